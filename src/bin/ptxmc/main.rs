@@ -1,0 +1,3 @@
+//! The `ptxmc` command.
+
+fn main() {}

@@ -1,0 +1,135 @@
+//! Typed `u32` indices and the vectors they index.
+
+use std::marker::PhantomData;
+use std::ops::{Index, IndexMut};
+
+/// A dense index into one kind of table.
+pub(crate) trait Entity: Copy {
+    fn new(index: usize) -> Self;
+    fn index(self) -> usize;
+}
+
+/// Declares an index type. `Option<Name>` takes no more room than `Name`.
+macro_rules! entity {
+    ($(#[$meta:meta])* $vis:vis struct $name:ident, $prefix:literal) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        $vis struct $name(std::num::NonZeroU32);
+
+        impl $crate::entity::Entity for $name {
+            #[inline]
+            fn new(index: usize) -> Self {
+                debug_assert!(index < u32::MAX as usize);
+                Self(std::num::NonZeroU32::MIN.saturating_add(index as u32))
+            }
+
+            #[inline]
+            fn index(self) -> usize {
+                self.0.get() as usize - 1
+            }
+        }
+
+        impl std::fmt::Debug for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                write!(f, "{}{}", $prefix, self.0.get() - 1)
+            }
+        }
+    };
+}
+
+/// A vector indexed by `K`: the owner of the entities, or a side table of facts about them.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct EntityVec<K, V> {
+    items: Vec<V>,
+    key: PhantomData<K>,
+}
+
+impl<K, V> Default for EntityVec<K, V> {
+    fn default() -> Self {
+        Self { items: Vec::new(), key: PhantomData }
+    }
+}
+
+impl<K: Entity, V> EntityVec<K, V> {
+    /// A side table for `len` entities.
+    pub(crate) fn filled(len: usize, value: V) -> Self
+    where
+        V: Clone,
+    {
+        Self { items: vec![value; len], key: PhantomData }
+    }
+
+    /// Like [`Self::filled`], but keeps the allocation.
+    pub(crate) fn reset(&mut self, len: usize, value: V)
+    where
+        V: Clone,
+    {
+        self.items.clear();
+        self.items.resize(len, value);
+    }
+
+    /// The entry for `key`, after growing the table with defaults to reach it.
+    pub(crate) fn grow_to(&mut self, key: K) -> &mut V
+    where
+        V: Default,
+    {
+        if key.index() >= self.items.len() {
+            self.items.resize_with(key.index() + 1, V::default);
+        }
+        &mut self.items[key.index()]
+    }
+
+    #[inline]
+    pub(crate) fn push(&mut self, value: V) -> K {
+        let key = K::new(self.items.len());
+        self.items.push(value);
+        key
+    }
+
+    #[inline]
+    pub(crate) fn get(&self, key: K) -> Option<&V> {
+        self.items.get(key.index())
+    }
+
+    #[inline]
+    pub(crate) fn len(&self) -> usize {
+        self.items.len()
+    }
+
+    pub(crate) fn clear(&mut self) {
+        self.items.clear();
+    }
+
+    /// The keys that exist now; the table may be edited while they are walked.
+    pub(crate) fn keys(&self) -> impl DoubleEndedIterator<Item = K> + use<K, V> {
+        (0..self.items.len()).map(K::new)
+    }
+
+    pub(crate) fn iter(&self) -> impl DoubleEndedIterator<Item = (K, &V)> {
+        self.items.iter().enumerate().map(|(index, value)| (K::new(index), value))
+    }
+
+    pub(crate) fn values(&self) -> std::slice::Iter<'_, V> {
+        self.items.iter()
+    }
+
+    pub(crate) fn values_mut(&mut self) -> std::slice::IterMut<'_, V> {
+        self.items.iter_mut()
+    }
+}
+
+impl<K: Entity, V> Index<K> for EntityVec<K, V> {
+    type Output = V;
+
+    #[inline]
+    fn index(&self, key: K) -> &V {
+        &self.items[key.index()]
+    }
+}
+
+impl<K: Entity, V> IndexMut<K> for EntityVec<K, V> {
+    #[inline]
+    fn index_mut(&mut self, key: K) -> &mut V {
+        &mut self.items[key.index()]
+    }
+}
