@@ -1,1 +1,7 @@
-//! The `ptx` module.
+//! PTX modules.
+
+mod module;
+mod writer;
+
+pub use module::Module;
+pub(crate) use writer::Writer;

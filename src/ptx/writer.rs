@@ -1,0 +1,154 @@
+//! Lays out PTX text as LLVM's assembly streamer does.
+//!
+//! A writer appends to one buffer. Comments wait until the end of the line and then start at
+//! column 40, each further one on a line of its own. Writers that were filled on different threads
+//! are joined with [`Writer::append`].
+
+use std::fmt::{self, Write};
+
+use super::Module;
+
+const COMMENT_COLUMN: usize = 40;
+const TAB_WIDTH: usize = 8;
+
+/// Builds the text of a [`Module`], line by line. LLVM: `MCAsmStreamer`.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Writer {
+    text: String,
+    /// The comments for the end of the current line, each followed by a newline.
+    comments: String,
+    verbose: bool,
+}
+
+impl Writer {
+    /// A writer that keeps end-of-line comments only if `verbose`, as with `-asm-verbose`.
+    pub(crate) fn new(verbose: bool) -> Self {
+        Self { verbose, ..Self::default() }
+    }
+
+    pub(crate) fn is_verbose(&self) -> bool {
+        self.verbose
+    }
+
+    /// The text so far, for printers that append to a `String`.
+    pub(crate) fn buffer(&mut self) -> &mut String {
+        &mut self.text
+    }
+
+    pub(crate) fn push(&mut self, text: &str) -> &mut Self {
+        self.text.push_str(text);
+        self
+    }
+
+    /// Appends a decimal number, without the cost of the formatting machinery.
+    pub(crate) fn uint(&mut self, mut value: u64) -> &mut Self {
+        let mut digits = [0; 20];
+        let mut start = digits.len();
+        loop {
+            start -= 1;
+            digits[start] = b'0' + (value % 10) as u8;
+            value /= 10;
+            if value == 0 {
+                break;
+            }
+        }
+        self.text.extend(digits[start..].iter().map(|&digit| char::from(digit)));
+        self
+    }
+
+    pub(crate) fn int(&mut self, value: i64) -> &mut Self {
+        if value < 0 {
+            self.text.push('-');
+        }
+        self.uint(value.unsigned_abs())
+    }
+
+    /// Makes `write!` work on a writer, with no result to handle.
+    pub(crate) fn write_fmt(&mut self, text: fmt::Arguments<'_>) {
+        // Writing to a `String` cannot fail.
+        let _ = self.text.write_fmt(text);
+    }
+
+    /// Queues a comment for the end of the line. LLVM: `AddComment`.
+    pub(crate) fn comment(&mut self, text: impl fmt::Display) -> &mut Self {
+        if self.verbose {
+            let _ = writeln!(self.comments, "{text}");
+        }
+        self
+    }
+
+    /// Ends the line, after the queued comments. LLVM: `EmitEOL`, `addBlankLine`.
+    pub(crate) fn end_line(&mut self) {
+        if self.comments.is_empty() {
+            return self.text.push('\n');
+        }
+        for comment in self.comments.split_terminator('\n') {
+            pad_for_comment(&mut self.text);
+            self.text.extend(["// ", comment, "\n"]);
+        }
+        self.comments.clear();
+    }
+
+    /// Ends text that may bring its own final newline. LLVM: the end of `emitRawText`.
+    ///
+    /// `start` is what [`Self::position`] gave before that text.
+    pub(crate) fn end_raw(&mut self, start: usize) {
+        if self.text[start..].ends_with('\n') {
+            self.text.pop();
+        }
+        self.end_line();
+    }
+
+    /// The length of the text so far.
+    pub(crate) fn position(&self) -> usize {
+        self.text.len()
+    }
+
+    /// One or more whole lines. LLVM: `emitRawText`.
+    pub(crate) fn line(&mut self, text: &str) {
+        self.push(text.strip_suffix('\n').unwrap_or(text)).end_line();
+    }
+
+    /// Moves the finished lines of `other` to the end of this text, and leaves it empty.
+    pub(crate) fn append(&mut self, other: &mut Self) {
+        self.text.push_str(&other.text);
+        other.text.clear();
+    }
+
+    pub(crate) fn finish(self) -> Module {
+        Module::unindexed(self.text)
+    }
+}
+
+/// Pads the last line to the comment column, with one space at least.
+pub(super) fn pad_for_comment(text: &mut String) {
+    const SPACES: &str = "                                        ";
+    let line = &text[text.rfind(['\n', '\r']).map_or(0, |newline| newline + 1)..];
+    let column = line.chars().fold(0, |column, c| match c {
+        '\t' => (column / TAB_WIDTH + 1) * TAB_WIDTH,
+        _ => column + 1,
+    });
+    text.push_str(&SPACES[..COMMENT_COLUMN.saturating_sub(column).max(1)]);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn comments_start_at_column_40_or_after_one_space() {
+        let mut writer = Writer::new(true);
+        writer.comment("one").comment("two").push("\tret;").end_line();
+        writer.comment("late").push(&"x".repeat(45)).end_line();
+        let expected =
+            format!("\tret;{:28}// one\n{:40}// two\n{} // late\n", "", "", "x".repeat(45));
+        assert_eq!(writer.finish().as_str(), expected);
+    }
+
+    #[test]
+    fn a_terse_writer_drops_comments() {
+        let mut writer = Writer::new(false);
+        writer.comment("gone").int(i64::MIN).line("\n");
+        assert_eq!(writer.finish().as_str(), "-9223372036854775808\n");
+    }
+}
