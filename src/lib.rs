@@ -3,6 +3,8 @@
 #[cfg(feature = "ir")]
 #[macro_use]
 mod entity;
+#[cfg(feature = "ir")]
+mod cfg;
 mod error;
 pub mod target;
 

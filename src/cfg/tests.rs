@@ -1,0 +1,78 @@
+use super::*;
+
+impl Entity for usize {
+    fn new(index: usize) -> Self {
+        index
+    }
+
+    fn index(self) -> usize {
+        self
+    }
+}
+
+fn graph(edges: &[impl AsRef<[usize]>]) -> Cfg<usize> {
+    Cfg::new(edges.len(), 0..edges.len(), |block| edges[block].as_ref().iter().copied())
+}
+
+fn reaches_avoiding(cfg: &Cfg<usize>, target: usize, avoided: usize) -> bool {
+    let cut = Cfg::new(cfg.bound(), 0..cfg.bound(), |b| {
+        if b == avoided { &[] } else { cfg.successors(b) }.to_vec()
+    });
+    target != avoided && cut.pre_order().contains(&target)
+}
+
+#[test]
+fn dominance_matches_its_definition_on_random_graphs() {
+    let mut state = 1u64;
+    let mut below = |limit: usize| {
+        state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+        (state >> 33) as usize % limit
+    };
+    for _ in 0..300 {
+        let edges: Vec<Vec<usize>> =
+            (0..10).map(|_| (0..1 + below(2)).map(|_| 1 + below(9)).collect()).collect();
+        let cfg = graph(&edges);
+        let tree = DomTree::new(&cfg);
+        for (a, b) in (0..100).map(|pair| (pair / 10, pair % 10)) {
+            assert_eq!(
+                tree.dominates(a, b),
+                !reaches_avoiding(&cfg, b, a),
+                "{a} over {b} in {edges:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn children_are_in_depth_first_order() {
+    let cfg = graph(&[&[1, 2][..], &[3], &[3], &[]]);
+    assert_eq!(DomTree::new(&cfg).children(0), [1, 3, 2]);
+    assert_eq!(cfg.reverse_post_order(), [0, 2, 1, 3]);
+}
+
+#[test]
+fn an_endless_loop_is_an_exit_for_post_dominance() {
+    let tree = PostDomTree::new(&graph(&[&[1][..], &[2, 4], &[3], &[2], &[]]));
+    assert!(tree.post_dominates(1, 0) && tree.post_dominates(3, 2));
+    assert!(!tree.post_dominates(4, 1));
+}
+
+#[test]
+fn loops_nest() {
+    let cfg = graph(&[&[1][..], &[2], &[2, 3], &[1, 4], &[4, 5], &[]]);
+    let loops = LoopForest::new(&cfg, &DomTree::new(&cfg));
+    let &[last, first] = loops.outermost() else { panic!("two outermost loops") };
+    assert_eq!((loops.blocks(first), loops.blocks(last)), (&[1, 2, 3][..], &[4][..]));
+    assert_eq!((loops.block_depth(2), loops.latch(&cfg, first)), (2, Some(3)));
+    assert_eq!((loops.preheader(&cfg, first), loops.preheader(&cfg, last)), (Some(0), None));
+    assert_eq!(loops.exit_edges(&cfg, first).collect::<Vec<_>>(), [(3, 4)]);
+    assert!(loops.contains(first, 2) && !loops.contains(last, 2));
+}
+
+#[test]
+fn a_long_chain_needs_no_stack() {
+    let count = 100_000;
+    let cfg = Cfg::new(count, 0..count, |block| [(block + 1) % count]);
+    let loops = LoopForest::new(&cfg, &DomTree::new(&cfg));
+    assert_eq!(loops.blocks(loops.outermost()[0]).len(), count);
+}
