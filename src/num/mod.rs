@@ -1,1 +1,10 @@
-//! The `num` module.
+//! Numbers as LLVM folds them: integers of any width and IEEE floats.
+//!
+//! Nothing here knows of the IR or the DAG; both fold their constants with these types.
+
+mod ap_int;
+mod float;
+mod words;
+
+pub(crate) use ap_int::{ApInt, low_mask, sign_extend};
+pub(crate) use float::{Float, FloatKind, Round, Status};
