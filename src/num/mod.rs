@@ -4,7 +4,11 @@
 
 mod ap_int;
 mod float;
+mod known_bits;
+mod range;
 mod words;
 
 pub(crate) use ap_int::{ApInt, low_mask, sign_extend};
 pub(crate) use float::{Float, FloatKind, Round, Status};
+pub(crate) use known_bits::{KnownBits, active_bits, high_mask};
+pub(crate) use range::{ConstantRange, Prefer};
