@@ -29,4 +29,6 @@ mod machine;
 #[cfg(feature = "codegen")]
 mod opt;
 
+#[cfg(feature = "codegen")]
+pub use compile::{FpContract, OptLevel, Options};
 pub use error::{Error, ErrorKind, Result, Span};
