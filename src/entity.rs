@@ -9,6 +9,16 @@ pub(crate) trait Entity: Copy {
     fn index(self) -> usize;
 }
 
+impl Entity for usize {
+    fn new(index: usize) -> Self {
+        index
+    }
+
+    fn index(self) -> usize {
+        self
+    }
+}
+
 /// Declares an index type. `Option<Name>` takes no more room than `Name`.
 macro_rules! entity {
     ($(#[$meta:meta])* $vis:vis struct $name:ident, $prefix:literal) => {

@@ -1,15 +1,19 @@
-//! Orders, dominators and loops of any control-flow graph whose blocks have dense indices.
+//! Orders, dominators, loops and block frequencies of any control-flow graph whose blocks have dense indices.
 //!
 //! Take a [`Cfg`] snapshot of IR or machine code, then derive the rest from it. Every order that can reach the output
 //! is LLVM's. Nothing here recurses, so the depth of the graph does not matter.
 
 mod dominators;
+mod frequency;
 mod loops;
+mod probability;
 #[cfg(test)]
 mod tests;
 
 pub(crate) use dominators::{DomTree, PostDomTree};
+pub(crate) use frequency::BlockFrequencies;
 pub(crate) use loops::{LoopForest, LoopId};
+pub(crate) use probability::Probability;
 
 use crate::entity::Entity;
 
@@ -77,6 +81,30 @@ impl<B: Entity> Cfg<B> {
         let mut order = Vec::with_capacity(self.layout.len());
         self.walk(|block| order.push(block), |_| {});
         order
+    }
+
+    /// The reachable strongly connected components of more than one block.
+    pub(crate) fn cycles(&self) -> Vec<Vec<B>> {
+        let order = self.reverse_post_order();
+        let mut unclaimed = vec![false; self.bound()];
+        for block in &order {
+            unclaimed[block.index()] = true;
+        }
+        let mut claim = |block: &B| std::mem::take(&mut unclaimed[block.index()]);
+        let (mut cycles, mut component) = (Vec::new(), Vec::new());
+        for root in order {
+            component.clear();
+            component.extend(Some(root).filter(&mut claim));
+            let mut done = 0;
+            while let Some(&block) = component.get(done) {
+                component.extend(self.predecessors(block).iter().copied().filter(&mut claim));
+                done += 1;
+            }
+            if component.len() > 1 {
+                cycles.push(component.clone());
+            }
+        }
+        cycles
     }
 
     fn walk(&self, mut enter: impl FnMut(B), mut leave: impl FnMut(B)) {

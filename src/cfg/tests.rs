@@ -1,15 +1,5 @@
 use super::*;
 
-impl Entity for usize {
-    fn new(index: usize) -> Self {
-        index
-    }
-
-    fn index(self) -> usize {
-        self
-    }
-}
-
 fn graph(edges: &[impl AsRef<[usize]>]) -> Cfg<usize> {
     Cfg::new(edges.len(), 0..edges.len(), |block| edges[block].as_ref().iter().copied())
 }
@@ -75,4 +65,27 @@ fn a_long_chain_needs_no_stack() {
     let cfg = Cfg::new(count, 0..count, |block| [(block + 1) % count]);
     let loops = LoopForest::new(&cfg, &DomTree::new(&cfg));
     assert_eq!(loops.blocks(loops.outermost()[0]).len(), count);
+}
+
+/// The expected values are those of `opt -passes='print<block-freq>'`. Blocks 5 and 6 form an irreducible cycle.
+#[test]
+fn frequencies_are_llvms_to_the_last_bit() {
+    let cfg = graph(&[&[1, 4][..], &[2], &[2, 3], &[1, 4], &[5, 6], &[6, 7], &[5, 7], &[]]);
+    let loops = LoopForest::new(&cfg, &DomTree::new(&cfg));
+    let tenths =
+        |block, edge: usize| if cfg.successors(block).len() == 1 { 10 } else { [7, 3][edge] };
+    let frequencies = BlockFrequencies::new(&cfg, &loops, |block, edge| {
+        Probability::new(tenths(block, edge), 10)
+    });
+    let expected = [
+        2316136947726712,
+        5404319549489152,
+        18014398509481983,
+        5404319549489152,
+        2316136947726712,
+        3860228248607932,
+        3860228248607932,
+        2316136947726712,
+    ];
+    assert_eq!(std::array::from_fn(|block| frequencies.get(block)), expected);
 }
