@@ -1,0 +1,290 @@
+//! Changes to existing nodes: replacing uses, updating operands, deleting, sorting.
+//!
+//! An edit that makes a node equal to another merges the two, which in turn edits their users.
+
+use super::{AsNode, Dag, Flags, Key, Loc, NodeId, Op, Payload, UseId, Value, Vt};
+use crate::entity::Entity;
+
+/// LLVM: the calls on a `DAGUpdateListener`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Event {
+    Deleted { node: NodeId, replacement: Option<NodeId> },
+    /// An operand was replaced.
+    Updated(NodeId),
+}
+
+impl Dag {
+    fn record(&mut self, event: Event) {
+        if let Some(events) = &mut self.events {
+            events.push(event);
+        }
+    }
+
+    fn operand_slots(&self, node: NodeId) -> impl Iterator<Item = UseId> + use<> {
+        let start = self.nodes[node].first_operand as usize;
+        (start..start + self.nodes[node].num_operands as usize).map(UseId::new)
+    }
+
+    fn set_slot(&mut self, slot: UseId, value: Value) {
+        self.unlink(slot);
+        self.operands[slot.index()] = value;
+        self.link(slot, value.node);
+    }
+
+    /// Makes the users of one result use `to`. LLVM: `ReplaceAllUsesOfValueWith`.
+    pub(crate) fn replace_value(&mut self, from: Value, to: Value) {
+        if from != to {
+            self.replace_uses(from.node, &|index| (index == from.index).then_some(to));
+        }
+    }
+
+    /// Replaces each result of `from` with the same result of `to`. LLVM: `ReplaceAllUsesWith`.
+    pub(crate) fn replace_node(&mut self, from: NodeId, to: NodeId) {
+        if from != to {
+            self.replace_uses(from, &|index| Some(to.value(index)));
+        }
+    }
+
+    /// Replaces each result of `from` with its entry in `to`.
+    pub(crate) fn replace_results(&mut self, from: NodeId, to: &[Value]) {
+        match *to {
+            [only] => self.replace_value(from.value(0), only),
+            _ => self.replace_uses(from, &|index| to.get(index as usize).copied()),
+        }
+    }
+
+    fn replace_uses(&mut self, from: NodeId, replacement: &dyn Fn(u32) -> Option<Value>) {
+        // Only the uses that exist now are replaced; merges below may add others.
+        let start = self.pending_uses.len();
+        let mut next = self.nodes[from].first_use;
+        while let Some(slot) = next {
+            self.pending_uses.push(slot);
+            next = self.links[slot].next;
+        }
+        let end = self.pending_uses.len();
+        let mut position = start;
+        while position < end {
+            let user = self.links[self.pending_uses[position]].user;
+            let mut changed = false;
+            while position < end && self.links[self.pending_uses[position]].user == user {
+                let slot = self.pending_uses[position];
+                position += 1;
+                let old = self.operands[slot.index()];
+                if old.node == from
+                    && !self.is_deleted(user)
+                    && let Some(new) = replacement(old.index)
+                {
+                    self.remove_from_map(user);
+                    self.set_slot(slot, new);
+                    changed = true;
+                }
+            }
+            if changed {
+                self.reinsert(user);
+            }
+        }
+        self.pending_uses.truncate(start);
+        if self.root.node == from {
+            self.root = replacement(self.root.index).unwrap_or(self.root);
+        }
+    }
+
+    /// LLVM: `AddModifiedNodeToCSEMaps`.
+    fn reinsert(&mut self, node: NodeId) {
+        let key = self.key(node);
+        if key.is_shareable() {
+            let hash = self.hash(&key);
+            if let Some(existing) = self.lookup(&key, hash) {
+                self.absorb_facts(existing, node);
+                self.replace_node(node, existing);
+                self.record(Event::Deleted { node, replacement: Some(existing) });
+                return self.delete(node);
+            }
+            self.insert_in_map(node, hash);
+        }
+        self.record(Event::Updated(node));
+    }
+
+    /// Leaves `kept` with only the promises that `merged` makes too.
+    fn absorb_facts(&mut self, kept: NodeId, merged: NodeId) {
+        self.set_flags(kept, self.flags(kept) & self.flags(merged));
+        if let (Payload::Mem(kept), Payload::Mem(merged)) = (self.payload(kept), self.payload(merged)) {
+            let other = super::Mem { base_align: 0, ..self.mems[merged] };
+            self.merge_mem(kept, &other);
+        }
+    }
+
+    /// Changes the operands in place, unless a node with those operands exists: then that one is
+    /// returned and nothing changes. LLVM: `UpdateNodeOperands`.
+    pub(crate) fn update_operands(&mut self, node: NodeId, operands: &[Value]) -> NodeId {
+        debug_assert_eq!(operands.len(), self.operands(node).len());
+        if self.operands(node) == operands {
+            return node;
+        }
+        let key = Key { operands, ..self.key(node) };
+        let hash = key.is_shareable().then(|| self.hash(&key));
+        if let Some(existing) = hash.and_then(|hash| self.lookup(&key, hash)) {
+            self.absorb_facts(existing, node);
+            return existing;
+        }
+        let was_in_map = self.nodes[node].in_map;
+        self.remove_from_map(node);
+        for (slot, &operand) in self.operand_slots(node).zip(operands) {
+            if self.operands[slot.index()] != operand {
+                self.set_slot(slot, operand);
+            }
+        }
+        if let Some(hash) = hash.filter(|_| was_in_map) {
+            self.insert_in_map(node, hash);
+        }
+        node
+    }
+
+    /// Turns a node into another in place and deletes the operands that this leaves unused. If
+    /// such a node exists, that one is returned instead. LLVM: `MorphNodeTo`.
+    pub(crate) fn morph(
+        &mut self,
+        node: NodeId,
+        op: Op,
+        vts: &[Vt],
+        operands: &[Value],
+        payload: Payload,
+    ) -> NodeId {
+        let key = Key { op, vts, operands, payload };
+        let hash = key.is_shareable().then(|| self.hash(&key));
+        if let Some(existing) = hash.and_then(|hash| self.lookup(&key, hash)) {
+            self.merge_loc(existing, self.loc(node));
+            return existing;
+        }
+        self.remove_from_map(node);
+        let old = self.operand_slots(node);
+        for slot in self.operand_slots(node) {
+            self.unlink(slot);
+        }
+        (self.nodes[node].op, self.nodes[node].payload) = (op, payload);
+        self.attach(node, vts, operands);
+        for slot in old {
+            let operand = self.operands[slot.index()].node;
+            if self.is_unused(operand) {
+                self.dead.push(operand);
+            }
+        }
+        self.sweep();
+        if let Some(hash) = hash {
+            self.insert_in_map(node, hash);
+        }
+        node
+    }
+
+    /// LLVM: `UpdateSDLocOnMergeSDNode`.
+    pub(crate) fn merge_loc(&mut self, node: NodeId, other: Loc) {
+        let loc = &mut self.nodes[node].loc;
+        loc.order = loc.order.min(other.order);
+    }
+
+    /// Deletes one unused node; its operands stay, and no event is recorded. LLVM: `DeleteNode`.
+    pub(crate) fn delete(&mut self, node: NodeId) {
+        debug_assert!(self.nodes[node].first_use.is_none(), "{node:?} is still used");
+        self.remove_from_map(node);
+        for slot in self.operand_slots(node) {
+            self.unlink(slot);
+        }
+        self.discard(node);
+    }
+
+    fn discard(&mut self, node: NodeId) {
+        if self.op(node) != Op::Handle {
+            self.remove_from_list(node);
+        }
+        (self.nodes[node].op, self.nodes[node].num_operands) = (Op::Deleted, 0);
+    }
+
+    /// Deletes an unused node and all that only it used. LLVM: `RemoveDeadNode`.
+    pub(crate) fn remove_dead_node(&mut self, node: NodeId) {
+        self.dead.push(node);
+        self.sweep();
+    }
+
+    /// Deletes all nodes that the root does not need. LLVM: `RemoveDeadNodes`.
+    pub(crate) fn remove_dead_nodes(&mut self) {
+        let mut dead = std::mem::take(&mut self.dead);
+        dead.extend(self.nodes().filter(|&node| self.is_unused(node)));
+        self.dead = dead;
+        self.sweep();
+    }
+
+    fn sweep(&mut self) {
+        while let Some(node) = self.dead.pop() {
+            if matches!(self.op(node), Op::Deleted | Op::EntryToken) {
+                continue;
+            }
+            self.record(Event::Deleted { node, replacement: None });
+            self.remove_from_map(node);
+            for slot in self.operand_slots(node) {
+                self.unlink(slot);
+                let operand = self.operands[slot.index()].node;
+                if self.is_unused(operand) {
+                    self.dead.push(operand);
+                }
+            }
+            self.discard(node);
+        }
+    }
+
+    /// Keeps a value alive, and follows its replacements, until [`Self::release`]. The handle is
+    /// a user of the value but is not in the node list. LLVM: `HandleSDNode`.
+    pub(crate) fn hold(&mut self, value: Value) -> NodeId {
+        self.intern(Op::Handle, Loc::NONE, &[Vt::OTHER], &[value], Payload::None, Flags::NONE)
+    }
+
+    /// Ends a [`Self::hold`], and gives what the value has become.
+    pub(crate) fn release(&mut self, handle: NodeId) -> Value {
+        let value = self.operand(handle, 0);
+        self.delete(handle);
+        value
+    }
+
+    /// Moves a node in the list to just before another. LLVM: `RepositionNode`.
+    pub(crate) fn move_before(&mut self, node: impl AsNode, position: Option<NodeId>) {
+        if Some(node.id()) != position {
+            self.remove_from_list(node.id());
+            self.insert_before(node.id(), position);
+        }
+    }
+
+    /// Sorts the list so that operands precede their users, and marks each node with its
+    /// position. LLVM: `AssignTopologicalOrder`.
+    pub(crate) fn sort_topologically(&mut self) {
+        let mut sorted = std::mem::take(&mut self.dead);
+        let mut next = self.first;
+        while let Some(id) = next {
+            let node = &mut self.nodes[id];
+            node.mark = node.num_operands as i32;
+            if node.mark == 0 {
+                sorted.push(id);
+            }
+            next = node.next;
+        }
+        let mut position = 0;
+        while let Some(&id) = sorted.get(position) {
+            let mut next = self.nodes[id].first_use;
+            while let Some(slot) = next {
+                let link = self.links[slot];
+                let user = &mut self.nodes[link.user];
+                user.mark -= 1;
+                if user.mark == 0 && user.op != Op::Handle {
+                    sorted.push(link.user);
+                }
+                next = link.next;
+            }
+            position += 1;
+        }
+        debug_assert_eq!(sorted.len(), self.nodes().count(), "the graph has a cycle");
+        (self.first, self.last) = (None, None);
+        for (position, node) in sorted.drain(..).enumerate() {
+            self.insert_before(node, None);
+            self.set_mark(node, position as i32);
+        }
+        self.dead = sorted;
+    }
+}

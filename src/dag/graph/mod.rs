@@ -1,0 +1,601 @@
+//! The graph of one block: nodes, their uses, and the map that keeps equal nodes single.
+//!
+//! Two orders reach the PTX through the passes' worklists, so both follow LLVM: the node list
+//! (order of creation, until it is sorted) and each node's uses (newest first). Node ids are never
+//! reused within a block, so a stale id is simply [`Dag::is_deleted`], and the nodes created since
+//! some moment are [`Dag::nodes_since`].
+
+mod cond;
+mod dump;
+mod edit;
+mod fold;
+mod fold_compare;
+mod fold_constant;
+mod fold_vector;
+mod make;
+mod mem;
+mod op;
+mod query;
+mod vt;
+
+use std::hash::{Hash, Hasher};
+
+use hashbrown::HashTable;
+use rustc_hash::FxHasher;
+
+pub(crate) use self::cond::Cond;
+pub(crate) use self::edit::Event;
+pub(crate) use self::mem::{
+    FrameSlot, LoadExt, Mem, MemBase, MemFlags, MemOrder, MemScope, common_align, space,
+};
+use self::mem::{MemId, RangesId};
+pub(crate) use self::op::{Flags, Op};
+pub(crate) use self::vt::Vt;
+use super::Env;
+use crate::entity::{Entity, EntityVec};
+use crate::{ir, machine};
+use crate::num::{ApInt, Float};
+
+entity!(pub(crate) struct NodeId, "t");
+entity!(struct UseId, "use");
+entity!(pub(crate) struct IntId, "int");
+entity!(pub(crate) struct FloatId, "float");
+
+impl NodeId {
+    pub(crate) fn value(self, index: u32) -> Value {
+        Value { node: self, index }
+    }
+}
+
+/// One result of a node. LLVM: `SDValue`.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Value {
+    pub(crate) node: NodeId,
+    pub(crate) index: u32,
+}
+
+impl Value {
+    /// Another result of the same node.
+    pub(crate) fn result(self, index: u32) -> Value {
+        self.node.value(index)
+    }
+}
+
+/// Lets queries about a node take one of its values as well.
+pub(crate) trait AsNode: Copy {
+    fn id(self) -> NodeId;
+}
+
+impl AsNode for NodeId {
+    #[inline]
+    fn id(self) -> NodeId {
+        self
+    }
+}
+
+impl AsNode for Value {
+    #[inline]
+    fn id(self) -> NodeId {
+        self.node
+    }
+}
+
+/// Where a node comes from. LLVM: `SDLoc`.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Loc {
+    /// The position of the IR instruction in its block, or 0. The scheduler sorts by it.
+    pub(crate) order: u32,
+    /// The instruction to blame in errors and line tables.
+    pub(crate) inst: Option<ir::Inst>,
+}
+
+impl Loc {
+    pub(crate) const NONE: Loc = Loc { order: 0, inst: None };
+}
+
+/// What a node holds besides its operands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Payload {
+    None,
+    /// An opaque constant is kept out of folds, so that it stays hoisted.
+    Int { id: IntId, opaque: bool },
+    Float(FloatId),
+    Cond(Cond),
+    Vt(Vt),
+    /// The number of a frame slot or jump table, or the alignment of an `AssertAlign`.
+    Index(u32),
+    /// What a `Register`, `BasicBlock` or symbol becomes in an instruction.
+    Operand(machine::Operand),
+    /// The instruction of a `Machine` node.
+    Opcode(machine::Op),
+    /// `align` is 1 where nothing is known.
+    Global { global: ir::GlobalId, align: u32 },
+    Mem(MemId),
+    /// A shuffle mask, which has as many entries as the node has lanes.
+    Mask { start: u32 },
+    Cast { from: u32, to: u32 },
+}
+
+#[derive(Clone)]
+struct Node {
+    op: Op,
+    in_map: bool,
+    flags: Flags,
+    num_values: u32,
+    first_vt: u32,
+    first_operand: u32,
+    num_operands: u32,
+    first_use: Option<UseId>,
+    prev: Option<NodeId>,
+    next: Option<NodeId>,
+    hash: u32,
+    mark: i32,
+    loc: Loc,
+    payload: Payload,
+}
+
+const _: () = assert!(size_of::<Node>() <= 64);
+
+/// An operand slot's place in the use list of the node that it names.
+#[derive(Clone, Copy)]
+struct Link {
+    user: NodeId,
+    prev: Option<UseId>,
+    next: Option<UseId>,
+}
+
+/// An operand slot that names a node.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Use {
+    pub(crate) user: NodeId,
+    /// Which of the user's operands it is.
+    pub(crate) operand: usize,
+    pub(crate) value: Value,
+}
+
+/// LLVM: `SelectionDAG`.
+pub(crate) struct Dag {
+    pub(crate) env: Env,
+    /// The function's frame objects; they outlive the block.
+    pub(crate) frame: Vec<FrameSlot>,
+    /// The targets of each of the function's jump tables.
+    pub(crate) jump_tables: Vec<Vec<machine::Block>>,
+    /// Set once types are legal: constant vectors then get elements of a legal type.
+    pub(crate) needs_legal_types: bool,
+    /// Flags for nodes made without any of their own. LLVM: `FlagInserter`.
+    pub(crate) default_flags: Flags,
+    /// What edits did to other nodes, for a pass that sets this to `Some` and drains it.
+    pub(crate) events: Option<Vec<Event>>,
+    nodes: EntityVec<NodeId, Node>,
+    vts: Vec<Vt>,
+    operands: Vec<Value>,
+    links: EntityVec<UseId, Link>,
+    ints: EntityVec<IntId, ApInt>,
+    floats: EntityVec<FloatId, Float>,
+    mems: EntityVec<MemId, Mem>,
+    ranges: EntityVec<RangesId, Vec<(ApInt, ApInt)>>,
+    masks: Vec<i32>,
+    map: HashTable<NodeId>,
+    first: Option<NodeId>,
+    last: Option<NodeId>,
+    root: Value,
+    pending_uses: Vec<UseId>,
+    dead: Vec<NodeId>,
+}
+
+/// The identity of a node, which may not exist yet.
+struct Key<'a> {
+    op: Op,
+    vts: &'a [Vt],
+    operands: &'a [Value],
+    payload: Payload,
+}
+
+/// Widens a stored hash for the table, which looks at both ends of the word.
+fn spread(hash: u32) -> u64 {
+    u64::from(hash) << 32 | u64::from(hash)
+}
+
+impl Dag {
+    pub(crate) fn new(env: Env) -> Dag {
+        let mut dag = Dag {
+            env,
+            frame: Vec::new(),
+            jump_tables: Vec::new(),
+            needs_legal_types: false,
+            default_flags: Flags::NONE,
+            events: None,
+            nodes: EntityVec::default(),
+            vts: Vec::new(),
+            operands: Vec::new(),
+            links: EntityVec::default(),
+            ints: EntityVec::default(),
+            floats: EntityVec::default(),
+            mems: EntityVec::default(),
+            ranges: EntityVec::default(),
+            masks: Vec::new(),
+            map: HashTable::new(),
+            first: None,
+            last: None,
+            root: NodeId::new(0).value(0),
+            pending_uses: Vec::new(),
+            dead: Vec::new(),
+        };
+        dag.clear();
+        dag
+    }
+
+    /// Empties the graph for the next block, and keeps its memory.
+    pub(crate) fn clear(&mut self) {
+        // Clearing a table costs its capacity, which one huge block must not impose on the rest.
+        if self.map.capacity() > 16 * self.nodes.len().max(64) {
+            self.map = HashTable::with_capacity(256);
+        }
+        self.map.clear();
+        self.nodes.clear();
+        self.vts.clear();
+        self.operands.clear();
+        self.links.clear();
+        self.ints.clear();
+        self.floats.clear();
+        self.mems.clear();
+        self.ranges.clear();
+        self.masks.clear();
+        (self.first, self.last) = (None, None);
+        self.needs_legal_types = false;
+        self.default_flags = Flags::NONE;
+        self.events = None;
+        let key = Key { op: Op::EntryToken, vts: &[Vt::OTHER], operands: &[], payload: Payload::None };
+        self.root = self.create(&key, Loc::NONE, Flags::NONE).value(0);
+    }
+
+    pub(crate) fn entry(&self) -> Value {
+        NodeId::new(0).value(0)
+    }
+
+    pub(crate) fn root(&self) -> Value {
+        self.root
+    }
+
+    pub(crate) fn set_root(&mut self, root: Value) {
+        self.root = root;
+    }
+
+    #[inline]
+    pub(crate) fn op(&self, node: impl AsNode) -> Op {
+        self.nodes[node.id()].op
+    }
+
+    #[inline]
+    pub(crate) fn vt(&self, value: Value) -> Vt {
+        self.vts[(self.nodes[value.node].first_vt + value.index) as usize]
+    }
+
+    /// The types of all of a node's results.
+    #[inline]
+    pub(crate) fn vts(&self, node: impl AsNode) -> &[Vt] {
+        let node = &self.nodes[node.id()];
+        &self.vts[node.first_vt as usize..][..node.num_values as usize]
+    }
+
+    #[inline]
+    pub(crate) fn num_values(&self, node: impl AsNode) -> u32 {
+        self.nodes[node.id()].num_values
+    }
+
+    #[inline]
+    pub(crate) fn operands(&self, node: impl AsNode) -> &[Value] {
+        let node = &self.nodes[node.id()];
+        &self.operands[node.first_operand as usize..][..node.num_operands as usize]
+    }
+
+    #[inline]
+    pub(crate) fn operand(&self, node: impl AsNode, index: usize) -> Value {
+        self.operands(node)[index]
+    }
+
+    #[inline]
+    pub(crate) fn flags(&self, node: impl AsNode) -> Flags {
+        self.nodes[node.id()].flags
+    }
+
+    pub(crate) fn set_flags(&mut self, node: impl AsNode, flags: Flags) {
+        self.nodes[node.id()].flags = flags;
+    }
+
+    #[inline]
+    pub(crate) fn loc(&self, node: impl AsNode) -> Loc {
+        self.nodes[node.id()].loc
+    }
+
+    #[inline]
+    pub(crate) fn payload(&self, node: impl AsNode) -> Payload {
+        self.nodes[node.id()].payload
+    }
+
+    /// A number that belongs to the running pass; -1 on a new node. LLVM: `getNodeId`.
+    #[inline]
+    pub(crate) fn mark(&self, node: impl AsNode) -> i32 {
+        self.nodes[node.id()].mark
+    }
+
+    #[inline]
+    pub(crate) fn set_mark(&mut self, node: impl AsNode, mark: i32) {
+        self.nodes[node.id()].mark = mark;
+    }
+
+    #[inline]
+    pub(crate) fn is_deleted(&self, node: impl AsNode) -> bool {
+        self.op(node) == Op::Deleted
+    }
+
+    /// How many ids were handed out, to deleted nodes too: the size for a side table.
+    pub(crate) fn num_ids(&self) -> usize {
+        self.nodes.len()
+    }
+
+    /// The nodes created since [`Self::num_ids`] was `count`, deleted ones included.
+    pub(crate) fn nodes_since(&self, count: usize) -> impl DoubleEndedIterator<Item = NodeId> + use<> {
+        (count..self.nodes.len()).map(NodeId::new)
+    }
+
+    /// The live nodes in list order.
+    pub(crate) fn nodes(&self) -> impl Iterator<Item = NodeId> {
+        std::iter::successors(self.first, |&node| self.next_node(node))
+    }
+
+    pub(crate) fn last_node(&self) -> Option<NodeId> {
+        self.last
+    }
+
+    /// The next live node in the list. A deleted node remembers where it was.
+    pub(crate) fn next_node(&self, node: NodeId) -> Option<NodeId> {
+        let mut next = self.nodes[node].next?;
+        while self.is_deleted(next) {
+            next = self.nodes[next].next?;
+        }
+        Some(next)
+    }
+
+    /// The previous live node in the list. A deleted node remembers where it was.
+    pub(crate) fn prev_node(&self, node: NodeId) -> Option<NodeId> {
+        let mut prev = self.nodes[node].prev?;
+        while self.is_deleted(prev) {
+            prev = self.nodes[prev].prev?;
+        }
+        Some(prev)
+    }
+
+    #[inline]
+    fn use_ids(&self, node: NodeId) -> impl Iterator<Item = UseId> {
+        std::iter::successors(self.nodes[node].first_use, |&id| self.links[id].next)
+    }
+
+    /// The uses of any result of the node, newest first.
+    #[inline]
+    pub(crate) fn uses(&self, node: impl AsNode) -> impl Iterator<Item = Use> {
+        self.use_ids(node.id()).map(|id| {
+            let user = self.links[id].user;
+            let operand = id.index() - self.nodes[user].first_operand as usize;
+            Use { user, operand, value: self.operands[id.index()] }
+        })
+    }
+
+    /// The user of each of [`Self::uses`].
+    #[inline]
+    pub(crate) fn users(&self, node: impl AsNode) -> impl Iterator<Item = NodeId> {
+        self.use_ids(node.id()).map(|id| self.links[id].user)
+    }
+
+    /// No result is used, and the node is not the root.
+    #[inline]
+    pub(crate) fn is_unused(&self, node: impl AsNode) -> bool {
+        self.nodes[node.id()].first_use.is_none() && node.id() != self.root.node
+    }
+
+    /// Whether this one result is used. LLVM: `hasAnyUseOfValue`.
+    pub(crate) fn is_used(&self, value: Value) -> bool {
+        value == self.root || self.use_ids(value.node).any(|id| self.operands[id.index()] == value)
+    }
+
+    /// Whether this one result has exactly one use. LLVM: `SDValue::hasOneUse`.
+    pub(crate) fn has_one_use(&self, value: Value) -> bool {
+        let mut uses = self.use_ids(value.node).filter(|id| self.operands[id.index()] == value);
+        uses.next().is_some() && uses.next().is_none()
+    }
+
+    /// Whether all results together have exactly one use. LLVM: `SDNode::hasOneUse`.
+    pub(crate) fn node_has_one_use(&self, node: impl AsNode) -> bool {
+        self.nodes[node.id()].first_use.is_some_and(|id| self.links[id].next.is_none())
+    }
+
+    /// The existing node with this identity, or a new one. No folding is tried.
+    pub(crate) fn intern(
+        &mut self,
+        op: Op,
+        at: Loc,
+        vts: &[Vt],
+        operands: &[Value],
+        payload: Payload,
+        flags: Flags,
+    ) -> NodeId {
+        let key = Key { op, vts, operands, payload };
+        if !key.is_shareable() {
+            return self.create(&key, at, flags);
+        }
+        let hash = self.hash(&key);
+        if let Some(existing) = self.lookup(&key, hash) {
+            let node = &mut self.nodes[existing];
+            node.flags &= flags;
+            if at.order != 0 && at.order < node.loc.order {
+                node.loc.inst = at.inst;
+            }
+            return existing;
+        }
+        let node = self.create(&key, at, flags);
+        self.insert_in_map(node, hash);
+        node
+    }
+
+    /// The existing node with this identity. LLVM: `doesNodeExist`.
+    pub(crate) fn find(&self, op: Op, vts: &[Vt], operands: &[Value]) -> Option<NodeId> {
+        let key = Key { op, vts, operands, payload: Payload::None };
+        self.lookup(&key, self.hash(&key))
+    }
+
+    fn key(&self, node: NodeId) -> Key<'_> {
+        Key {
+            op: self.op(node),
+            vts: self.vts(node),
+            operands: self.operands(node),
+            payload: self.payload(node),
+        }
+    }
+
+    fn hash(&self, key: &Key) -> u32 {
+        let mut hasher = FxHasher::default();
+        let vt = key.vts.first().map_or(0, |vt| vt.bits());
+        hasher.write_u64(u64::from(vt) << 8 | key.op as u64);
+        for operand in key.operands {
+            hasher.write_u64((operand.node.index() as u64) << 8 ^ u64::from(operand.index));
+        }
+        match key.payload {
+            Payload::None | Payload::Mem(_) | Payload::Mask { .. } => {}
+            Payload::Int { id, .. } => self.ints[id].hash(&mut hasher),
+            Payload::Float(id) => self.floats[id].hash(&mut hasher),
+            other => other.hash(&mut hasher),
+        }
+        hasher.finish() as u32
+    }
+
+    fn lookup(&self, key: &Key, hash: u32) -> Option<NodeId> {
+        let matches = |&node: &NodeId| {
+            self.op(node) == key.op
+                && self.operands(node) == key.operands
+                && self.vts(node) == key.vts
+                && self.same_payload(self.payload(node), key)
+        };
+        self.map.find(spread(hash), matches).copied()
+    }
+
+    fn same_payload(&self, payload: Payload, key: &Key) -> bool {
+        match (payload, key.payload) {
+            (Payload::Int { id: a, opaque }, Payload::Int { id: b, opaque: other }) => {
+                opaque == other && self.ints[a] == self.ints[b]
+            }
+            (Payload::Float(a), Payload::Float(b)) => self.floats[a] == self.floats[b],
+            (Payload::Mem(a), Payload::Mem(b)) => self.mems[a].identity() == self.mems[b].identity(),
+            (Payload::Mask { start: a }, Payload::Mask { start: b }) => {
+                let mask = |start: u32| &self.masks[start as usize..][..key.vts[0].lanes() as usize];
+                mask(a) == mask(b)
+            }
+            (a, b) => a == b,
+        }
+    }
+
+    fn insert_in_map(&mut self, node: NodeId, hash: u32) {
+        self.nodes[node].hash = hash;
+        self.nodes[node].in_map = true;
+        let nodes = &self.nodes;
+        self.map.insert_unique(spread(hash), node, |&other| spread(nodes[other].hash));
+    }
+
+    fn remove_from_map(&mut self, node: NodeId) {
+        if std::mem::take(&mut self.nodes[node].in_map)
+            && let Ok(entry) = self.map.find_entry(spread(self.nodes[node].hash), |&n| n == node)
+        {
+            entry.remove();
+        }
+    }
+
+    fn create(&mut self, key: &Key, loc: Loc, flags: Flags) -> NodeId {
+        let node = self.nodes.push(Node {
+            op: key.op,
+            in_map: false,
+            flags,
+            num_values: 0,
+            first_vt: 0,
+            first_operand: 0,
+            num_operands: 0,
+            first_use: None,
+            prev: None,
+            next: None,
+            hash: 0,
+            mark: -1,
+            loc,
+            payload: key.payload,
+        });
+        self.attach(node, key.vts, key.operands);
+        if key.op != Op::Handle {
+            self.insert_before(node, None);
+        }
+        node
+    }
+
+    /// Gives a node that has no operands its types and operands.
+    fn attach(&mut self, id: NodeId, vts: &[Vt], operands: &[Value]) {
+        let node = &mut self.nodes[id];
+        (node.first_vt, node.num_values) = (self.vts.len() as u32, vts.len() as u32);
+        (node.first_operand, node.num_operands) = (self.operands.len() as u32, operands.len() as u32);
+        self.vts.extend(vts.iter().copied());
+        for &operand in operands {
+            self.operands.push(operand);
+            let slot = self.links.push(Link { user: id, prev: None, next: None });
+            self.link(slot, operand.node);
+        }
+    }
+
+    #[inline]
+    fn link(&mut self, slot: UseId, target: NodeId) {
+        let next = self.nodes[target].first_use.replace(slot);
+        let link = &mut self.links[slot];
+        (link.prev, link.next) = (None, next);
+        if let Some(next) = next {
+            self.links[next].prev = Some(slot);
+        }
+    }
+
+    #[inline]
+    fn unlink(&mut self, slot: UseId) {
+        let Link { prev, next, .. } = self.links[slot];
+        match prev {
+            Some(prev) => self.links[prev].next = next,
+            None => self.nodes[self.operands[slot.index()].node].first_use = next,
+        }
+        if let Some(next) = next {
+            self.links[next].prev = prev;
+        }
+    }
+
+    /// Puts a node that is in no list before `position`, or last.
+    fn insert_before(&mut self, node: NodeId, position: Option<NodeId>) {
+        let prev = match position {
+            Some(position) => self.nodes[position].prev.replace(node),
+            None => self.last.replace(node),
+        };
+        match prev {
+            Some(prev) => self.nodes[prev].next = Some(node),
+            None => self.first = Some(node),
+        }
+        (self.nodes[node].prev, self.nodes[node].next) = (prev, position);
+    }
+
+    fn remove_from_list(&mut self, node: NodeId) {
+        let Node { prev, next, .. } = self.nodes[node];
+        match prev {
+            Some(prev) => self.nodes[prev].next = next,
+            None => self.first = next,
+        }
+        match next {
+            Some(next) => self.nodes[next].prev = prev,
+            None => self.last = prev,
+        }
+    }
+}
+
+impl Key<'_> {
+    /// Glue ties a node to its one user, so nodes that give glue are never shared.
+    fn is_shareable(&self) -> bool {
+        self.op != Op::Handle && self.vts.last() != Some(&Vt::GLUE)
+    }
+}
