@@ -1,1 +1,32 @@
-//! The `ir` module.
+//! An SSA intermediate representation with LLVM's semantics.
+
+#[macro_use]
+mod intern;
+
+mod attr;
+mod body;
+mod constant;
+mod edit;
+mod func;
+
+mod global;
+mod inst;
+pub(crate) mod intrinsic;
+mod metadata;
+mod module;
+mod names;
+mod types;
+
+pub(crate) use attr::*;
+pub(crate) use body::{Body, Inst, Use};
+pub(crate) use constant::*;
+pub(crate) use edit::Position;
+pub(crate) use func::*;
+pub(crate) use global::*;
+pub(crate) use inst::*;
+pub(crate) use intern::Symbol;
+pub(crate) use intrinsic::Intrinsic;
+pub(crate) use metadata::*;
+pub(crate) use module::Context;
+pub use module::Module;
+pub(crate) use types::*;

@@ -1,0 +1,371 @@
+//! Changes to a function's body. Each keeps the use lists in the order that LLVM's would have.
+
+use super::body::{Block, Link, Slot};
+use super::{Attachments, BlockId, Body, DebugRecord, Flags, Inst, InstId, Op, TypeId, Value};
+use crate::Span;
+use crate::entity::Entity;
+
+/// A place for an instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Position {
+    Before(InstId),
+    After(InstId),
+    Start(BlockId),
+    End(BlockId),
+}
+
+/// Instructions.
+impl Body {
+    /// Makes an instruction that is in no block yet. A phi starts without operands.
+    #[inline]
+    pub(crate) fn create(&mut self, op: Op, ty: TypeId, operands: &[Value]) -> InstId {
+        let inst = self.insts.push(Inst {
+            op,
+            ty,
+            flags: Flags::empty(),
+            debug_loc: None,
+            metadata: Attachments::default(),
+            span: Span::default(),
+            name: None,
+            first_use: None,
+            block: None,
+            prev: None,
+            next: None,
+            first_operand: self.operands.len() as u32,
+            operand_count: operands.len() as u32,
+        });
+        for &operand in operands {
+            self.push_slot(inst, operand, None);
+        }
+        inst
+    }
+
+    /// Makes and inserts an instruction, which takes the span and the debug location of the
+    /// instruction that `at` names.
+    pub(crate) fn insert_new(
+        &mut self,
+        at: Position,
+        op: Op,
+        ty: TypeId,
+        operands: &[Value],
+    ) -> InstId {
+        let inst = self.create(op, ty, operands);
+        if let Position::Before(neighbour) | Position::After(neighbour) = at {
+            self.copy_location(neighbour, inst);
+        }
+        self.insert(inst, at);
+        inst
+    }
+
+    /// A copy, without a name, that is in no block yet.
+    pub(crate) fn clone_inst(&mut self, original: InstId) -> InstId {
+        let Inst { op, ty, flags, metadata, operand_count, .. } = self[original];
+        let copy = self.create(op, ty, &[]);
+        for index in 0..operand_count as usize {
+            let incoming = self.links[self.slot(original, index)].incoming;
+            self.push_slot(copy, self.operand(original, index), incoming);
+        }
+        self[copy].operand_count = operand_count;
+        self[copy].flags = flags;
+        self[copy].metadata = metadata;
+        self.copy_location(original, copy);
+        copy
+    }
+
+    /// Gives `to` the span and the debug location of `from`.
+    pub(crate) fn copy_location(&mut self, from: InstId, to: InstId) {
+        self[to].span = self[from].span;
+        self[to].debug_loc = self[from].debug_loc;
+    }
+
+    /// Puts an instruction at `at`, taking it out of its old place if it has one.
+    #[inline]
+    pub(crate) fn insert(&mut self, inst: InstId, at: Position) {
+        if self[inst].block.is_some() {
+            if at == Position::Before(inst) || at == Position::After(inst) {
+                return;
+            }
+            self.detach(inst);
+        }
+        let (block, prev, next) = match at {
+            Position::Before(next) => (self.block_of(next), self[next].prev, Some(next)),
+            Position::After(prev) => (self.block_of(prev), Some(prev), self[prev].next),
+            Position::Start(block) => (block, None, self.first_inst(block)),
+            Position::End(block) => (block, self.last_inst(block), None),
+        };
+        self[inst].block = Some(block);
+        self.join_insts(block, prev, Some(inst));
+        self.join_insts(block, Some(inst), next);
+    }
+
+    /// Takes an instruction out of its block. It keeps its operands; its debug records stay behind.
+    pub(crate) fn detach(&mut self, inst: InstId) {
+        let Some(block) = self[inst].block.take() else { return };
+        let (prev, next) = (self[inst].prev.take(), self[inst].next.take());
+        self.join_insts(block, prev, next);
+        if let Some(next) = next
+            && let Some(mut records) = self.records_before.remove(&inst)
+        {
+            records.extend(self.records_before.remove(&next).unwrap_or_default());
+            self.records_before.insert(next, records);
+        }
+    }
+
+    /// Deletes an instruction, whose uses must be gone or about to go.
+    pub(crate) fn erase(&mut self, inst: InstId) {
+        self.detach(inst);
+        self.set_operands(inst, &[]);
+        self.set_name(Value::Inst(inst), "");
+        self.retarget_records(Value::Inst(inst), None);
+    }
+
+    #[inline]
+    fn join_insts(&mut self, block: BlockId, prev: Option<InstId>, next: Option<InstId>) {
+        *prev.map_or(&mut self.blocks[block].first, |prev| &mut self.insts[prev].next) = next;
+        *next.map_or(&mut self.blocks[block].last, |next| &mut self.insts[next].prev) = prev;
+    }
+
+    /// Adds a record after those that already stand before `inst`.
+    pub(crate) fn add_debug_record(&mut self, inst: InstId, record: DebugRecord) {
+        let index = self.records.len() as u32;
+        for &value in record.values.iter().flatten() {
+            self.records_of.entry(value).or_default().push(index);
+        }
+        self.records.push(record);
+        self.records_before.entry(inst).or_default().push(index);
+    }
+
+    fn retarget_records(&mut self, old: Value, new: Option<Value>) {
+        let Some(indices) = self.records_of.remove(&old) else { return };
+        for &index in &indices {
+            let values = self.records[index as usize].values.iter_mut();
+            values.filter(|value| **value == Some(old)).for_each(|value| *value = new);
+        }
+        if let Some(new) = new {
+            self.records_of.entry(new).or_default().extend(indices);
+        }
+    }
+}
+
+/// Operands.
+impl Body {
+    pub(crate) fn set_operand(&mut self, inst: InstId, index: usize, value: Value) {
+        self.set_slot(self.slot(inst, index), value);
+    }
+
+    /// Replaces all the operands of an instruction that is not a phi; their number may change.
+    pub(crate) fn set_operands(&mut self, inst: InstId, operands: &[Value]) {
+        for index in 0..self[inst].operand_count as usize {
+            self.unlink(self.slot(inst, index));
+        }
+        self[inst].first_operand = self.operands.len() as u32;
+        self[inst].operand_count = operands.len() as u32;
+        for &operand in operands {
+            self.push_slot(inst, operand, None);
+        }
+    }
+
+    /// LLVM: `Value::replaceAllUsesWith`, which reverses the uses that it moves. Unlike there,
+    /// replacing a block leaves phis alone: see [`Self::replace_incoming_block`].
+    pub(crate) fn replace_all_uses(&mut self, old: Value, new: Value) {
+        if old != new {
+            while let Some(slot) = self.first_use(old) {
+                self.set_slot(slot, new);
+            }
+            self.retarget_records(old, Some(new));
+        }
+    }
+
+    /// LLVM: `User::replaceUsesOfWith`.
+    pub(crate) fn replace_operand(&mut self, user: InstId, old: Value, new: Value) {
+        for index in 0..self[user].operand_count as usize {
+            if self.operand(user, index) == old {
+                self.set_operand(user, index, new);
+            }
+        }
+    }
+
+    pub(crate) fn add_incoming(&mut self, phi: InstId, value: Value, block: BlockId) {
+        let (first, count) = (self[phi].first_operand as usize, self[phi].operand_count as usize);
+        let end = first + count;
+        let has_spare = self.links.get(Slot::new(end)).is_some_and(|link| link.user == phi);
+        if has_spare {
+            self.operands[end] = value;
+            self.links[Slot::new(end)].incoming = Some(block);
+            self.link(Slot::new(end));
+        } else if end == self.operands.len() {
+            self.push_slot(phi, value, Some(block));
+        } else {
+            // Moves to the end of the pool, with room to spare so that growth stays linear.
+            self[phi].first_operand = self.operands.len() as u32;
+            (first..end).for_each(|slot| self.move_slot_to_end(Slot::new(slot)));
+            self.push_slot(phi, value, Some(block));
+            for _ in 0..=count {
+                self.operands.push(value);
+                self.links.push(Link { user: phi, prev: None, next: None, incoming: None });
+            }
+        }
+        self[phi].operand_count += 1;
+    }
+
+    /// Removes one value of a phi; the last one takes its place, as in LLVM 22.
+    pub(crate) fn remove_incoming(&mut self, phi: InstId, index: usize) -> Value {
+        let removed = self.operand(phi, index);
+        let last = self[phi].operand_count as usize - 1;
+        if index != last {
+            self.set_operand(phi, index, self.operand(phi, last));
+            self.set_incoming_block(phi, index, self.incoming_block(phi, last));
+        }
+        self.unlink(self.slot(phi, last));
+        self[phi].operand_count -= 1;
+        removed
+    }
+
+    pub(crate) fn set_incoming_block(&mut self, phi: InstId, index: usize, block: BlockId) {
+        let slot = self.slot(phi, index);
+        self.links[slot].incoming = Some(block);
+    }
+
+    /// Makes the phis of `block` expect `new` wherever they expected `old`.
+    pub(crate) fn replace_incoming_block(&mut self, block: BlockId, old: BlockId, new: BlockId) {
+        let mut cursor = self.first_inst(block);
+        while let Some(phi) = cursor.filter(|&inst| self[inst].op == Op::Phi) {
+            for index in 0..self[phi].operand_count as usize {
+                if self.incoming_block(phi, index) == old {
+                    self.set_incoming_block(phi, index, new);
+                }
+            }
+            cursor = self.next_inst(phi);
+        }
+    }
+
+    #[inline]
+    fn push_slot(&mut self, user: InstId, value: Value, incoming: Option<BlockId>) {
+        self.operands.push(value);
+        let slot = self.links.push(Link { user, prev: None, next: None, incoming });
+        self.link(slot);
+    }
+
+    /// Copies a slot to the end of the pool; the copy takes its place in the use list.
+    fn move_slot_to_end(&mut self, old: Slot) {
+        let (value, link) = (self.operands[old.index()], self.links[old]);
+        self.operands.push(value);
+        let new = self.links.push(link);
+        self.join_uses(value, link.prev, Some(new));
+        self.join_uses(value, Some(new), link.next);
+    }
+
+    fn set_slot(&mut self, slot: Slot, value: Value) {
+        self.unlink(slot);
+        self.operands[slot.index()] = value;
+        self.link(slot);
+    }
+
+    #[inline]
+    fn link(&mut self, slot: Slot) {
+        let head = self.first_use_mut(self.operands[slot.index()]);
+        let next = head.and_then(|head| head.replace(slot));
+        self.links[slot].prev = None;
+        self.links[slot].next = next;
+        if let Some(next) = next {
+            self.links[next].prev = Some(slot);
+        }
+    }
+
+    fn unlink(&mut self, slot: Slot) {
+        let Link { prev, next, .. } = self.links[slot];
+        self.join_uses(self.operands[slot.index()], prev, next);
+    }
+
+    fn join_uses(&mut self, value: Value, prev: Option<Slot>, next: Option<Slot>) {
+        let Some(head) = self.first_use_mut(value) else { return };
+        match prev {
+            Some(prev) => self.links[prev].next = next,
+            None => *head = next,
+        }
+        if let Some(next) = next {
+            self.links[next].prev = prev;
+        }
+    }
+
+    #[inline]
+    fn first_use_mut(&mut self, value: Value) -> Option<&mut Option<Slot>> {
+        match value {
+            Value::Inst(inst) => Some(&mut self.insts[inst].first_use),
+            Value::Arg(index) => Some(&mut self.params[index as usize].first_use),
+            Value::Block(block) => Some(&mut self.blocks[block].first_use),
+            Value::Const(_) | Value::Metadata(_) => None,
+        }
+    }
+}
+
+/// Blocks.
+impl Body {
+    /// Adds an empty block before `next`, or at the end of the function.
+    pub(crate) fn add_block(&mut self, name: &str, next: Option<BlockId>) -> BlockId {
+        let block = self.blocks.push(Block::default());
+        self.move_block(block, next);
+        self.set_name(Value::Block(block), name);
+        block
+    }
+
+    /// Puts a block before `next`, or at the end of the function.
+    pub(crate) fn move_block(&mut self, block: BlockId, next: Option<BlockId>) {
+        if next != Some(block) {
+            self.detach_block(block);
+            let prev = next.map_or(self.last_block, |next| self.prev_block(next));
+            self.blocks[block].is_placed = true;
+            self.join_blocks(prev, Some(block));
+            self.join_blocks(Some(block), next);
+        }
+    }
+
+    /// Deletes a block and its instructions. The phis of its successors are the caller's to mend.
+    pub(crate) fn erase_block(&mut self, block: BlockId) {
+        while let Some(inst) = self.last_inst(block) {
+            self.erase(inst);
+        }
+        self.set_name(Value::Block(block), "");
+        self.detach_block(block);
+    }
+
+    /// Moves `first` and all that follows it in its block to `at`, with their debug records.
+    pub(crate) fn move_tail(&mut self, first: InstId, mut at: Position) {
+        let (block, prev) = (self.block_of(first), self[first].prev);
+        self.join_insts(block, prev, None);
+        let mut cursor = Some(first);
+        while let Some(inst) = cursor {
+            cursor = self[inst].next;
+            self[inst].block = None;
+            self.insert(inst, at);
+            at = Position::After(inst);
+        }
+    }
+
+    /// Moves `first` and all that follows it into a new block, to which the old one branches.
+    /// LLVM: `BasicBlock::splitBasicBlock`.
+    pub(crate) fn split_block(&mut self, first: InstId, name: &str) -> BlockId {
+        let old = self.block_of(first);
+        let new = self.add_block(name, self.next_block(old));
+        self.move_tail(first, Position::End(new));
+        let branch = self.insert_new(Position::End(old), Op::Br, TypeId::VOID, &[new.into()]);
+        self.copy_location(first, branch);
+        for successor in self.successors(new).collect::<Vec<_>>() {
+            self.replace_incoming_block(successor, old, new);
+        }
+        new
+    }
+
+    fn detach_block(&mut self, block: BlockId) {
+        let block = &mut self.blocks[block];
+        if std::mem::take(&mut block.is_placed) {
+            let (prev, next) = (block.prev.take(), block.next.take());
+            self.join_blocks(prev, next);
+        }
+    }
+
+    fn join_blocks(&mut self, prev: Option<BlockId>, next: Option<BlockId>) {
+        *prev.map_or(&mut self.first_block, |prev| &mut self.blocks[prev].next) = next;
+        *next.map_or(&mut self.last_block, |next| &mut self.blocks[next].prev) = prev;
+    }
+}

@@ -1,0 +1,168 @@
+//! A module: tables that all functions share, and a body for each function apart from them.
+
+use std::ops::{Deref, DerefMut, Index, IndexMut};
+
+use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
+
+use super::intern::{Interner, ListInterner, Symbols};
+use super::{
+    Attachments, AttrList, AttrSet, Attrs, Body, ConstId, Constant, Func, FuncMut, Global,
+    GlobalId, Indices, Mask, Md, MdId, Symbol, Type, TypeId, TypeList, Types,
+};
+use crate::entity::EntityVec;
+
+/// A unit of LLVM IR: functions, variables and metadata.
+#[derive(Clone, Debug, Default)]
+pub struct Module {
+    pub(crate) cx: Context,
+    /// Reaches at least as far as the last function that has a body.
+    pub(crate) bodies: EntityVec<GlobalId, Body>,
+}
+
+impl Module {
+    /// A function that has a body.
+    pub(crate) fn func(&self, id: GlobalId) -> Func<'_> {
+        Func { cx: &self.cx, body: &self.bodies[id], id }
+    }
+
+    /// Edits a function that has a body, with the means to make types, constants and globals.
+    pub(crate) fn func_mut(&mut self, id: GlobalId) -> FuncMut<'_> {
+        FuncMut { cx: &mut self.cx, body: &mut self.bodies[id], id }
+    }
+
+    /// Gives a function a body that has parameters but no blocks.
+    pub(crate) fn define(&mut self, id: GlobalId) -> FuncMut<'_> {
+        self.cx[id].has_body = true;
+        *self.bodies.grow_to(id) = Body::new(self.cx.param_types(self.cx[id].value_type));
+        self.func_mut(id)
+    }
+
+    /// The functions that have a body, in the module's order.
+    pub(crate) fn definitions(&self) -> Vec<GlobalId> {
+        self.cx.functions().filter(|&function| self.cx[function].has_body).collect()
+    }
+}
+
+/// Everything in a module but the bodies of its functions.
+///
+/// Every kind of id indexes it, and it dereferences to its [`Types`].
+#[derive(Clone, Debug)]
+pub(crate) struct Context {
+    types: Types,
+    pub(super) symbols: Symbols,
+    pub(super) constants: Interner<ConstId, Constant>,
+    pub(super) attr_sets: Interner<AttrSet, Attrs>,
+    pub(super) attr_lists: ListInterner<AttrList, AttrSet>,
+    pub(super) attachments: ListInterner<Attachments, (Symbol, MdId)>,
+    index_lists: ListInterner<Indices, u32>,
+    masks: ListInterner<Mask, i32>,
+    pub(super) metadata: EntityVec<MdId, Md>,
+    pub(crate) named_metadata: IndexMap<String, Vec<MdId>, FxBuildHasher>,
+    pub(super) globals: EntityVec<GlobalId, Global>,
+    pub(super) global_order: Vec<GlobalId>,
+    pub(super) global_names: EntityVec<Symbol, Option<GlobalId>>,
+    /// The last number that made the name of a global unique.
+    pub(super) last_suffix: u32,
+    pub(crate) source_filename: String,
+    /// Empty if the input names none.
+    pub(crate) triple: String,
+    /// `module asm`, a newline after each line.
+    pub(crate) module_asm: String,
+}
+
+impl Default for Context {
+    fn default() -> Self {
+        let mut cx = Self {
+            types: Types::default(),
+            symbols: Symbols::default(),
+            constants: Interner::default(),
+            attr_sets: Interner::default(),
+            attr_lists: ListInterner::default(),
+            attachments: ListInterner::default(),
+            index_lists: ListInterner::default(),
+            masks: ListInterner::default(),
+            metadata: EntityVec::default(),
+            named_metadata: IndexMap::default(),
+            globals: EntityVec::default(),
+            global_order: Vec::new(),
+            global_names: EntityVec::default(),
+            last_suffix: 0,
+            source_filename: String::new(),
+            triple: String::new(),
+            module_asm: String::new(),
+        };
+        // The defaults of these ids name the first entry of each table.
+        cx.attr_sets.intern(Attrs::default());
+        cx.attr_lists.intern(&[]);
+        cx.attachments.intern(&[]);
+        cx
+    }
+}
+
+impl Context {
+    pub(crate) fn symbol(&mut self, text: &str) -> Symbol {
+        self.symbols.intern(text)
+    }
+
+    pub(crate) fn indices(&mut self, indices: &[u32]) -> Indices {
+        self.index_lists.intern(indices)
+    }
+
+    pub(crate) fn mask(&mut self, lanes: &[i32]) -> Mask {
+        self.masks.intern(lanes)
+    }
+
+    /// One more than the largest index of a constant, for side tables.
+    pub(crate) fn const_count(&self) -> usize {
+        self.constants.len()
+    }
+}
+
+impl Deref for Context {
+    type Target = Types;
+
+    #[inline]
+    fn deref(&self) -> &Types {
+        &self.types
+    }
+}
+
+impl DerefMut for Context {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut Types {
+        &mut self.types
+    }
+}
+
+macro_rules! index_tables {
+    ($($id:ty => $output:ty: $($table:ident).+;)*) => {$(
+        impl Index<$id> for Context {
+            type Output = $output;
+
+            #[inline]
+            fn index(&self, id: $id) -> &$output {
+                &self$(.$table)+[id]
+            }
+        }
+    )*};
+}
+
+index_tables! {
+    TypeId => Type: types;
+    TypeList => [TypeId]: types.lists;
+    Symbol => str: symbols;
+    ConstId => Constant: constants;
+    AttrSet => Attrs: attr_sets;
+    Attachments => [(Symbol, MdId)]: attachments;
+    Indices => [u32]: index_lists;
+    Mask => [i32]: masks;
+    MdId => Md: metadata;
+    GlobalId => Global: globals;
+}
+
+impl IndexMut<GlobalId> for Context {
+    fn index_mut(&mut self, global: GlobalId) -> &mut Global {
+        &mut self.globals[global]
+    }
+}
