@@ -1,5 +1,8 @@
 //! Maintenance commands, run as `cargo xtask COMMAND`.
 
+mod ingest;
+mod tables;
+
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -11,7 +14,8 @@ struct Command {
     run: fn(&[String]) -> Result<()>,
 }
 
-const COMMANDS: &[Command] = &[];
+const COMMANDS: &[Command] = &[
+    Command { name: "ingest", summary: "read LLVM's tables into tablegen/", run: ingest::run },];
 
 /// The root of the checkout.
 fn root() -> &'static Path {

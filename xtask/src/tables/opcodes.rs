@@ -1,0 +1,54 @@
+//! `opcodes.tsv`: a row for each opcode, in the order of LLVM's numbers.
+
+use anyhow::Result;
+
+use super::template::Template;
+use super::{join_words, split_words};
+
+pub const COLUMNS: &str = "name, results, operands, flags, template (`-`: none; `?`: unknown)";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Opcode {
+    pub name: String,
+    /// An assembly writer's source has no descriptors.
+    pub descriptor: Option<Descriptor>,
+    /// Absent for pseudo-instructions that cannot be printed.
+    pub template: Option<Template>,
+}
+
+/// LLVM: `MCInstrDesc`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Descriptor {
+    pub defs: usize,
+    /// For each operand, its register class, `imm` or `any`.
+    pub operands: Vec<String>,
+    pub flags: Vec<String>,
+}
+
+impl Opcode {
+    /// Whether TableGen made the name up, so that it changes with every release.
+    pub fn is_anonymous(&self) -> bool {
+        self.name.starts_with("anonymous_")
+    }
+
+    pub fn row(&self) -> String {
+        let descriptor = self.descriptor.as_ref().map_or("?\t?\t?".to_owned(), |descriptor| {
+            let (defs, uses) = descriptor.operands.split_at(descriptor.defs);
+            [defs, uses, &descriptor.flags].map(join_words).join("\t")
+        });
+        let template = self.template.as_ref().map_or("-".to_owned(), Template::to_string);
+        format!("{}\t{descriptor}\t{template}", self.name)
+    }
+}
+
+pub fn read(set: &str) -> Result<Vec<Opcode>> {
+    super::read(&super::path(set, "opcodes"), |[name, defs, uses, flags, template]| {
+        let descriptor = (defs != "?").then(|| Descriptor {
+            defs: split_words(defs).count(),
+            operands: split_words(defs).chain(split_words(uses)).map(str::to_owned).collect(),
+            flags: split_words(flags).map(str::to_owned).collect(),
+        });
+        let template = (template != "-").then(|| template.parse()).transpose()?;
+        Ok(Opcode { name: name.to_owned(), descriptor, template })
+    })
+}
