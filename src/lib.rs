@@ -6,6 +6,8 @@ mod entity;
 #[cfg(feature = "ir")]
 mod cfg;
 mod error;
+#[cfg(any(feature = "mc", feature = "ir"))]
+mod run;
 pub mod target;
 
 #[cfg(feature = "mc")]

@@ -1,7 +1,10 @@
 //! One machine instruction.
 
+use std::fmt;
+
 use smallvec::SmallVec;
 
+use super::print::print;
 use super::{Opcode, Operand};
 
 /// Room for a scalar load, the longest of the common instructions.
@@ -31,5 +34,20 @@ impl Inst {
     /// The operands.
     pub fn operands(&self) -> &[Operand] {
         &self.operands
+    }
+
+    /// Appends what LLVM's `printInst` prints: a tab and the instruction, with no final newline.
+    pub fn print(&self, out: &mut String) {
+        out.push('\t');
+        print(out, self.opcode, &self.operands);
+    }
+}
+
+/// The printer's text without its leading tab.
+impl fmt::Display for Inst {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut text = String::new();
+        print(&mut text, self.opcode, &self.operands);
+        f.write_str(&text)
     }
 }

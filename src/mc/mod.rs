@@ -1,16 +1,25 @@
 //! Machine instructions: LLVM's NVPTX opcodes, their operands, the printer and the matcher.
 
+#[rustfmt::skip]
+#[path = "generated/opcodes.rs"]
+mod constants;
+#[rustfmt::skip]
+#[path = "generated/tables.rs"]
+mod generated;
+
 mod inst;
 mod modifier;
 mod opcode;
 mod operand;
+mod print;
 mod reg;
+mod table;
 
 pub use inst::Inst;
 pub use modifier::{
-    AddressSpace, CmpMode, CtaGroup, CvtMode, Ordering, PrmtMode, ReductionOp, Rounding, Scope,
+    AddressSpace, CmpMode, CtaGroup, CvtMode, ModifierKind, Ordering, PrmtMode, ReductionOp, Rounding, Scope,
     Sign,
 };
-pub use opcode::Opcode;
+pub use opcode::{Opcode, OpcodeFlags, OperandKind, Tables};
 pub use operand::{Operand, Symbol};
 pub use reg::{Reg, RegClass};

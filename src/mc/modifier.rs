@@ -4,6 +4,36 @@
 
 use super::Operand;
 
+/// Which modifier an operand is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ModifierKind {
+    /// An [`Ordering`].
+    Ordering,
+    /// A [`Scope`].
+    Scope,
+    /// An [`AddressSpace`].
+    AddressSpace,
+    /// A [`Sign`].
+    Sign,
+    /// A [`CmpMode`].
+    CmpMode,
+    /// A [`CvtMode`].
+    CvtMode,
+    /// A [`PrmtMode`].
+    PrmtMode,
+    /// A [`ReductionOp`].
+    ReductionOp,
+    /// A [`CtaGroup`].
+    CtaGroup,
+    /// A `bool`: whether to print `.ftz`.
+    Ftz,
+    /// A `bool`: whether a call has a result.
+    HasResult,
+    /// The number of the PTX version: from 63 on, wmma instructions have `.aligned`.
+    PtxVersion,
+}
+
 macro_rules! modifiers {
     ($($(#[$meta:meta])* $name:ident { $($variant:ident = $value:literal: $doc:literal,)* })*) => {$(
         $(#[$meta])*
@@ -40,7 +70,7 @@ modifiers! {
         Acquire = 4: "`.acquire`",
         Release = 5: "`.release`",
         AcquireRelease = 6: "`.acq_rel`",
-        SequentiallyConsistent = 7: "`.seq_cst`",
+        SequentiallyConsistent = 7: "Has no spelling: llc puts a fence before a weaker access.",
         Volatile = 8: "`.volatile`",
         RelaxedMmio = 9: "`.mmio.relaxed`",
     }

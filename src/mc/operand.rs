@@ -44,6 +44,14 @@ impl Operand {
     }
 }
 
+impl fmt::Display for Operand {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut text = String::new();
+        super::print::print_operand(&mut text, self);
+        f.pad(&text)
+    }
+}
+
 macro_rules! operand_from {
     ($($source:ty => $convert:expr,)*) => {$(
         impl From<$source> for Operand {

@@ -1,5 +1,6 @@
 //! Maintenance commands, run as `cargo xtask COMMAND`.
 
+mod generate;
 mod ingest;
 mod tables;
 
@@ -15,7 +16,8 @@ struct Command {
 }
 
 const COMMANDS: &[Command] = &[
-    Command { name: "ingest", summary: "read LLVM's tables into tablegen/", run: ingest::run },];
+    Command { name: "ingest", summary: "read LLVM's tables into tablegen/", run: ingest::run },
+    Command { name: "gen", summary: "turn tablegen/ into Rust", run: generate::run },];
 
 /// The root of the checkout.
 fn root() -> &'static Path {

@@ -14,6 +14,8 @@ use anyhow::{Context, Result, bail};
 
 /// The table set that the code generator uses.
 pub const DEFAULT_SET: &str = "llvm22";
+/// The sets that the library has, in the order of its `Tables`.
+pub const SETS: [&str; 2] = [DEFAULT_SET, "llvm23-pre"];
 
 /// The path of a table of a set.
 pub fn path(set: &str, table: &str) -> PathBuf {

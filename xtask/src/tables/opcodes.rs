@@ -1,5 +1,7 @@
 //! `opcodes.tsv`: a row for each opcode, in the order of LLVM's numbers.
 
+use std::collections::{HashMap, VecDeque};
+
 use anyhow::Result;
 
 use super::template::Template;
@@ -51,4 +53,19 @@ pub fn read(set: &str) -> Result<Vec<Opcode>> {
         let template = (template != "-").then(|| template.parse()).transpose()?;
         Ok(Opcode { name: name.to_owned(), descriptor, template })
     })
+}
+
+/// The indices of the opcodes of `old` and `new` that are the same opcode: those of one name, and
+/// anonymous ones with one template up to white space, in order.
+pub fn pair_up(old: &[Opcode], new: &[Opcode]) -> Vec<(usize, usize)> {
+    let identity = |opcode: &Opcode| match &opcode.template {
+        Some(template) if opcode.is_anonymous() => template.squeezed().to_string(),
+        _ => opcode.name.clone(),
+    };
+    let mut unpaired = HashMap::<_, VecDeque<_>>::new();
+    for (index, opcode) in old.iter().enumerate() {
+        unpaired.entry(identity(opcode)).or_default().push_back(index);
+    }
+    let pair = |(index, opcode)| Some((unpaired.get_mut(&identity(opcode))?.pop_front()?, index));
+    new.iter().enumerate().filter_map(pair).collect()
 }

@@ -44,6 +44,13 @@ impl Template {
         self.steps.iter().map(|step| step.slot + step.style.width()).max().unwrap_or(0)
     }
 
+    /// The template on one line, with `$SLOT` for each operand.
+    pub fn summary(&self) -> String {
+        let steps = self.steps.iter().map(|step| format!("${}{}", step.slot, step.text));
+        let text = self.head.clone() + &steps.collect::<String>();
+        text.split_whitespace().collect::<Vec<_>>().join(" ")
+    }
+
     /// The same template without its white space.
     pub fn squeezed(&self) -> Self {
         let squeeze = |text: &str| text.split_whitespace().collect();
