@@ -17,8 +17,8 @@ mod table;
 
 pub use inst::Inst;
 pub use modifier::{
-    AddressSpace, CmpMode, CtaGroup, CvtMode, ModifierKind, Ordering, PrmtMode, ReductionOp, Rounding, Scope,
-    Sign,
+    AddressSpace, CmpMode, CtaGroup, CvtMode, ModifierKind, Ordering, PrmtMode, ReductionOp,
+    Rounding, Scope, Sign,
 };
 pub use opcode::{Opcode, OpcodeFlags, OperandKind, Tables};
 pub use operand::{Operand, Symbol};

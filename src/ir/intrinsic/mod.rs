@@ -1,9 +1,11 @@
 //! The functions that LLVM defines: their names, signatures and implied attributes.
 
 mod generic;
+mod nvvm;
 
 use generic::Effects;
 pub(crate) use generic::Intrinsic;
+pub use nvvm::{Nvvm, NvvmParam, NvvmParamFlags, NvvmProperties, NvvmType};
 
 use super::{Attr, AttrSlot, AttrValue, Context, GlobalId, MemoryEffects, TypeId};
 

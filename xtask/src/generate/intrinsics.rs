@@ -20,7 +20,10 @@ pub fn constant(name: &str) -> String {
 
 pub fn tables() -> Result<String> {
     let intrinsics = read()?;
-    ensure!(intrinsics.is_sorted_by_key(|[name, ..]| name), "intrinsics are looked up by bisection");
+    ensure!(
+        intrinsics.is_sorted_by_key(|[name, ..]| name),
+        "intrinsics are looked up by bisection"
+    );
     let (mut text, mut types) = (TextPool::default(), ListPool::default());
     let mut property_sets = IndexMap::new();
     let (mut rows, mut constants) = (Vec::new(), String::new());
@@ -36,9 +39,13 @@ pub fn tables() -> Result<String> {
         entry.or_insert(name);
         rows.push((row, name));
         let constant = constant(name);
-        writeln!(constants, "    #[doc = \"`{name}`\"] pub const {constant}: Self = Self({number});")?;
+        writeln!(
+            constants,
+            "    #[doc = \"`{name}`\"] pub const {constant}: Self = Self({number});"
+        )?;
     }
-    let older = tables::read(&tables::path("older", "intrinsic-names"), |[name]| Ok(name.to_owned()))?;
+    let older =
+        tables::read(&tables::path("older", "intrinsic-names"), |[name]| Ok(name.to_owned()))?;
     let gone = older.iter().filter(|name| intrinsics.iter().all(|[other, ..]| other != *name));
     let gone: Vec<_> = gone.map(|name| (text.add(name).to_string(), name)).collect();
     Ok([

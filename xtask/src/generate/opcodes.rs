@@ -58,7 +58,8 @@ pub fn tables() -> Result<String> {
         let mut opcodes = opcodes::read(set)?;
         borrow_descriptors(&mut opcodes, &default);
         let _ = writeln!(sets, "// {set}\n{},", pools.add_set(&opcodes)?);
-        registers.extend(tables::read(&tables::path(set, "registers"), |[name]| Ok(name.to_owned()))?);
+        registers
+            .extend(tables::read(&tables::path(set, "registers"), |[name]| Ok(name.to_owned()))?);
     }
     let descriptors: Vec<_> = pools.descriptors.into_iter().collect();
     Ok([
@@ -74,7 +75,10 @@ pub fn tables() -> Result<String> {
         pools.kinds.render("KINDS", "OperandKind"),
         pools.steps.render("STEPS", "Step"),
         format!("pub(super) static SETS: [Set; {}] = [\n{sets}];\n", SETS.len()),
-        format!("#[cfg(test)]\npub(super) static REGISTERS: &[&str] = &{:?};\n", Vec::from_iter(registers)),
+        format!(
+            "#[cfg(test)]\npub(super) static REGISTERS: &[&str] = &{:?};\n",
+            Vec::from_iter(registers)
+        ),
         pools.text.render(),
     ]
     .join("\n"))
@@ -128,12 +132,14 @@ impl Pools {
     fn add_descriptor(&mut self, opcode: &Opcode) -> Result<usize> {
         let kinds = self.kinds.add(operand_kinds(opcode)?, &opcode.name);
         let (defs, flags) = opcode.descriptor.as_ref().map_or((0, vec!["UNDESCRIBED"]), |found| {
-            let flags = FLAGS.iter().filter(|(llvm, _)| found.flags.iter().any(|flag| flag == llvm));
+            let flags =
+                FLAGS.iter().filter(|(llvm, _)| found.flags.iter().any(|flag| flag == llvm));
             (found.defs, flags.map(|(_, name)| *name).collect())
         });
         let flags = flags.into_iter().chain(opcode.template.is_none().then_some("UNPRINTABLE"));
         let flags: String = flags.map(|flag| format!(".union(F::{flag})")).collect();
-        let entry = self.descriptors.entry(format!("Descriptor({defs}, {kinds}, F::empty(){flags})"));
+        let entry =
+            self.descriptors.entry(format!("Descriptor({defs}, {kinds}, F::empty(){flags})"));
         let index = entry.index();
         entry.or_insert_with(|| opcode.name.clone());
         Ok(index)
@@ -195,7 +201,8 @@ fn spellings() -> Result<String> {
         Ok(writeln!(choices, "                ({text:?}, {mask:#x}),")?)
     })?;
     let variants: String = styles.keys().map(|name| format!("    {name},\n")).collect();
-    let arm = |(name, choices)| format!("            Self::{name} => &[\n{choices}            ],\n");
+    let arm =
+        |(name, choices)| format!("            Self::{name} => &[\n{choices}            ],\n");
     let arms: String = styles.iter().map(arm).collect();
     Ok(format!(
         "/// A printer of modifiers.\n#[derive(Clone, Copy, Debug, PartialEq, Eq)]\n\

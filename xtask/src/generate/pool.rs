@@ -79,6 +79,7 @@ pub fn rows<L: AsRef<str>>(name: &str, ty: &str, rows: &[(String, L)]) -> String
 /// An array literal of numbers, sixteen a line.
 pub fn numbers(numbers: impl IntoIterator<Item = usize>) -> String {
     let numbers: Vec<_> = numbers.into_iter().map(|number| number.to_string()).collect();
-    let lines: Vec<_> = numbers.chunks(16).map(|line| format!("    {},\n", line.join(", "))).collect();
+    let lines: Vec<_> =
+        numbers.chunks(16).map(|line| format!("    {},\n", line.join(", "))).collect();
     format!("[\n{}]", lines.concat())
 }

@@ -73,7 +73,8 @@ impl<'a> File<'a> {
         landmark: &str,
         mut parser: impl Parser<&'a str, Output = T, Error = nom::error::Error<&'a str>>,
     ) -> Result<T> {
-        let (_, input) = self.rest.split_once(landmark).with_context(|| format!("no `{landmark}`"))?;
+        let (_, input) =
+            self.rest.split_once(landmark).with_context(|| format!("no `{landmark}`"))?;
         let (rest, parsed) = parser.parse(input).map_err(|error| match error {
             nom::Err::Error(error) | nom::Err::Failure(error) => self.unknown_syntax(error.input),
             nom::Err::Incomplete(_) => self.unknown_syntax(""),
@@ -140,8 +141,16 @@ enum Statement<'a> {
     Text(String),
     Operand(usize, &'static Style),
     /// Where each label points into the body.
-    Switch { on: Subject, labels: HashMap<&'a str, usize>, body: Vec<Statement<'a>> },
-    If { on: Field, then: Vec<Statement<'a>>, otherwise: Vec<Statement<'a>> },
+    Switch {
+        on: Subject,
+        labels: HashMap<&'a str, usize>,
+        body: Vec<Statement<'a>>,
+    },
+    If {
+        on: Field,
+        then: Vec<Statement<'a>>,
+        otherwise: Vec<Statement<'a>>,
+    },
     Label(&'a str),
     Break,
     Return,

@@ -45,7 +45,9 @@ fn entries<'a>(source: &'a str, name: &str) -> Result<Vec<Entry<'a>>> {
         if text.starts_with("};") {
             return Ok(entries);
         }
-        let Ok((_, entry)) = entry(line, text) else { bail!("line {line}: unknown syntax `{text}`") };
+        let Ok((_, entry)) = entry(line, text) else {
+            bail!("line {line}: unknown syntax `{text}`")
+        };
         entries.push(entry);
     }
     bail!("`enum {name}` does not end")

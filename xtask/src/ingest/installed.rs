@@ -54,7 +54,8 @@ impl<'a> Descriptors<'a> {
         let names = target.data(&["NVPTXRegClassStrings"])?;
         let classes = target.data(&["NVPTXMCRegisterClasses"])?.chunks(CLASS_SIZE);
         let classes = classes.map(|class| string(names, integer(class, 16, 4)?));
-        let flags = super::header::enumerators(&llvm.include.join("llvm/MC/MCInstrDesc.h"), "Flag")?;
+        let flags =
+            super::header::enumerators(&llvm.include.join("llvm/MC/MCInstrDesc.h"), "Flag")?;
         let bytes = target.data(&["NVPTXDescs"])?;
         Ok(Self { bytes, count, classes: classes.collect::<Result<_>>()?, flags })
     }
@@ -148,11 +149,14 @@ pub fn registers(llvm: &Llvm) -> Result<Vec<String>> {
 /// A row for each spelling of each modifier, with the values that give it.
 pub fn modifier_rows(llvm: &Llvm) -> Result<Vec<String>> {
     let samples = || STYLES.iter().flat_map(|s| s.valid_values().map(move |value| (s, value)));
-    let requests = samples().map(|(s, value)| format!("spell {} {value} {}", s.printer, s.argument));
+    let requests =
+        samples().map(|(s, value)| format!("spell {} {value} {}", s.printer, s.argument));
     let mut spellings = IndexMap::<_, Vec<_>>::new();
     for ((style, value), text) in samples().zip(llvm.probe(&["printer"])?.ask(requests)?) {
         spellings.entry((style.name, text)).or_default().push(value.to_string());
     }
     let rows = spellings.into_iter();
-    Ok(rows.map(|((style, text), values)| format!("{style}\t{text}\t{}", join_words(values))).collect())
+    Ok(rows
+        .map(|((style, text), values)| format!("{style}\t{text}\t{}", join_words(values)))
+        .collect())
 }

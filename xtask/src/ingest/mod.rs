@@ -39,11 +39,13 @@ pub fn run(args: &[String]) -> Result<()> {
             Output { set: set.unwrap_or(DEFAULT_SET), origin, check }.installed(&llvm)
         }
         (Some(set), Some(origin), Some(file), None) => {
-            let writer = asm_writer::parse(&page::read(Path::new(file))?).context(file.to_owned())?;
+            let writer =
+                asm_writer::parse(&page::read(Path::new(file))?).context(file.to_owned())?;
             Output { set, origin, check }.printer(&writer.opcodes, writer.registers)
         }
         (Some(set), Some(origin), None, Some(file)) => {
-            let names = header::intrinsics(&page::read(Path::new(file))?).context(file.to_owned())?;
+            let names =
+                header::intrinsics(&page::read(Path::new(file))?).context(file.to_owned())?;
             Output { set, origin, check }.write("intrinsic-names", "name", names.1)
         }
         _ => bail!(USAGE),

@@ -64,7 +64,10 @@ mod tests {
     fn both_kinds_of_page_lose_their_decoration() {
         let table = "| 1 | a | b |\n|---|---|\n| 2 | |\n| 3 | c |\n| 4 |\nPowered by\n";
         assert_eq!(undecorate(table).unwrap(), "a | b\n\nc\n\n");
-        assert_eq!(undecorate("Menu |\n0001 a = 0003, 0002 0003 b\n|").unwrap(), "a = 0003, \n\nb ");
+        assert_eq!(
+            undecorate("Menu |\n0001 a = 0003, 0002 0003 b\n|").unwrap(),
+            "a = 0003, \n\nb "
+        );
         assert_eq!(undecorate("plain\n").unwrap(), "plain\n");
     }
 
