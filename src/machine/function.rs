@@ -1,0 +1,328 @@
+//! The machine function: instructions, virtual registers and frame objects in flat tables.
+//!
+//! Instructions are linked into their block, so passes insert and remove in constant time.
+//! Identifiers stay valid until [`MachineFunction::clear`]. Registers are printed in order of
+//! creation, those that no instruction mentions left out, so that order is visible in the PTX.
+
+use std::ops::{Index, IndexMut};
+
+use indexmap::IndexSet;
+use rustc_hash::FxBuildHasher;
+
+use super::cfg::BlockData;
+use super::{InlineAsm, MemFlags, Op, Operand, RegClass};
+use crate::entity::{Entity, EntityVec};
+use crate::ir;
+
+entity!(
+    /// A virtual register.
+    pub(crate) struct VReg, "%"
+);
+entity!(
+    /// A machine basic block. Not its printed number, which is [`BlockData::number`].
+    pub(crate) struct Block, "block"
+);
+entity!(
+    /// A machine instruction.
+    pub(crate) struct Inst, "inst"
+);
+entity!(
+    /// An object in the function's frame.
+    pub(crate) struct FrameIndex, "%stack."
+);
+entity!(
+    /// An interned string.
+    pub(crate) struct NameId, "name"
+);
+entity!(
+    /// An inline assembly statement.
+    pub(crate) struct InlineAsmId, "asm"
+);
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct InstData {
+    pub(crate) op: Op,
+    pub(crate) memory: MemFlags,
+    /// The IR instruction whose debug location this one has.
+    pub(crate) origin: Option<ir::InstId>,
+    first_operand: u32,
+    operand_count: u32,
+    block: Option<Block>,
+    previous: Option<Inst>,
+    next: Option<Inst>,
+}
+
+const _: () = assert!(size_of::<InstData>() <= 32);
+
+impl InstData {
+    /// The block that holds the instruction, unless it has been removed.
+    pub(crate) fn block(&self) -> Option<Block> {
+        self.block
+    }
+
+    pub(crate) fn previous(&self) -> Option<Inst> {
+        self.previous
+    }
+
+    pub(crate) fn next(&self) -> Option<Inst> {
+        self.next
+    }
+
+    fn operand_range(&self) -> std::ops::Range<usize> {
+        self.first_operand as usize..(self.first_operand + self.operand_count) as usize
+    }
+}
+
+/// An `alloca`, or a temporary of selection, in the local depot.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct FrameObject {
+    /// In bytes. Zero for a dynamic `alloca`, which only contributes its alignment.
+    pub(crate) size: u64,
+    pub(crate) align: u64,
+    /// From the start of the depot, once the frame is laid out.
+    pub(crate) offset: u64,
+    /// Merged into another object, or never used.
+    pub(crate) dead: bool,
+}
+
+/// One function between instruction selection and emission. Cleared and reused for the next.
+#[derive(Debug, Default)]
+pub(crate) struct MachineFunction {
+    pub(super) blocks: EntityVec<Block, BlockData>,
+    pub(super) first_block: Option<Block>,
+    pub(super) last_block: Option<Block>,
+    pub(super) next_block_number: u32,
+    insts: EntityVec<Inst, InstData>,
+    operands: Vec<Operand>,
+    classes: EntityVec<VReg, RegClass>,
+    pub(crate) frame: EntityVec<FrameIndex, FrameObject>,
+    /// The size and alignment of the local depot, once the frame is laid out.
+    pub(crate) depot: (u64, u64),
+    names: IndexSet<Box<str>, FxBuildHasher>,
+    inline_asm: EntityVec<InlineAsmId, InlineAsm>,
+    call_sites: u32,
+}
+
+impl MachineFunction {
+    pub(crate) fn clear(&mut self) {
+        self.blocks.clear();
+        (self.first_block, self.last_block, self.next_block_number) = (None, None, 0);
+        self.insts.clear();
+        self.operands.clear();
+        self.classes.clear();
+        self.frame.clear();
+        self.depot = (0, 0);
+        self.names.clear();
+        self.inline_asm.clear();
+        self.call_sites = 0;
+    }
+
+    pub(crate) fn new_vreg(&mut self, class: RegClass) -> VReg {
+        self.classes.push(class)
+    }
+
+    pub(crate) fn class(&self, reg: VReg) -> RegClass {
+        self.classes[reg]
+    }
+
+    pub(crate) fn vreg_count(&self) -> usize {
+        self.classes.len()
+    }
+
+    pub(crate) fn new_frame_object(&mut self, size: u64, align: u64) -> FrameIndex {
+        self.frame.push(FrameObject { size, align, offset: 0, dead: false })
+    }
+
+    /// The number for the next call that is lowered, for [`Operand::CallSite`].
+    pub(crate) fn new_call_site(&mut self) -> u32 {
+        self.call_sites += 1;
+        self.call_sites - 1
+    }
+
+    pub(crate) fn call_site_count(&self) -> u32 {
+        self.call_sites
+    }
+
+    /// Interns `text`.
+    pub(crate) fn name(&mut self, text: &str) -> NameId {
+        let known = self.names.get_index_of(text);
+        NameId::new(known.unwrap_or_else(|| self.names.insert_full(text.into()).0))
+    }
+
+    pub(crate) fn new_inline_asm(&mut self, asm: InlineAsm) -> InlineAsmId {
+        self.inline_asm.push(asm)
+    }
+
+    /// The statement of an [`Op::InlineAsm`] instruction.
+    pub(crate) fn inline_asm_of(&self, inst: Inst) -> Option<&InlineAsm> {
+        match (self[inst].op, self.operands(inst)) {
+            (Op::InlineAsm, [Operand::InlineAsm(id), ..]) => Some(&self.inline_asm[*id]),
+            _ => None,
+        }
+    }
+
+    /// An instruction that is in no block yet.
+    pub(crate) fn new_inst(
+        &mut self,
+        op: impl Into<Op>,
+        operands: &[Operand],
+        origin: Option<ir::InstId>,
+    ) -> Inst {
+        let first_operand = self.operands.len() as u32;
+        self.operands.extend_from_slice(operands);
+        self.insts.push(InstData {
+            op: op.into(),
+            memory: MemFlags::empty(),
+            origin,
+            first_operand,
+            operand_count: operands.len() as u32,
+            block: None,
+            previous: None,
+            next: None,
+        })
+    }
+
+    /// A copy of `inst` that is in no block yet.
+    pub(crate) fn clone_inst(&mut self, inst: Inst) -> Inst {
+        let data = self[inst];
+        let first_operand = self.operands.len() as u32;
+        self.operands.extend_from_within(data.operand_range());
+        self.insts.push(InstData { first_operand, block: None, previous: None, next: None, ..data })
+    }
+
+    /// A new instruction at the end of `block`.
+    pub(crate) fn append(
+        &mut self,
+        block: Block,
+        op: impl Into<Op>,
+        operands: &[Operand],
+        origin: Option<ir::InstId>,
+    ) -> Inst {
+        let inst = self.new_inst(op, operands, origin);
+        self.insert(block, None, inst);
+        inst
+    }
+
+    /// Puts `inst`, which is in no block, in `block` ahead of `before`, or else at the end.
+    pub(crate) fn insert(&mut self, block: Block, before: Option<Inst>, inst: Inst) {
+        debug_assert!(self[inst].block.is_none());
+        debug_assert!(before.is_none_or(|before| self[before].block == Some(block)));
+        let previous = match before {
+            Some(before) => self.insts[before].previous.replace(inst),
+            None => self.blocks[block].last.replace(inst),
+        };
+        match previous {
+            Some(previous) => self.insts[previous].next = Some(inst),
+            None => self.blocks[block].first = Some(inst),
+        }
+        let data = &mut self.insts[inst];
+        (data.block, data.previous, data.next) = (Some(block), previous, before);
+    }
+
+    /// Takes `inst` out of its block, if it is in one. It can be inserted again.
+    pub(crate) fn remove(&mut self, inst: Inst) {
+        let data = &mut self.insts[inst];
+        let Some(block) = data.block.take() else { return };
+        let (previous, next) = (data.previous.take(), data.next.take());
+        match previous {
+            Some(previous) => self.insts[previous].next = next,
+            None => self.blocks[block].first = next,
+        }
+        match next {
+            Some(next) => self.insts[next].previous = previous,
+            None => self.blocks[block].last = previous,
+        }
+    }
+
+    /// The size of a table indexed by [`Inst`].
+    pub(crate) fn inst_count(&self) -> usize {
+        self.insts.len()
+    }
+
+    /// The instructions of `block`, in order.
+    pub(crate) fn insts(&self, block: Block) -> impl Iterator<Item = Inst> + Clone {
+        std::iter::successors(self[block].first, |&inst| self[inst].next)
+    }
+
+    /// The instructions of `block`, last first.
+    pub(crate) fn insts_reversed(&self, block: Block) -> impl Iterator<Item = Inst> + Clone {
+        std::iter::successors(self[block].last, |&inst| self[inst].previous)
+    }
+
+    /// Every instruction, in layout order.
+    pub(crate) fn all_insts(&self) -> impl Iterator<Item = Inst> {
+        self.layout().flat_map(|block| self.insts(block))
+    }
+
+    /// Calls `visit` on every instruction in layout order. It may remove the one it is given.
+    pub(crate) fn edit_insts(&mut self, mut visit: impl FnMut(&mut Self, Inst)) {
+        let mut block = self.first_block;
+        while let Some(current) = block {
+            let mut next = self[current].first;
+            while let Some(inst) = next {
+                next = self[inst].next;
+                visit(self, inst);
+            }
+            block = self[current].next();
+        }
+    }
+
+    #[inline]
+    pub(crate) fn operands(&self, inst: Inst) -> &[Operand] {
+        &self.operands[self.insts[inst].operand_range()]
+    }
+
+    #[inline]
+    pub(crate) fn operands_mut(&mut self, inst: Inst) -> &mut [Operand] {
+        &mut self.operands[self.insts[inst].operand_range()]
+    }
+
+    /// Appends operands, such as the value and block of a PHI's next incoming edge.
+    pub(crate) fn add_operands(&mut self, inst: Inst, added: &[Operand]) {
+        let range = self.insts[inst].operand_range();
+        let end = range.end + added.len();
+        if self.operands.get(range.end..end).is_some_and(|rest| rest.iter().all(|&o| o == SPARE)) {
+            self.operands[range.end..end].copy_from_slice(added);
+        } else {
+            // As much room again is kept behind the list, so that growing one is linear.
+            self.insts[inst].first_operand = self.operands.len() as u32;
+            self.operands.extend_from_within(range.clone());
+            self.operands.extend_from_slice(added);
+            self.operands.extend(range.map(|_| SPARE));
+        }
+        self.insts[inst].operand_count += added.len() as u32;
+    }
+
+    /// Removes `count` operands, starting with the one at `index`.
+    pub(crate) fn remove_operands(&mut self, inst: Inst, index: usize, count: usize) {
+        self.operands_mut(inst).copy_within(index + count.., index);
+        self.insts[inst].operand_count -= count as u32;
+    }
+}
+
+/// Fills the room behind a list of operands. No instruction holds it.
+const SPARE: Operand = Operand::CallSite(u32::MAX);
+
+impl Index<Inst> for MachineFunction {
+    type Output = InstData;
+
+    #[inline]
+    fn index(&self, inst: Inst) -> &InstData {
+        &self.insts[inst]
+    }
+}
+
+impl IndexMut<Inst> for MachineFunction {
+    #[inline]
+    fn index_mut(&mut self, inst: Inst) -> &mut InstData {
+        &mut self.insts[inst]
+    }
+}
+
+impl Index<NameId> for MachineFunction {
+    type Output = str;
+
+    fn index(&self, name: NameId) -> &str {
+        &self.names[name.index()]
+    }
+}
