@@ -1,1 +1,10 @@
-//! The `dag` module.
+//! Instruction selection through a DAG for each block, with llc's stages.
+
+mod analysis;
+mod env;
+mod graph;
+mod legality;
+
+pub(crate) use self::env::Env;
+pub(crate) use self::graph::*;
+pub(crate) use self::legality::{Action, TypeAction};

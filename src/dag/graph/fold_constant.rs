@@ -21,17 +21,17 @@ impl Dag {
         {
             return Some(self.undef(vt));
         }
+        if matches!(op, FAdd | FSub | FMul | FDiv | FRem)
+            && let Some(folded) = self.fold_undefined_float(op, vt, operands[0], operands[1])
+        {
+            return Some(folded);
+        }
         let is_known = |&operand: &Value| {
             matches!(
                 self.op(operand),
                 Constant | TargetConstant | ConstantFp | BuildVector | Undef | Poison | CondCode | ValueType
             )
         };
-        if matches!(op, FAdd | FSub | FMul | FDiv | FRem)
-            && let Some(folded) = self.fold_undefined_float(op, vt, operands[0], operands[1])
-        {
-            return Some(folded);
-        }
         if !operands.iter().all(is_known) {
             return None;
         }

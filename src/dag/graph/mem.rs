@@ -305,7 +305,7 @@ impl Dag {
 
     /// An address inside the same object, which cannot wrap. LLVM: `getObjectPtrOffset`.
     pub(crate) fn object_offset(&mut self, at: Loc, base: Value, offset: i64) -> Value {
-        self.offset_address(at, base, offset, Flags::NUW | Flags::IN_BOUNDS)
+        self.offset_address(at, base, offset, Flags::NUW)
     }
 
     /// A new frame object: its address, and the access to a `vt` at its start.

@@ -86,7 +86,7 @@ pub(crate) struct Loc {
     /// The position of the IR instruction in its block, or 0. The scheduler sorts by it.
     pub(crate) order: u32,
     /// The instruction to blame in errors and line tables.
-    pub(crate) inst: Option<ir::Inst>,
+    pub(crate) inst: Option<ir::InstId>,
 }
 
 impl Loc {
@@ -455,7 +455,7 @@ impl Dag {
     fn hash(&self, key: &Key) -> u32 {
         let mut hasher = FxHasher::default();
         let vt = key.vts.first().map_or(0, |vt| vt.bits());
-        hasher.write_u64(u64::from(vt) << 8 | key.op as u64);
+        hasher.write_u64(u64::from(vt) << 16 | key.op as u64);
         for operand in key.operands {
             hasher.write_u64((operand.node.index() as u64) << 8 ^ u64::from(operand.index));
         }

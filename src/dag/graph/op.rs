@@ -37,7 +37,7 @@ impl Flags {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[repr(u8)]
+#[repr(u16)]
 #[rustfmt::skip]
 pub(crate) enum Op {
     Deleted, EntryToken, TokenFactor, MergeValues, Handle,
@@ -149,6 +149,6 @@ impl Op {
 
     /// One of NVPTX's own nodes.
     pub(crate) fn is_target(self) -> bool {
-        self as u8 >= Op::LoadV2 as u8
+        self as u16 >= Op::LoadV2 as u16
     }
 }

@@ -1,0 +1,113 @@
+//! Orders the selected nodes of one block and turns them into machine instructions.
+//!
+//! Expects a fully selected, acyclic DAG. Glued nodes stay adjacent. The order is built from the
+//! last instruction back: source order first, then register pressure, then the critical path.
+//! Tie-breaking is visible in the PTX, so it follows LLVM's `source` list scheduler throughout.
+
+mod instructions;
+mod units;
+
+pub(super) use self::instructions::Emitter;
+use self::units::{Unit, UnitId, Units};
+use super::{Dag, NodeId};
+
+/// LLVM looks no further into its queue than this.
+const QUEUE_WINDOW: usize = 1000;
+
+/// How a ready unit ranks; the least is placed next. LLVM: `src_ls_rr_sort`, `BURRSort`.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Rank(u128, u128);
+
+#[derive(Default)]
+pub(super) struct Scheduler {
+    units: Units,
+    ready: Vec<(Rank, UnitId)>,
+    arrivals: u32,
+    order: Vec<NodeId>,
+}
+
+impl Scheduler {
+    /// The nodes that need instructions, first to last.
+    pub(super) fn run(&mut self, dag: &mut Dag, is_own_successor: bool) -> &[NodeId] {
+        self.order.clear();
+        self.arrivals = 0;
+        let Some(root) = self.units.build(dag, is_own_successor) else { return &self.order };
+        self.release(root);
+        let mut cycle = 0;
+        while let Some(id) = self.pick() {
+            cycle = cycle.max(self.units[id].height);
+            self.units[id].height = cycle;
+            cycle += 1;
+            let nodes = std::iter::successors(Some(self.units[id].node), |&node| dag.glued_to(node));
+            self.order.extend(nodes);
+            self.release_predecessors(id);
+            if self.units[id].in_register_cycle {
+                self.close_register_cycle(id);
+            }
+        }
+        self.order.reverse();
+        &self.order
+    }
+
+    fn pick(&mut self) -> Option<UnitId> {
+        let window = self.ready.iter().take(QUEUE_WINDOW).enumerate();
+        let (best, _) = window.min_by_key(|(_, (rank, _))| rank)?;
+        Some(self.ready.swap_remove(best).1)
+    }
+
+    fn release_predecessors(&mut self, id: UnitId) {
+        let unit = self.units[id];
+        let distance = if unit.is_copy_to_reg { unit.closest_user + 1 } else { unit.height };
+        for index in unit.edges() {
+            let edge = self.units.edge(index);
+            let predecessor = &mut self.units[edge.from];
+            predecessor.height = predecessor.height.max(unit.height + edge.latency);
+            if edge.is_data {
+                predecessor.closest_user = predecessor.closest_user.max(distance);
+            }
+            predecessor.waiting_for -= 1;
+            if predecessor.waiting_for == 0 {
+                self.release(edge.from);
+            }
+        }
+    }
+
+    fn release(&mut self, id: UnitId) {
+        self.arrivals += 1;
+        self.units[id].arrival = self.arrivals;
+        self.ready.push((self.rank(id), id));
+    }
+
+    /// Once a loop register's update is placed, reading its old value costs no copy.
+    fn close_register_cycle(&mut self, id: UnitId) {
+        for index in self.units[id].edges() {
+            let edge = self.units.edge(index);
+            if edge.is_data {
+                self.units[edge.from].in_register_cycle = false;
+            }
+        }
+        for index in 0..self.ready.len() {
+            self.ready[index].0 = self.rank(self.ready[index].1);
+        }
+    }
+
+    fn rank(&self, id: UnitId) -> Rank {
+        let unit = &self.units[id];
+        let penalty = u32::from(self.reads_register_cycle(unit));
+        // What has no place in the source goes right next to its user.
+        let earliness = if unit.order == 0 { 0 } else { i32::MAX as u32 - unit.order };
+        let pack = |fields: [u32; 4]| fields.iter().fold(0, |all, &field| all << 32 | u128::from(field));
+        let placement = u32::from(!unit.is_token_factor) << 31 | earliness;
+        Rank(
+            pack([placement, unit.pressure_priority(), !unit.closest_user, unit.data_inputs]),
+            pack([unit.height + penalty, !(unit.depth + 1 - penalty), unit.latency, unit.arrival]),
+        )
+    }
+
+    /// LLVM: `hasVRegCycleUse`.
+    fn reads_register_cycle(&self, unit: &Unit) -> bool {
+        self.units.has_register_cycles
+            && !unit.in_register_cycle
+            && self.units.data_inputs(unit).any(|input| input.in_register_cycle && input.is_copy_from_reg)
+    }
+}
