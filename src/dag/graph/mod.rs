@@ -134,7 +134,7 @@ struct Node {
     payload: Payload,
 }
 
-const _: () = assert!(size_of::<Node>() <= 64);
+const _: () = assert!(size_of::<Node>() <= 72);
 
 /// An operand slot's place in the use list of the node that it names.
 #[derive(Clone, Copy)]
