@@ -1,1 +1,4 @@
 //! The `emit` module.
+
+pub(crate) mod abi;
+mod uses;

@@ -1,0 +1,114 @@
+//! Where each global is used. The IR keeps no use lists for constants, so one walk finds out.
+
+use crate::entity::{Entity, EntityVec};
+use crate::ir::{Const, ConstId, Context, Func, GlobalId, GlobalKind, InstId, Module, Op};
+
+/// The uses of one global.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct GlobalUses {
+    /// Anything at all mentions it, if only `llvm.used` or an alias.
+    pub(super) any: bool,
+    /// A variable that is emitted has its address.
+    pub(super) in_initializer: bool,
+    /// It is used other than as the callee of a call with its own signature.
+    pub(super) address_taken: bool,
+    /// The positions, among the definitions, of the first and the last function that mention it.
+    pub(super) functions: Option<(u32, u32)>,
+}
+
+/// Who is mentioning a constant.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum User {
+    Function(u32),
+    Initializer,
+    Alias,
+    /// `llvm.used` and its like.
+    List,
+}
+
+/// The uses of every global, given the functions that are compiled.
+pub(super) fn find(module: &Module, definitions: &[GlobalId]) -> EntityVec<GlobalId, GlobalUses> {
+    let cx = &module.cx;
+    let mut finder = Finder {
+        cx,
+        uses: EntityVec::filled(cx.global_count(), GlobalUses::default()),
+        last_user: vec![None; cx.const_count()],
+        pending: Vec::new(),
+    };
+    for global in cx.variables().chain(cx.aliases()) {
+        let user = match cx[global].kind {
+            GlobalKind::Alias => User::Alias,
+            _ if is_internal_to_llvm(cx, global) => User::List,
+            _ => User::Initializer,
+        };
+        if let Some(initializer) = cx[global].initializer {
+            finder.take_address(initializer, user);
+        }
+    }
+    for (position, &function) in definitions.iter().enumerate() {
+        let f = module.func(function);
+        for inst in f.all_insts() {
+            finder.visit(f, inst, User::Function(position as u32));
+        }
+    }
+    finder.uses
+}
+
+/// Whether a variable speaks to the compiler and is not emitted.
+pub(super) fn is_internal_to_llvm(cx: &Context, variable: GlobalId) -> bool {
+    let name = cx.global_name(variable);
+    name.starts_with("llvm.")
+        || name.starts_with("nvvm.")
+        || cx[variable].section.is_some_and(|section| cx[section] == *"llvm.metadata")
+}
+
+struct Finder<'a> {
+    cx: &'a Context,
+    uses: EntityVec<GlobalId, GlobalUses>,
+    /// By constant, so that each user walks a shared one once.
+    last_user: Vec<Option<User>>,
+    pending: Vec<ConstId>,
+}
+
+impl Finder<'_> {
+    fn visit(&mut self, f: Func, inst: InstId, user: User) {
+        let mut operands = f.operands(inst);
+        if matches!(f[inst].op, Op::Call(_))
+            && let Some(callee) = f.called_function(inst)
+        {
+            self.mention(callee, user);
+            operands = f.call_args(inst);
+        }
+        for constant in operands.iter().filter_map(|operand| operand.as_const()) {
+            self.take_address(constant, user);
+        }
+    }
+
+    fn take_address(&mut self, root: ConstId, user: User) {
+        self.pending.push(root);
+        while let Some(constant) = self.pending.pop() {
+            if self.last_user[constant.index()].replace(user) == Some(user) {
+                continue;
+            }
+            match &self.cx[constant].kind {
+                &Const::Global(global) => {
+                    self.mention(global, user);
+                    self.uses[global].address_taken |= user != User::List;
+                    if self.cx[global].kind == GlobalKind::Alias {
+                        self.pending.extend(self.cx[global].initializer);
+                    }
+                }
+                kind => self.pending.extend(kind.operands()),
+            }
+        }
+    }
+
+    fn mention(&mut self, global: GlobalId, user: User) {
+        let uses = &mut self.uses[global];
+        uses.any = true;
+        uses.in_initializer |= user == User::Initializer;
+        if let User::Function(position) = user {
+            uses.functions.get_or_insert((position, position)).1 = position;
+        }
+    }
+}
