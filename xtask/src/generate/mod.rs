@@ -3,6 +3,7 @@
 mod intrinsics;
 mod names;
 mod opcodes;
+mod patterns;
 mod pool;
 
 use anyhow::{Result, bail};
@@ -21,6 +22,7 @@ const FILES: &[(&str, Generator)] = &[
     ("src/mc/generated/tables.rs", opcodes::tables),
     ("src/mc/generated/opcodes.rs", opcodes::constants),
     ("src/ir/intrinsic/generated/nvvm.rs", intrinsics::tables),
+    ("src/dag/select/pattern/generated/patterns.rs", patterns::tables),
 ];
 
 pub fn run(args: &[String]) -> Result<()> {

@@ -6,7 +6,7 @@ use std::fmt::Write;
 
 const LENGTH_BITS: usize = 10;
 
-fn pack(start: usize, length: usize) -> usize {
+pub fn pack(start: usize, length: usize) -> usize {
     assert!(length >> LENGTH_BITS == 0 && start >> (32 - LENGTH_BITS) == 0, "a pool is too large");
     (start << LENGTH_BITS) | length
 }

@@ -11,7 +11,7 @@ use nom::{IResult, Parser};
 
 use super::page;
 
-/// The names in `enum NAME`.
+/// The names in `enum NAME`, up to any that a macro adds.
 pub fn enumerators(path: &Path, name: &str) -> Result<Vec<String>> {
     let source = page::read(path)?;
     let entries = entries(&source, name).with_context(|| path.display().to_string())?;
@@ -42,7 +42,7 @@ fn entries<'a>(source: &'a str, name: &str) -> Result<Vec<Entry<'a>>> {
     lines.find(|(_, text)| opens(text)).with_context(|| format!("no `enum {name}`"))?;
     let mut entries = Vec::new();
     for (line, text) in lines.filter(|(_, text)| !text.is_empty() && !text.starts_with("//")) {
-        if text.starts_with("};") {
+        if text.starts_with("};") || text.starts_with("#define") {
             return Ok(entries);
         }
         let Ok((_, entry)) = entry(line, text) else {
@@ -57,7 +57,7 @@ fn entry(line: usize, text: &str) -> IResult<&str, Entry<'_>> {
     let name = take_while1(|c: char| c.is_ascii_alphanumeric() || c == '_');
     let value = opt(preceded((space0, char('='), space0), digit1));
     let comment = opt(preceded((space0, tag("//")), rest)).map(Option::unwrap_or_default);
-    all_consuming((name, terminated(value, char(',')), comment))
+    all_consuming((name, terminated(value, opt(char(','))), comment))
         .map(|(name, value, comment)| Entry { line, name, value, comment })
         .parse(text)
 }

@@ -100,7 +100,7 @@ fn templates(llvm: &Llvm) -> Result<Vec<Option<Template>>> {
             mnemonics.push((number, string(strings, offset)?));
         }
     }
-    let probe = llvm.probe(&["markers", "printer"])?;
+    let probe = llvm.template_probe()?;
     let answers = probe.ask(mnemonics.iter().map(|(number, _)| format!("inst {number}")))?;
     let mut templates = vec![None; info.len() / 4];
     for ((number, mnemonic), answer) in mnemonics.into_iter().zip(answers) {
@@ -152,7 +152,7 @@ pub fn modifier_rows(llvm: &Llvm) -> Result<Vec<String>> {
     let requests =
         samples().map(|(s, value)| format!("spell {} {value} {}", s.printer, s.argument));
     let mut spellings = IndexMap::<_, Vec<_>>::new();
-    for ((style, value), text) in samples().zip(llvm.probe(&["printer"])?.ask(requests)?) {
+    for ((style, value), text) in samples().zip(llvm.printer_probe()?.ask(requests)?) {
         spellings.entry((style.name, text)).or_default().push(value.to_string());
     }
     let rows = spellings.into_iter();

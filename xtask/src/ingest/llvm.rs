@@ -9,6 +9,9 @@ use anyhow::{Context, Result, ensure};
 use object::read::archive::ArchiveFile;
 use object::{Object, ObjectSection, ObjectSymbol};
 
+/// The shared library hides the printer's methods, so they come from the static ones.
+const PRINTER_LIBRARIES: [&str; 3] = ["-lLLVMNVPTXCodeGen", "-lLLVMNVPTXDesc", "-lLLVMNVPTXInfo"];
+
 /// What `llvm-config` reports.
 pub struct Llvm {
     config: String,
@@ -53,8 +56,24 @@ impl Llvm {
         anyhow::bail!("{} has no {member}", path.display())
     }
 
-    /// Builds a program from sources in `xtask/probe`. Their definitions replace LLVM's.
-    pub fn probe(&self, sources: &[&str]) -> Result<Probe> {
+    /// LLVM's instruction printer: see `xtask/probe/printer.cpp`.
+    pub fn printer_probe(&self) -> Result<Probe> {
+        self.probe(&["printer"], &PRINTER_LIBRARIES)
+    }
+
+    /// The same with markers in place of operands: see `xtask/probe/markers.cpp`.
+    pub fn template_probe(&self) -> Result<Probe> {
+        let flags = [&["-Wl,--allow-multiple-definition"], &PRINTER_LIBRARIES[..]].concat();
+        self.probe(&["markers", "printer"], &flags)
+    }
+
+    /// LLVM's instruction selector: see `xtask/probe/selector.cpp`.
+    pub fn selector_probe(&self) -> Result<Probe> {
+        self.probe(&["selector"], &["-fno-access-control"])
+    }
+
+    /// Builds a program from sources in `xtask/probe`, unless that is done already.
+    fn probe(&self, sources: &[&str], extra_flags: &[&str]) -> Result<Probe> {
         let folder = crate::root().join("target/probe").join(&self.version);
         let source_folder = crate::root().join("xtask/probe");
         fs::create_dir_all(&folder)?;
@@ -69,9 +88,9 @@ impl Llvm {
         command.args(["-O1", "-Wall", "-Werror", "-isystem"]).arg(&self.include);
         command.args(flags.split_whitespace()).arg("-o").arg(&program);
         command.args(sources.iter().map(|name| source_folder.join(format!("{name}.cpp"))));
-        command.args(["-Wl,--allow-multiple-definition", "-L"]).arg(&self.lib);
+        command.arg("-L").arg(&self.lib);
         command.arg(format!("-Wl,-rpath,{}", self.lib.display()));
-        command.args(["-lLLVMNVPTXCodeGen", "-lLLVMNVPTXDesc", "-lLLVMNVPTXInfo"]);
+        command.args(extra_flags);
         output(command.args(shared.split_whitespace()))?;
         Ok(Probe(program))
     }

@@ -5,7 +5,9 @@ mod header;
 mod installed;
 mod intrinsics;
 pub mod llvm;
+mod matcher_table;
 mod page;
+mod patterns;
 
 use std::path::Path;
 
@@ -62,11 +64,19 @@ struct Output<'a> {
 impl Output<'_> {
     fn installed(&self, llvm: &Llvm) -> Result<()> {
         let opcodes = installed::opcodes(llvm)?;
-        self.printer(&opcodes, installed::registers(llvm)?)?;
+        let registers = installed::registers(llvm)?;
+self.printer(&opcodes, registers.clone())?;
         self.write("modifiers", "style, spelling, values", installed::modifier_rows(llvm)?)?;
         let header = page::read(&llvm.include.join("llvm/IR/IntrinsicsNVPTX.h"))?;
-        let (_, names) = header::intrinsics(&header)?;
-        self.write("intrinsics", intrinsics::COLUMNS, intrinsics::rows(llvm, &names)?)
+        let (first_intrinsic, names) = header::intrinsics(&header)?;
+        self.write("intrinsics", intrinsics::COLUMNS, intrinsics::rows(llvm, &names)?)?;
+        if self.set != DEFAULT_SET {
+            return Ok(());
+        }
+        let names = patterns::Names { opcodes: &opcodes, registers: &registers, first_intrinsic, intrinsics: &names };
+        let selection = patterns::ingest(llvm, &names)?;
+        self.write("patterns", patterns::COLUMNS, selection.patterns)?;
+        self.write("requirements", patterns::REQUIREMENT_COLUMNS, selection.requirements)
     }
 
     fn printer(&self, opcodes: &[Opcode], registers: Vec<String>) -> Result<()> {
