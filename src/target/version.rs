@@ -78,6 +78,12 @@ impl Sm {
         Self { number, suffix, least_ptx: PtxVersion(least_ptx) }
     }
 
+    /// The position in [`Self::ALL`].
+    #[inline]
+    pub fn index(self) -> usize {
+        Self::ALL.partition_point(|other| *other < self)
+    }
+
     /// 90 for `sm_90` and `sm_90a`.
     pub fn number(self) -> u32 {
         self.number.into()

@@ -50,6 +50,22 @@ fn intrinsic(node: &str) -> Option<String> {
     }
 }
 
+/// Where LLVM has a node of its own for an intrinsic, the code generator keeps the call, which has
+/// the intrinsic's number before its arguments. So each path of the pattern starts one further on.
+fn with_intrinsic_number(root: &str, words: &str) -> String {
+    if root.starts_with("llvm.") || intrinsic(root).is_none() {
+        return words.to_owned();
+    }
+    let shifted = words.split('@').enumerate().map(|(index, part)| {
+        let rest = part.trim_start_matches(|c: char| c.is_ascii_digit());
+        match part[..part.len() - rest.len()].parse::<u32>() {
+            Ok(operand) if index > 0 => format!("{}{rest}", operand + 1),
+            _ => part.to_owned(),
+        }
+    });
+    shifted.collect::<Vec<_>>().join("@")
+}
+
 fn vt(name: &str) -> String {
     format!("Vt::{}", if name == "ch" { "OTHER".to_owned() } else { name.to_uppercase() })
 }
@@ -102,6 +118,8 @@ pub fn tables() -> Result<String> {
     let mut by_root = IndexMap::<String, Vec<String>>::new();
     let path = tables::path(DEFAULT_SET, "patterns");
     tables::read(&path, |[root, tests, requirement, name, results, operands]| {
+        let [tests, operands] = [tests, operands].map(|words| with_intrinsic_number(root, words));
+        let (tests, operands) = (tests.as_str(), operands.as_str());
         let tests = checks.add(split_words(tests).map(check).collect::<Result<_>>()?, name);
         let operands = split_words(operands).map(|word| operand(word, &constants));
         let operands = emits.add(operands.collect::<Result<_>>()?, name);

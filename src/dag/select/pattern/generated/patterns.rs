@@ -7407,336 +7407,336 @@ pub(super) static PATTERNS: [Pattern; 5822] = [
     Pattern(3968001, 0, Some(O::ADD64rr), 87041, 1027074), // Op::Add
     Pattern(3969025, 0, Some(O::XOR_predrr), 1, 1027074), // Op::Add
     Pattern(3970049, 9, Some(O::ADD16x2), 133121, 1027074), // Op::Add
-    Pattern(3971074, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F16_COLLECTOR_A_FILL_rrlrrrrrb), 1025, 1029130), // tcgen05_mma_tensor_disable_output_lane_cg1
-    Pattern(3973122, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F16_COLLECTOR_A_USE_rrlrrrrrb), 1025, 1029130), // tcgen05_mma_tensor_disable_output_lane_cg1
-    Pattern(3975170, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F16_COLLECTOR_A_LASTUSE_rrlrrrrrb), 1025, 1029130), // tcgen05_mma_tensor_disable_output_lane_cg1
-    Pattern(3977218, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F16_COLLECTOR_A_DISCARD_rrlrrrrrb), 1025, 1029130), // tcgen05_mma_tensor_disable_output_lane_cg1
-    Pattern(3979266, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_FILL_rrlrrrrrb), 1025, 1029130), // tcgen05_mma_tensor_disable_output_lane_cg1
-    Pattern(3981314, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_USE_rrlrrrrrb), 1025, 1029130), // tcgen05_mma_tensor_disable_output_lane_cg1
-    Pattern(3983362, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_LASTUSE_rrlrrrrrb), 1025, 1029130), // tcgen05_mma_tensor_disable_output_lane_cg1
-    Pattern(3985410, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_DISCARD_rrlrrrrrb), 1025, 1029130), // tcgen05_mma_tensor_disable_output_lane_cg1
-    Pattern(3987458, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F8F6F4_COLLECTOR_A_FILL_rrlrrrrrb), 1025, 1029130), // tcgen05_mma_tensor_disable_output_lane_cg1
-    Pattern(3989506, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F8F6F4_COLLECTOR_A_USE_rrlrrrrrb), 1025, 1029130), // tcgen05_mma_tensor_disable_output_lane_cg1
-    Pattern(3991554, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F8F6F4_COLLECTOR_A_LASTUSE_rrlrrrrrb), 1025, 1029130), // tcgen05_mma_tensor_disable_output_lane_cg1
-    Pattern(3993602, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F8F6F4_COLLECTOR_A_DISCARD_rrlrrrrrb), 1025, 1029130), // tcgen05_mma_tensor_disable_output_lane_cg1
-    Pattern(3995650, 4, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_I8_COLLECTOR_A_FILL_rrlrrrrrb), 1025, 1029130), // tcgen05_mma_tensor_disable_output_lane_cg1
-    Pattern(3997698, 4, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_I8_COLLECTOR_A_USE_rrlrrrrrb), 1025, 1029130), // tcgen05_mma_tensor_disable_output_lane_cg1
-    Pattern(3999746, 4, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_I8_COLLECTOR_A_LASTUSE_rrlrrrrrb), 1025, 1029130), // tcgen05_mma_tensor_disable_output_lane_cg1
-    Pattern(4001794, 4, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_I8_COLLECTOR_A_DISCARD_rrlrrrrrb), 1025, 1029130), // tcgen05_mma_tensor_disable_output_lane_cg1
-    Pattern(3971074, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F16_ASHIFT_COLLECTOR_A_FILL_rrlrrrrrb), 1025, 1029130), // tcgen05_mma_tensor_disable_output_lane_cg1_ashift
-    Pattern(3973122, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F16_ASHIFT_COLLECTOR_A_USE_rrlrrrrrb), 1025, 1029130), // tcgen05_mma_tensor_disable_output_lane_cg1_ashift
-    Pattern(3975170, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F16_ASHIFT_COLLECTOR_A_LASTUSE_rrlrrrrrb), 1025, 1029130), // tcgen05_mma_tensor_disable_output_lane_cg1_ashift
-    Pattern(3977218, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F16_ASHIFT_COLLECTOR_A_DISCARD_rrlrrrrrb), 1025, 1029130), // tcgen05_mma_tensor_disable_output_lane_cg1_ashift
-    Pattern(3979266, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_TF32_ASHIFT_COLLECTOR_A_FILL_rrlrrrrrb), 1025, 1029130), // tcgen05_mma_tensor_disable_output_lane_cg1_ashift
-    Pattern(3981314, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_TF32_ASHIFT_COLLECTOR_A_USE_rrlrrrrrb), 1025, 1029130), // tcgen05_mma_tensor_disable_output_lane_cg1_ashift
-    Pattern(3983362, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_TF32_ASHIFT_COLLECTOR_A_LASTUSE_rrlrrrrrb), 1025, 1029130), // tcgen05_mma_tensor_disable_output_lane_cg1_ashift
-    Pattern(3985410, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_TF32_ASHIFT_COLLECTOR_A_DISCARD_rrlrrrrrb), 1025, 1029130), // tcgen05_mma_tensor_disable_output_lane_cg1_ashift
-    Pattern(3987458, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F8F6F4_ASHIFT_COLLECTOR_A_FILL), 1025, 1029130), // tcgen05_mma_tensor_disable_output_lane_cg1_ashift
-    Pattern(3989506, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F8F6F4_ASHIFT_COLLECTOR_A_USE), 1025, 1029130), // tcgen05_mma_tensor_disable_output_lane_cg1_ashift
-    Pattern(3991554, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F8F6F4_ASHIFT_COLLECTOR_A_LASTUSE), 1025, 1029130), // tcgen05_mma_tensor_disable_output_lane_cg1_ashift
-    Pattern(3993602, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F8F6F4_ASHIFT_COLLECTOR_A_DISCARD), 1025, 1029130), // tcgen05_mma_tensor_disable_output_lane_cg1_ashift
-    Pattern(3995650, 4, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_I8_ASHIFT_COLLECTOR_A_FILL), 1025, 1029130), // tcgen05_mma_tensor_disable_output_lane_cg1_ashift
-    Pattern(3997698, 4, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_I8_ASHIFT_COLLECTOR_A_USE), 1025, 1029130), // tcgen05_mma_tensor_disable_output_lane_cg1_ashift
-    Pattern(3999746, 4, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_I8_ASHIFT_COLLECTOR_A_LASTUSE), 1025, 1029130), // tcgen05_mma_tensor_disable_output_lane_cg1_ashift
-    Pattern(4001794, 4, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_I8_ASHIFT_COLLECTOR_A_DISCARD), 1025, 1029130), // tcgen05_mma_tensor_disable_output_lane_cg1_ashift
-    Pattern(4003842, 7, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F16_COLLECTOR_A_FILL_rrlrrrrrbn), 1025, 1039371), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg1
-    Pattern(4005890, 7, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F16_COLLECTOR_A_USE_rrlrrrrrbn), 1025, 1039371), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg1
-    Pattern(4007938, 7, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F16_COLLECTOR_A_LASTUSE_rrlrrrrrbn), 1025, 1039371), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg1
-    Pattern(4009986, 7, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F16_COLLECTOR_A_DISCARD_rrlrrrrrbn), 1025, 1039371), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg1
-    Pattern(4012034, 7, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_FILL_rrlrrrrrbn), 1025, 1039371), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg1
-    Pattern(4014082, 7, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_USE_rrlrrrrrbn), 1025, 1039371), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg1
-    Pattern(4016130, 7, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_LASTUSE_rrlrrrrrbn), 1025, 1039371), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg1
-    Pattern(4018178, 7, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_DISCARD_rrlrrrrrbn), 1025, 1039371), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg1
-    Pattern(4003842, 7, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F16_ASHIFT_COLLECTOR_A_FILL_rrlrrrrrbn), 1025, 1039371), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg1_ashift
-    Pattern(4005890, 7, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F16_ASHIFT_COLLECTOR_A_USE_rrlrrrrrbn), 1025, 1039371), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg1_ashift
-    Pattern(4007938, 7, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F16_ASHIFT_COLLECTOR_A_LASTUSE_rrlrrrrrbn), 1025, 1039371), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg1_ashift
-    Pattern(4009986, 7, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F16_ASHIFT_COLLECTOR_A_DISCARD_rrlrrrrrbn), 1025, 1039371), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg1_ashift
-    Pattern(4012034, 7, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_TF32_ASHIFT_COLLECTOR_A_FILL_rrlrrrrrbn), 1025, 1039371), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg1_ashift
-    Pattern(4014082, 7, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_TF32_ASHIFT_COLLECTOR_A_USE_rrlrrrrrbn), 1025, 1039371), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg1_ashift
-    Pattern(4016130, 7, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_TF32_ASHIFT_COLLECTOR_A_LASTUSE_rrlrrrrrbn), 1025, 1039371), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg1_ashift
-    Pattern(4018178, 7, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_TF32_ASHIFT_COLLECTOR_A_DISCARD_rrlrrrrrbn), 1025, 1039371), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg1_ashift
-    Pattern(4020226, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F16_COLLECTOR_A_FILL_rrlrrrrrrrrrb), 1025, 1050638), // tcgen05_mma_tensor_disable_output_lane_cg2
-    Pattern(4022274, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F16_COLLECTOR_A_USE_rrlrrrrrrrrrb), 1025, 1050638), // tcgen05_mma_tensor_disable_output_lane_cg2
-    Pattern(4024322, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F16_COLLECTOR_A_LASTUSE_rrlrrrrrrrrrb), 1025, 1050638), // tcgen05_mma_tensor_disable_output_lane_cg2
-    Pattern(4026370, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F16_COLLECTOR_A_DISCARD_rrlrrrrrrrrrb), 1025, 1050638), // tcgen05_mma_tensor_disable_output_lane_cg2
-    Pattern(4028418, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_FILL_rrlrrrrrrrrrb), 1025, 1050638), // tcgen05_mma_tensor_disable_output_lane_cg2
-    Pattern(4030466, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_USE_rrlrrrrrrrrrb), 1025, 1050638), // tcgen05_mma_tensor_disable_output_lane_cg2
-    Pattern(4032514, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_LASTUSE_rrlrrrrrrrrrb), 1025, 1050638), // tcgen05_mma_tensor_disable_output_lane_cg2
-    Pattern(4034562, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_DISCARD_rrlrrrrrrrrrb), 1025, 1050638), // tcgen05_mma_tensor_disable_output_lane_cg2
-    Pattern(4036610, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F8F6F4_COLLECTOR_A_FILL_rrlrrrrrrrrrb), 1025, 1050638), // tcgen05_mma_tensor_disable_output_lane_cg2
-    Pattern(4038658, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F8F6F4_COLLECTOR_A_USE_rrlrrrrrrrrrb), 1025, 1050638), // tcgen05_mma_tensor_disable_output_lane_cg2
-    Pattern(4040706, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F8F6F4_COLLECTOR_A_LASTUSE_rrlrrrrrrrrrb), 1025, 1050638), // tcgen05_mma_tensor_disable_output_lane_cg2
-    Pattern(4042754, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F8F6F4_COLLECTOR_A_DISCARD_rrlrrrrrrrrrb), 1025, 1050638), // tcgen05_mma_tensor_disable_output_lane_cg2
-    Pattern(4044802, 4, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_I8_COLLECTOR_A_FILL_rrlrrrrrrrrrb), 1025, 1050638), // tcgen05_mma_tensor_disable_output_lane_cg2
-    Pattern(4046850, 4, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_I8_COLLECTOR_A_USE_rrlrrrrrrrrrb), 1025, 1050638), // tcgen05_mma_tensor_disable_output_lane_cg2
-    Pattern(4048898, 4, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_I8_COLLECTOR_A_LASTUSE_rrlrrrrrrrrrb), 1025, 1050638), // tcgen05_mma_tensor_disable_output_lane_cg2
-    Pattern(4050946, 4, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_I8_COLLECTOR_A_DISCARD_rrlrrrrrrrrrb), 1025, 1050638), // tcgen05_mma_tensor_disable_output_lane_cg2
-    Pattern(4020226, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F16_ASHIFT_COLLECTOR_A_FILL_rrlrrrrrrrrrb), 1025, 1050638), // tcgen05_mma_tensor_disable_output_lane_cg2_ashift
-    Pattern(4022274, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F16_ASHIFT_COLLECTOR_A_USE_rrlrrrrrrrrrb), 1025, 1050638), // tcgen05_mma_tensor_disable_output_lane_cg2_ashift
-    Pattern(4024322, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F16_ASHIFT_COLLECTOR_A_LASTUSE_rrlrrrrrrrrrb), 1025, 1050638), // tcgen05_mma_tensor_disable_output_lane_cg2_ashift
-    Pattern(4026370, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F16_ASHIFT_COLLECTOR_A_DISCARD_rrlrrrrrrrrrb), 1025, 1050638), // tcgen05_mma_tensor_disable_output_lane_cg2_ashift
-    Pattern(4028418, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_TF32_ASHIFT_COLLECTOR_A_FILL_rrlrrrrrrrrrb), 1025, 1050638), // tcgen05_mma_tensor_disable_output_lane_cg2_ashift
-    Pattern(4030466, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_TF32_ASHIFT_COLLECTOR_A_USE_rrlrrrrrrrrrb), 1025, 1050638), // tcgen05_mma_tensor_disable_output_lane_cg2_ashift
-    Pattern(4032514, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_TF32_ASHIFT_COLLECTOR_A_LASTUSE_rrlrrrrrrrrrb), 1025, 1050638), // tcgen05_mma_tensor_disable_output_lane_cg2_ashift
-    Pattern(4034562, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_TF32_ASHIFT_COLLECTOR_A_DISCARD_rrlrrrrrrrrrb), 1025, 1050638), // tcgen05_mma_tensor_disable_output_lane_cg2_ashift
-    Pattern(4036610, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F8F6F4_ASHIFT_COLLECTOR_A_FILL), 1025, 1050638), // tcgen05_mma_tensor_disable_output_lane_cg2_ashift
-    Pattern(4038658, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F8F6F4_ASHIFT_COLLECTOR_A_USE), 1025, 1050638), // tcgen05_mma_tensor_disable_output_lane_cg2_ashift
-    Pattern(4040706, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F8F6F4_ASHIFT_COLLECTOR_A_LASTUSE), 1025, 1050638), // tcgen05_mma_tensor_disable_output_lane_cg2_ashift
-    Pattern(4042754, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F8F6F4_ASHIFT_COLLECTOR_A_DISCARD), 1025, 1050638), // tcgen05_mma_tensor_disable_output_lane_cg2_ashift
-    Pattern(4044802, 4, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_I8_ASHIFT_COLLECTOR_A_FILL), 1025, 1050638), // tcgen05_mma_tensor_disable_output_lane_cg2_ashift
-    Pattern(4046850, 4, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_I8_ASHIFT_COLLECTOR_A_USE), 1025, 1050638), // tcgen05_mma_tensor_disable_output_lane_cg2_ashift
-    Pattern(4048898, 4, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_I8_ASHIFT_COLLECTOR_A_LASTUSE), 1025, 1050638), // tcgen05_mma_tensor_disable_output_lane_cg2_ashift
-    Pattern(4050946, 4, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_I8_ASHIFT_COLLECTOR_A_DISCARD), 1025, 1050638), // tcgen05_mma_tensor_disable_output_lane_cg2_ashift
-    Pattern(4052994, 7, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F16_COLLECTOR_A_FILL_rrlrrrrrrrrrbn), 1025, 1064975), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg2
-    Pattern(4055042, 7, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F16_COLLECTOR_A_USE_rrlrrrrrrrrrbn), 1025, 1064975), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg2
-    Pattern(4057090, 7, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F16_COLLECTOR_A_LASTUSE_rrlrrrrrrrrrbn), 1025, 1064975), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg2
-    Pattern(4059138, 7, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F16_COLLECTOR_A_DISCARD_rrlrrrrrrrrrbn), 1025, 1064975), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg2
-    Pattern(4061186, 7, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_FILL_rrlrrrrrrrrrbn), 1025, 1064975), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg2
-    Pattern(4063234, 7, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_USE_rrlrrrrrrrrrbn), 1025, 1064975), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg2
-    Pattern(4065282, 7, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_LASTUSE_rrlrrrrrrrrrbn), 1025, 1064975), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg2
-    Pattern(4067330, 7, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_DISCARD_rrlrrrrrrrrrbn), 1025, 1064975), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg2
-    Pattern(4052994, 7, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F16_ASHIFT_COLLECTOR_A_FILL_rrlrrrrrrrrrbn), 1025, 1064975), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg2_ashift
-    Pattern(4055042, 7, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F16_ASHIFT_COLLECTOR_A_USE_rrlrrrrrrrrrbn), 1025, 1064975), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg2_ashift
-    Pattern(4057090, 7, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F16_ASHIFT_COLLECTOR_A_LASTUSE_rrlrrrrrrrrrbn), 1025, 1064975), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg2_ashift
-    Pattern(4059138, 7, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F16_ASHIFT_COLLECTOR_A_DISCARD_rrlrrrrrrrrrbn), 1025, 1064975), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg2_ashift
-    Pattern(4061186, 7, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_TF32_ASHIFT_COLLECTOR_A_FILL_rrlrrrrrrrrrbn), 1025, 1064975), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg2_ashift
-    Pattern(4063234, 7, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_TF32_ASHIFT_COLLECTOR_A_USE_rrlrrrrrrrrrbn), 1025, 1064975), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg2_ashift
-    Pattern(4065282, 7, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_TF32_ASHIFT_COLLECTOR_A_LASTUSE_rrlrrrrrrrrrbn), 1025, 1064975), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg2_ashift
-    Pattern(4067330, 7, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_TF32_ASHIFT_COLLECTOR_A_DISCARD_rrlrrrrrrrrrbn), 1025, 1064975), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg2_ashift
-    Pattern(3971074, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F16_COLLECTOR_A_FILL_rllrrrrrb), 1025, 1029130), // tcgen05_mma_shared_disable_output_lane_cg1
-    Pattern(3973122, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F16_COLLECTOR_A_USE_rllrrrrrb), 1025, 1029130), // tcgen05_mma_shared_disable_output_lane_cg1
-    Pattern(3975170, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F16_COLLECTOR_A_LASTUSE_rllrrrrrb), 1025, 1029130), // tcgen05_mma_shared_disable_output_lane_cg1
-    Pattern(3977218, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F16_COLLECTOR_A_DISCARD_rllrrrrrb), 1025, 1029130), // tcgen05_mma_shared_disable_output_lane_cg1
-    Pattern(3979266, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_FILL_rllrrrrrb), 1025, 1029130), // tcgen05_mma_shared_disable_output_lane_cg1
-    Pattern(3981314, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_USE_rllrrrrrb), 1025, 1029130), // tcgen05_mma_shared_disable_output_lane_cg1
-    Pattern(3983362, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_LASTUSE_rllrrrrrb), 1025, 1029130), // tcgen05_mma_shared_disable_output_lane_cg1
-    Pattern(3985410, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_DISCARD_rllrrrrrb), 1025, 1029130), // tcgen05_mma_shared_disable_output_lane_cg1
-    Pattern(3987458, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F8F6F4_COLLECTOR_A_FILL_rllrrrrrb), 1025, 1029130), // tcgen05_mma_shared_disable_output_lane_cg1
-    Pattern(3989506, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F8F6F4_COLLECTOR_A_USE_rllrrrrrb), 1025, 1029130), // tcgen05_mma_shared_disable_output_lane_cg1
-    Pattern(3991554, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F8F6F4_COLLECTOR_A_LASTUSE_rllrrrrrb), 1025, 1029130), // tcgen05_mma_shared_disable_output_lane_cg1
-    Pattern(3993602, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F8F6F4_COLLECTOR_A_DISCARD_rllrrrrrb), 1025, 1029130), // tcgen05_mma_shared_disable_output_lane_cg1
-    Pattern(3995650, 4, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_I8_COLLECTOR_A_FILL_rllrrrrrb), 1025, 1029130), // tcgen05_mma_shared_disable_output_lane_cg1
-    Pattern(3997698, 4, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_I8_COLLECTOR_A_USE_rllrrrrrb), 1025, 1029130), // tcgen05_mma_shared_disable_output_lane_cg1
-    Pattern(3999746, 4, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_I8_COLLECTOR_A_LASTUSE_rllrrrrrb), 1025, 1029130), // tcgen05_mma_shared_disable_output_lane_cg1
-    Pattern(4001794, 4, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_I8_COLLECTOR_A_DISCARD_rllrrrrrb), 1025, 1029130), // tcgen05_mma_shared_disable_output_lane_cg1
-    Pattern(4003842, 7, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F16_COLLECTOR_A_FILL_rllrrrrrbn), 1025, 1039371), // tcgen05_mma_shared_scale_d_disable_output_lane_cg1
-    Pattern(4005890, 7, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F16_COLLECTOR_A_USE_rllrrrrrbn), 1025, 1039371), // tcgen05_mma_shared_scale_d_disable_output_lane_cg1
-    Pattern(4007938, 7, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F16_COLLECTOR_A_LASTUSE_rllrrrrrbn), 1025, 1039371), // tcgen05_mma_shared_scale_d_disable_output_lane_cg1
-    Pattern(4009986, 7, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F16_COLLECTOR_A_DISCARD_rllrrrrrbn), 1025, 1039371), // tcgen05_mma_shared_scale_d_disable_output_lane_cg1
-    Pattern(4012034, 7, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_FILL_rllrrrrrbn), 1025, 1039371), // tcgen05_mma_shared_scale_d_disable_output_lane_cg1
-    Pattern(4014082, 7, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_USE_rllrrrrrbn), 1025, 1039371), // tcgen05_mma_shared_scale_d_disable_output_lane_cg1
-    Pattern(4016130, 7, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_LASTUSE_rllrrrrrbn), 1025, 1039371), // tcgen05_mma_shared_scale_d_disable_output_lane_cg1
-    Pattern(4018178, 7, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_DISCARD_rllrrrrrbn), 1025, 1039371), // tcgen05_mma_shared_scale_d_disable_output_lane_cg1
-    Pattern(4020226, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F16_COLLECTOR_A_FILL_rllrrrrrrrrrb), 1025, 1050638), // tcgen05_mma_shared_disable_output_lane_cg2
-    Pattern(4022274, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F16_COLLECTOR_A_USE_rllrrrrrrrrrb), 1025, 1050638), // tcgen05_mma_shared_disable_output_lane_cg2
-    Pattern(4024322, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F16_COLLECTOR_A_LASTUSE_rllrrrrrrrrrb), 1025, 1050638), // tcgen05_mma_shared_disable_output_lane_cg2
-    Pattern(4026370, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F16_COLLECTOR_A_DISCARD_rllrrrrrrrrrb), 1025, 1050638), // tcgen05_mma_shared_disable_output_lane_cg2
-    Pattern(4028418, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_FILL_rllrrrrrrrrrb), 1025, 1050638), // tcgen05_mma_shared_disable_output_lane_cg2
-    Pattern(4030466, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_USE_rllrrrrrrrrrb), 1025, 1050638), // tcgen05_mma_shared_disable_output_lane_cg2
-    Pattern(4032514, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_LASTUSE_rllrrrrrrrrrb), 1025, 1050638), // tcgen05_mma_shared_disable_output_lane_cg2
-    Pattern(4034562, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_DISCARD_rllrrrrrrrrrb), 1025, 1050638), // tcgen05_mma_shared_disable_output_lane_cg2
-    Pattern(4036610, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F8F6F4_COLLECTOR_A_FILL_rllrrrrrrrrrb), 1025, 1050638), // tcgen05_mma_shared_disable_output_lane_cg2
-    Pattern(4038658, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F8F6F4_COLLECTOR_A_USE_rllrrrrrrrrrb), 1025, 1050638), // tcgen05_mma_shared_disable_output_lane_cg2
-    Pattern(4040706, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F8F6F4_COLLECTOR_A_LASTUSE_rllrrrrrrrrrb), 1025, 1050638), // tcgen05_mma_shared_disable_output_lane_cg2
-    Pattern(4042754, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F8F6F4_COLLECTOR_A_DISCARD_rllrrrrrrrrrb), 1025, 1050638), // tcgen05_mma_shared_disable_output_lane_cg2
-    Pattern(4044802, 4, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_I8_COLLECTOR_A_FILL_rllrrrrrrrrrb), 1025, 1050638), // tcgen05_mma_shared_disable_output_lane_cg2
-    Pattern(4046850, 4, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_I8_COLLECTOR_A_USE_rllrrrrrrrrrb), 1025, 1050638), // tcgen05_mma_shared_disable_output_lane_cg2
-    Pattern(4048898, 4, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_I8_COLLECTOR_A_LASTUSE_rllrrrrrrrrrb), 1025, 1050638), // tcgen05_mma_shared_disable_output_lane_cg2
-    Pattern(4050946, 4, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_I8_COLLECTOR_A_DISCARD_rllrrrrrrrrrb), 1025, 1050638), // tcgen05_mma_shared_disable_output_lane_cg2
-    Pattern(4052994, 7, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F16_COLLECTOR_A_FILL_rllrrrrrrrrrbn), 1025, 1064975), // tcgen05_mma_shared_scale_d_disable_output_lane_cg2
-    Pattern(4055042, 7, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F16_COLLECTOR_A_USE_rllrrrrrrrrrbn), 1025, 1064975), // tcgen05_mma_shared_scale_d_disable_output_lane_cg2
-    Pattern(4057090, 7, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F16_COLLECTOR_A_LASTUSE_rllrrrrrrrrrbn), 1025, 1064975), // tcgen05_mma_shared_scale_d_disable_output_lane_cg2
-    Pattern(4059138, 7, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F16_COLLECTOR_A_DISCARD_rllrrrrrrrrrbn), 1025, 1064975), // tcgen05_mma_shared_scale_d_disable_output_lane_cg2
-    Pattern(4061186, 7, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_FILL_rllrrrrrrrrrbn), 1025, 1064975), // tcgen05_mma_shared_scale_d_disable_output_lane_cg2
-    Pattern(4063234, 7, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_USE_rllrrrrrrrrrbn), 1025, 1064975), // tcgen05_mma_shared_scale_d_disable_output_lane_cg2
-    Pattern(4065282, 7, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_LASTUSE_rllrrrrrrrrrbn), 1025, 1064975), // tcgen05_mma_shared_scale_d_disable_output_lane_cg2
-    Pattern(4067330, 7, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_DISCARD_rllrrrrrrrrrbn), 1025, 1064975), // tcgen05_mma_shared_scale_d_disable_output_lane_cg2
-    Pattern(4003842, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F16_COLLECTOR_A_FILL_rrlrrrrrrb), 1025, 1039371), // tcgen05_mma_sp_tensor_disable_output_lane_cg1
-    Pattern(4005890, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F16_COLLECTOR_A_USE_rrlrrrrrrb), 1025, 1039371), // tcgen05_mma_sp_tensor_disable_output_lane_cg1
-    Pattern(4007938, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F16_COLLECTOR_A_LASTUSE_rrlrrrrrrb), 1025, 1039371), // tcgen05_mma_sp_tensor_disable_output_lane_cg1
-    Pattern(4009986, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F16_COLLECTOR_A_DISCARD_rrlrrrrrrb), 1025, 1039371), // tcgen05_mma_sp_tensor_disable_output_lane_cg1
-    Pattern(4012034, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_FILL_rrlrrrrrrb), 1025, 1039371), // tcgen05_mma_sp_tensor_disable_output_lane_cg1
-    Pattern(4014082, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_USE_rrlrrrrrrb), 1025, 1039371), // tcgen05_mma_sp_tensor_disable_output_lane_cg1
-    Pattern(4016130, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_LASTUSE_rrlrrrrrrb), 1025, 1039371), // tcgen05_mma_sp_tensor_disable_output_lane_cg1
-    Pattern(4018178, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_DISCARD_rrlrrrrrrb), 1025, 1039371), // tcgen05_mma_sp_tensor_disable_output_lane_cg1
-    Pattern(4069378, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F8F6F4_COLLECTOR_A_FILL_rrlrrrrrrb), 1025, 1039371), // tcgen05_mma_sp_tensor_disable_output_lane_cg1
-    Pattern(4071426, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F8F6F4_COLLECTOR_A_USE_rrlrrrrrrb), 1025, 1039371), // tcgen05_mma_sp_tensor_disable_output_lane_cg1
-    Pattern(4073474, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F8F6F4_COLLECTOR_A_LASTUSE_rrlrrrrrrb), 1025, 1039371), // tcgen05_mma_sp_tensor_disable_output_lane_cg1
-    Pattern(4075522, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F8F6F4_COLLECTOR_A_DISCARD_rrlrrrrrrb), 1025, 1039371), // tcgen05_mma_sp_tensor_disable_output_lane_cg1
-    Pattern(4077570, 4, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_I8_COLLECTOR_A_FILL_rrlrrrrrrb), 1025, 1039371), // tcgen05_mma_sp_tensor_disable_output_lane_cg1
-    Pattern(4079618, 4, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_I8_COLLECTOR_A_USE_rrlrrrrrrb), 1025, 1039371), // tcgen05_mma_sp_tensor_disable_output_lane_cg1
-    Pattern(4081666, 4, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_I8_COLLECTOR_A_LASTUSE_rrlrrrrrrb), 1025, 1039371), // tcgen05_mma_sp_tensor_disable_output_lane_cg1
-    Pattern(4083714, 4, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_I8_COLLECTOR_A_DISCARD_rrlrrrrrrb), 1025, 1039371), // tcgen05_mma_sp_tensor_disable_output_lane_cg1
-    Pattern(4003842, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F16_ASHIFT_COLLECTOR_A_FILL_rrlrrrrrrb), 1025, 1039371), // tcgen05_mma_sp_tensor_disable_output_lane_cg1_ashift
-    Pattern(4005890, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F16_ASHIFT_COLLECTOR_A_USE_rrlrrrrrrb), 1025, 1039371), // tcgen05_mma_sp_tensor_disable_output_lane_cg1_ashift
-    Pattern(4007938, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F16_ASHIFT_COLLECTOR_A_LASTUSE_rrlrrrrrrb), 1025, 1039371), // tcgen05_mma_sp_tensor_disable_output_lane_cg1_ashift
-    Pattern(4009986, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F16_ASHIFT_COLLECTOR_A_DISCARD_rrlrrrrrrb), 1025, 1039371), // tcgen05_mma_sp_tensor_disable_output_lane_cg1_ashift
-    Pattern(4012034, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_TF32_ASHIFT_COLLECTOR_A_FILL_rrlrrrrrrb), 1025, 1039371), // tcgen05_mma_sp_tensor_disable_output_lane_cg1_ashift
-    Pattern(4014082, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_TF32_ASHIFT_COLLECTOR_A_USE_rrlrrrrrrb), 1025, 1039371), // tcgen05_mma_sp_tensor_disable_output_lane_cg1_ashift
-    Pattern(4016130, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_TF32_ASHIFT_COLLECTOR_A_LASTUSE_rrlrrrrrrb), 1025, 1039371), // tcgen05_mma_sp_tensor_disable_output_lane_cg1_ashift
-    Pattern(4018178, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_TF32_ASHIFT_COLLECTOR_A_DISCARD_rrlrrrrrrb), 1025, 1039371), // tcgen05_mma_sp_tensor_disable_output_lane_cg1_ashift
-    Pattern(4069378, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F8F6F4_ASHIFT_COLLECTOR_A_FILL), 1025, 1039371), // tcgen05_mma_sp_tensor_disable_output_lane_cg1_ashift
-    Pattern(4071426, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F8F6F4_ASHIFT_COLLECTOR_A_USE), 1025, 1039371), // tcgen05_mma_sp_tensor_disable_output_lane_cg1_ashift
-    Pattern(4073474, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F8F6F4_ASHIFT_COLLECTOR_A_LASTUSE), 1025, 1039371), // tcgen05_mma_sp_tensor_disable_output_lane_cg1_ashift
-    Pattern(4075522, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F8F6F4_ASHIFT_COLLECTOR_A_DISCARD), 1025, 1039371), // tcgen05_mma_sp_tensor_disable_output_lane_cg1_ashift
-    Pattern(4077570, 4, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_I8_ASHIFT_COLLECTOR_A_FILL), 1025, 1039371), // tcgen05_mma_sp_tensor_disable_output_lane_cg1_ashift
-    Pattern(4079618, 4, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_I8_ASHIFT_COLLECTOR_A_USE), 1025, 1039371), // tcgen05_mma_sp_tensor_disable_output_lane_cg1_ashift
-    Pattern(4081666, 4, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_I8_ASHIFT_COLLECTOR_A_LASTUSE), 1025, 1039371), // tcgen05_mma_sp_tensor_disable_output_lane_cg1_ashift
-    Pattern(4083714, 4, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_I8_ASHIFT_COLLECTOR_A_DISCARD), 1025, 1039371), // tcgen05_mma_sp_tensor_disable_output_lane_cg1_ashift
-    Pattern(4085762, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F16_COLLECTOR_A_FILL_rrlrrrrrrbn), 1025, 1080332), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg1
-    Pattern(4087810, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F16_COLLECTOR_A_USE_rrlrrrrrrbn), 1025, 1080332), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg1
-    Pattern(4089858, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F16_COLLECTOR_A_LASTUSE_rrlrrrrrrbn), 1025, 1080332), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg1
-    Pattern(4091906, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F16_COLLECTOR_A_DISCARD_rrlrrrrrrbn), 1025, 1080332), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg1
-    Pattern(4093954, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_FILL_rrlrrrrrrbn), 1025, 1080332), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg1
-    Pattern(4096002, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_USE_rrlrrrrrrbn), 1025, 1080332), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg1
-    Pattern(4098050, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_LASTUSE_rrlrrrrrrbn), 1025, 1080332), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg1
-    Pattern(4100098, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_DISCARD_rrlrrrrrrbn), 1025, 1080332), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg1
-    Pattern(4085762, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F16_ASHIFT_COLLECTOR_A_FILL_rrlrrrrrrbn), 1025, 1080332), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg1_ashift
-    Pattern(4087810, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F16_ASHIFT_COLLECTOR_A_USE_rrlrrrrrrbn), 1025, 1080332), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg1_ashift
-    Pattern(4089858, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F16_ASHIFT_COLLECTOR_A_LASTUSE_rrlrrrrrrbn), 1025, 1080332), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg1_ashift
-    Pattern(4091906, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F16_ASHIFT_COLLECTOR_A_DISCARD_rrlrrrrrrbn), 1025, 1080332), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg1_ashift
-    Pattern(4093954, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_TF32_ASHIFT_COLLECTOR_A_FILL_rrlrrrrrrbn), 1025, 1080332), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg1_ashift
-    Pattern(4096002, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_TF32_ASHIFT_COLLECTOR_A_USE_rrlrrrrrrbn), 1025, 1080332), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg1_ashift
-    Pattern(4098050, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_TF32_ASHIFT_COLLECTOR_A_LASTUSE_rrlrrrrrrbn), 1025, 1080332), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg1_ashift
-    Pattern(4100098, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_TF32_ASHIFT_COLLECTOR_A_DISCARD_rrlrrrrrrbn), 1025, 1080332), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg1_ashift
-    Pattern(4052994, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F16_COLLECTOR_A_FILL_rrlrrrrrrrrrrb), 1025, 1064975), // tcgen05_mma_sp_tensor_disable_output_lane_cg2
-    Pattern(4055042, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F16_COLLECTOR_A_USE_rrlrrrrrrrrrrb), 1025, 1064975), // tcgen05_mma_sp_tensor_disable_output_lane_cg2
-    Pattern(4057090, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F16_COLLECTOR_A_LASTUSE_rrlrrrrrrrrrrb), 1025, 1064975), // tcgen05_mma_sp_tensor_disable_output_lane_cg2
-    Pattern(4059138, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F16_COLLECTOR_A_DISCARD_rrlrrrrrrrrrrb), 1025, 1064975), // tcgen05_mma_sp_tensor_disable_output_lane_cg2
-    Pattern(4061186, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_FILL_rrlrrrrrrrrrrb), 1025, 1064975), // tcgen05_mma_sp_tensor_disable_output_lane_cg2
-    Pattern(4063234, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_USE_rrlrrrrrrrrrrb), 1025, 1064975), // tcgen05_mma_sp_tensor_disable_output_lane_cg2
-    Pattern(4065282, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_LASTUSE_rrlrrrrrrrrrrb), 1025, 1064975), // tcgen05_mma_sp_tensor_disable_output_lane_cg2
-    Pattern(4067330, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_DISCARD_rrlrrrrrrrrrrb), 1025, 1064975), // tcgen05_mma_sp_tensor_disable_output_lane_cg2
-    Pattern(4102146, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F8F6F4_COLLECTOR_A_FILL_rrlrrrrrrrrrrb), 1025, 1064975), // tcgen05_mma_sp_tensor_disable_output_lane_cg2
-    Pattern(4104194, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F8F6F4_COLLECTOR_A_USE_rrlrrrrrrrrrrb), 1025, 1064975), // tcgen05_mma_sp_tensor_disable_output_lane_cg2
-    Pattern(4106242, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F8F6F4_COLLECTOR_A_LASTUSE_rrlrrrrrrrrrrb), 1025, 1064975), // tcgen05_mma_sp_tensor_disable_output_lane_cg2
-    Pattern(4108290, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F8F6F4_COLLECTOR_A_DISCARD_rrlrrrrrrrrrrb), 1025, 1064975), // tcgen05_mma_sp_tensor_disable_output_lane_cg2
-    Pattern(4110338, 4, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_I8_COLLECTOR_A_FILL_rrlrrrrrrrrrrb), 1025, 1064975), // tcgen05_mma_sp_tensor_disable_output_lane_cg2
-    Pattern(4112386, 4, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_I8_COLLECTOR_A_USE_rrlrrrrrrrrrrb), 1025, 1064975), // tcgen05_mma_sp_tensor_disable_output_lane_cg2
-    Pattern(4114434, 4, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_I8_COLLECTOR_A_LASTUSE_rrlrrrrrrrrrrb), 1025, 1064975), // tcgen05_mma_sp_tensor_disable_output_lane_cg2
-    Pattern(4116482, 4, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_I8_COLLECTOR_A_DISCARD_rrlrrrrrrrrrrb), 1025, 1064975), // tcgen05_mma_sp_tensor_disable_output_lane_cg2
-    Pattern(4052994, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F16_ASHIFT_COLLECTOR_A_FILL_rrlrrrrrrrrrrb), 1025, 1064975), // tcgen05_mma_sp_tensor_disable_output_lane_cg2_ashift
-    Pattern(4055042, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F16_ASHIFT_COLLECTOR_A_USE_rrlrrrrrrrrrrb), 1025, 1064975), // tcgen05_mma_sp_tensor_disable_output_lane_cg2_ashift
-    Pattern(4057090, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F16_ASHIFT_COLLECTOR_A_LASTUSE_rrlrrrrrrrrrrb), 1025, 1064975), // tcgen05_mma_sp_tensor_disable_output_lane_cg2_ashift
-    Pattern(4059138, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F16_ASHIFT_COLLECTOR_A_DISCARD_rrlrrrrrrrrrrb), 1025, 1064975), // tcgen05_mma_sp_tensor_disable_output_lane_cg2_ashift
-    Pattern(4061186, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_TF32_ASHIFT_COLLECTOR_A_FILL_rrlrrrrrrrrrrb), 1025, 1064975), // tcgen05_mma_sp_tensor_disable_output_lane_cg2_ashift
-    Pattern(4063234, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_TF32_ASHIFT_COLLECTOR_A_USE_rrlrrrrrrrrrrb), 1025, 1064975), // tcgen05_mma_sp_tensor_disable_output_lane_cg2_ashift
-    Pattern(4065282, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_TF32_ASHIFT_COLLECTOR_A_LASTUSE_rrlrrrrrrrrrrb), 1025, 1064975), // tcgen05_mma_sp_tensor_disable_output_lane_cg2_ashift
-    Pattern(4067330, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_TF32_ASHIFT_COLLECTOR_A_DISCARD_rrlrrrrrrrrrrb), 1025, 1064975), // tcgen05_mma_sp_tensor_disable_output_lane_cg2_ashift
-    Pattern(4102146, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F8F6F4_ASHIFT_COLLECTOR_A_FILL), 1025, 1064975), // tcgen05_mma_sp_tensor_disable_output_lane_cg2_ashift
-    Pattern(4104194, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F8F6F4_ASHIFT_COLLECTOR_A_USE), 1025, 1064975), // tcgen05_mma_sp_tensor_disable_output_lane_cg2_ashift
-    Pattern(4106242, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F8F6F4_ASHIFT_COLLECTOR_A_LASTUSE), 1025, 1064975), // tcgen05_mma_sp_tensor_disable_output_lane_cg2_ashift
-    Pattern(4108290, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F8F6F4_ASHIFT_COLLECTOR_A_DISCARD), 1025, 1064975), // tcgen05_mma_sp_tensor_disable_output_lane_cg2_ashift
-    Pattern(4110338, 4, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_I8_ASHIFT_COLLECTOR_A_FILL), 1025, 1064975), // tcgen05_mma_sp_tensor_disable_output_lane_cg2_ashift
-    Pattern(4112386, 4, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_I8_ASHIFT_COLLECTOR_A_USE), 1025, 1064975), // tcgen05_mma_sp_tensor_disable_output_lane_cg2_ashift
-    Pattern(4114434, 4, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_I8_ASHIFT_COLLECTOR_A_LASTUSE), 1025, 1064975), // tcgen05_mma_sp_tensor_disable_output_lane_cg2_ashift
-    Pattern(4116482, 4, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_I8_ASHIFT_COLLECTOR_A_DISCARD), 1025, 1064975), // tcgen05_mma_sp_tensor_disable_output_lane_cg2_ashift
-    Pattern(4118530, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F16_COLLECTOR_A_FILL_rrlrrrrrrrrrrbn), 1025, 1092624), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg2
-    Pattern(4120578, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F16_COLLECTOR_A_USE_rrlrrrrrrrrrrbn), 1025, 1092624), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg2
-    Pattern(4122626, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F16_COLLECTOR_A_LASTUSE_rrlrrrrrrrrrrbn), 1025, 1092624), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg2
-    Pattern(4124674, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F16_COLLECTOR_A_DISCARD_rrlrrrrrrrrrrbn), 1025, 1092624), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg2
-    Pattern(4126722, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_FILL_rrlrrrrrrrrrrbn), 1025, 1092624), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg2
-    Pattern(4128770, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_USE_rrlrrrrrrrrrrbn), 1025, 1092624), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg2
-    Pattern(4130818, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_LASTUSE_rrlrrrrrrrrrrbn), 1025, 1092624), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg2
-    Pattern(4132866, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_DISCARD_rrlrrrrrrrrrrbn), 1025, 1092624), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg2
-    Pattern(4118530, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F16_ASHIFT_COLLECTOR_A_FILL_rrlrrrrrrrrrrbn), 1025, 1092624), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg2_ashift
-    Pattern(4120578, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F16_ASHIFT_COLLECTOR_A_USE_rrlrrrrrrrrrrbn), 1025, 1092624), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg2_ashift
-    Pattern(4122626, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F16_ASHIFT_COLLECTOR_A_LASTUSE_rrlrrrrrrrrrrbn), 1025, 1092624), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg2_ashift
-    Pattern(4124674, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F16_ASHIFT_COLLECTOR_A_DISCARD_rrlrrrrrrrrrrbn), 1025, 1092624), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg2_ashift
-    Pattern(4126722, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_TF32_ASHIFT_COLLECTOR_A_FILL_rrlrrrrrrrrrrbn), 1025, 1092624), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg2_ashift
-    Pattern(4128770, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_TF32_ASHIFT_COLLECTOR_A_USE_rrlrrrrrrrrrrbn), 1025, 1092624), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg2_ashift
-    Pattern(4130818, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_TF32_ASHIFT_COLLECTOR_A_LASTUSE_rrlrrrrrrrrrrbn), 1025, 1092624), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg2_ashift
-    Pattern(4132866, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_TF32_ASHIFT_COLLECTOR_A_DISCARD_rrlrrrrrrrrrrbn), 1025, 1092624), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg2_ashift
-    Pattern(4003842, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F16_COLLECTOR_A_FILL_rllrrrrrrb), 1025, 1039371), // tcgen05_mma_sp_shared_disable_output_lane_cg1
-    Pattern(4005890, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F16_COLLECTOR_A_USE_rllrrrrrrb), 1025, 1039371), // tcgen05_mma_sp_shared_disable_output_lane_cg1
-    Pattern(4007938, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F16_COLLECTOR_A_LASTUSE_rllrrrrrrb), 1025, 1039371), // tcgen05_mma_sp_shared_disable_output_lane_cg1
-    Pattern(4009986, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F16_COLLECTOR_A_DISCARD_rllrrrrrrb), 1025, 1039371), // tcgen05_mma_sp_shared_disable_output_lane_cg1
-    Pattern(4012034, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_FILL_rllrrrrrrb), 1025, 1039371), // tcgen05_mma_sp_shared_disable_output_lane_cg1
-    Pattern(4014082, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_USE_rllrrrrrrb), 1025, 1039371), // tcgen05_mma_sp_shared_disable_output_lane_cg1
-    Pattern(4016130, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_LASTUSE_rllrrrrrrb), 1025, 1039371), // tcgen05_mma_sp_shared_disable_output_lane_cg1
-    Pattern(4018178, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_DISCARD_rllrrrrrrb), 1025, 1039371), // tcgen05_mma_sp_shared_disable_output_lane_cg1
-    Pattern(4069378, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F8F6F4_COLLECTOR_A_FILL_rllrrrrrrb), 1025, 1039371), // tcgen05_mma_sp_shared_disable_output_lane_cg1
-    Pattern(4071426, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F8F6F4_COLLECTOR_A_USE_rllrrrrrrb), 1025, 1039371), // tcgen05_mma_sp_shared_disable_output_lane_cg1
-    Pattern(4073474, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F8F6F4_COLLECTOR_A_LASTUSE_rllrrrrrrb), 1025, 1039371), // tcgen05_mma_sp_shared_disable_output_lane_cg1
-    Pattern(4075522, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F8F6F4_COLLECTOR_A_DISCARD_rllrrrrrrb), 1025, 1039371), // tcgen05_mma_sp_shared_disable_output_lane_cg1
-    Pattern(4077570, 4, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_I8_COLLECTOR_A_FILL_rllrrrrrrb), 1025, 1039371), // tcgen05_mma_sp_shared_disable_output_lane_cg1
-    Pattern(4079618, 4, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_I8_COLLECTOR_A_USE_rllrrrrrrb), 1025, 1039371), // tcgen05_mma_sp_shared_disable_output_lane_cg1
-    Pattern(4081666, 4, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_I8_COLLECTOR_A_LASTUSE_rllrrrrrrb), 1025, 1039371), // tcgen05_mma_sp_shared_disable_output_lane_cg1
-    Pattern(4083714, 4, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_I8_COLLECTOR_A_DISCARD_rllrrrrrrb), 1025, 1039371), // tcgen05_mma_sp_shared_disable_output_lane_cg1
-    Pattern(4085762, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F16_COLLECTOR_A_FILL_rllrrrrrrbn), 1025, 1080332), // tcgen05_mma_sp_shared_scale_d_disable_output_lane_cg1
-    Pattern(4087810, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F16_COLLECTOR_A_USE_rllrrrrrrbn), 1025, 1080332), // tcgen05_mma_sp_shared_scale_d_disable_output_lane_cg1
-    Pattern(4089858, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F16_COLLECTOR_A_LASTUSE_rllrrrrrrbn), 1025, 1080332), // tcgen05_mma_sp_shared_scale_d_disable_output_lane_cg1
-    Pattern(4091906, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F16_COLLECTOR_A_DISCARD_rllrrrrrrbn), 1025, 1080332), // tcgen05_mma_sp_shared_scale_d_disable_output_lane_cg1
-    Pattern(4093954, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_FILL_rllrrrrrrbn), 1025, 1080332), // tcgen05_mma_sp_shared_scale_d_disable_output_lane_cg1
-    Pattern(4096002, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_USE_rllrrrrrrbn), 1025, 1080332), // tcgen05_mma_sp_shared_scale_d_disable_output_lane_cg1
-    Pattern(4098050, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_LASTUSE_rllrrrrrrbn), 1025, 1080332), // tcgen05_mma_sp_shared_scale_d_disable_output_lane_cg1
-    Pattern(4100098, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_DISCARD_rllrrrrrrbn), 1025, 1080332), // tcgen05_mma_sp_shared_scale_d_disable_output_lane_cg1
-    Pattern(4052994, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F16_COLLECTOR_A_FILL_rllrrrrrrrrrrb), 1025, 1064975), // tcgen05_mma_sp_shared_disable_output_lane_cg2
-    Pattern(4055042, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F16_COLLECTOR_A_USE_rllrrrrrrrrrrb), 1025, 1064975), // tcgen05_mma_sp_shared_disable_output_lane_cg2
-    Pattern(4057090, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F16_COLLECTOR_A_LASTUSE_rllrrrrrrrrrrb), 1025, 1064975), // tcgen05_mma_sp_shared_disable_output_lane_cg2
-    Pattern(4059138, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F16_COLLECTOR_A_DISCARD_rllrrrrrrrrrrb), 1025, 1064975), // tcgen05_mma_sp_shared_disable_output_lane_cg2
-    Pattern(4061186, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_FILL_rllrrrrrrrrrrb), 1025, 1064975), // tcgen05_mma_sp_shared_disable_output_lane_cg2
-    Pattern(4063234, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_USE_rllrrrrrrrrrrb), 1025, 1064975), // tcgen05_mma_sp_shared_disable_output_lane_cg2
-    Pattern(4065282, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_LASTUSE_rllrrrrrrrrrrb), 1025, 1064975), // tcgen05_mma_sp_shared_disable_output_lane_cg2
-    Pattern(4067330, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_DISCARD_rllrrrrrrrrrrb), 1025, 1064975), // tcgen05_mma_sp_shared_disable_output_lane_cg2
-    Pattern(4102146, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F8F6F4_COLLECTOR_A_FILL_rllrrrrrrrrrrb), 1025, 1064975), // tcgen05_mma_sp_shared_disable_output_lane_cg2
-    Pattern(4104194, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F8F6F4_COLLECTOR_A_USE_rllrrrrrrrrrrb), 1025, 1064975), // tcgen05_mma_sp_shared_disable_output_lane_cg2
-    Pattern(4106242, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F8F6F4_COLLECTOR_A_LASTUSE_rllrrrrrrrrrrb), 1025, 1064975), // tcgen05_mma_sp_shared_disable_output_lane_cg2
-    Pattern(4108290, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F8F6F4_COLLECTOR_A_DISCARD_rllrrrrrrrrrrb), 1025, 1064975), // tcgen05_mma_sp_shared_disable_output_lane_cg2
-    Pattern(4110338, 4, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_I8_COLLECTOR_A_FILL_rllrrrrrrrrrrb), 1025, 1064975), // tcgen05_mma_sp_shared_disable_output_lane_cg2
-    Pattern(4112386, 4, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_I8_COLLECTOR_A_USE_rllrrrrrrrrrrb), 1025, 1064975), // tcgen05_mma_sp_shared_disable_output_lane_cg2
-    Pattern(4114434, 4, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_I8_COLLECTOR_A_LASTUSE_rllrrrrrrrrrrb), 1025, 1064975), // tcgen05_mma_sp_shared_disable_output_lane_cg2
-    Pattern(4116482, 4, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_I8_COLLECTOR_A_DISCARD_rllrrrrrrrrrrb), 1025, 1064975), // tcgen05_mma_sp_shared_disable_output_lane_cg2
-    Pattern(4118530, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F16_COLLECTOR_A_FILL_rllrrrrrrrrrrbn), 1025, 1092624), // tcgen05_mma_sp_shared_scale_d_disable_output_lane_cg2
-    Pattern(4120578, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F16_COLLECTOR_A_USE_rllrrrrrrrrrrbn), 1025, 1092624), // tcgen05_mma_sp_shared_scale_d_disable_output_lane_cg2
-    Pattern(4122626, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F16_COLLECTOR_A_LASTUSE_rllrrrrrrrrrrbn), 1025, 1092624), // tcgen05_mma_sp_shared_scale_d_disable_output_lane_cg2
-    Pattern(4124674, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F16_COLLECTOR_A_DISCARD_rllrrrrrrrrrrbn), 1025, 1092624), // tcgen05_mma_sp_shared_scale_d_disable_output_lane_cg2
-    Pattern(4126722, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_FILL_rllrrrrrrrrrrbn), 1025, 1092624), // tcgen05_mma_sp_shared_scale_d_disable_output_lane_cg2
-    Pattern(4128770, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_USE_rllrrrrrrrrrrbn), 1025, 1092624), // tcgen05_mma_sp_shared_scale_d_disable_output_lane_cg2
-    Pattern(4130818, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_LASTUSE_rllrrrrrrrrrrbn), 1025, 1092624), // tcgen05_mma_sp_shared_scale_d_disable_output_lane_cg2
-    Pattern(4132866, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_DISCARD_rllrrrrrrrrrrbn), 1025, 1092624), // tcgen05_mma_sp_shared_scale_d_disable_output_lane_cg2
-    Pattern(4134916, 0, Some(O::BFI_B32irii), 86017, 1108996), // Op::Bfi
-    Pattern(4139012, 0, Some(O::BFI_B64irii), 87041, 1108996), // Op::Bfi
-    Pattern(4143107, 0, Some(O::BFI_B32rrii), 86017, 1113092), // Op::Bfi
-    Pattern(4146179, 0, Some(O::BFI_B32irri), 86017, 1117188), // Op::Bfi
-    Pattern(4149251, 0, Some(O::BFI_B64rrii), 87041, 1113092), // Op::Bfi
-    Pattern(4152323, 0, Some(O::BFI_B64irri), 87041, 1117188), // Op::Bfi
-    Pattern(4155394, 0, Some(O::BFI_B32rrri), 86017, 1121284), // Op::Bfi
-    Pattern(4157442, 0, Some(O::BFI_B32irrr), 86017, 1125380), // Op::Bfi
-    Pattern(4159490, 0, Some(O::BFI_B64rrri), 87041, 1121284), // Op::Bfi
-    Pattern(4161538, 0, Some(O::BFI_B64irrr), 87041, 1125380), // Op::Bfi
-    Pattern(3966977, 0, Some(O::BFI_B32rrrr), 86017, 1129476), // Op::Bfi
-    Pattern(3968001, 0, Some(O::BFI_B64rrrr), 87041, 1129476), // Op::Bfi
-    Pattern(3559427, 0, Some(O::PRMT_B32rii), 86017, 1133572), // Op::Prmt
-    Pattern(4163587, 0, Some(O::PRMT_B32iri), 86017, 1108996), // Op::Prmt
-    Pattern(4166659, 0, Some(O::PRMT_B32iir), 86017, 1137668), // Op::Prmt
-    Pattern(3299330, 0, Some(O::PRMT_B32rri), 86017, 1113092), // Op::Prmt
-    Pattern(3562498, 0, Some(O::PRMT_B32rir), 86017, 1141764), // Op::Prmt
-    Pattern(4169730, 0, Some(O::PRMT_B32irr), 86017, 1117188), // Op::Prmt
-    Pattern(3301377, 0, Some(O::PRMT_B32rrr), 86017, 1121284), // Op::Prmt
-    Pattern(4171779, 0, Some(O::DECLARE_PARAM_array), 134146, 1145861), // Op::DeclareArrayParam
-    Pattern(4174851, 9, Some(O::MIN_RELU_S32), 86017, 1150978), // Op::SMax
-    Pattern(4177923, 9, Some(O::MAX_RELU_S32), 86017, 1150978), // Op::SMax
-    Pattern(4180995, 9, Some(O::MAX_RELU_S32), 86017, 1153026), // Op::SMax
-    Pattern(4184067, 9, Some(O::MAX_RELU_S32), 86017, 1155074), // Op::SMax
+    Pattern(3971074, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F16_COLLECTOR_A_FILL_rrlrrrrrb), 1025, 433162), // tcgen05_mma_tensor_disable_output_lane_cg1
+    Pattern(3973122, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F16_COLLECTOR_A_USE_rrlrrrrrb), 1025, 433162), // tcgen05_mma_tensor_disable_output_lane_cg1
+    Pattern(3975170, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F16_COLLECTOR_A_LASTUSE_rrlrrrrrb), 1025, 433162), // tcgen05_mma_tensor_disable_output_lane_cg1
+    Pattern(3977218, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F16_COLLECTOR_A_DISCARD_rrlrrrrrb), 1025, 433162), // tcgen05_mma_tensor_disable_output_lane_cg1
+    Pattern(3979266, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_FILL_rrlrrrrrb), 1025, 433162), // tcgen05_mma_tensor_disable_output_lane_cg1
+    Pattern(3981314, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_USE_rrlrrrrrb), 1025, 433162), // tcgen05_mma_tensor_disable_output_lane_cg1
+    Pattern(3983362, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_LASTUSE_rrlrrrrrb), 1025, 433162), // tcgen05_mma_tensor_disable_output_lane_cg1
+    Pattern(3985410, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_DISCARD_rrlrrrrrb), 1025, 433162), // tcgen05_mma_tensor_disable_output_lane_cg1
+    Pattern(3987458, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F8F6F4_COLLECTOR_A_FILL_rrlrrrrrb), 1025, 433162), // tcgen05_mma_tensor_disable_output_lane_cg1
+    Pattern(3989506, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F8F6F4_COLLECTOR_A_USE_rrlrrrrrb), 1025, 433162), // tcgen05_mma_tensor_disable_output_lane_cg1
+    Pattern(3991554, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F8F6F4_COLLECTOR_A_LASTUSE_rrlrrrrrb), 1025, 433162), // tcgen05_mma_tensor_disable_output_lane_cg1
+    Pattern(3993602, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F8F6F4_COLLECTOR_A_DISCARD_rrlrrrrrb), 1025, 433162), // tcgen05_mma_tensor_disable_output_lane_cg1
+    Pattern(3995650, 4, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_I8_COLLECTOR_A_FILL_rrlrrrrrb), 1025, 433162), // tcgen05_mma_tensor_disable_output_lane_cg1
+    Pattern(3997698, 4, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_I8_COLLECTOR_A_USE_rrlrrrrrb), 1025, 433162), // tcgen05_mma_tensor_disable_output_lane_cg1
+    Pattern(3999746, 4, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_I8_COLLECTOR_A_LASTUSE_rrlrrrrrb), 1025, 433162), // tcgen05_mma_tensor_disable_output_lane_cg1
+    Pattern(4001794, 4, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_I8_COLLECTOR_A_DISCARD_rrlrrrrrb), 1025, 433162), // tcgen05_mma_tensor_disable_output_lane_cg1
+    Pattern(3971074, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F16_ASHIFT_COLLECTOR_A_FILL_rrlrrrrrb), 1025, 433162), // tcgen05_mma_tensor_disable_output_lane_cg1_ashift
+    Pattern(3973122, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F16_ASHIFT_COLLECTOR_A_USE_rrlrrrrrb), 1025, 433162), // tcgen05_mma_tensor_disable_output_lane_cg1_ashift
+    Pattern(3975170, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F16_ASHIFT_COLLECTOR_A_LASTUSE_rrlrrrrrb), 1025, 433162), // tcgen05_mma_tensor_disable_output_lane_cg1_ashift
+    Pattern(3977218, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F16_ASHIFT_COLLECTOR_A_DISCARD_rrlrrrrrb), 1025, 433162), // tcgen05_mma_tensor_disable_output_lane_cg1_ashift
+    Pattern(3979266, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_TF32_ASHIFT_COLLECTOR_A_FILL_rrlrrrrrb), 1025, 433162), // tcgen05_mma_tensor_disable_output_lane_cg1_ashift
+    Pattern(3981314, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_TF32_ASHIFT_COLLECTOR_A_USE_rrlrrrrrb), 1025, 433162), // tcgen05_mma_tensor_disable_output_lane_cg1_ashift
+    Pattern(3983362, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_TF32_ASHIFT_COLLECTOR_A_LASTUSE_rrlrrrrrb), 1025, 433162), // tcgen05_mma_tensor_disable_output_lane_cg1_ashift
+    Pattern(3985410, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_TF32_ASHIFT_COLLECTOR_A_DISCARD_rrlrrrrrb), 1025, 433162), // tcgen05_mma_tensor_disable_output_lane_cg1_ashift
+    Pattern(3987458, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F8F6F4_ASHIFT_COLLECTOR_A_FILL), 1025, 433162), // tcgen05_mma_tensor_disable_output_lane_cg1_ashift
+    Pattern(3989506, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F8F6F4_ASHIFT_COLLECTOR_A_USE), 1025, 433162), // tcgen05_mma_tensor_disable_output_lane_cg1_ashift
+    Pattern(3991554, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F8F6F4_ASHIFT_COLLECTOR_A_LASTUSE), 1025, 433162), // tcgen05_mma_tensor_disable_output_lane_cg1_ashift
+    Pattern(3993602, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F8F6F4_ASHIFT_COLLECTOR_A_DISCARD), 1025, 433162), // tcgen05_mma_tensor_disable_output_lane_cg1_ashift
+    Pattern(3995650, 4, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_I8_ASHIFT_COLLECTOR_A_FILL), 1025, 433162), // tcgen05_mma_tensor_disable_output_lane_cg1_ashift
+    Pattern(3997698, 4, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_I8_ASHIFT_COLLECTOR_A_USE), 1025, 433162), // tcgen05_mma_tensor_disable_output_lane_cg1_ashift
+    Pattern(3999746, 4, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_I8_ASHIFT_COLLECTOR_A_LASTUSE), 1025, 433162), // tcgen05_mma_tensor_disable_output_lane_cg1_ashift
+    Pattern(4001794, 4, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_I8_ASHIFT_COLLECTOR_A_DISCARD), 1025, 433162), // tcgen05_mma_tensor_disable_output_lane_cg1_ashift
+    Pattern(4003842, 7, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F16_COLLECTOR_A_FILL_rrlrrrrrbn), 1025, 421899), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg1
+    Pattern(4005890, 7, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F16_COLLECTOR_A_USE_rrlrrrrrbn), 1025, 421899), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg1
+    Pattern(4007938, 7, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F16_COLLECTOR_A_LASTUSE_rrlrrrrrbn), 1025, 421899), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg1
+    Pattern(4009986, 7, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F16_COLLECTOR_A_DISCARD_rrlrrrrrbn), 1025, 421899), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg1
+    Pattern(4012034, 7, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_FILL_rrlrrrrrbn), 1025, 421899), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg1
+    Pattern(4014082, 7, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_USE_rrlrrrrrbn), 1025, 421899), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg1
+    Pattern(4016130, 7, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_LASTUSE_rrlrrrrrbn), 1025, 421899), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg1
+    Pattern(4018178, 7, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_DISCARD_rrlrrrrrbn), 1025, 421899), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg1
+    Pattern(4003842, 7, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F16_ASHIFT_COLLECTOR_A_FILL_rrlrrrrrbn), 1025, 421899), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg1_ashift
+    Pattern(4005890, 7, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F16_ASHIFT_COLLECTOR_A_USE_rrlrrrrrbn), 1025, 421899), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg1_ashift
+    Pattern(4007938, 7, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F16_ASHIFT_COLLECTOR_A_LASTUSE_rrlrrrrrbn), 1025, 421899), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg1_ashift
+    Pattern(4009986, 7, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F16_ASHIFT_COLLECTOR_A_DISCARD_rrlrrrrrbn), 1025, 421899), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg1_ashift
+    Pattern(4012034, 7, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_TF32_ASHIFT_COLLECTOR_A_FILL_rrlrrrrrbn), 1025, 421899), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg1_ashift
+    Pattern(4014082, 7, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_TF32_ASHIFT_COLLECTOR_A_USE_rrlrrrrrbn), 1025, 421899), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg1_ashift
+    Pattern(4016130, 7, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_TF32_ASHIFT_COLLECTOR_A_LASTUSE_rrlrrrrrbn), 1025, 421899), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg1_ashift
+    Pattern(4018178, 7, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_TF32_ASHIFT_COLLECTOR_A_DISCARD_rrlrrrrrbn), 1025, 421899), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg1_ashift
+    Pattern(4020226, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F16_COLLECTOR_A_FILL_rrlrrrrrrrrrb), 1025, 1029134), // tcgen05_mma_tensor_disable_output_lane_cg2
+    Pattern(4022274, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F16_COLLECTOR_A_USE_rrlrrrrrrrrrb), 1025, 1029134), // tcgen05_mma_tensor_disable_output_lane_cg2
+    Pattern(4024322, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F16_COLLECTOR_A_LASTUSE_rrlrrrrrrrrrb), 1025, 1029134), // tcgen05_mma_tensor_disable_output_lane_cg2
+    Pattern(4026370, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F16_COLLECTOR_A_DISCARD_rrlrrrrrrrrrb), 1025, 1029134), // tcgen05_mma_tensor_disable_output_lane_cg2
+    Pattern(4028418, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_FILL_rrlrrrrrrrrrb), 1025, 1029134), // tcgen05_mma_tensor_disable_output_lane_cg2
+    Pattern(4030466, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_USE_rrlrrrrrrrrrb), 1025, 1029134), // tcgen05_mma_tensor_disable_output_lane_cg2
+    Pattern(4032514, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_LASTUSE_rrlrrrrrrrrrb), 1025, 1029134), // tcgen05_mma_tensor_disable_output_lane_cg2
+    Pattern(4034562, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_DISCARD_rrlrrrrrrrrrb), 1025, 1029134), // tcgen05_mma_tensor_disable_output_lane_cg2
+    Pattern(4036610, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F8F6F4_COLLECTOR_A_FILL_rrlrrrrrrrrrb), 1025, 1029134), // tcgen05_mma_tensor_disable_output_lane_cg2
+    Pattern(4038658, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F8F6F4_COLLECTOR_A_USE_rrlrrrrrrrrrb), 1025, 1029134), // tcgen05_mma_tensor_disable_output_lane_cg2
+    Pattern(4040706, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F8F6F4_COLLECTOR_A_LASTUSE_rrlrrrrrrrrrb), 1025, 1029134), // tcgen05_mma_tensor_disable_output_lane_cg2
+    Pattern(4042754, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F8F6F4_COLLECTOR_A_DISCARD_rrlrrrrrrrrrb), 1025, 1029134), // tcgen05_mma_tensor_disable_output_lane_cg2
+    Pattern(4044802, 4, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_I8_COLLECTOR_A_FILL_rrlrrrrrrrrrb), 1025, 1029134), // tcgen05_mma_tensor_disable_output_lane_cg2
+    Pattern(4046850, 4, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_I8_COLLECTOR_A_USE_rrlrrrrrrrrrb), 1025, 1029134), // tcgen05_mma_tensor_disable_output_lane_cg2
+    Pattern(4048898, 4, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_I8_COLLECTOR_A_LASTUSE_rrlrrrrrrrrrb), 1025, 1029134), // tcgen05_mma_tensor_disable_output_lane_cg2
+    Pattern(4050946, 4, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_I8_COLLECTOR_A_DISCARD_rrlrrrrrrrrrb), 1025, 1029134), // tcgen05_mma_tensor_disable_output_lane_cg2
+    Pattern(4020226, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F16_ASHIFT_COLLECTOR_A_FILL_rrlrrrrrrrrrb), 1025, 1029134), // tcgen05_mma_tensor_disable_output_lane_cg2_ashift
+    Pattern(4022274, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F16_ASHIFT_COLLECTOR_A_USE_rrlrrrrrrrrrb), 1025, 1029134), // tcgen05_mma_tensor_disable_output_lane_cg2_ashift
+    Pattern(4024322, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F16_ASHIFT_COLLECTOR_A_LASTUSE_rrlrrrrrrrrrb), 1025, 1029134), // tcgen05_mma_tensor_disable_output_lane_cg2_ashift
+    Pattern(4026370, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F16_ASHIFT_COLLECTOR_A_DISCARD_rrlrrrrrrrrrb), 1025, 1029134), // tcgen05_mma_tensor_disable_output_lane_cg2_ashift
+    Pattern(4028418, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_TF32_ASHIFT_COLLECTOR_A_FILL_rrlrrrrrrrrrb), 1025, 1029134), // tcgen05_mma_tensor_disable_output_lane_cg2_ashift
+    Pattern(4030466, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_TF32_ASHIFT_COLLECTOR_A_USE_rrlrrrrrrrrrb), 1025, 1029134), // tcgen05_mma_tensor_disable_output_lane_cg2_ashift
+    Pattern(4032514, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_TF32_ASHIFT_COLLECTOR_A_LASTUSE_rrlrrrrrrrrrb), 1025, 1029134), // tcgen05_mma_tensor_disable_output_lane_cg2_ashift
+    Pattern(4034562, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_TF32_ASHIFT_COLLECTOR_A_DISCARD_rrlrrrrrrrrrb), 1025, 1029134), // tcgen05_mma_tensor_disable_output_lane_cg2_ashift
+    Pattern(4036610, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F8F6F4_ASHIFT_COLLECTOR_A_FILL), 1025, 1029134), // tcgen05_mma_tensor_disable_output_lane_cg2_ashift
+    Pattern(4038658, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F8F6F4_ASHIFT_COLLECTOR_A_USE), 1025, 1029134), // tcgen05_mma_tensor_disable_output_lane_cg2_ashift
+    Pattern(4040706, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F8F6F4_ASHIFT_COLLECTOR_A_LASTUSE), 1025, 1029134), // tcgen05_mma_tensor_disable_output_lane_cg2_ashift
+    Pattern(4042754, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F8F6F4_ASHIFT_COLLECTOR_A_DISCARD), 1025, 1029134), // tcgen05_mma_tensor_disable_output_lane_cg2_ashift
+    Pattern(4044802, 4, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_I8_ASHIFT_COLLECTOR_A_FILL), 1025, 1029134), // tcgen05_mma_tensor_disable_output_lane_cg2_ashift
+    Pattern(4046850, 4, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_I8_ASHIFT_COLLECTOR_A_USE), 1025, 1029134), // tcgen05_mma_tensor_disable_output_lane_cg2_ashift
+    Pattern(4048898, 4, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_I8_ASHIFT_COLLECTOR_A_LASTUSE), 1025, 1029134), // tcgen05_mma_tensor_disable_output_lane_cg2_ashift
+    Pattern(4050946, 4, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_I8_ASHIFT_COLLECTOR_A_DISCARD), 1025, 1029134), // tcgen05_mma_tensor_disable_output_lane_cg2_ashift
+    Pattern(4052994, 7, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F16_COLLECTOR_A_FILL_rrlrrrrrrrrrbn), 1025, 1043471), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg2
+    Pattern(4055042, 7, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F16_COLLECTOR_A_USE_rrlrrrrrrrrrbn), 1025, 1043471), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg2
+    Pattern(4057090, 7, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F16_COLLECTOR_A_LASTUSE_rrlrrrrrrrrrbn), 1025, 1043471), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg2
+    Pattern(4059138, 7, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F16_COLLECTOR_A_DISCARD_rrlrrrrrrrrrbn), 1025, 1043471), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg2
+    Pattern(4061186, 7, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_FILL_rrlrrrrrrrrrbn), 1025, 1043471), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg2
+    Pattern(4063234, 7, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_USE_rrlrrrrrrrrrbn), 1025, 1043471), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg2
+    Pattern(4065282, 7, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_LASTUSE_rrlrrrrrrrrrbn), 1025, 1043471), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg2
+    Pattern(4067330, 7, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_DISCARD_rrlrrrrrrrrrbn), 1025, 1043471), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg2
+    Pattern(4052994, 7, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F16_ASHIFT_COLLECTOR_A_FILL_rrlrrrrrrrrrbn), 1025, 1043471), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg2_ashift
+    Pattern(4055042, 7, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F16_ASHIFT_COLLECTOR_A_USE_rrlrrrrrrrrrbn), 1025, 1043471), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg2_ashift
+    Pattern(4057090, 7, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F16_ASHIFT_COLLECTOR_A_LASTUSE_rrlrrrrrrrrrbn), 1025, 1043471), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg2_ashift
+    Pattern(4059138, 7, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F16_ASHIFT_COLLECTOR_A_DISCARD_rrlrrrrrrrrrbn), 1025, 1043471), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg2_ashift
+    Pattern(4061186, 7, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_TF32_ASHIFT_COLLECTOR_A_FILL_rrlrrrrrrrrrbn), 1025, 1043471), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg2_ashift
+    Pattern(4063234, 7, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_TF32_ASHIFT_COLLECTOR_A_USE_rrlrrrrrrrrrbn), 1025, 1043471), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg2_ashift
+    Pattern(4065282, 7, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_TF32_ASHIFT_COLLECTOR_A_LASTUSE_rrlrrrrrrrrrbn), 1025, 1043471), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg2_ashift
+    Pattern(4067330, 7, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_TF32_ASHIFT_COLLECTOR_A_DISCARD_rrlrrrrrrrrrbn), 1025, 1043471), // tcgen05_mma_tensor_scale_d_disable_output_lane_cg2_ashift
+    Pattern(3971074, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F16_COLLECTOR_A_FILL_rllrrrrrb), 1025, 433162), // tcgen05_mma_shared_disable_output_lane_cg1
+    Pattern(3973122, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F16_COLLECTOR_A_USE_rllrrrrrb), 1025, 433162), // tcgen05_mma_shared_disable_output_lane_cg1
+    Pattern(3975170, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F16_COLLECTOR_A_LASTUSE_rllrrrrrb), 1025, 433162), // tcgen05_mma_shared_disable_output_lane_cg1
+    Pattern(3977218, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F16_COLLECTOR_A_DISCARD_rllrrrrrb), 1025, 433162), // tcgen05_mma_shared_disable_output_lane_cg1
+    Pattern(3979266, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_FILL_rllrrrrrb), 1025, 433162), // tcgen05_mma_shared_disable_output_lane_cg1
+    Pattern(3981314, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_USE_rllrrrrrb), 1025, 433162), // tcgen05_mma_shared_disable_output_lane_cg1
+    Pattern(3983362, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_LASTUSE_rllrrrrrb), 1025, 433162), // tcgen05_mma_shared_disable_output_lane_cg1
+    Pattern(3985410, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_DISCARD_rllrrrrrb), 1025, 433162), // tcgen05_mma_shared_disable_output_lane_cg1
+    Pattern(3987458, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F8F6F4_COLLECTOR_A_FILL_rllrrrrrb), 1025, 433162), // tcgen05_mma_shared_disable_output_lane_cg1
+    Pattern(3989506, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F8F6F4_COLLECTOR_A_USE_rllrrrrrb), 1025, 433162), // tcgen05_mma_shared_disable_output_lane_cg1
+    Pattern(3991554, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F8F6F4_COLLECTOR_A_LASTUSE_rllrrrrrb), 1025, 433162), // tcgen05_mma_shared_disable_output_lane_cg1
+    Pattern(3993602, 1, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F8F6F4_COLLECTOR_A_DISCARD_rllrrrrrb), 1025, 433162), // tcgen05_mma_shared_disable_output_lane_cg1
+    Pattern(3995650, 4, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_I8_COLLECTOR_A_FILL_rllrrrrrb), 1025, 433162), // tcgen05_mma_shared_disable_output_lane_cg1
+    Pattern(3997698, 4, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_I8_COLLECTOR_A_USE_rllrrrrrb), 1025, 433162), // tcgen05_mma_shared_disable_output_lane_cg1
+    Pattern(3999746, 4, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_I8_COLLECTOR_A_LASTUSE_rllrrrrrb), 1025, 433162), // tcgen05_mma_shared_disable_output_lane_cg1
+    Pattern(4001794, 4, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_I8_COLLECTOR_A_DISCARD_rllrrrrrb), 1025, 433162), // tcgen05_mma_shared_disable_output_lane_cg1
+    Pattern(4003842, 7, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F16_COLLECTOR_A_FILL_rllrrrrrbn), 1025, 421899), // tcgen05_mma_shared_scale_d_disable_output_lane_cg1
+    Pattern(4005890, 7, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F16_COLLECTOR_A_USE_rllrrrrrbn), 1025, 421899), // tcgen05_mma_shared_scale_d_disable_output_lane_cg1
+    Pattern(4007938, 7, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F16_COLLECTOR_A_LASTUSE_rllrrrrrbn), 1025, 421899), // tcgen05_mma_shared_scale_d_disable_output_lane_cg1
+    Pattern(4009986, 7, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_F16_COLLECTOR_A_DISCARD_rllrrrrrbn), 1025, 421899), // tcgen05_mma_shared_scale_d_disable_output_lane_cg1
+    Pattern(4012034, 7, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_FILL_rllrrrrrbn), 1025, 421899), // tcgen05_mma_shared_scale_d_disable_output_lane_cg1
+    Pattern(4014082, 7, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_USE_rllrrrrrbn), 1025, 421899), // tcgen05_mma_shared_scale_d_disable_output_lane_cg1
+    Pattern(4016130, 7, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_LASTUSE_rllrrrrrbn), 1025, 421899), // tcgen05_mma_shared_scale_d_disable_output_lane_cg1
+    Pattern(4018178, 7, Some(O::TCGEN05_MMA_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_DISCARD_rllrrrrrbn), 1025, 421899), // tcgen05_mma_shared_scale_d_disable_output_lane_cg1
+    Pattern(4020226, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F16_COLLECTOR_A_FILL_rllrrrrrrrrrb), 1025, 1029134), // tcgen05_mma_shared_disable_output_lane_cg2
+    Pattern(4022274, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F16_COLLECTOR_A_USE_rllrrrrrrrrrb), 1025, 1029134), // tcgen05_mma_shared_disable_output_lane_cg2
+    Pattern(4024322, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F16_COLLECTOR_A_LASTUSE_rllrrrrrrrrrb), 1025, 1029134), // tcgen05_mma_shared_disable_output_lane_cg2
+    Pattern(4026370, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F16_COLLECTOR_A_DISCARD_rllrrrrrrrrrb), 1025, 1029134), // tcgen05_mma_shared_disable_output_lane_cg2
+    Pattern(4028418, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_FILL_rllrrrrrrrrrb), 1025, 1029134), // tcgen05_mma_shared_disable_output_lane_cg2
+    Pattern(4030466, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_USE_rllrrrrrrrrrb), 1025, 1029134), // tcgen05_mma_shared_disable_output_lane_cg2
+    Pattern(4032514, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_LASTUSE_rllrrrrrrrrrb), 1025, 1029134), // tcgen05_mma_shared_disable_output_lane_cg2
+    Pattern(4034562, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_DISCARD_rllrrrrrrrrrb), 1025, 1029134), // tcgen05_mma_shared_disable_output_lane_cg2
+    Pattern(4036610, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F8F6F4_COLLECTOR_A_FILL_rllrrrrrrrrrb), 1025, 1029134), // tcgen05_mma_shared_disable_output_lane_cg2
+    Pattern(4038658, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F8F6F4_COLLECTOR_A_USE_rllrrrrrrrrrb), 1025, 1029134), // tcgen05_mma_shared_disable_output_lane_cg2
+    Pattern(4040706, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F8F6F4_COLLECTOR_A_LASTUSE_rllrrrrrrrrrb), 1025, 1029134), // tcgen05_mma_shared_disable_output_lane_cg2
+    Pattern(4042754, 1, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F8F6F4_COLLECTOR_A_DISCARD_rllrrrrrrrrrb), 1025, 1029134), // tcgen05_mma_shared_disable_output_lane_cg2
+    Pattern(4044802, 4, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_I8_COLLECTOR_A_FILL_rllrrrrrrrrrb), 1025, 1029134), // tcgen05_mma_shared_disable_output_lane_cg2
+    Pattern(4046850, 4, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_I8_COLLECTOR_A_USE_rllrrrrrrrrrb), 1025, 1029134), // tcgen05_mma_shared_disable_output_lane_cg2
+    Pattern(4048898, 4, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_I8_COLLECTOR_A_LASTUSE_rllrrrrrrrrrb), 1025, 1029134), // tcgen05_mma_shared_disable_output_lane_cg2
+    Pattern(4050946, 4, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_I8_COLLECTOR_A_DISCARD_rllrrrrrrrrrb), 1025, 1029134), // tcgen05_mma_shared_disable_output_lane_cg2
+    Pattern(4052994, 7, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F16_COLLECTOR_A_FILL_rllrrrrrrrrrbn), 1025, 1043471), // tcgen05_mma_shared_scale_d_disable_output_lane_cg2
+    Pattern(4055042, 7, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F16_COLLECTOR_A_USE_rllrrrrrrrrrbn), 1025, 1043471), // tcgen05_mma_shared_scale_d_disable_output_lane_cg2
+    Pattern(4057090, 7, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F16_COLLECTOR_A_LASTUSE_rllrrrrrrrrrbn), 1025, 1043471), // tcgen05_mma_shared_scale_d_disable_output_lane_cg2
+    Pattern(4059138, 7, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_F16_COLLECTOR_A_DISCARD_rllrrrrrrrrrbn), 1025, 1043471), // tcgen05_mma_shared_scale_d_disable_output_lane_cg2
+    Pattern(4061186, 7, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_FILL_rllrrrrrrrrrbn), 1025, 1043471), // tcgen05_mma_shared_scale_d_disable_output_lane_cg2
+    Pattern(4063234, 7, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_USE_rllrrrrrrrrrbn), 1025, 1043471), // tcgen05_mma_shared_scale_d_disable_output_lane_cg2
+    Pattern(4065282, 7, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_LASTUSE_rllrrrrrrrrrbn), 1025, 1043471), // tcgen05_mma_shared_scale_d_disable_output_lane_cg2
+    Pattern(4067330, 7, Some(O::TCGEN05_MMA_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_DISCARD_rllrrrrrrrrrbn), 1025, 1043471), // tcgen05_mma_shared_scale_d_disable_output_lane_cg2
+    Pattern(4003842, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F16_COLLECTOR_A_FILL_rrlrrrrrrb), 1025, 421899), // tcgen05_mma_sp_tensor_disable_output_lane_cg1
+    Pattern(4005890, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F16_COLLECTOR_A_USE_rrlrrrrrrb), 1025, 421899), // tcgen05_mma_sp_tensor_disable_output_lane_cg1
+    Pattern(4007938, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F16_COLLECTOR_A_LASTUSE_rrlrrrrrrb), 1025, 421899), // tcgen05_mma_sp_tensor_disable_output_lane_cg1
+    Pattern(4009986, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F16_COLLECTOR_A_DISCARD_rrlrrrrrrb), 1025, 421899), // tcgen05_mma_sp_tensor_disable_output_lane_cg1
+    Pattern(4012034, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_FILL_rrlrrrrrrb), 1025, 421899), // tcgen05_mma_sp_tensor_disable_output_lane_cg1
+    Pattern(4014082, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_USE_rrlrrrrrrb), 1025, 421899), // tcgen05_mma_sp_tensor_disable_output_lane_cg1
+    Pattern(4016130, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_LASTUSE_rrlrrrrrrb), 1025, 421899), // tcgen05_mma_sp_tensor_disable_output_lane_cg1
+    Pattern(4018178, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_DISCARD_rrlrrrrrrb), 1025, 421899), // tcgen05_mma_sp_tensor_disable_output_lane_cg1
+    Pattern(4069378, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F8F6F4_COLLECTOR_A_FILL_rrlrrrrrrb), 1025, 421899), // tcgen05_mma_sp_tensor_disable_output_lane_cg1
+    Pattern(4071426, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F8F6F4_COLLECTOR_A_USE_rrlrrrrrrb), 1025, 421899), // tcgen05_mma_sp_tensor_disable_output_lane_cg1
+    Pattern(4073474, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F8F6F4_COLLECTOR_A_LASTUSE_rrlrrrrrrb), 1025, 421899), // tcgen05_mma_sp_tensor_disable_output_lane_cg1
+    Pattern(4075522, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F8F6F4_COLLECTOR_A_DISCARD_rrlrrrrrrb), 1025, 421899), // tcgen05_mma_sp_tensor_disable_output_lane_cg1
+    Pattern(4077570, 4, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_I8_COLLECTOR_A_FILL_rrlrrrrrrb), 1025, 421899), // tcgen05_mma_sp_tensor_disable_output_lane_cg1
+    Pattern(4079618, 4, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_I8_COLLECTOR_A_USE_rrlrrrrrrb), 1025, 421899), // tcgen05_mma_sp_tensor_disable_output_lane_cg1
+    Pattern(4081666, 4, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_I8_COLLECTOR_A_LASTUSE_rrlrrrrrrb), 1025, 421899), // tcgen05_mma_sp_tensor_disable_output_lane_cg1
+    Pattern(4083714, 4, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_I8_COLLECTOR_A_DISCARD_rrlrrrrrrb), 1025, 421899), // tcgen05_mma_sp_tensor_disable_output_lane_cg1
+    Pattern(4003842, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F16_ASHIFT_COLLECTOR_A_FILL_rrlrrrrrrb), 1025, 421899), // tcgen05_mma_sp_tensor_disable_output_lane_cg1_ashift
+    Pattern(4005890, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F16_ASHIFT_COLLECTOR_A_USE_rrlrrrrrrb), 1025, 421899), // tcgen05_mma_sp_tensor_disable_output_lane_cg1_ashift
+    Pattern(4007938, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F16_ASHIFT_COLLECTOR_A_LASTUSE_rrlrrrrrrb), 1025, 421899), // tcgen05_mma_sp_tensor_disable_output_lane_cg1_ashift
+    Pattern(4009986, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F16_ASHIFT_COLLECTOR_A_DISCARD_rrlrrrrrrb), 1025, 421899), // tcgen05_mma_sp_tensor_disable_output_lane_cg1_ashift
+    Pattern(4012034, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_TF32_ASHIFT_COLLECTOR_A_FILL_rrlrrrrrrb), 1025, 421899), // tcgen05_mma_sp_tensor_disable_output_lane_cg1_ashift
+    Pattern(4014082, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_TF32_ASHIFT_COLLECTOR_A_USE_rrlrrrrrrb), 1025, 421899), // tcgen05_mma_sp_tensor_disable_output_lane_cg1_ashift
+    Pattern(4016130, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_TF32_ASHIFT_COLLECTOR_A_LASTUSE_rrlrrrrrrb), 1025, 421899), // tcgen05_mma_sp_tensor_disable_output_lane_cg1_ashift
+    Pattern(4018178, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_TF32_ASHIFT_COLLECTOR_A_DISCARD_rrlrrrrrrb), 1025, 421899), // tcgen05_mma_sp_tensor_disable_output_lane_cg1_ashift
+    Pattern(4069378, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F8F6F4_ASHIFT_COLLECTOR_A_FILL), 1025, 421899), // tcgen05_mma_sp_tensor_disable_output_lane_cg1_ashift
+    Pattern(4071426, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F8F6F4_ASHIFT_COLLECTOR_A_USE), 1025, 421899), // tcgen05_mma_sp_tensor_disable_output_lane_cg1_ashift
+    Pattern(4073474, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F8F6F4_ASHIFT_COLLECTOR_A_LASTUSE), 1025, 421899), // tcgen05_mma_sp_tensor_disable_output_lane_cg1_ashift
+    Pattern(4075522, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F8F6F4_ASHIFT_COLLECTOR_A_DISCARD), 1025, 421899), // tcgen05_mma_sp_tensor_disable_output_lane_cg1_ashift
+    Pattern(4077570, 4, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_I8_ASHIFT_COLLECTOR_A_FILL), 1025, 421899), // tcgen05_mma_sp_tensor_disable_output_lane_cg1_ashift
+    Pattern(4079618, 4, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_I8_ASHIFT_COLLECTOR_A_USE), 1025, 421899), // tcgen05_mma_sp_tensor_disable_output_lane_cg1_ashift
+    Pattern(4081666, 4, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_I8_ASHIFT_COLLECTOR_A_LASTUSE), 1025, 421899), // tcgen05_mma_sp_tensor_disable_output_lane_cg1_ashift
+    Pattern(4083714, 4, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_I8_ASHIFT_COLLECTOR_A_DISCARD), 1025, 421899), // tcgen05_mma_sp_tensor_disable_output_lane_cg1_ashift
+    Pattern(4085762, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F16_COLLECTOR_A_FILL_rrlrrrrrrbn), 1025, 592908), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg1
+    Pattern(4087810, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F16_COLLECTOR_A_USE_rrlrrrrrrbn), 1025, 592908), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg1
+    Pattern(4089858, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F16_COLLECTOR_A_LASTUSE_rrlrrrrrrbn), 1025, 592908), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg1
+    Pattern(4091906, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F16_COLLECTOR_A_DISCARD_rrlrrrrrrbn), 1025, 592908), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg1
+    Pattern(4093954, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_FILL_rrlrrrrrrbn), 1025, 592908), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg1
+    Pattern(4096002, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_USE_rrlrrrrrrbn), 1025, 592908), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg1
+    Pattern(4098050, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_LASTUSE_rrlrrrrrrbn), 1025, 592908), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg1
+    Pattern(4100098, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_DISCARD_rrlrrrrrrbn), 1025, 592908), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg1
+    Pattern(4085762, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F16_ASHIFT_COLLECTOR_A_FILL_rrlrrrrrrbn), 1025, 592908), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg1_ashift
+    Pattern(4087810, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F16_ASHIFT_COLLECTOR_A_USE_rrlrrrrrrbn), 1025, 592908), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg1_ashift
+    Pattern(4089858, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F16_ASHIFT_COLLECTOR_A_LASTUSE_rrlrrrrrrbn), 1025, 592908), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg1_ashift
+    Pattern(4091906, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F16_ASHIFT_COLLECTOR_A_DISCARD_rrlrrrrrrbn), 1025, 592908), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg1_ashift
+    Pattern(4093954, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_TF32_ASHIFT_COLLECTOR_A_FILL_rrlrrrrrrbn), 1025, 592908), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg1_ashift
+    Pattern(4096002, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_TF32_ASHIFT_COLLECTOR_A_USE_rrlrrrrrrbn), 1025, 592908), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg1_ashift
+    Pattern(4098050, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_TF32_ASHIFT_COLLECTOR_A_LASTUSE_rrlrrrrrrbn), 1025, 592908), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg1_ashift
+    Pattern(4100098, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_TF32_ASHIFT_COLLECTOR_A_DISCARD_rrlrrrrrrbn), 1025, 592908), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg1_ashift
+    Pattern(4052994, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F16_COLLECTOR_A_FILL_rrlrrrrrrrrrrb), 1025, 1043471), // tcgen05_mma_sp_tensor_disable_output_lane_cg2
+    Pattern(4055042, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F16_COLLECTOR_A_USE_rrlrrrrrrrrrrb), 1025, 1043471), // tcgen05_mma_sp_tensor_disable_output_lane_cg2
+    Pattern(4057090, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F16_COLLECTOR_A_LASTUSE_rrlrrrrrrrrrrb), 1025, 1043471), // tcgen05_mma_sp_tensor_disable_output_lane_cg2
+    Pattern(4059138, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F16_COLLECTOR_A_DISCARD_rrlrrrrrrrrrrb), 1025, 1043471), // tcgen05_mma_sp_tensor_disable_output_lane_cg2
+    Pattern(4061186, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_FILL_rrlrrrrrrrrrrb), 1025, 1043471), // tcgen05_mma_sp_tensor_disable_output_lane_cg2
+    Pattern(4063234, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_USE_rrlrrrrrrrrrrb), 1025, 1043471), // tcgen05_mma_sp_tensor_disable_output_lane_cg2
+    Pattern(4065282, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_LASTUSE_rrlrrrrrrrrrrb), 1025, 1043471), // tcgen05_mma_sp_tensor_disable_output_lane_cg2
+    Pattern(4067330, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_DISCARD_rrlrrrrrrrrrrb), 1025, 1043471), // tcgen05_mma_sp_tensor_disable_output_lane_cg2
+    Pattern(4102146, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F8F6F4_COLLECTOR_A_FILL_rrlrrrrrrrrrrb), 1025, 1043471), // tcgen05_mma_sp_tensor_disable_output_lane_cg2
+    Pattern(4104194, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F8F6F4_COLLECTOR_A_USE_rrlrrrrrrrrrrb), 1025, 1043471), // tcgen05_mma_sp_tensor_disable_output_lane_cg2
+    Pattern(4106242, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F8F6F4_COLLECTOR_A_LASTUSE_rrlrrrrrrrrrrb), 1025, 1043471), // tcgen05_mma_sp_tensor_disable_output_lane_cg2
+    Pattern(4108290, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F8F6F4_COLLECTOR_A_DISCARD_rrlrrrrrrrrrrb), 1025, 1043471), // tcgen05_mma_sp_tensor_disable_output_lane_cg2
+    Pattern(4110338, 4, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_I8_COLLECTOR_A_FILL_rrlrrrrrrrrrrb), 1025, 1043471), // tcgen05_mma_sp_tensor_disable_output_lane_cg2
+    Pattern(4112386, 4, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_I8_COLLECTOR_A_USE_rrlrrrrrrrrrrb), 1025, 1043471), // tcgen05_mma_sp_tensor_disable_output_lane_cg2
+    Pattern(4114434, 4, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_I8_COLLECTOR_A_LASTUSE_rrlrrrrrrrrrrb), 1025, 1043471), // tcgen05_mma_sp_tensor_disable_output_lane_cg2
+    Pattern(4116482, 4, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_I8_COLLECTOR_A_DISCARD_rrlrrrrrrrrrrb), 1025, 1043471), // tcgen05_mma_sp_tensor_disable_output_lane_cg2
+    Pattern(4052994, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F16_ASHIFT_COLLECTOR_A_FILL_rrlrrrrrrrrrrb), 1025, 1043471), // tcgen05_mma_sp_tensor_disable_output_lane_cg2_ashift
+    Pattern(4055042, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F16_ASHIFT_COLLECTOR_A_USE_rrlrrrrrrrrrrb), 1025, 1043471), // tcgen05_mma_sp_tensor_disable_output_lane_cg2_ashift
+    Pattern(4057090, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F16_ASHIFT_COLLECTOR_A_LASTUSE_rrlrrrrrrrrrrb), 1025, 1043471), // tcgen05_mma_sp_tensor_disable_output_lane_cg2_ashift
+    Pattern(4059138, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F16_ASHIFT_COLLECTOR_A_DISCARD_rrlrrrrrrrrrrb), 1025, 1043471), // tcgen05_mma_sp_tensor_disable_output_lane_cg2_ashift
+    Pattern(4061186, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_TF32_ASHIFT_COLLECTOR_A_FILL_rrlrrrrrrrrrrb), 1025, 1043471), // tcgen05_mma_sp_tensor_disable_output_lane_cg2_ashift
+    Pattern(4063234, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_TF32_ASHIFT_COLLECTOR_A_USE_rrlrrrrrrrrrrb), 1025, 1043471), // tcgen05_mma_sp_tensor_disable_output_lane_cg2_ashift
+    Pattern(4065282, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_TF32_ASHIFT_COLLECTOR_A_LASTUSE_rrlrrrrrrrrrrb), 1025, 1043471), // tcgen05_mma_sp_tensor_disable_output_lane_cg2_ashift
+    Pattern(4067330, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_TF32_ASHIFT_COLLECTOR_A_DISCARD_rrlrrrrrrrrrrb), 1025, 1043471), // tcgen05_mma_sp_tensor_disable_output_lane_cg2_ashift
+    Pattern(4102146, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F8F6F4_ASHIFT_COLLECTOR_A_FILL), 1025, 1043471), // tcgen05_mma_sp_tensor_disable_output_lane_cg2_ashift
+    Pattern(4104194, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F8F6F4_ASHIFT_COLLECTOR_A_USE), 1025, 1043471), // tcgen05_mma_sp_tensor_disable_output_lane_cg2_ashift
+    Pattern(4106242, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F8F6F4_ASHIFT_COLLECTOR_A_LASTUSE), 1025, 1043471), // tcgen05_mma_sp_tensor_disable_output_lane_cg2_ashift
+    Pattern(4108290, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F8F6F4_ASHIFT_COLLECTOR_A_DISCARD), 1025, 1043471), // tcgen05_mma_sp_tensor_disable_output_lane_cg2_ashift
+    Pattern(4110338, 4, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_I8_ASHIFT_COLLECTOR_A_FILL), 1025, 1043471), // tcgen05_mma_sp_tensor_disable_output_lane_cg2_ashift
+    Pattern(4112386, 4, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_I8_ASHIFT_COLLECTOR_A_USE), 1025, 1043471), // tcgen05_mma_sp_tensor_disable_output_lane_cg2_ashift
+    Pattern(4114434, 4, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_I8_ASHIFT_COLLECTOR_A_LASTUSE), 1025, 1043471), // tcgen05_mma_sp_tensor_disable_output_lane_cg2_ashift
+    Pattern(4116482, 4, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_I8_ASHIFT_COLLECTOR_A_DISCARD), 1025, 1043471), // tcgen05_mma_sp_tensor_disable_output_lane_cg2_ashift
+    Pattern(4118530, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F16_COLLECTOR_A_FILL_rrlrrrrrrrrrrbn), 1025, 1058832), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg2
+    Pattern(4120578, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F16_COLLECTOR_A_USE_rrlrrrrrrrrrrbn), 1025, 1058832), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg2
+    Pattern(4122626, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F16_COLLECTOR_A_LASTUSE_rrlrrrrrrrrrrbn), 1025, 1058832), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg2
+    Pattern(4124674, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F16_COLLECTOR_A_DISCARD_rrlrrrrrrrrrrbn), 1025, 1058832), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg2
+    Pattern(4126722, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_FILL_rrlrrrrrrrrrrbn), 1025, 1058832), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg2
+    Pattern(4128770, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_USE_rrlrrrrrrrrrrbn), 1025, 1058832), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg2
+    Pattern(4130818, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_LASTUSE_rrlrrrrrrrrrrbn), 1025, 1058832), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg2
+    Pattern(4132866, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_DISCARD_rrlrrrrrrrrrrbn), 1025, 1058832), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg2
+    Pattern(4118530, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F16_ASHIFT_COLLECTOR_A_FILL_rrlrrrrrrrrrrbn), 1025, 1058832), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg2_ashift
+    Pattern(4120578, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F16_ASHIFT_COLLECTOR_A_USE_rrlrrrrrrrrrrbn), 1025, 1058832), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg2_ashift
+    Pattern(4122626, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F16_ASHIFT_COLLECTOR_A_LASTUSE_rrlrrrrrrrrrrbn), 1025, 1058832), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg2_ashift
+    Pattern(4124674, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F16_ASHIFT_COLLECTOR_A_DISCARD_rrlrrrrrrrrrrbn), 1025, 1058832), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg2_ashift
+    Pattern(4126722, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_TF32_ASHIFT_COLLECTOR_A_FILL_rrlrrrrrrrrrrbn), 1025, 1058832), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg2_ashift
+    Pattern(4128770, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_TF32_ASHIFT_COLLECTOR_A_USE_rrlrrrrrrrrrrbn), 1025, 1058832), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg2_ashift
+    Pattern(4130818, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_TF32_ASHIFT_COLLECTOR_A_LASTUSE_rrlrrrrrrrrrrbn), 1025, 1058832), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg2_ashift
+    Pattern(4132866, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_TF32_ASHIFT_COLLECTOR_A_DISCARD_rrlrrrrrrrrrrbn), 1025, 1058832), // tcgen05_mma_sp_tensor_scale_d_disable_output_lane_cg2_ashift
+    Pattern(4003842, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F16_COLLECTOR_A_FILL_rllrrrrrrb), 1025, 421899), // tcgen05_mma_sp_shared_disable_output_lane_cg1
+    Pattern(4005890, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F16_COLLECTOR_A_USE_rllrrrrrrb), 1025, 421899), // tcgen05_mma_sp_shared_disable_output_lane_cg1
+    Pattern(4007938, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F16_COLLECTOR_A_LASTUSE_rllrrrrrrb), 1025, 421899), // tcgen05_mma_sp_shared_disable_output_lane_cg1
+    Pattern(4009986, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F16_COLLECTOR_A_DISCARD_rllrrrrrrb), 1025, 421899), // tcgen05_mma_sp_shared_disable_output_lane_cg1
+    Pattern(4012034, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_FILL_rllrrrrrrb), 1025, 421899), // tcgen05_mma_sp_shared_disable_output_lane_cg1
+    Pattern(4014082, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_USE_rllrrrrrrb), 1025, 421899), // tcgen05_mma_sp_shared_disable_output_lane_cg1
+    Pattern(4016130, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_LASTUSE_rllrrrrrrb), 1025, 421899), // tcgen05_mma_sp_shared_disable_output_lane_cg1
+    Pattern(4018178, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_DISCARD_rllrrrrrrb), 1025, 421899), // tcgen05_mma_sp_shared_disable_output_lane_cg1
+    Pattern(4069378, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F8F6F4_COLLECTOR_A_FILL_rllrrrrrrb), 1025, 421899), // tcgen05_mma_sp_shared_disable_output_lane_cg1
+    Pattern(4071426, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F8F6F4_COLLECTOR_A_USE_rllrrrrrrb), 1025, 421899), // tcgen05_mma_sp_shared_disable_output_lane_cg1
+    Pattern(4073474, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F8F6F4_COLLECTOR_A_LASTUSE_rllrrrrrrb), 1025, 421899), // tcgen05_mma_sp_shared_disable_output_lane_cg1
+    Pattern(4075522, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F8F6F4_COLLECTOR_A_DISCARD_rllrrrrrrb), 1025, 421899), // tcgen05_mma_sp_shared_disable_output_lane_cg1
+    Pattern(4077570, 4, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_I8_COLLECTOR_A_FILL_rllrrrrrrb), 1025, 421899), // tcgen05_mma_sp_shared_disable_output_lane_cg1
+    Pattern(4079618, 4, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_I8_COLLECTOR_A_USE_rllrrrrrrb), 1025, 421899), // tcgen05_mma_sp_shared_disable_output_lane_cg1
+    Pattern(4081666, 4, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_I8_COLLECTOR_A_LASTUSE_rllrrrrrrb), 1025, 421899), // tcgen05_mma_sp_shared_disable_output_lane_cg1
+    Pattern(4083714, 4, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_I8_COLLECTOR_A_DISCARD_rllrrrrrrb), 1025, 421899), // tcgen05_mma_sp_shared_disable_output_lane_cg1
+    Pattern(4085762, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F16_COLLECTOR_A_FILL_rllrrrrrrbn), 1025, 592908), // tcgen05_mma_sp_shared_scale_d_disable_output_lane_cg1
+    Pattern(4087810, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F16_COLLECTOR_A_USE_rllrrrrrrbn), 1025, 592908), // tcgen05_mma_sp_shared_scale_d_disable_output_lane_cg1
+    Pattern(4089858, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F16_COLLECTOR_A_LASTUSE_rllrrrrrrbn), 1025, 592908), // tcgen05_mma_sp_shared_scale_d_disable_output_lane_cg1
+    Pattern(4091906, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_F16_COLLECTOR_A_DISCARD_rllrrrrrrbn), 1025, 592908), // tcgen05_mma_sp_shared_scale_d_disable_output_lane_cg1
+    Pattern(4093954, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_FILL_rllrrrrrrbn), 1025, 592908), // tcgen05_mma_sp_shared_scale_d_disable_output_lane_cg1
+    Pattern(4096002, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_USE_rllrrrrrrbn), 1025, 592908), // tcgen05_mma_sp_shared_scale_d_disable_output_lane_cg1
+    Pattern(4098050, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_LASTUSE_rllrrrrrrbn), 1025, 592908), // tcgen05_mma_sp_shared_scale_d_disable_output_lane_cg1
+    Pattern(4100098, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_1_KIND_TF32_COLLECTOR_A_DISCARD_rllrrrrrrbn), 1025, 592908), // tcgen05_mma_sp_shared_scale_d_disable_output_lane_cg1
+    Pattern(4052994, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F16_COLLECTOR_A_FILL_rllrrrrrrrrrrb), 1025, 1043471), // tcgen05_mma_sp_shared_disable_output_lane_cg2
+    Pattern(4055042, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F16_COLLECTOR_A_USE_rllrrrrrrrrrrb), 1025, 1043471), // tcgen05_mma_sp_shared_disable_output_lane_cg2
+    Pattern(4057090, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F16_COLLECTOR_A_LASTUSE_rllrrrrrrrrrrb), 1025, 1043471), // tcgen05_mma_sp_shared_disable_output_lane_cg2
+    Pattern(4059138, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F16_COLLECTOR_A_DISCARD_rllrrrrrrrrrrb), 1025, 1043471), // tcgen05_mma_sp_shared_disable_output_lane_cg2
+    Pattern(4061186, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_FILL_rllrrrrrrrrrrb), 1025, 1043471), // tcgen05_mma_sp_shared_disable_output_lane_cg2
+    Pattern(4063234, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_USE_rllrrrrrrrrrrb), 1025, 1043471), // tcgen05_mma_sp_shared_disable_output_lane_cg2
+    Pattern(4065282, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_LASTUSE_rllrrrrrrrrrrb), 1025, 1043471), // tcgen05_mma_sp_shared_disable_output_lane_cg2
+    Pattern(4067330, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_DISCARD_rllrrrrrrrrrrb), 1025, 1043471), // tcgen05_mma_sp_shared_disable_output_lane_cg2
+    Pattern(4102146, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F8F6F4_COLLECTOR_A_FILL_rllrrrrrrrrrrb), 1025, 1043471), // tcgen05_mma_sp_shared_disable_output_lane_cg2
+    Pattern(4104194, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F8F6F4_COLLECTOR_A_USE_rllrrrrrrrrrrb), 1025, 1043471), // tcgen05_mma_sp_shared_disable_output_lane_cg2
+    Pattern(4106242, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F8F6F4_COLLECTOR_A_LASTUSE_rllrrrrrrrrrrb), 1025, 1043471), // tcgen05_mma_sp_shared_disable_output_lane_cg2
+    Pattern(4108290, 1, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F8F6F4_COLLECTOR_A_DISCARD_rllrrrrrrrrrrb), 1025, 1043471), // tcgen05_mma_sp_shared_disable_output_lane_cg2
+    Pattern(4110338, 4, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_I8_COLLECTOR_A_FILL_rllrrrrrrrrrrb), 1025, 1043471), // tcgen05_mma_sp_shared_disable_output_lane_cg2
+    Pattern(4112386, 4, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_I8_COLLECTOR_A_USE_rllrrrrrrrrrrb), 1025, 1043471), // tcgen05_mma_sp_shared_disable_output_lane_cg2
+    Pattern(4114434, 4, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_I8_COLLECTOR_A_LASTUSE_rllrrrrrrrrrrb), 1025, 1043471), // tcgen05_mma_sp_shared_disable_output_lane_cg2
+    Pattern(4116482, 4, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_I8_COLLECTOR_A_DISCARD_rllrrrrrrrrrrb), 1025, 1043471), // tcgen05_mma_sp_shared_disable_output_lane_cg2
+    Pattern(4118530, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F16_COLLECTOR_A_FILL_rllrrrrrrrrrrbn), 1025, 1058832), // tcgen05_mma_sp_shared_scale_d_disable_output_lane_cg2
+    Pattern(4120578, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F16_COLLECTOR_A_USE_rllrrrrrrrrrrbn), 1025, 1058832), // tcgen05_mma_sp_shared_scale_d_disable_output_lane_cg2
+    Pattern(4122626, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F16_COLLECTOR_A_LASTUSE_rllrrrrrrrrrrbn), 1025, 1058832), // tcgen05_mma_sp_shared_scale_d_disable_output_lane_cg2
+    Pattern(4124674, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_F16_COLLECTOR_A_DISCARD_rllrrrrrrrrrrbn), 1025, 1058832), // tcgen05_mma_sp_shared_scale_d_disable_output_lane_cg2
+    Pattern(4126722, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_FILL_rllrrrrrrrrrrbn), 1025, 1058832), // tcgen05_mma_sp_shared_scale_d_disable_output_lane_cg2
+    Pattern(4128770, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_USE_rllrrrrrrrrrrbn), 1025, 1058832), // tcgen05_mma_sp_shared_scale_d_disable_output_lane_cg2
+    Pattern(4130818, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_LASTUSE_rllrrrrrrrrrrbn), 1025, 1058832), // tcgen05_mma_sp_shared_scale_d_disable_output_lane_cg2
+    Pattern(4132866, 7, Some(O::TCGEN05_MMA_SP_CTA_GROUP_2_KIND_TF32_COLLECTOR_A_DISCARD_rllrrrrrrrrrrbn), 1025, 1058832), // tcgen05_mma_sp_shared_scale_d_disable_output_lane_cg2
+    Pattern(4134916, 0, Some(O::BFI_B32irii), 86017, 1075204), // Op::Bfi
+    Pattern(4139012, 0, Some(O::BFI_B64irii), 87041, 1075204), // Op::Bfi
+    Pattern(4143107, 0, Some(O::BFI_B32rrii), 86017, 1079300), // Op::Bfi
+    Pattern(4146179, 0, Some(O::BFI_B32irri), 86017, 1083396), // Op::Bfi
+    Pattern(4149251, 0, Some(O::BFI_B64rrii), 87041, 1079300), // Op::Bfi
+    Pattern(4152323, 0, Some(O::BFI_B64irri), 87041, 1083396), // Op::Bfi
+    Pattern(4155394, 0, Some(O::BFI_B32rrri), 86017, 1087492), // Op::Bfi
+    Pattern(4157442, 0, Some(O::BFI_B32irrr), 86017, 1091588), // Op::Bfi
+    Pattern(4159490, 0, Some(O::BFI_B64rrri), 87041, 1087492), // Op::Bfi
+    Pattern(4161538, 0, Some(O::BFI_B64irrr), 87041, 1091588), // Op::Bfi
+    Pattern(3966977, 0, Some(O::BFI_B32rrrr), 86017, 1095684), // Op::Bfi
+    Pattern(3968001, 0, Some(O::BFI_B64rrrr), 87041, 1095684), // Op::Bfi
+    Pattern(3559427, 0, Some(O::PRMT_B32rii), 86017, 1099780), // Op::Prmt
+    Pattern(4163587, 0, Some(O::PRMT_B32iri), 86017, 1075204), // Op::Prmt
+    Pattern(4166659, 0, Some(O::PRMT_B32iir), 86017, 1103876), // Op::Prmt
+    Pattern(3299330, 0, Some(O::PRMT_B32rri), 86017, 1079300), // Op::Prmt
+    Pattern(3562498, 0, Some(O::PRMT_B32rir), 86017, 1107972), // Op::Prmt
+    Pattern(4169730, 0, Some(O::PRMT_B32irr), 86017, 1083396), // Op::Prmt
+    Pattern(3301377, 0, Some(O::PRMT_B32rrr), 86017, 1087492), // Op::Prmt
+    Pattern(4171779, 0, Some(O::DECLARE_PARAM_array), 134146, 1112069), // Op::DeclareArrayParam
+    Pattern(4174851, 9, Some(O::MIN_RELU_S32), 86017, 1117186), // Op::SMax
+    Pattern(4177923, 9, Some(O::MAX_RELU_S32), 86017, 1117186), // Op::SMax
+    Pattern(4180995, 9, Some(O::MAX_RELU_S32), 86017, 1119234), // Op::SMax
+    Pattern(4184067, 9, Some(O::MAX_RELU_S32), 86017, 1121282), // Op::SMax
     Pattern(3957762, 0, Some(O::SMAX16ri), 84993, 1025026), // Op::SMax
     Pattern(3959810, 0, Some(O::SMAX32ri), 86017, 1025026), // Op::SMax
     Pattern(3961858, 0, Some(O::SMAX64ri), 87041, 1025026), // Op::SMax
     Pattern(3965953, 0, Some(O::SMAX16rr), 84993, 1027074), // Op::SMax
     Pattern(3966977, 0, Some(O::SMAX32rr), 86017, 1027074), // Op::SMax
     Pattern(3968001, 0, Some(O::SMAX64rr), 87041, 1027074), // Op::SMax
-    Pattern(4187141, 9, Some(O::MIN_RELU_S16x2), 133121, 1150978), // Op::SMax
-    Pattern(4192261, 9, Some(O::MAX_RELU_S16x2), 133121, 1150978), // Op::SMax
-    Pattern(4197381, 9, Some(O::MAX_RELU_S16x2), 133121, 1153026), // Op::SMax
-    Pattern(4202501, 9, Some(O::MAX_RELU_S16x2), 133121, 1157122), // Op::SMax
-    Pattern(4207621, 9, Some(O::MIN_RELU_S16x2), 133121, 1159170), // Op::SMax
-    Pattern(4212741, 9, Some(O::MAX_RELU_S16x2), 133121, 1159170), // Op::SMax
-    Pattern(4217861, 9, Some(O::MAX_RELU_S16x2), 133121, 1155074), // Op::SMax
-    Pattern(4222981, 9, Some(O::MAX_RELU_S16x2), 133121, 1161218), // Op::SMax
+    Pattern(4187141, 9, Some(O::MIN_RELU_S16x2), 133121, 1117186), // Op::SMax
+    Pattern(4192261, 9, Some(O::MAX_RELU_S16x2), 133121, 1117186), // Op::SMax
+    Pattern(4197381, 9, Some(O::MAX_RELU_S16x2), 133121, 1119234), // Op::SMax
+    Pattern(4202501, 9, Some(O::MAX_RELU_S16x2), 133121, 1123330), // Op::SMax
+    Pattern(4207621, 9, Some(O::MIN_RELU_S16x2), 133121, 1125378), // Op::SMax
+    Pattern(4212741, 9, Some(O::MAX_RELU_S16x2), 133121, 1125378), // Op::SMax
+    Pattern(4217861, 9, Some(O::MAX_RELU_S16x2), 133121, 1121282), // Op::SMax
+    Pattern(4222981, 9, Some(O::MAX_RELU_S16x2), 133121, 1127426), // Op::SMax
     Pattern(3970049, 9, Some(O::SMAX16x2), 133121, 1027074), // Op::SMax
-    Pattern(4228101, 0, Some(O::PRMT_B32rrr), 86017, 1163268), // Op::Fshr
-    Pattern(4233219, 56, Some(O::SHF_R_WRAP_i), 86017, 1167363), // Op::Fshr
-    Pattern(4236290, 56, Some(O::SHF_R_WRAP_r), 86017, 1170435), // Op::Fshr
+    Pattern(4228101, 0, Some(O::PRMT_B32rrr), 86017, 1129476), // Op::Fshr
+    Pattern(4233219, 56, Some(O::SHF_R_WRAP_i), 86017, 1133571), // Op::Fshr
+    Pattern(4236290, 56, Some(O::SHF_R_WRAP_r), 86017, 1136643), // Op::Fshr
     Pattern(4238341, 39, Some(O::I32toI16H_Sink), 84993, 11265), // Op::Truncate
     Pattern(4238341, 0, Some(O::I32toI16H), 84993, 11265), // Op::Truncate
     Pattern(4243461, 39, Some(O::I64toI32H_Sink), 86017, 11265), // Op::Truncate
@@ -7745,113 +7745,113 @@ pub(super) static PATTERNS: [Pattern; 5822] = [
     Pattern(4248581, 0, Some(O::I32toI16H), 84993, 11265), // Op::Truncate
     Pattern(4253701, 39, Some(O::I64toI32H_Sink), 86017, 11265), // Op::Truncate
     Pattern(4253701, 0, Some(O::I64toI32H), 86017, 11265), // Op::Truncate
-    Pattern(4258818, 0, Some(O::CVT_u32_u64), 86017, 1173506), // Op::Truncate
-    Pattern(4260866, 0, Some(O::CVT_u16_u64), 84993, 1173506), // Op::Truncate
-    Pattern(4262914, 0, Some(O::SETP_i64ri), 1, 1175557), // Op::Truncate
-    Pattern(4264962, 0, Some(O::CVT_u16_u32), 84993, 1173506), // Op::Truncate
-    Pattern(4267010, 0, Some(O::SETP_i32ri), 1, 1180677), // Op::Truncate
-    Pattern(4269058, 0, Some(O::SETP_i16ri), 1, 1185797), // Op::Truncate
+    Pattern(4258818, 0, Some(O::CVT_u32_u64), 86017, 1139714), // Op::Truncate
+    Pattern(4260866, 0, Some(O::CVT_u16_u64), 84993, 1139714), // Op::Truncate
+    Pattern(4262914, 0, Some(O::SETP_i64ri), 1, 1141765), // Op::Truncate
+    Pattern(4264962, 0, Some(O::CVT_u16_u32), 84993, 1139714), // Op::Truncate
+    Pattern(4267010, 0, Some(O::SETP_i32ri), 1, 1146885), // Op::Truncate
+    Pattern(4269058, 0, Some(O::SETP_i16ri), 1, 1152005), // Op::Truncate
     Pattern(4271107, 0, Some(O::CVT_INREG_s32_s16), 86017, 11265), // Op::SignExtend
-    Pattern(3965953, 0, Some(O::SELP_b16ii), 84993, 1190915), // Op::SignExtend
-    Pattern(4274178, 0, Some(O::SELP_b32ii), 86017, 1193987), // Op::SignExtend
-    Pattern(4276226, 0, Some(O::CVT_s32_s16), 86017, 1173506), // Op::SignExtend
-    Pattern(4278274, 0, Some(O::SELP_b64ii), 87041, 1197059), // Op::SignExtend
-    Pattern(4280322, 0, Some(O::CVT_s64_s16), 87041, 1173506), // Op::SignExtend
-    Pattern(4282370, 0, Some(O::CVT_s64_s32), 87041, 1173506), // Op::SignExtend
-    Pattern(4284421, 0, Some(O::CVT_s8_s32), 84993, 1200133), // Op::Sra
-    Pattern(4289540, 0, Some(O::SRA64_ii), 87041, 1205250), // Op::Sra
-    Pattern(4293636, 0, Some(O::SRA32_ii), 86017, 1205250), // Op::Sra
-    Pattern(4297732, 0, Some(O::SRA16_ii), 84993, 1205250), // Op::Sra
+    Pattern(3965953, 0, Some(O::SELP_b16ii), 84993, 1157123), // Op::SignExtend
+    Pattern(4274178, 0, Some(O::SELP_b32ii), 86017, 1160195), // Op::SignExtend
+    Pattern(4276226, 0, Some(O::CVT_s32_s16), 86017, 1139714), // Op::SignExtend
+    Pattern(4278274, 0, Some(O::SELP_b64ii), 87041, 1163267), // Op::SignExtend
+    Pattern(4280322, 0, Some(O::CVT_s64_s16), 87041, 1139714), // Op::SignExtend
+    Pattern(4282370, 0, Some(O::CVT_s64_s32), 87041, 1139714), // Op::SignExtend
+    Pattern(4284421, 0, Some(O::CVT_s8_s32), 84993, 1166341), // Op::Sra
+    Pattern(4289540, 0, Some(O::SRA64_ii), 87041, 1171458), // Op::Sra
+    Pattern(4293636, 0, Some(O::SRA32_ii), 86017, 1171458), // Op::Sra
+    Pattern(4297732, 0, Some(O::SRA16_ii), 84993, 1171458), // Op::Sra
     Pattern(4301827, 0, Some(O::SRA64_ri), 87041, 1025026), // Op::Sra
     Pattern(4304899, 0, Some(O::SRA32_ri), 86017, 1025026), // Op::Sra
     Pattern(4307971, 0, Some(O::SRA16_ri), 84993, 1025026), // Op::Sra
     Pattern(4311042, 0, Some(O::SRA64_rr), 87041, 1027074), // Op::Sra
     Pattern(3593218, 0, Some(O::SRA32_rr), 86017, 1027074), // Op::Sra
     Pattern(4313090, 0, Some(O::SRA16_rr), 84993, 1027074), // Op::Sra
-    Pattern(4315140, 0, Some(O::SELP_b16ii), 84993, 1207299), // Op::Select
-    Pattern(4319236, 0, Some(O::SELP_b32ii), 86017, 1207299), // Op::Select
-    Pattern(4323332, 0, Some(O::SELP_b64ii), 87041, 1207299), // Op::Select
+    Pattern(4315140, 0, Some(O::SELP_b16ii), 84993, 1173507), // Op::Select
+    Pattern(4319236, 0, Some(O::SELP_b32ii), 86017, 1173507), // Op::Select
+    Pattern(4323332, 0, Some(O::SELP_b64ii), 87041, 1173507), // Op::Select
     Pattern(4327427, 0, Some(O::AND_predrr), 1, 1027074), // Op::Select
-    Pattern(4330499, 0, Some(O::OR_predrr), 1, 1210370), // Op::Select
-    Pattern(4333571, 0, Some(O::SELP_b16ri), 84993, 1212419), // Op::Select
-    Pattern(4336643, 0, Some(O::SELP_b16ir), 84993, 1215491), // Op::Select
-    Pattern(4339715, 0, Some(O::SELP_b32ri), 86017, 1212419), // Op::Select
-    Pattern(4342787, 0, Some(O::SELP_b32ir), 86017, 1215491), // Op::Select
-    Pattern(4345859, 0, Some(O::SELP_b64ri), 87041, 1212419), // Op::Select
-    Pattern(4348931, 0, Some(O::SELP_b64ir), 87041, 1215491), // Op::Select
-    Pattern(4352002, 0, Some(O::SELP_b16rr), 84993, 1218563), // Op::Select
-    Pattern(4354050, 0, Some(O::SELP_b32rr), 86017, 1218563), // Op::Select
-    Pattern(4356098, 0, Some(O::SELP_b64rr), 87041, 1218563), // Op::Select
-    Pattern(4358148, 0, Some(O::SELP_f16ii), 108545, 1207299), // Op::Select
-    Pattern(4362244, 0, Some(O::SELP_bf16ii), 109569, 1207299), // Op::Select
-    Pattern(4366340, 0, Some(O::SELP_f32ii), 102401, 1207299), // Op::Select
-    Pattern(4370436, 0, Some(O::SELP_f64ii), 103425, 1207299), // Op::Select
-    Pattern(4374531, 0, Some(O::SELP_f16ri), 108545, 1212419), // Op::Select
-    Pattern(4377603, 0, Some(O::SELP_f16ir), 108545, 1215491), // Op::Select
-    Pattern(4380675, 0, Some(O::SELP_bf16ri), 109569, 1212419), // Op::Select
-    Pattern(4383747, 0, Some(O::SELP_bf16ir), 109569, 1215491), // Op::Select
-    Pattern(4386819, 0, Some(O::SELP_f32ri), 102401, 1212419), // Op::Select
-    Pattern(4389891, 0, Some(O::SELP_f32ir), 102401, 1215491), // Op::Select
-    Pattern(4392963, 0, Some(O::SELP_f64ri), 103425, 1212419), // Op::Select
-    Pattern(4396035, 0, Some(O::SELP_f64ir), 103425, 1215491), // Op::Select
-    Pattern(4399106, 0, Some(O::SELP_f16rr), 108545, 1218563), // Op::Select
-    Pattern(4401154, 0, Some(O::SELP_bf16rr), 109569, 1218563), // Op::Select
-    Pattern(4403202, 0, Some(O::SELP_f32rr), 102401, 1218563), // Op::Select
-    Pattern(4405250, 0, Some(O::SELP_f64rr), 103425, 1218563), // Op::Select
-    Pattern(4407298, 0, Some(O::SELP_b32rr), 133121, 1218563), // Op::Select
-    Pattern(4409346, 0, Some(O::SELP_b32rr), 136193, 1218563), // Op::Select
-    Pattern(4411394, 0, Some(O::SELP_b64rr), 137217, 1218563), // Op::Select
-    Pattern(4413442, 0, Some(O::SELP_b32rr), 110593, 1218563), // Op::Select
-    Pattern(4415490, 0, Some(O::SELP_b32rr), 111617, 1218563), // Op::Select
-    Pattern(4417538, 0, Some(O::SELP_b64rr), 138241, 1218563), // Op::Select
-    Pattern(4289540, 0, Some(O::SHL64_ii), 87041, 1205250), // Op::Shl
-    Pattern(4293636, 0, Some(O::SHL32_ii), 86017, 1205250), // Op::Shl
-    Pattern(4297732, 0, Some(O::SHL16_ii), 84993, 1205250), // Op::Shl
+    Pattern(4330499, 0, Some(O::OR_predrr), 1, 1176578), // Op::Select
+    Pattern(4333571, 0, Some(O::SELP_b16ri), 84993, 1178627), // Op::Select
+    Pattern(4336643, 0, Some(O::SELP_b16ir), 84993, 1181699), // Op::Select
+    Pattern(4339715, 0, Some(O::SELP_b32ri), 86017, 1178627), // Op::Select
+    Pattern(4342787, 0, Some(O::SELP_b32ir), 86017, 1181699), // Op::Select
+    Pattern(4345859, 0, Some(O::SELP_b64ri), 87041, 1178627), // Op::Select
+    Pattern(4348931, 0, Some(O::SELP_b64ir), 87041, 1181699), // Op::Select
+    Pattern(4352002, 0, Some(O::SELP_b16rr), 84993, 1184771), // Op::Select
+    Pattern(4354050, 0, Some(O::SELP_b32rr), 86017, 1184771), // Op::Select
+    Pattern(4356098, 0, Some(O::SELP_b64rr), 87041, 1184771), // Op::Select
+    Pattern(4358148, 0, Some(O::SELP_f16ii), 108545, 1173507), // Op::Select
+    Pattern(4362244, 0, Some(O::SELP_bf16ii), 109569, 1173507), // Op::Select
+    Pattern(4366340, 0, Some(O::SELP_f32ii), 102401, 1173507), // Op::Select
+    Pattern(4370436, 0, Some(O::SELP_f64ii), 103425, 1173507), // Op::Select
+    Pattern(4374531, 0, Some(O::SELP_f16ri), 108545, 1178627), // Op::Select
+    Pattern(4377603, 0, Some(O::SELP_f16ir), 108545, 1181699), // Op::Select
+    Pattern(4380675, 0, Some(O::SELP_bf16ri), 109569, 1178627), // Op::Select
+    Pattern(4383747, 0, Some(O::SELP_bf16ir), 109569, 1181699), // Op::Select
+    Pattern(4386819, 0, Some(O::SELP_f32ri), 102401, 1178627), // Op::Select
+    Pattern(4389891, 0, Some(O::SELP_f32ir), 102401, 1181699), // Op::Select
+    Pattern(4392963, 0, Some(O::SELP_f64ri), 103425, 1178627), // Op::Select
+    Pattern(4396035, 0, Some(O::SELP_f64ir), 103425, 1181699), // Op::Select
+    Pattern(4399106, 0, Some(O::SELP_f16rr), 108545, 1184771), // Op::Select
+    Pattern(4401154, 0, Some(O::SELP_bf16rr), 109569, 1184771), // Op::Select
+    Pattern(4403202, 0, Some(O::SELP_f32rr), 102401, 1184771), // Op::Select
+    Pattern(4405250, 0, Some(O::SELP_f64rr), 103425, 1184771), // Op::Select
+    Pattern(4407298, 0, Some(O::SELP_b32rr), 133121, 1184771), // Op::Select
+    Pattern(4409346, 0, Some(O::SELP_b32rr), 136193, 1184771), // Op::Select
+    Pattern(4411394, 0, Some(O::SELP_b64rr), 137217, 1184771), // Op::Select
+    Pattern(4413442, 0, Some(O::SELP_b32rr), 110593, 1184771), // Op::Select
+    Pattern(4415490, 0, Some(O::SELP_b32rr), 111617, 1184771), // Op::Select
+    Pattern(4417538, 0, Some(O::SELP_b64rr), 138241, 1184771), // Op::Select
+    Pattern(4289540, 0, Some(O::SHL64_ii), 87041, 1171458), // Op::Shl
+    Pattern(4293636, 0, Some(O::SHL32_ii), 86017, 1171458), // Op::Shl
+    Pattern(4297732, 0, Some(O::SHL16_ii), 84993, 1171458), // Op::Shl
     Pattern(4301827, 0, Some(O::SHL64_ri), 87041, 1025026), // Op::Shl
     Pattern(4304899, 0, Some(O::SHL32_ri), 86017, 1025026), // Op::Shl
     Pattern(4307971, 0, Some(O::SHL16_ri), 84993, 1025026), // Op::Shl
     Pattern(4311042, 0, Some(O::SHL64_rr), 87041, 1027074), // Op::Shl
     Pattern(3593218, 0, Some(O::SHL32_rr), 86017, 1027074), // Op::Shl
     Pattern(4313090, 0, Some(O::SHL16_rr), 84993, 1027074), // Op::Shl
-    Pattern(4289540, 0, Some(O::SRL64_ii), 87041, 1205250), // Op::Srl
-    Pattern(4293636, 0, Some(O::SRL32_ii), 86017, 1205250), // Op::Srl
-    Pattern(4297732, 0, Some(O::SRL16_ii), 84993, 1205250), // Op::Srl
+    Pattern(4289540, 0, Some(O::SRL64_ii), 87041, 1171458), // Op::Srl
+    Pattern(4293636, 0, Some(O::SRL32_ii), 86017, 1171458), // Op::Srl
+    Pattern(4297732, 0, Some(O::SRL16_ii), 84993, 1171458), // Op::Srl
     Pattern(4301827, 0, Some(O::SRL64_ri), 87041, 1025026), // Op::Srl
     Pattern(4304899, 0, Some(O::SRL32_ri), 86017, 1025026), // Op::Srl
     Pattern(4307971, 0, Some(O::SRL16_ri), 84993, 1025026), // Op::Srl
     Pattern(4311042, 0, Some(O::SRL64_rr), 87041, 1027074), // Op::Srl
     Pattern(3593218, 0, Some(O::SRL32_rr), 86017, 1027074), // Op::Srl
     Pattern(4313090, 0, Some(O::SRL16_rr), 84993, 1027074), // Op::Srl
-    Pattern(4289540, 0, Some(O::SHL_CLAMP64_ii), 87041, 1205250), // Op::ShlClamp
-    Pattern(4293636, 0, Some(O::SHL_CLAMP32_ii), 86017, 1205250), // Op::ShlClamp
-    Pattern(4297732, 0, Some(O::SHL_CLAMP16_ii), 84993, 1205250), // Op::ShlClamp
+    Pattern(4289540, 0, Some(O::SHL_CLAMP64_ii), 87041, 1171458), // Op::ShlClamp
+    Pattern(4293636, 0, Some(O::SHL_CLAMP32_ii), 86017, 1171458), // Op::ShlClamp
+    Pattern(4297732, 0, Some(O::SHL_CLAMP16_ii), 84993, 1171458), // Op::ShlClamp
     Pattern(4301827, 0, Some(O::SHL_CLAMP64_ri), 87041, 1025026), // Op::ShlClamp
     Pattern(4304899, 0, Some(O::SHL_CLAMP32_ri), 86017, 1025026), // Op::ShlClamp
     Pattern(4307971, 0, Some(O::SHL_CLAMP16_ri), 84993, 1025026), // Op::ShlClamp
     Pattern(4311042, 0, Some(O::SHL_CLAMP64_rr), 87041, 1027074), // Op::ShlClamp
     Pattern(3593218, 0, Some(O::SHL_CLAMP32_rr), 86017, 1027074), // Op::ShlClamp
     Pattern(4313090, 0, Some(O::SHL_CLAMP16_rr), 84993, 1027074), // Op::ShlClamp
-    Pattern(4289540, 0, Some(O::SRL_CLAMP64_ii), 87041, 1205250), // Op::SrlClamp
-    Pattern(4293636, 0, Some(O::SRL_CLAMP32_ii), 86017, 1205250), // Op::SrlClamp
-    Pattern(4297732, 0, Some(O::SRL_CLAMP16_ii), 84993, 1205250), // Op::SrlClamp
+    Pattern(4289540, 0, Some(O::SRL_CLAMP64_ii), 87041, 1171458), // Op::SrlClamp
+    Pattern(4293636, 0, Some(O::SRL_CLAMP32_ii), 86017, 1171458), // Op::SrlClamp
+    Pattern(4297732, 0, Some(O::SRL_CLAMP16_ii), 84993, 1171458), // Op::SrlClamp
     Pattern(4301827, 0, Some(O::SRL_CLAMP64_ri), 87041, 1025026), // Op::SrlClamp
     Pattern(4304899, 0, Some(O::SRL_CLAMP32_ri), 86017, 1025026), // Op::SrlClamp
     Pattern(4307971, 0, Some(O::SRL_CLAMP16_ri), 84993, 1025026), // Op::SrlClamp
     Pattern(4311042, 0, Some(O::SRL_CLAMP64_rr), 87041, 1027074), // Op::SrlClamp
     Pattern(3593218, 0, Some(O::SRL_CLAMP32_rr), 86017, 1027074), // Op::SrlClamp
     Pattern(4313090, 0, Some(O::SRL_CLAMP16_rr), 84993, 1027074), // Op::SrlClamp
-    Pattern(4419586, 0, Some(O::DECLARE_PARAM_scalar), 134146, 1221636), // Op::DeclareScalarParam
-    Pattern(4421634, 0, Some(O::Callseq_Start), 134146, 1225731), // Op::CallSeqStart
-    Pattern(4421634, 0, Some(O::Callseq_End), 134146, 1228804), // Op::CallSeqEnd
+    Pattern(4419586, 0, Some(O::DECLARE_PARAM_scalar), 134146, 1187844), // Op::DeclareScalarParam
+    Pattern(4421634, 0, Some(O::Callseq_Start), 134146, 1191939), // Op::CallSeqStart
+    Pattern(4421634, 0, Some(O::Callseq_End), 134146, 1195012), // Op::CallSeqEnd
     Pattern(4423682, 0, Some(O::NEG_S16), 84993, 688129), // Op::Sub
     Pattern(4425730, 0, Some(O::NEG_S32), 86017, 688129), // Op::Sub
     Pattern(4427778, 0, Some(O::NEG_S64), 87041, 688129), // Op::Sub
     Pattern(3957762, 0, Some(O::SUB16ri), 84993, 1025026), // Op::Sub
-    Pattern(4429826, 0, Some(O::SUB16ir), 84993, 1232898), // Op::Sub
+    Pattern(4429826, 0, Some(O::SUB16ir), 84993, 1199106), // Op::Sub
     Pattern(3959810, 0, Some(O::SUB32ri), 86017, 1025026), // Op::Sub
-    Pattern(4157442, 0, Some(O::SUB32ir), 86017, 1232898), // Op::Sub
+    Pattern(4157442, 0, Some(O::SUB32ir), 86017, 1199106), // Op::Sub
     Pattern(3961858, 0, Some(O::SUB64ri), 87041, 1025026), // Op::Sub
-    Pattern(4161538, 0, Some(O::SUB64ir), 87041, 1232898), // Op::Sub
+    Pattern(4161538, 0, Some(O::SUB64ir), 87041, 1199106), // Op::Sub
     Pattern(3963906, 0, Some(O::XOR_predri), 1, 1025026), // Op::Sub
     Pattern(3965953, 0, Some(O::SUB16rr), 84993, 1027074), // Op::Sub
     Pattern(3966977, 0, Some(O::SUB32rr), 86017, 1027074), // Op::Sub
@@ -7869,10 +7869,10 @@ pub(super) static PATTERNS: [Pattern; 5822] = [
     Pattern(3965953, 0, Some(O::XOR_b16rr), 84993, 1027074), // Op::Xor
     Pattern(3966977, 0, Some(O::XOR_b32rr), 86017, 1027074), // Op::Xor
     Pattern(3968001, 0, Some(O::XOR_b64rr), 87041, 1027074), // Op::Xor
-    Pattern(4440068, 0, Some(O::XOR_b32ri), 133121, 1234946), // Op::Xor
-    Pattern(4444164, 0, Some(O::XOR_b32ri), 136193, 1234946), // Op::Xor
-    Pattern(4448260, 0, Some(O::XOR_b32ri), 133121, 1236994), // Op::Xor
-    Pattern(4452356, 0, Some(O::XOR_b32ri), 136193, 1236994), // Op::Xor
+    Pattern(4440068, 0, Some(O::XOR_b32ri), 133121, 1201154), // Op::Xor
+    Pattern(4444164, 0, Some(O::XOR_b32ri), 136193, 1201154), // Op::Xor
+    Pattern(4448260, 0, Some(O::XOR_b32ri), 133121, 1203202), // Op::Xor
+    Pattern(4452356, 0, Some(O::XOR_b32ri), 136193, 1203202), // Op::Xor
     Pattern(3970049, 0, Some(O::XOR_b32rr), 133121, 1027074), // Op::Xor
     Pattern(4456449, 0, Some(O::XOR_b32rr), 136193, 1027074), // Op::Xor
     Pattern(4457474, 39, Some(O::I32toI16L_Sink), 84993, 630785), // Op::ExtractVectorElt
@@ -7895,28 +7895,28 @@ pub(super) static PATTERNS: [Pattern; 5822] = [
     Pattern(4473858, 0, Some(O::I32toI16H), 109569, 630785), // Op::ExtractVectorElt
     Pattern(4475906, 39, Some(O::I64toI32H_Sink), 102401, 630785), // Op::ExtractVectorElt
     Pattern(4475906, 0, Some(O::I64toI32H), 102401, 630785), // Op::ExtractVectorElt
-    Pattern(4477960, 35, Some(O::CVT_e2m1x4_f32x4_rs_sf), 84993, 1239046), // f32x4_to_e2m1x4_rs_satfinite
-    Pattern(4486152, 35, Some(O::CVT_e2m1x4_f32x4_rs_sf), 84993, 1245190), // f32x4_to_e2m1x4_rs_satfinite
+    Pattern(4477960, 35, Some(O::CVT_e2m1x4_f32x4_rs_sf), 84993, 1205254), // f32x4_to_e2m1x4_rs_satfinite
+    Pattern(4486152, 35, Some(O::CVT_e2m1x4_f32x4_rs_sf), 84993, 1211398), // f32x4_to_e2m1x4_rs_satfinite
     Pattern(3959810, 0, Some(O::ADDCCi32ri), 139266, 1025026), // Op::AddC
     Pattern(3961858, 48, Some(O::ADDCCi64ri), 141314, 1025026), // Op::AddC
     Pattern(3966977, 0, Some(O::ADDCCi32rr), 139266, 1027074), // Op::AddC
     Pattern(3968001, 48, Some(O::ADDCCi64rr), 141314, 1027074), // Op::AddC
     Pattern(3959810, 0, Some(O::SUBCCi32ri), 139266, 1025026), // Op::SubC
-    Pattern(4157442, 0, Some(O::SUBCCi32ir), 139266, 1232898), // Op::SubC
+    Pattern(4157442, 0, Some(O::SUBCCi32ir), 139266, 1199106), // Op::SubC
     Pattern(3961858, 48, Some(O::SUBCCi64ri), 141314, 1025026), // Op::SubC
-    Pattern(4161538, 48, Some(O::SUBCCi64ir), 141314, 1232898), // Op::SubC
+    Pattern(4161538, 48, Some(O::SUBCCi64ir), 141314, 1199106), // Op::SubC
     Pattern(3966977, 0, Some(O::SUBCCi32rr), 139266, 1027074), // Op::SubC
     Pattern(3968001, 48, Some(O::SUBCCi64rr), 141314, 1027074), // Op::SubC
-    Pattern(3959810, 0, Some(O::ADDCCCi32ri), 139266, 1251331), // Op::AddE
-    Pattern(3961858, 48, Some(O::ADDCCCi64ri), 141314, 1251331), // Op::AddE
-    Pattern(3966977, 0, Some(O::ADDCCCi32rr), 139266, 1254403), // Op::AddE
-    Pattern(3968001, 48, Some(O::ADDCCCi64rr), 141314, 1254403), // Op::AddE
-    Pattern(3959810, 0, Some(O::SUBCCCi32ri), 139266, 1251331), // Op::SubE
-    Pattern(4157442, 0, Some(O::SUBCCCi32ir), 139266, 1257475), // Op::SubE
-    Pattern(3961858, 48, Some(O::SUBCCCi64ri), 141314, 1251331), // Op::SubE
-    Pattern(4161538, 48, Some(O::SUBCCCi64ir), 141314, 1257475), // Op::SubE
-    Pattern(3966977, 0, Some(O::SUBCCCi32rr), 139266, 1254403), // Op::SubE
-    Pattern(3968001, 48, Some(O::SUBCCCi64rr), 141314, 1254403), // Op::SubE
+    Pattern(3959810, 0, Some(O::ADDCCCi32ri), 139266, 1217539), // Op::AddE
+    Pattern(3961858, 48, Some(O::ADDCCCi64ri), 141314, 1217539), // Op::AddE
+    Pattern(3966977, 0, Some(O::ADDCCCi32rr), 139266, 1220611), // Op::AddE
+    Pattern(3968001, 48, Some(O::ADDCCCi64rr), 141314, 1220611), // Op::AddE
+    Pattern(3959810, 0, Some(O::SUBCCCi32ri), 139266, 1217539), // Op::SubE
+    Pattern(4157442, 0, Some(O::SUBCCCi32ir), 139266, 1223683), // Op::SubE
+    Pattern(3961858, 48, Some(O::SUBCCCi64ri), 141314, 1217539), // Op::SubE
+    Pattern(4161538, 48, Some(O::SUBCCCi64ir), 141314, 1223683), // Op::SubE
+    Pattern(3966977, 0, Some(O::SUBCCCi32rr), 139266, 1220611), // Op::SubE
+    Pattern(3968001, 48, Some(O::SUBCCCi64rr), 141314, 1220611), // Op::SubE
     Pattern(3957762, 0, Some(O::MULT16ri), 84993, 1025026), // Op::Mul
     Pattern(3959810, 0, Some(O::MULT32ri), 86017, 1025026), // Op::Mul
     Pattern(3961858, 0, Some(O::MULT64ri), 87041, 1025026), // Op::Mul
@@ -7938,38 +7938,38 @@ pub(super) static PATTERNS: [Pattern; 5822] = [
     Pattern(3966977, 0, Some(O::MUL_HI_U32rr), 86017, 1027074), // Op::MulHU
     Pattern(3968001, 0, Some(O::MUL_HI_U64rr), 87041, 1027074), // Op::MulHU
     Pattern(3957762, 0, Some(O::SDIV16ri), 84993, 1025026), // Op::SDiv
-    Pattern(4429826, 0, Some(O::SDIV16ir), 84993, 1232898), // Op::SDiv
+    Pattern(4429826, 0, Some(O::SDIV16ir), 84993, 1199106), // Op::SDiv
     Pattern(3959810, 0, Some(O::SDIV32ri), 86017, 1025026), // Op::SDiv
-    Pattern(4157442, 0, Some(O::SDIV32ir), 86017, 1232898), // Op::SDiv
+    Pattern(4157442, 0, Some(O::SDIV32ir), 86017, 1199106), // Op::SDiv
     Pattern(3961858, 0, Some(O::SDIV64ri), 87041, 1025026), // Op::SDiv
-    Pattern(4161538, 0, Some(O::SDIV64ir), 87041, 1232898), // Op::SDiv
+    Pattern(4161538, 0, Some(O::SDIV64ir), 87041, 1199106), // Op::SDiv
     Pattern(3965953, 0, Some(O::SDIV16rr), 84993, 1027074), // Op::SDiv
     Pattern(3966977, 0, Some(O::SDIV32rr), 86017, 1027074), // Op::SDiv
     Pattern(3968001, 0, Some(O::SDIV64rr), 87041, 1027074), // Op::SDiv
     Pattern(3957762, 0, Some(O::UDIV16ri), 84993, 1025026), // Op::UDiv
-    Pattern(4429826, 0, Some(O::UDIV16ir), 84993, 1232898), // Op::UDiv
+    Pattern(4429826, 0, Some(O::UDIV16ir), 84993, 1199106), // Op::UDiv
     Pattern(3959810, 0, Some(O::UDIV32ri), 86017, 1025026), // Op::UDiv
-    Pattern(4157442, 0, Some(O::UDIV32ir), 86017, 1232898), // Op::UDiv
+    Pattern(4157442, 0, Some(O::UDIV32ir), 86017, 1199106), // Op::UDiv
     Pattern(3961858, 0, Some(O::UDIV64ri), 87041, 1025026), // Op::UDiv
-    Pattern(4161538, 0, Some(O::UDIV64ir), 87041, 1232898), // Op::UDiv
+    Pattern(4161538, 0, Some(O::UDIV64ir), 87041, 1199106), // Op::UDiv
     Pattern(3965953, 0, Some(O::UDIV16rr), 84993, 1027074), // Op::UDiv
     Pattern(3966977, 0, Some(O::UDIV32rr), 86017, 1027074), // Op::UDiv
     Pattern(3968001, 0, Some(O::UDIV64rr), 87041, 1027074), // Op::UDiv
     Pattern(3957762, 0, Some(O::SREM16ri), 84993, 1025026), // Op::SRem
-    Pattern(4429826, 0, Some(O::SREM16ir), 84993, 1232898), // Op::SRem
+    Pattern(4429826, 0, Some(O::SREM16ir), 84993, 1199106), // Op::SRem
     Pattern(3959810, 0, Some(O::SREM32ri), 86017, 1025026), // Op::SRem
-    Pattern(4157442, 0, Some(O::SREM32ir), 86017, 1232898), // Op::SRem
+    Pattern(4157442, 0, Some(O::SREM32ir), 86017, 1199106), // Op::SRem
     Pattern(3961858, 0, Some(O::SREM64ri), 87041, 1025026), // Op::SRem
-    Pattern(4161538, 0, Some(O::SREM64ir), 87041, 1232898), // Op::SRem
+    Pattern(4161538, 0, Some(O::SREM64ir), 87041, 1199106), // Op::SRem
     Pattern(3965953, 0, Some(O::SREM16rr), 84993, 1027074), // Op::SRem
     Pattern(3966977, 0, Some(O::SREM32rr), 86017, 1027074), // Op::SRem
     Pattern(3968001, 0, Some(O::SREM64rr), 87041, 1027074), // Op::SRem
     Pattern(3957762, 0, Some(O::UREM16ri), 84993, 1025026), // Op::URem
-    Pattern(4429826, 0, Some(O::UREM16ir), 84993, 1232898), // Op::URem
+    Pattern(4429826, 0, Some(O::UREM16ir), 84993, 1199106), // Op::URem
     Pattern(3959810, 0, Some(O::UREM32ri), 86017, 1025026), // Op::URem
-    Pattern(4157442, 0, Some(O::UREM32ir), 86017, 1232898), // Op::URem
+    Pattern(4157442, 0, Some(O::UREM32ir), 86017, 1199106), // Op::URem
     Pattern(3961858, 0, Some(O::UREM64ri), 87041, 1025026), // Op::URem
-    Pattern(4161538, 0, Some(O::UREM64ir), 87041, 1232898), // Op::URem
+    Pattern(4161538, 0, Some(O::UREM64ir), 87041, 1199106), // Op::URem
     Pattern(3965953, 0, Some(O::UREM16rr), 84993, 1027074), // Op::URem
     Pattern(3966977, 0, Some(O::UREM32rr), 86017, 1027074), // Op::URem
     Pattern(3968001, 0, Some(O::UREM64rr), 87041, 1027074), // Op::URem
@@ -8010,10 +8010,10 @@ pub(super) static PATTERNS: [Pattern; 5822] = [
     Pattern(3965953, 0, Some(O::OR_b16rr), 84993, 1027074), // Op::Or
     Pattern(3966977, 0, Some(O::OR_b32rr), 86017, 1027074), // Op::Or
     Pattern(3968001, 0, Some(O::OR_b64rr), 87041, 1027074), // Op::Or
-    Pattern(4440068, 0, Some(O::OR_b32ri), 133121, 1234946), // Op::Or
-    Pattern(4444164, 0, Some(O::OR_b32ri), 136193, 1234946), // Op::Or
-    Pattern(4448260, 0, Some(O::OR_b32ri), 133121, 1236994), // Op::Or
-    Pattern(4452356, 0, Some(O::OR_b32ri), 136193, 1236994), // Op::Or
+    Pattern(4440068, 0, Some(O::OR_b32ri), 133121, 1201154), // Op::Or
+    Pattern(4444164, 0, Some(O::OR_b32ri), 136193, 1201154), // Op::Or
+    Pattern(4448260, 0, Some(O::OR_b32ri), 133121, 1203202), // Op::Or
+    Pattern(4452356, 0, Some(O::OR_b32ri), 136193, 1203202), // Op::Or
     Pattern(3970049, 0, Some(O::OR_b32rr), 133121, 1027074), // Op::Or
     Pattern(4456449, 0, Some(O::OR_b32rr), 136193, 1027074), // Op::Or
     Pattern(3963906, 0, Some(O::AND_predri), 1, 1025026), // Op::And
@@ -8024,23 +8024,23 @@ pub(super) static PATTERNS: [Pattern; 5822] = [
     Pattern(3965953, 0, Some(O::AND_b16rr), 84993, 1027074), // Op::And
     Pattern(3966977, 0, Some(O::AND_b32rr), 86017, 1027074), // Op::And
     Pattern(3968001, 0, Some(O::AND_b64rr), 87041, 1027074), // Op::And
-    Pattern(4440068, 0, Some(O::AND_b32ri), 133121, 1234946), // Op::And
-    Pattern(4444164, 0, Some(O::AND_b32ri), 136193, 1234946), // Op::And
-    Pattern(4448260, 0, Some(O::AND_b32ri), 133121, 1236994), // Op::And
-    Pattern(4452356, 0, Some(O::AND_b32ri), 136193, 1236994), // Op::And
+    Pattern(4440068, 0, Some(O::AND_b32ri), 133121, 1201154), // Op::And
+    Pattern(4444164, 0, Some(O::AND_b32ri), 136193, 1201154), // Op::And
+    Pattern(4448260, 0, Some(O::AND_b32ri), 133121, 1203202), // Op::And
+    Pattern(4452356, 0, Some(O::AND_b32ri), 136193, 1203202), // Op::And
     Pattern(3970049, 0, Some(O::AND_b32rr), 133121, 1027074), // Op::And
     Pattern(4456449, 0, Some(O::AND_b32rr), 136193, 1027074), // Op::And
-    Pattern(4504578, 0, Some(O::CALL_PROTOTYPE), 1025, 1260546), // Op::CallPrototype
-    Pattern(4506626, 0, Some(O::MOV32_PARAM), 86017, 1262593), // Op::MoveParam
-    Pattern(4508674, 0, Some(O::MOV64_PARAM), 87041, 1262593), // Op::MoveParam
-    Pattern(4233219, 56, Some(O::SHF_L_CLAMP_i), 86017, 1167363), // Op::FshlClamp
-    Pattern(4236290, 56, Some(O::SHF_L_CLAMP_r), 86017, 1170435), // Op::FshlClamp
-    Pattern(4233219, 56, Some(O::SHF_R_CLAMP_i), 86017, 1167363), // Op::FshrClamp
-    Pattern(4236290, 56, Some(O::SHF_R_CLAMP_r), 86017, 1170435), // Op::FshrClamp
-    Pattern(4233219, 56, Some(O::SHF_L_WRAP_i), 86017, 1167363), // Op::Fshl
-    Pattern(4236290, 56, Some(O::SHF_L_WRAP_r), 86017, 1170435), // Op::Fshl
-    Pattern(4510722, 59, Some(O::DYNAMIC_STACKALLOC32), 4098, 1225731), // Op::NvDynamicStackAlloc
-    Pattern(4512770, 59, Some(O::DYNAMIC_STACKALLOC64), 6146, 1225731), // Op::NvDynamicStackAlloc
+    Pattern(4504578, 0, Some(O::CALL_PROTOTYPE), 1025, 1226754), // Op::CallPrototype
+    Pattern(4506626, 0, Some(O::MOV32_PARAM), 86017, 1228801), // Op::MoveParam
+    Pattern(4508674, 0, Some(O::MOV64_PARAM), 87041, 1228801), // Op::MoveParam
+    Pattern(4233219, 56, Some(O::SHF_L_CLAMP_i), 86017, 1133571), // Op::FshlClamp
+    Pattern(4236290, 56, Some(O::SHF_L_CLAMP_r), 86017, 1136643), // Op::FshlClamp
+    Pattern(4233219, 56, Some(O::SHF_R_CLAMP_i), 86017, 1133571), // Op::FshrClamp
+    Pattern(4236290, 56, Some(O::SHF_R_CLAMP_r), 86017, 1136643), // Op::FshrClamp
+    Pattern(4233219, 56, Some(O::SHF_L_WRAP_i), 86017, 1133571), // Op::Fshl
+    Pattern(4236290, 56, Some(O::SHF_L_WRAP_r), 86017, 1136643), // Op::Fshl
+    Pattern(4510722, 59, Some(O::DYNAMIC_STACKALLOC32), 4098, 1191939), // Op::NvDynamicStackAlloc
+    Pattern(4512770, 59, Some(O::DYNAMIC_STACKALLOC64), 6146, 1191939), // Op::NvDynamicStackAlloc
     Pattern(4514818, 0, None, 143360, 630785), // Op::Bitcast
     Pattern(4516866, 0, None, 143360, 630785), // Op::Bitcast
     Pattern(4518914, 0, None, 143360, 630785), // Op::Bitcast
@@ -8094,122 +8094,122 @@ pub(super) static PATTERNS: [Pattern; 5822] = [
     Pattern(3968001, 0, Some(O::ABS_S64), 87041, 630785), // Op::Abs
     Pattern(3968001, 0, Some(O::BREV_b64), 87041, 630785), // Op::BitReverse
     Pattern(3966977, 0, Some(O::BREV_b32), 86017, 630785), // Op::BitReverse
-    Pattern(3969025, 0, Some(O::MOV_B1_i), 1, 1263617), // Op::Constant
-    Pattern(3965953, 0, Some(O::MOV_B16_i), 84993, 1263617), // Op::Constant
-    Pattern(3966977, 0, Some(O::MOV_B32_i), 86017, 1263617), // Op::Constant
-    Pattern(3968001, 0, Some(O::MOV_B64_i), 87041, 1263617), // Op::Constant
-    Pattern(3966977, 0, Some(O::MOV_B32_sym), 86017, 1264641), // Op::GlobalAddress
-    Pattern(3968001, 0, Some(O::MOV_B64_sym), 87041, 1264641), // Op::GlobalAddress
-    Pattern(3966977, 0, Some(O::MOV_B32_sym), 86017, 1265665), // Op::ExternalSymbol
-    Pattern(3968001, 0, Some(O::MOV_B64_sym), 87041, 1265665), // Op::ExternalSymbol
-    Pattern(3966977, 0, Some(O::LEA_ADDRi), 86017, 1266690), // Op::FrameIndex
-    Pattern(3968001, 0, Some(O::LEA_ADDRi64), 87041, 1266690), // Op::FrameIndex
-    Pattern(3969025, 0, Some(O::ProxyRegB1), 28674, 1260546), // Op::ProxyReg
-    Pattern(3965953, 0, Some(O::ProxyRegB16), 2050, 1260546), // Op::ProxyReg
-    Pattern(3966977, 0, Some(O::ProxyRegB32), 4098, 1260546), // Op::ProxyReg
-    Pattern(3968001, 0, Some(O::ProxyRegB64), 6146, 1260546), // Op::ProxyReg
-    Pattern(4613121, 0, Some(O::ProxyRegB16), 48130, 1260546), // Op::ProxyReg
-    Pattern(4614145, 0, Some(O::ProxyRegB16), 46082, 1260546), // Op::ProxyReg
-    Pattern(4615169, 0, Some(O::ProxyRegB32), 41986, 1260546), // Op::ProxyReg
-    Pattern(4616193, 0, Some(O::ProxyRegB64), 44034, 1260546), // Op::ProxyReg
-    Pattern(3970049, 0, Some(O::ProxyRegB32), 143362, 1260546), // Op::ProxyReg
-    Pattern(4456449, 0, Some(O::ProxyRegB32), 145410, 1260546), // Op::ProxyReg
-    Pattern(4617217, 0, Some(O::ProxyRegB64), 147458, 1260546), // Op::ProxyReg
-    Pattern(4618241, 0, Some(O::ProxyRegB32), 149506, 1260546), // Op::ProxyReg
-    Pattern(4619265, 0, Some(O::ProxyRegB32), 151554, 1260546), // Op::ProxyReg
-    Pattern(4620289, 0, Some(O::ProxyRegB64), 153602, 1260546), // Op::ProxyReg
-    Pattern(4621314, 0, Some(O::SETP_i16ri), 1, 1268739), // Op::FpToSint
-    Pattern(4514818, 0, Some(O::CVT_s16_f16), 84993, 1271810), // Op::FpToSint
-    Pattern(4623362, 0, Some(O::CVT_s32_f16), 86017, 1271810), // Op::FpToSint
-    Pattern(4625410, 0, Some(O::CVT_s64_f16), 87041, 1271810), // Op::FpToSint
-    Pattern(4627458, 0, Some(O::SETP_i16ri), 1, 1268739), // Op::FpToSint
-    Pattern(4518914, 0, Some(O::CVT_s16_bf16), 84993, 1271810), // Op::FpToSint
-    Pattern(4629506, 0, Some(O::CVT_s32_bf16), 86017, 1271810), // Op::FpToSint
-    Pattern(4631554, 0, Some(O::CVT_s64_bf16), 87041, 1271810), // Op::FpToSint
-    Pattern(4633602, 34, Some(O::CVT_s16_f32), 84993, 1273858), // Op::FpToSint
-    Pattern(4633602, 0, Some(O::CVT_s16_f32), 84993, 1271810), // Op::FpToSint
-    Pattern(4563970, 34, Some(O::CVT_s32_f32), 86017, 1273858), // Op::FpToSint
-    Pattern(4563970, 0, Some(O::CVT_s32_f32), 86017, 1271810), // Op::FpToSint
-    Pattern(4635650, 34, Some(O::CVT_s64_f32), 87041, 1273858), // Op::FpToSint
-    Pattern(4635650, 0, Some(O::CVT_s64_f32), 87041, 1271810), // Op::FpToSint
-    Pattern(4637698, 0, Some(O::SETP_i32ri), 1, 1275907), // Op::FpToSint
-    Pattern(4639746, 0, Some(O::SETP_i64ri), 1, 1278979), // Op::FpToSint
-    Pattern(4641794, 0, Some(O::CVT_s16_f64), 84993, 1271810), // Op::FpToSint
-    Pattern(4643842, 0, Some(O::CVT_s32_f64), 86017, 1271810), // Op::FpToSint
-    Pattern(4586498, 0, Some(O::CVT_s64_f64), 87041, 1271810), // Op::FpToSint
-    Pattern(4621314, 0, Some(O::SETP_i16ri), 1, 1268739), // Op::FpToUint
-    Pattern(4514818, 0, Some(O::CVT_u16_f16), 84993, 1271810), // Op::FpToUint
-    Pattern(4623362, 0, Some(O::CVT_u32_f16), 86017, 1271810), // Op::FpToUint
-    Pattern(4625410, 0, Some(O::CVT_u64_f16), 87041, 1271810), // Op::FpToUint
-    Pattern(4627458, 0, Some(O::SETP_i16ri), 1, 1268739), // Op::FpToUint
-    Pattern(4518914, 0, Some(O::CVT_u16_bf16), 84993, 1271810), // Op::FpToUint
-    Pattern(4629506, 0, Some(O::CVT_u32_bf16), 86017, 1271810), // Op::FpToUint
-    Pattern(4631554, 0, Some(O::CVT_u64_bf16), 87041, 1271810), // Op::FpToUint
-    Pattern(4633602, 34, Some(O::CVT_u16_f32), 84993, 1273858), // Op::FpToUint
-    Pattern(4633602, 0, Some(O::CVT_u16_f32), 84993, 1271810), // Op::FpToUint
-    Pattern(4563970, 34, Some(O::CVT_u32_f32), 86017, 1273858), // Op::FpToUint
-    Pattern(4563970, 0, Some(O::CVT_u32_f32), 86017, 1271810), // Op::FpToUint
-    Pattern(4635650, 34, Some(O::CVT_u64_f32), 87041, 1273858), // Op::FpToUint
-    Pattern(4635650, 0, Some(O::CVT_u64_f32), 87041, 1271810), // Op::FpToUint
-    Pattern(4637698, 0, Some(O::SETP_i32ri), 1, 1275907), // Op::FpToUint
-    Pattern(4639746, 0, Some(O::SETP_i64ri), 1, 1278979), // Op::FpToUint
-    Pattern(4641794, 0, Some(O::CVT_u16_f64), 84993, 1271810), // Op::FpToUint
-    Pattern(4643842, 0, Some(O::CVT_u32_f64), 86017, 1271810), // Op::FpToUint
-    Pattern(4586498, 0, Some(O::CVT_u64_f64), 87041, 1271810), // Op::FpToUint
-    Pattern(3965953, 0, Some(O::SELP_b16ii), 84993, 1282051), // Op::ZeroExtend
-    Pattern(4274178, 0, Some(O::SELP_b32ii), 86017, 1285123), // Op::ZeroExtend
-    Pattern(4276226, 0, Some(O::CVT_u32_u16), 86017, 1173506), // Op::ZeroExtend
-    Pattern(4278274, 0, Some(O::SELP_b64ii), 87041, 1288195), // Op::ZeroExtend
-    Pattern(4280322, 0, Some(O::CVT_u64_u16), 87041, 1173506), // Op::ZeroExtend
-    Pattern(4282370, 0, Some(O::CVT_u64_u32), 87041, 1173506), // Op::ZeroExtend
-    Pattern(3965953, 0, Some(O::SELP_b16ii), 84993, 1190915), // Op::AnyExtend
-    Pattern(4274178, 0, Some(O::SELP_b32ii), 86017, 1193987), // Op::AnyExtend
-    Pattern(4276226, 0, Some(O::CVT_u32_u16), 86017, 1173506), // Op::AnyExtend
-    Pattern(4278274, 0, Some(O::SELP_b64ii), 87041, 1197059), // Op::AnyExtend
-    Pattern(4280322, 0, Some(O::CVT_u64_u16), 87041, 1173506), // Op::AnyExtend
-    Pattern(4282370, 0, Some(O::CVT_u64_u32), 87041, 1173506), // Op::AnyExtend
+    Pattern(3969025, 0, Some(O::MOV_B1_i), 1, 1229825), // Op::Constant
+    Pattern(3965953, 0, Some(O::MOV_B16_i), 84993, 1229825), // Op::Constant
+    Pattern(3966977, 0, Some(O::MOV_B32_i), 86017, 1229825), // Op::Constant
+    Pattern(3968001, 0, Some(O::MOV_B64_i), 87041, 1229825), // Op::Constant
+    Pattern(3966977, 0, Some(O::MOV_B32_sym), 86017, 1230849), // Op::GlobalAddress
+    Pattern(3968001, 0, Some(O::MOV_B64_sym), 87041, 1230849), // Op::GlobalAddress
+    Pattern(3966977, 0, Some(O::MOV_B32_sym), 86017, 1231873), // Op::ExternalSymbol
+    Pattern(3968001, 0, Some(O::MOV_B64_sym), 87041, 1231873), // Op::ExternalSymbol
+    Pattern(3966977, 0, Some(O::LEA_ADDRi), 86017, 1232898), // Op::FrameIndex
+    Pattern(3968001, 0, Some(O::LEA_ADDRi64), 87041, 1232898), // Op::FrameIndex
+    Pattern(3969025, 0, Some(O::ProxyRegB1), 28674, 1226754), // Op::ProxyReg
+    Pattern(3965953, 0, Some(O::ProxyRegB16), 2050, 1226754), // Op::ProxyReg
+    Pattern(3966977, 0, Some(O::ProxyRegB32), 4098, 1226754), // Op::ProxyReg
+    Pattern(3968001, 0, Some(O::ProxyRegB64), 6146, 1226754), // Op::ProxyReg
+    Pattern(4613121, 0, Some(O::ProxyRegB16), 48130, 1226754), // Op::ProxyReg
+    Pattern(4614145, 0, Some(O::ProxyRegB16), 46082, 1226754), // Op::ProxyReg
+    Pattern(4615169, 0, Some(O::ProxyRegB32), 41986, 1226754), // Op::ProxyReg
+    Pattern(4616193, 0, Some(O::ProxyRegB64), 44034, 1226754), // Op::ProxyReg
+    Pattern(3970049, 0, Some(O::ProxyRegB32), 143362, 1226754), // Op::ProxyReg
+    Pattern(4456449, 0, Some(O::ProxyRegB32), 145410, 1226754), // Op::ProxyReg
+    Pattern(4617217, 0, Some(O::ProxyRegB64), 147458, 1226754), // Op::ProxyReg
+    Pattern(4618241, 0, Some(O::ProxyRegB32), 149506, 1226754), // Op::ProxyReg
+    Pattern(4619265, 0, Some(O::ProxyRegB32), 151554, 1226754), // Op::ProxyReg
+    Pattern(4620289, 0, Some(O::ProxyRegB64), 153602, 1226754), // Op::ProxyReg
+    Pattern(4621314, 0, Some(O::SETP_i16ri), 1, 1234947), // Op::FpToSint
+    Pattern(4514818, 0, Some(O::CVT_s16_f16), 84993, 1238018), // Op::FpToSint
+    Pattern(4623362, 0, Some(O::CVT_s32_f16), 86017, 1238018), // Op::FpToSint
+    Pattern(4625410, 0, Some(O::CVT_s64_f16), 87041, 1238018), // Op::FpToSint
+    Pattern(4627458, 0, Some(O::SETP_i16ri), 1, 1234947), // Op::FpToSint
+    Pattern(4518914, 0, Some(O::CVT_s16_bf16), 84993, 1238018), // Op::FpToSint
+    Pattern(4629506, 0, Some(O::CVT_s32_bf16), 86017, 1238018), // Op::FpToSint
+    Pattern(4631554, 0, Some(O::CVT_s64_bf16), 87041, 1238018), // Op::FpToSint
+    Pattern(4633602, 34, Some(O::CVT_s16_f32), 84993, 1240066), // Op::FpToSint
+    Pattern(4633602, 0, Some(O::CVT_s16_f32), 84993, 1238018), // Op::FpToSint
+    Pattern(4563970, 34, Some(O::CVT_s32_f32), 86017, 1240066), // Op::FpToSint
+    Pattern(4563970, 0, Some(O::CVT_s32_f32), 86017, 1238018), // Op::FpToSint
+    Pattern(4635650, 34, Some(O::CVT_s64_f32), 87041, 1240066), // Op::FpToSint
+    Pattern(4635650, 0, Some(O::CVT_s64_f32), 87041, 1238018), // Op::FpToSint
+    Pattern(4637698, 0, Some(O::SETP_i32ri), 1, 1242115), // Op::FpToSint
+    Pattern(4639746, 0, Some(O::SETP_i64ri), 1, 1245187), // Op::FpToSint
+    Pattern(4641794, 0, Some(O::CVT_s16_f64), 84993, 1238018), // Op::FpToSint
+    Pattern(4643842, 0, Some(O::CVT_s32_f64), 86017, 1238018), // Op::FpToSint
+    Pattern(4586498, 0, Some(O::CVT_s64_f64), 87041, 1238018), // Op::FpToSint
+    Pattern(4621314, 0, Some(O::SETP_i16ri), 1, 1234947), // Op::FpToUint
+    Pattern(4514818, 0, Some(O::CVT_u16_f16), 84993, 1238018), // Op::FpToUint
+    Pattern(4623362, 0, Some(O::CVT_u32_f16), 86017, 1238018), // Op::FpToUint
+    Pattern(4625410, 0, Some(O::CVT_u64_f16), 87041, 1238018), // Op::FpToUint
+    Pattern(4627458, 0, Some(O::SETP_i16ri), 1, 1234947), // Op::FpToUint
+    Pattern(4518914, 0, Some(O::CVT_u16_bf16), 84993, 1238018), // Op::FpToUint
+    Pattern(4629506, 0, Some(O::CVT_u32_bf16), 86017, 1238018), // Op::FpToUint
+    Pattern(4631554, 0, Some(O::CVT_u64_bf16), 87041, 1238018), // Op::FpToUint
+    Pattern(4633602, 34, Some(O::CVT_u16_f32), 84993, 1240066), // Op::FpToUint
+    Pattern(4633602, 0, Some(O::CVT_u16_f32), 84993, 1238018), // Op::FpToUint
+    Pattern(4563970, 34, Some(O::CVT_u32_f32), 86017, 1240066), // Op::FpToUint
+    Pattern(4563970, 0, Some(O::CVT_u32_f32), 86017, 1238018), // Op::FpToUint
+    Pattern(4635650, 34, Some(O::CVT_u64_f32), 87041, 1240066), // Op::FpToUint
+    Pattern(4635650, 0, Some(O::CVT_u64_f32), 87041, 1238018), // Op::FpToUint
+    Pattern(4637698, 0, Some(O::SETP_i32ri), 1, 1242115), // Op::FpToUint
+    Pattern(4639746, 0, Some(O::SETP_i64ri), 1, 1245187), // Op::FpToUint
+    Pattern(4641794, 0, Some(O::CVT_u16_f64), 84993, 1238018), // Op::FpToUint
+    Pattern(4643842, 0, Some(O::CVT_u32_f64), 86017, 1238018), // Op::FpToUint
+    Pattern(4586498, 0, Some(O::CVT_u64_f64), 87041, 1238018), // Op::FpToUint
+    Pattern(3965953, 0, Some(O::SELP_b16ii), 84993, 1248259), // Op::ZeroExtend
+    Pattern(4274178, 0, Some(O::SELP_b32ii), 86017, 1251331), // Op::ZeroExtend
+    Pattern(4276226, 0, Some(O::CVT_u32_u16), 86017, 1139714), // Op::ZeroExtend
+    Pattern(4278274, 0, Some(O::SELP_b64ii), 87041, 1254403), // Op::ZeroExtend
+    Pattern(4280322, 0, Some(O::CVT_u64_u16), 87041, 1139714), // Op::ZeroExtend
+    Pattern(4282370, 0, Some(O::CVT_u64_u32), 87041, 1139714), // Op::ZeroExtend
+    Pattern(3965953, 0, Some(O::SELP_b16ii), 84993, 1157123), // Op::AnyExtend
+    Pattern(4274178, 0, Some(O::SELP_b32ii), 86017, 1160195), // Op::AnyExtend
+    Pattern(4276226, 0, Some(O::CVT_u32_u16), 86017, 1139714), // Op::AnyExtend
+    Pattern(4278274, 0, Some(O::SELP_b64ii), 87041, 1163267), // Op::AnyExtend
+    Pattern(4280322, 0, Some(O::CVT_u64_u16), 87041, 1139714), // Op::AnyExtend
+    Pattern(4282370, 0, Some(O::CVT_u64_u32), 87041, 1139714), // Op::AnyExtend
     Pattern(4645891, 0, Some(O::V2I32toI64), 87041, 1027074), // Op::NvBuildVector
     Pattern(4648962, 0, Some(O::CLZr32), 86017, 630785), // Op::Ctlz
     Pattern(4651010, 0, Some(O::CLZr64), 86017, 630785), // Op::Ctlz
     Pattern(4648962, 0, Some(O::POPCr32), 86017, 630785), // Op::Ctpop
     Pattern(4651010, 0, Some(O::POPCr64), 86017, 630785), // Op::Ctpop
-    Pattern(413696, 0, Some(O::Return), 1025, 1291266), // Op::Return
-    Pattern(4653058, 0, Some(O::CBranch), 1025, 1225731), // Op::BrCond
-    Pattern(4655105, 0, Some(O::GOTO), 1025, 1260546), // Op::Br
+    Pattern(413696, 0, Some(O::Return), 1025, 1257474), // Op::Return
+    Pattern(4653058, 0, Some(O::CBranch), 1025, 1191939), // Op::BrCond
+    Pattern(4655105, 0, Some(O::GOTO), 1025, 1226754), // Op::Br
     Pattern(413696, 85, Some(O::trapinst), 1025, 445441), // Op::Trap
     Pattern(413696, 86, Some(O::trapexitinst), 1025, 445441), // Op::Trap
     Pattern(413696, 0, Some(O::debugtrapinst), 1025, 445441), // Op::DebugTrap
-    Pattern(3604481, 59, Some(O::STACKRESTORE_32), 1025, 1260546), // Op::NvStackRestore
-    Pattern(3605505, 59, Some(O::STACKRESTORE_64), 1025, 1260546), // Op::NvStackRestore
+    Pattern(3604481, 59, Some(O::STACKRESTORE_32), 1025, 1226754), // Op::NvStackRestore
+    Pattern(3605505, 59, Some(O::STACKRESTORE_64), 1025, 1226754), // Op::NvStackRestore
     Pattern(3966977, 59, Some(O::STACKSAVE_32), 4098, 445441), // Op::NvStackSave
     Pattern(3968001, 59, Some(O::STACKSAVE_64), 6146, 445441), // Op::NvStackSave
     Pattern(3968001, 0, Some(O::SREG_CLOCK64), 6146, 445441), // Op::ReadCycleCounter
     Pattern(3968001, 0, Some(O::SREG_GLOBALTIMER), 6146, 445441), // Op::ReadSteadyCounter
     Pattern(3966977, 0, Some(O::SREG_GLOBALTIMER_LO), 4098, 445441), // Op::ReadSteadyCounter
-    Pattern(4656131, 11, Some(O::CLUSTERLAUNCHCONTROL_QUERY_CANCEL_IS_CANCELED), 1, 1027074), // clusterlaunchcontrol_query_cancel_is_canceled
-    Pattern(4659203, 11, Some(O::CLUSTERLAUNCHCONTROL_QUERY_CANCEL_GET_FIRST_CTAID_x), 86017, 1027074), // clusterlaunchcontrol_query_cancel_get_first_ctaid_x
-    Pattern(4659203, 11, Some(O::CLUSTERLAUNCHCONTROL_QUERY_CANCEL_GET_FIRST_CTAID_y), 86017, 1027074), // clusterlaunchcontrol_query_cancel_get_first_ctaid_y
-    Pattern(4659203, 11, Some(O::CLUSTERLAUNCHCONTROL_QUERY_CANCEL_GET_FIRST_CTAID_z), 86017, 1027074), // clusterlaunchcontrol_query_cancel_get_first_ctaid_z
-    Pattern(4662276, 66, Some(O::RSQRT_APPROX_f32), 102401, 1293314), // Op::FDiv
-    Pattern(4666371, 66, Some(O::RSQRT_APPROX_f32), 102401, 1295362), // Op::FDiv
-    Pattern(4669443, 66, Some(O::RSQRT_APPROX_f32), 102401, 1297410), // Op::FDiv
-    Pattern(4672517, 66, Some(O::RSQRT_APPROX_f32), 102401, 1299458), // Op::FDiv
-    Pattern(4677636, 0, Some(O::RCP_APPROX_F32_r), 102401, 1301506), // Op::FDiv
-    Pattern(4681732, 0, Some(O::RCP_APPROX_F32_r), 102401, 1301506), // Op::FDiv
-    Pattern(4685828, 0, Some(O::FRCP32r_prec), 102401, 1301506), // Op::FDiv
+    Pattern(4656131, 11, Some(O::CLUSTERLAUNCHCONTROL_QUERY_CANCEL_IS_CANCELED), 1, 699394), // clusterlaunchcontrol_query_cancel_is_canceled
+    Pattern(4659203, 11, Some(O::CLUSTERLAUNCHCONTROL_QUERY_CANCEL_GET_FIRST_CTAID_x), 86017, 699394), // clusterlaunchcontrol_query_cancel_get_first_ctaid_x
+    Pattern(4659203, 11, Some(O::CLUSTERLAUNCHCONTROL_QUERY_CANCEL_GET_FIRST_CTAID_y), 86017, 699394), // clusterlaunchcontrol_query_cancel_get_first_ctaid_y
+    Pattern(4659203, 11, Some(O::CLUSTERLAUNCHCONTROL_QUERY_CANCEL_GET_FIRST_CTAID_z), 86017, 699394), // clusterlaunchcontrol_query_cancel_get_first_ctaid_z
+    Pattern(4662276, 66, Some(O::RSQRT_APPROX_f32), 102401, 1259522), // Op::FDiv
+    Pattern(4666371, 66, Some(O::RSQRT_APPROX_f32), 102401, 1261570), // Op::FDiv
+    Pattern(4669443, 66, Some(O::RSQRT_APPROX_f32), 102401, 1263618), // Op::FDiv
+    Pattern(4672517, 66, Some(O::RSQRT_APPROX_f32), 102401, 1265666), // Op::FDiv
+    Pattern(4677636, 0, Some(O::RCP_APPROX_F32_r), 102401, 1267714), // Op::FDiv
+    Pattern(4681732, 0, Some(O::RCP_APPROX_F32_r), 102401, 1267714), // Op::FDiv
+    Pattern(4685828, 0, Some(O::FRCP32r_prec), 102401, 1267714), // Op::FDiv
     Pattern(4689923, 0, Some(O::FRCP64r), 103425, 688129), // Op::FDiv
-    Pattern(4692995, 0, Some(O::DIV_APPROX_F32_ri), 102401, 1303555), // Op::FDiv
-    Pattern(4696067, 0, Some(O::FDIV32ri), 102401, 1303555), // Op::FDiv
-    Pattern(4699139, 0, Some(O::FDIV32ri_prec), 102401, 1303555), // Op::FDiv
+    Pattern(4692995, 0, Some(O::DIV_APPROX_F32_ri), 102401, 1269763), // Op::FDiv
+    Pattern(4696067, 0, Some(O::FDIV32ri), 102401, 1269763), // Op::FDiv
+    Pattern(4699139, 0, Some(O::FDIV32ri_prec), 102401, 1269763), // Op::FDiv
     Pattern(4702211, 0, Some(O::FRCP32r_prec), 102401, 899074), // Op::FDiv
-    Pattern(4705283, 0, Some(O::FNEGf64), 103425, 1306626), // Op::FDiv
+    Pattern(4705283, 0, Some(O::FNEGf64), 103425, 1272834), // Op::FDiv
     Pattern(4708354, 0, Some(O::FDIV64ri), 103425, 1025026), // Op::FDiv
-    Pattern(4710402, 0, Some(O::FDIV32ri_prec), 102401, 1308675), // Op::FDiv
-    Pattern(4712450, 0, Some(O::DIV_APPROX_F32_rr), 102401, 1311747), // Op::FDiv
-    Pattern(4714498, 0, Some(O::FDIV32rr), 102401, 1311747), // Op::FDiv
-    Pattern(4716546, 0, Some(O::FDIV32rr_prec), 102401, 1311747), // Op::FDiv
+    Pattern(4710402, 0, Some(O::FDIV32ri_prec), 102401, 1274883), // Op::FDiv
+    Pattern(4712450, 0, Some(O::DIV_APPROX_F32_rr), 102401, 1277955), // Op::FDiv
+    Pattern(4714498, 0, Some(O::FDIV32rr), 102401, 1277955), // Op::FDiv
+    Pattern(4716546, 0, Some(O::FDIV32rr_prec), 102401, 1277955), // Op::FDiv
     Pattern(4616193, 0, Some(O::FDIV64rr), 103425, 1027074), // Op::FDiv
-    Pattern(4615169, 0, Some(O::FDIV32rr_prec), 102401, 1314819), // Op::FDiv
+    Pattern(4615169, 0, Some(O::FDIV32rr_prec), 102401, 1281027), // Op::FDiv
     Pattern(4718595, 0, Some(O::INT_PTX_ATOM_ADD_F32_Gi), 41986, 1000451), // Op::AtomicLoadFAdd
     Pattern(4721667, 0, Some(O::INT_PTX_ATOM_ADD_F32_Si), 41986, 1000451), // Op::AtomicLoadFAdd
     Pattern(4724739, 28, Some(O::INT_PTX_ATOM_ADD_F32_S_Ci), 41986, 1000451), // Op::AtomicLoadFAdd
@@ -8234,301 +8234,301 @@ pub(super) static PATTERNS: [Pattern; 5822] = [
     Pattern(4769794, 60, Some(O::INT_PTX_ATOM_ADD_F64_Sr), 44034, 1003523), // Op::AtomicLoadFAdd
     Pattern(4771842, 75, Some(O::INT_PTX_ATOM_ADD_F64_S_Cr), 44034, 1003523), // Op::AtomicLoadFAdd
     Pattern(4773890, 60, Some(O::INT_PTX_ATOM_ADD_F64_GENr), 44034, 1003523), // Op::AtomicLoadFAdd
-    Pattern(4775942, 47, Some(O::FMARELU_F16), 108545, 1317892), // Op::FMaxNum
-    Pattern(4782086, 32, Some(O::FMARELU_BF16), 109569, 1321987), // Op::FMaxNum
-    Pattern(4788230, 47, Some(O::FMARELU_F16), 108545, 1325060), // Op::FMaxNum
-    Pattern(4794374, 32, Some(O::FMARELU_BF16), 109569, 1329155), // Op::FMaxNum
+    Pattern(4775942, 47, Some(O::FMARELU_F16), 108545, 1284100), // Op::FMaxNum
+    Pattern(4782086, 32, Some(O::FMARELU_BF16), 109569, 1288195), // Op::FMaxNum
+    Pattern(4788230, 47, Some(O::FMARELU_F16), 108545, 1291268), // Op::FMaxNum
+    Pattern(4794374, 32, Some(O::FMARELU_BF16), 109569, 1295363), // Op::FMaxNum
     Pattern(4708354, 0, Some(O::MAX_f64_ri), 103425, 1025026), // Op::FMaxNum
-    Pattern(4710402, 0, Some(O::MAX_f32_ri), 102401, 1303555), // Op::FMaxNum
-    Pattern(4800514, 0, Some(O::MAX_f64_ri), 103425, 1332226), // Op::FMaxNum
-    Pattern(4802562, 0, Some(O::MAX_f32_ri), 102401, 1334275), // Op::FMaxNum
+    Pattern(4710402, 0, Some(O::MAX_f32_ri), 102401, 1269763), // Op::FMaxNum
+    Pattern(4800514, 0, Some(O::MAX_f64_ri), 103425, 1298434), // Op::FMaxNum
+    Pattern(4802562, 0, Some(O::MAX_f32_ri), 102401, 1300483), // Op::FMaxNum
     Pattern(4616193, 0, Some(O::MAX_f64_rr), 103425, 1027074), // Op::FMaxNum
-    Pattern(4615169, 0, Some(O::MAX_f32_rr), 102401, 1311747), // Op::FMaxNum
-    Pattern(4613121, 30, Some(O::MAX_f16_rr), 108545, 1311747), // Op::FMaxNum
+    Pattern(4615169, 0, Some(O::MAX_f32_rr), 102401, 1277955), // Op::FMaxNum
+    Pattern(4613121, 30, Some(O::MAX_f16_rr), 108545, 1277955), // Op::FMaxNum
     Pattern(4614145, 32, Some(O::MAX_bf16_rr), 109569, 1027074), // Op::FMaxNum
-    Pattern(4804615, 47, Some(O::FMARELU_F16X2), 110593, 1317892), // Op::FMaxNum
-    Pattern(4811783, 32, Some(O::FMARELU_BF16X2), 111617, 1321987), // Op::FMaxNum
-    Pattern(4818951, 47, Some(O::FMARELU_F16X2), 110593, 1325060), // Op::FMaxNum
-    Pattern(4826119, 32, Some(O::FMARELU_BF16X2), 111617, 1329155), // Op::FMaxNum
-    Pattern(4618241, 47, Some(O::MAX_f16x2_rr), 110593, 1311747), // Op::FMaxNum
+    Pattern(4804615, 47, Some(O::FMARELU_F16X2), 110593, 1284100), // Op::FMaxNum
+    Pattern(4811783, 32, Some(O::FMARELU_BF16X2), 111617, 1288195), // Op::FMaxNum
+    Pattern(4818951, 47, Some(O::FMARELU_F16X2), 110593, 1291268), // Op::FMaxNum
+    Pattern(4826119, 32, Some(O::FMARELU_BF16X2), 111617, 1295363), // Op::FMaxNum
+    Pattern(4618241, 47, Some(O::MAX_f16x2_rr), 110593, 1277955), // Op::FMaxNum
     Pattern(4619265, 32, Some(O::MAX_bf16x2_rr), 111617, 1027074), // Op::FMaxNum
-    Pattern(4833283, 40, Some(O::FMIN3f32rii), 102401, 1337348), // Op::FMinNum3
-    Pattern(4836355, 40, Some(O::FMIN3f32rii), 102401, 1341444), // Op::FMinNum3
-    Pattern(4839426, 40, Some(O::FMIN3f32rri), 102401, 1345540), // Op::FMinNum3
-    Pattern(4615169, 40, Some(O::FMIN3f32rrr), 102401, 1349636), // Op::FMinNum3
-    Pattern(4833283, 40, Some(O::FMAX3f32rii), 102401, 1337348), // Op::FMaxNum3
-    Pattern(4836355, 40, Some(O::FMAX3f32rii), 102401, 1341444), // Op::FMaxNum3
-    Pattern(4839426, 40, Some(O::FMAX3f32rri), 102401, 1345540), // Op::FMaxNum3
-    Pattern(4615169, 40, Some(O::FMAX3f32rrr), 102401, 1349636), // Op::FMaxNum3
-    Pattern(4833283, 40, Some(O::FMINNAN3f32rii), 102401, 1337348), // Op::FMinimum3
-    Pattern(4836355, 40, Some(O::FMINNAN3f32rii), 102401, 1341444), // Op::FMinimum3
-    Pattern(4839426, 40, Some(O::FMINNAN3f32rri), 102401, 1345540), // Op::FMinimum3
-    Pattern(4615169, 40, Some(O::FMINNAN3f32rrr), 102401, 1349636), // Op::FMinimum3
-    Pattern(4833283, 40, Some(O::FMAXNAN3f32rii), 102401, 1337348), // Op::FMaximum3
-    Pattern(4836355, 40, Some(O::FMAXNAN3f32rii), 102401, 1341444), // Op::FMaximum3
-    Pattern(4839426, 40, Some(O::FMAXNAN3f32rri), 102401, 1345540), // Op::FMaximum3
-    Pattern(4615169, 40, Some(O::FMAXNAN3f32rrr), 102401, 1349636), // Op::FMaximum3
-    Pattern(4833283, 0, Some(O::FMA_F32rii), 102401, 1337348), // Op::Fma
-    Pattern(4841475, 0, Some(O::FMA_F32iir), 102401, 1353732), // Op::Fma
-    Pattern(4844547, 0, Some(O::FMA_F64rii), 103425, 1357827), // Op::Fma
-    Pattern(4847619, 0, Some(O::FMA_F64iir), 103425, 1360899), // Op::Fma
-    Pattern(4850693, 57, Some(O::INT_NVVM_MIXED_FMA_rn_f32_f16), 102401, 1363971), // Op::Fma
-    Pattern(4855813, 57, Some(O::INT_NVVM_MIXED_FMA_rn_f32_bf16), 102401, 1363971), // Op::Fma
-    Pattern(4836355, 0, Some(O::FMA_F32rii), 102401, 1341444), // Op::Fma
-    Pattern(4860931, 0, Some(O::FMA_F64rii), 103425, 1367043), // Op::Fma
-    Pattern(4839426, 0, Some(O::FMA_F32rri), 102401, 1345540), // Op::Fma
-    Pattern(4710402, 0, Some(O::FMA_F32rir), 102401, 1370116), // Op::Fma
-    Pattern(4864002, 0, Some(O::FMA_F64rri), 103425, 1374211), // Op::Fma
-    Pattern(4708354, 0, Some(O::FMA_F64rir), 103425, 1377283), // Op::Fma
-    Pattern(4802562, 0, Some(O::FMA_F32rir), 102401, 1380356), // Op::Fma
-    Pattern(4800514, 0, Some(O::FMA_F64rir), 103425, 1384451), // Op::Fma
-    Pattern(4613121, 30, Some(O::FMA_F16rrr), 108545, 1349636), // Op::Fma
-    Pattern(4614145, 42, Some(O::FMA_BF16rrr), 109569, 1387523), // Op::Fma
-    Pattern(4615169, 0, Some(O::FMA_F32rrr), 102401, 1349636), // Op::Fma
-    Pattern(4616193, 0, Some(O::FMA_F64rrr), 103425, 1387523), // Op::Fma
-    Pattern(4618241, 30, Some(O::FMA_F16x2rrr), 110593, 1349636), // Op::Fma
-    Pattern(4619265, 42, Some(O::FMA_BF16x2rrr), 111617, 1387523), // Op::Fma
-    Pattern(4620289, 58, Some(O::FMA_F32x2rrr), 138241, 1349636), // Op::Fma
+    Pattern(4833283, 40, Some(O::FMIN3f32rii), 102401, 1303556), // Op::FMinNum3
+    Pattern(4836355, 40, Some(O::FMIN3f32rii), 102401, 1307652), // Op::FMinNum3
+    Pattern(4839426, 40, Some(O::FMIN3f32rri), 102401, 1311748), // Op::FMinNum3
+    Pattern(4615169, 40, Some(O::FMIN3f32rrr), 102401, 1315844), // Op::FMinNum3
+    Pattern(4833283, 40, Some(O::FMAX3f32rii), 102401, 1303556), // Op::FMaxNum3
+    Pattern(4836355, 40, Some(O::FMAX3f32rii), 102401, 1307652), // Op::FMaxNum3
+    Pattern(4839426, 40, Some(O::FMAX3f32rri), 102401, 1311748), // Op::FMaxNum3
+    Pattern(4615169, 40, Some(O::FMAX3f32rrr), 102401, 1315844), // Op::FMaxNum3
+    Pattern(4833283, 40, Some(O::FMINNAN3f32rii), 102401, 1303556), // Op::FMinimum3
+    Pattern(4836355, 40, Some(O::FMINNAN3f32rii), 102401, 1307652), // Op::FMinimum3
+    Pattern(4839426, 40, Some(O::FMINNAN3f32rri), 102401, 1311748), // Op::FMinimum3
+    Pattern(4615169, 40, Some(O::FMINNAN3f32rrr), 102401, 1315844), // Op::FMinimum3
+    Pattern(4833283, 40, Some(O::FMAXNAN3f32rii), 102401, 1303556), // Op::FMaximum3
+    Pattern(4836355, 40, Some(O::FMAXNAN3f32rii), 102401, 1307652), // Op::FMaximum3
+    Pattern(4839426, 40, Some(O::FMAXNAN3f32rri), 102401, 1311748), // Op::FMaximum3
+    Pattern(4615169, 40, Some(O::FMAXNAN3f32rrr), 102401, 1315844), // Op::FMaximum3
+    Pattern(4833283, 0, Some(O::FMA_F32rii), 102401, 1303556), // Op::Fma
+    Pattern(4841475, 0, Some(O::FMA_F32iir), 102401, 1319940), // Op::Fma
+    Pattern(4844547, 0, Some(O::FMA_F64rii), 103425, 1324035), // Op::Fma
+    Pattern(4847619, 0, Some(O::FMA_F64iir), 103425, 1327107), // Op::Fma
+    Pattern(4850693, 57, Some(O::INT_NVVM_MIXED_FMA_rn_f32_f16), 102401, 1330179), // Op::Fma
+    Pattern(4855813, 57, Some(O::INT_NVVM_MIXED_FMA_rn_f32_bf16), 102401, 1330179), // Op::Fma
+    Pattern(4836355, 0, Some(O::FMA_F32rii), 102401, 1307652), // Op::Fma
+    Pattern(4860931, 0, Some(O::FMA_F64rii), 103425, 1333251), // Op::Fma
+    Pattern(4839426, 0, Some(O::FMA_F32rri), 102401, 1311748), // Op::Fma
+    Pattern(4710402, 0, Some(O::FMA_F32rir), 102401, 1336324), // Op::Fma
+    Pattern(4864002, 0, Some(O::FMA_F64rri), 103425, 1340419), // Op::Fma
+    Pattern(4708354, 0, Some(O::FMA_F64rir), 103425, 1343491), // Op::Fma
+    Pattern(4802562, 0, Some(O::FMA_F32rir), 102401, 1346564), // Op::Fma
+    Pattern(4800514, 0, Some(O::FMA_F64rir), 103425, 1350659), // Op::Fma
+    Pattern(4613121, 30, Some(O::FMA_F16rrr), 108545, 1315844), // Op::Fma
+    Pattern(4614145, 42, Some(O::FMA_BF16rrr), 109569, 1353731), // Op::Fma
+    Pattern(4615169, 0, Some(O::FMA_F32rrr), 102401, 1315844), // Op::Fma
+    Pattern(4616193, 0, Some(O::FMA_F64rrr), 103425, 1353731), // Op::Fma
+    Pattern(4618241, 30, Some(O::FMA_F16x2rrr), 110593, 1315844), // Op::Fma
+    Pattern(4619265, 42, Some(O::FMA_BF16x2rrr), 111617, 1353731), // Op::Fma
+    Pattern(4620289, 58, Some(O::FMA_F32x2rrr), 138241, 1315844), // Op::Fma
     Pattern(4866051, 0, Some(O::FADDf64ri), 103425, 1025026), // Op::FAdd
-    Pattern(4869123, 0, Some(O::FADDf32ri), 102401, 1303555), // Op::FAdd
-    Pattern(4872195, 0, Some(O::FADDf64ri), 103425, 1332226), // Op::FAdd
-    Pattern(4875267, 0, Some(O::FADDf32ri), 102401, 1334275), // Op::FAdd
+    Pattern(4869123, 0, Some(O::FADDf32ri), 102401, 1269763), // Op::FAdd
+    Pattern(4872195, 0, Some(O::FADDf64ri), 103425, 1298434), // Op::FAdd
+    Pattern(4875267, 0, Some(O::FADDf32ri), 102401, 1300483), // Op::FAdd
     Pattern(4708354, 0, Some(O::FADD_rnf64ri), 103425, 1025026), // Op::FAdd
-    Pattern(4710402, 0, Some(O::FADD_rnf32ri), 102401, 1303555), // Op::FAdd
-    Pattern(4878339, 57, Some(O::INT_NVVM_MIXED_ADD_rn_f32_f16), 102401, 1153026), // Op::FAdd
-    Pattern(4881411, 57, Some(O::INT_NVVM_MIXED_ADD_rn_f32_bf16), 102401, 1153026), // Op::FAdd
-    Pattern(4800514, 0, Some(O::FADD_rnf64ri), 103425, 1332226), // Op::FAdd
-    Pattern(4802562, 0, Some(O::FADD_rnf32ri), 102401, 1334275), // Op::FAdd
-    Pattern(4884483, 57, Some(O::INT_NVVM_MIXED_ADD_rn_f32_f16), 102401, 1155074), // Op::FAdd
-    Pattern(4887555, 57, Some(O::INT_NVVM_MIXED_ADD_rn_f32_bf16), 102401, 1155074), // Op::FAdd
+    Pattern(4710402, 0, Some(O::FADD_rnf32ri), 102401, 1269763), // Op::FAdd
+    Pattern(4878339, 57, Some(O::INT_NVVM_MIXED_ADD_rn_f32_f16), 102401, 1119234), // Op::FAdd
+    Pattern(4881411, 57, Some(O::INT_NVVM_MIXED_ADD_rn_f32_bf16), 102401, 1119234), // Op::FAdd
+    Pattern(4800514, 0, Some(O::FADD_rnf64ri), 103425, 1298434), // Op::FAdd
+    Pattern(4802562, 0, Some(O::FADD_rnf32ri), 102401, 1300483), // Op::FAdd
+    Pattern(4884483, 57, Some(O::INT_NVVM_MIXED_ADD_rn_f32_f16), 102401, 1121282), // Op::FAdd
+    Pattern(4887555, 57, Some(O::INT_NVVM_MIXED_ADD_rn_f32_bf16), 102401, 1121282), // Op::FAdd
     Pattern(4890626, 0, Some(O::FADDf64rr), 103425, 1027074), // Op::FAdd
-    Pattern(4892674, 0, Some(O::FADDf32rr), 102401, 1311747), // Op::FAdd
-    Pattern(4894722, 30, Some(O::FADDf16rr), 108545, 1311747), // Op::FAdd
+    Pattern(4892674, 0, Some(O::FADDf32rr), 102401, 1277955), // Op::FAdd
+    Pattern(4894722, 30, Some(O::FADDf16rr), 108545, 1277955), // Op::FAdd
     Pattern(4896770, 42, Some(O::FADDbf16rr), 109569, 1027074), // Op::FAdd
     Pattern(4616193, 0, Some(O::FADD_rnf64rr), 103425, 1027074), // Op::FAdd
-    Pattern(4615169, 0, Some(O::FADD_rnf32rr), 102401, 1311747), // Op::FAdd
-    Pattern(4613121, 30, Some(O::FADD_rnf16rr), 108545, 1311747), // Op::FAdd
+    Pattern(4615169, 0, Some(O::FADD_rnf32rr), 102401, 1277955), // Op::FAdd
+    Pattern(4613121, 30, Some(O::FADD_rnf16rr), 108545, 1277955), // Op::FAdd
     Pattern(4614145, 42, Some(O::FADD_rnbf16rr), 109569, 1027074), // Op::FAdd
-    Pattern(4898818, 58, Some(O::FADDf32x2rr), 138241, 1311747), // Op::FAdd
-    Pattern(4620289, 58, Some(O::FADD_rnf32x2rr), 138241, 1311747), // Op::FAdd
-    Pattern(4900866, 30, Some(O::FADDf16x2rr), 110593, 1311747), // Op::FAdd
-    Pattern(4618241, 30, Some(O::FADD_rnf16x2rr), 110593, 1311747), // Op::FAdd
+    Pattern(4898818, 58, Some(O::FADDf32x2rr), 138241, 1277955), // Op::FAdd
+    Pattern(4620289, 58, Some(O::FADD_rnf32x2rr), 138241, 1277955), // Op::FAdd
+    Pattern(4900866, 30, Some(O::FADDf16x2rr), 110593, 1277955), // Op::FAdd
+    Pattern(4618241, 30, Some(O::FADD_rnf16x2rr), 110593, 1277955), // Op::FAdd
     Pattern(4902914, 42, Some(O::FADDbf16x2rr), 111617, 1027074), // Op::FAdd
     Pattern(4619265, 42, Some(O::FADD_rnbf16x2rr), 111617, 1027074), // Op::FAdd
     Pattern(4866051, 0, Some(O::FSUBf64ri), 103425, 1025026), // Op::FSub
-    Pattern(4869123, 0, Some(O::FSUBf32ri), 102401, 1303555), // Op::FSub
+    Pattern(4869123, 0, Some(O::FSUBf32ri), 102401, 1269763), // Op::FSub
     Pattern(4708354, 0, Some(O::FSUB_rnf64ri), 103425, 1025026), // Op::FSub
-    Pattern(4710402, 0, Some(O::FSUB_rnf32ri), 102401, 1303555), // Op::FSub
-    Pattern(4878339, 57, Some(O::INT_NVVM_MIXED_SUB_rn_f32_f16), 102401, 1153026), // Op::FSub
-    Pattern(4881411, 57, Some(O::INT_NVVM_MIXED_SUB_rn_f32_bf16), 102401, 1153026), // Op::FSub
+    Pattern(4710402, 0, Some(O::FSUB_rnf32ri), 102401, 1269763), // Op::FSub
+    Pattern(4878339, 57, Some(O::INT_NVVM_MIXED_SUB_rn_f32_f16), 102401, 1119234), // Op::FSub
+    Pattern(4881411, 57, Some(O::INT_NVVM_MIXED_SUB_rn_f32_bf16), 102401, 1119234), // Op::FSub
     Pattern(4890626, 0, Some(O::FSUBf64rr), 103425, 1027074), // Op::FSub
-    Pattern(4892674, 0, Some(O::FSUBf32rr), 102401, 1311747), // Op::FSub
-    Pattern(4894722, 30, Some(O::FSUBf16rr), 108545, 1311747), // Op::FSub
+    Pattern(4892674, 0, Some(O::FSUBf32rr), 102401, 1277955), // Op::FSub
+    Pattern(4894722, 30, Some(O::FSUBf16rr), 108545, 1277955), // Op::FSub
     Pattern(4896770, 42, Some(O::FSUBbf16rr), 109569, 1027074), // Op::FSub
     Pattern(4616193, 0, Some(O::FSUB_rnf64rr), 103425, 1027074), // Op::FSub
-    Pattern(4615169, 0, Some(O::FSUB_rnf32rr), 102401, 1311747), // Op::FSub
-    Pattern(4613121, 30, Some(O::FSUB_rnf16rr), 108545, 1311747), // Op::FSub
+    Pattern(4615169, 0, Some(O::FSUB_rnf32rr), 102401, 1277955), // Op::FSub
+    Pattern(4613121, 30, Some(O::FSUB_rnf16rr), 108545, 1277955), // Op::FSub
     Pattern(4614145, 42, Some(O::FSUB_rnbf16rr), 109569, 1027074), // Op::FSub
-    Pattern(4898818, 58, Some(O::FSUBf32x2rr), 138241, 1311747), // Op::FSub
-    Pattern(4620289, 58, Some(O::FSUB_rnf32x2rr), 138241, 1311747), // Op::FSub
-    Pattern(4900866, 30, Some(O::FSUBf16x2rr), 110593, 1311747), // Op::FSub
-    Pattern(4618241, 30, Some(O::FSUB_rnf16x2rr), 110593, 1311747), // Op::FSub
+    Pattern(4898818, 58, Some(O::FSUBf32x2rr), 138241, 1277955), // Op::FSub
+    Pattern(4620289, 58, Some(O::FSUB_rnf32x2rr), 138241, 1277955), // Op::FSub
+    Pattern(4900866, 30, Some(O::FSUBf16x2rr), 110593, 1277955), // Op::FSub
+    Pattern(4618241, 30, Some(O::FSUB_rnf16x2rr), 110593, 1277955), // Op::FSub
     Pattern(4902914, 42, Some(O::FSUBbf16x2rr), 111617, 1027074), // Op::FSub
     Pattern(4619265, 42, Some(O::FSUB_rnbf16x2rr), 111617, 1027074), // Op::FSub
     Pattern(4866051, 0, Some(O::FMULf64ri), 103425, 1025026), // Op::FMul
-    Pattern(4869123, 0, Some(O::FMULf32ri), 102401, 1303555), // Op::FMul
-    Pattern(4872195, 0, Some(O::FMULf64ri), 103425, 1332226), // Op::FMul
-    Pattern(4875267, 0, Some(O::FMULf32ri), 102401, 1334275), // Op::FMul
+    Pattern(4869123, 0, Some(O::FMULf32ri), 102401, 1269763), // Op::FMul
+    Pattern(4872195, 0, Some(O::FMULf64ri), 103425, 1298434), // Op::FMul
+    Pattern(4875267, 0, Some(O::FMULf32ri), 102401, 1300483), // Op::FMul
     Pattern(4708354, 0, Some(O::FMUL_rnf64ri), 103425, 1025026), // Op::FMul
-    Pattern(4710402, 0, Some(O::FMUL_rnf32ri), 102401, 1303555), // Op::FMul
-    Pattern(4800514, 0, Some(O::FMUL_rnf64ri), 103425, 1332226), // Op::FMul
-    Pattern(4802562, 0, Some(O::FMUL_rnf32ri), 102401, 1334275), // Op::FMul
+    Pattern(4710402, 0, Some(O::FMUL_rnf32ri), 102401, 1269763), // Op::FMul
+    Pattern(4800514, 0, Some(O::FMUL_rnf64ri), 103425, 1298434), // Op::FMul
+    Pattern(4802562, 0, Some(O::FMUL_rnf32ri), 102401, 1300483), // Op::FMul
     Pattern(4890626, 0, Some(O::FMULf64rr), 103425, 1027074), // Op::FMul
-    Pattern(4892674, 0, Some(O::FMULf32rr), 102401, 1311747), // Op::FMul
-    Pattern(4894722, 30, Some(O::FMULf16rr), 108545, 1311747), // Op::FMul
+    Pattern(4892674, 0, Some(O::FMULf32rr), 102401, 1277955), // Op::FMul
+    Pattern(4894722, 30, Some(O::FMULf16rr), 108545, 1277955), // Op::FMul
     Pattern(4896770, 42, Some(O::FMULbf16rr), 109569, 1027074), // Op::FMul
     Pattern(4616193, 0, Some(O::FMUL_rnf64rr), 103425, 1027074), // Op::FMul
-    Pattern(4615169, 0, Some(O::FMUL_rnf32rr), 102401, 1311747), // Op::FMul
-    Pattern(4613121, 30, Some(O::FMUL_rnf16rr), 108545, 1311747), // Op::FMul
+    Pattern(4615169, 0, Some(O::FMUL_rnf32rr), 102401, 1277955), // Op::FMul
+    Pattern(4613121, 30, Some(O::FMUL_rnf16rr), 108545, 1277955), // Op::FMul
     Pattern(4614145, 42, Some(O::FMUL_rnbf16rr), 109569, 1027074), // Op::FMul
-    Pattern(4898818, 58, Some(O::FMULf32x2rr), 138241, 1311747), // Op::FMul
-    Pattern(4620289, 58, Some(O::FMUL_rnf32x2rr), 138241, 1311747), // Op::FMul
-    Pattern(4900866, 30, Some(O::FMULf16x2rr), 110593, 1311747), // Op::FMul
-    Pattern(4618241, 30, Some(O::FMUL_rnf16x2rr), 110593, 1311747), // Op::FMul
+    Pattern(4898818, 58, Some(O::FMULf32x2rr), 138241, 1277955), // Op::FMul
+    Pattern(4620289, 58, Some(O::FMUL_rnf32x2rr), 138241, 1277955), // Op::FMul
+    Pattern(4900866, 30, Some(O::FMULf16x2rr), 110593, 1277955), // Op::FMul
+    Pattern(4618241, 30, Some(O::FMUL_rnf16x2rr), 110593, 1277955), // Op::FMul
     Pattern(4902914, 42, Some(O::FMULbf16x2rr), 111617, 1027074), // Op::FMul
     Pattern(4619265, 42, Some(O::FMUL_rnbf16x2rr), 111617, 1027074), // Op::FMul
     Pattern(4708354, 0, Some(O::MIN_f64_ri), 103425, 1025026), // Op::FMinNum
-    Pattern(4710402, 0, Some(O::MIN_f32_ri), 102401, 1303555), // Op::FMinNum
-    Pattern(4800514, 0, Some(O::MIN_f64_ri), 103425, 1332226), // Op::FMinNum
-    Pattern(4802562, 0, Some(O::MIN_f32_ri), 102401, 1334275), // Op::FMinNum
+    Pattern(4710402, 0, Some(O::MIN_f32_ri), 102401, 1269763), // Op::FMinNum
+    Pattern(4800514, 0, Some(O::MIN_f64_ri), 103425, 1298434), // Op::FMinNum
+    Pattern(4802562, 0, Some(O::MIN_f32_ri), 102401, 1300483), // Op::FMinNum
     Pattern(4616193, 0, Some(O::MIN_f64_rr), 103425, 1027074), // Op::FMinNum
-    Pattern(4615169, 0, Some(O::MIN_f32_rr), 102401, 1311747), // Op::FMinNum
-    Pattern(4613121, 30, Some(O::MIN_f16_rr), 108545, 1311747), // Op::FMinNum
+    Pattern(4615169, 0, Some(O::MIN_f32_rr), 102401, 1277955), // Op::FMinNum
+    Pattern(4613121, 30, Some(O::MIN_f16_rr), 108545, 1277955), // Op::FMinNum
     Pattern(4614145, 32, Some(O::MIN_bf16_rr), 109569, 1027074), // Op::FMinNum
-    Pattern(4618241, 47, Some(O::MIN_f16x2_rr), 110593, 1311747), // Op::FMinNum
+    Pattern(4618241, 47, Some(O::MIN_f16x2_rr), 110593, 1277955), // Op::FMinNum
     Pattern(4619265, 32, Some(O::MIN_bf16x2_rr), 111617, 1027074), // Op::FMinNum
     Pattern(4708354, 0, Some(O::MIN_f64_ri), 103425, 1025026), // Op::FMinimumNum
-    Pattern(4710402, 0, Some(O::MIN_f32_ri), 102401, 1303555), // Op::FMinimumNum
-    Pattern(4800514, 0, Some(O::MIN_f64_ri), 103425, 1332226), // Op::FMinimumNum
-    Pattern(4802562, 0, Some(O::MIN_f32_ri), 102401, 1334275), // Op::FMinimumNum
+    Pattern(4710402, 0, Some(O::MIN_f32_ri), 102401, 1269763), // Op::FMinimumNum
+    Pattern(4800514, 0, Some(O::MIN_f64_ri), 103425, 1298434), // Op::FMinimumNum
+    Pattern(4802562, 0, Some(O::MIN_f32_ri), 102401, 1300483), // Op::FMinimumNum
     Pattern(4616193, 0, Some(O::MIN_f64_rr), 103425, 1027074), // Op::FMinimumNum
-    Pattern(4615169, 0, Some(O::MIN_f32_rr), 102401, 1311747), // Op::FMinimumNum
-    Pattern(4613121, 30, Some(O::MIN_f16_rr), 108545, 1311747), // Op::FMinimumNum
+    Pattern(4615169, 0, Some(O::MIN_f32_rr), 102401, 1277955), // Op::FMinimumNum
+    Pattern(4613121, 30, Some(O::MIN_f16_rr), 108545, 1277955), // Op::FMinimumNum
     Pattern(4614145, 32, Some(O::MIN_bf16_rr), 109569, 1027074), // Op::FMinimumNum
-    Pattern(4618241, 47, Some(O::MIN_f16x2_rr), 110593, 1311747), // Op::FMinimumNum
+    Pattern(4618241, 47, Some(O::MIN_f16x2_rr), 110593, 1277955), // Op::FMinimumNum
     Pattern(4619265, 32, Some(O::MIN_bf16x2_rr), 111617, 1027074), // Op::FMinimumNum
     Pattern(4708354, 0, Some(O::MAX_f64_ri), 103425, 1025026), // Op::FMaximumNum
-    Pattern(4710402, 0, Some(O::MAX_f32_ri), 102401, 1303555), // Op::FMaximumNum
-    Pattern(4800514, 0, Some(O::MAX_f64_ri), 103425, 1332226), // Op::FMaximumNum
-    Pattern(4802562, 0, Some(O::MAX_f32_ri), 102401, 1334275), // Op::FMaximumNum
+    Pattern(4710402, 0, Some(O::MAX_f32_ri), 102401, 1269763), // Op::FMaximumNum
+    Pattern(4800514, 0, Some(O::MAX_f64_ri), 103425, 1298434), // Op::FMaximumNum
+    Pattern(4802562, 0, Some(O::MAX_f32_ri), 102401, 1300483), // Op::FMaximumNum
     Pattern(4616193, 0, Some(O::MAX_f64_rr), 103425, 1027074), // Op::FMaximumNum
-    Pattern(4615169, 0, Some(O::MAX_f32_rr), 102401, 1311747), // Op::FMaximumNum
-    Pattern(4613121, 30, Some(O::MAX_f16_rr), 108545, 1311747), // Op::FMaximumNum
+    Pattern(4615169, 0, Some(O::MAX_f32_rr), 102401, 1277955), // Op::FMaximumNum
+    Pattern(4613121, 30, Some(O::MAX_f16_rr), 108545, 1277955), // Op::FMaximumNum
     Pattern(4614145, 32, Some(O::MAX_bf16_rr), 109569, 1027074), // Op::FMaximumNum
-    Pattern(4618241, 47, Some(O::MAX_f16x2_rr), 110593, 1311747), // Op::FMaximumNum
+    Pattern(4618241, 47, Some(O::MAX_f16x2_rr), 110593, 1277955), // Op::FMaximumNum
     Pattern(4619265, 32, Some(O::MAX_bf16x2_rr), 111617, 1027074), // Op::FMaximumNum
-    Pattern(4710402, 0, Some(O::MIN_NAN_f32_ri), 102401, 1303555), // Op::FMinimum
-    Pattern(4802562, 0, Some(O::MIN_NAN_f32_ri), 102401, 1334275), // Op::FMinimum
-    Pattern(4615169, 0, Some(O::MIN_NAN_f32_rr), 102401, 1311747), // Op::FMinimum
-    Pattern(4613121, 30, Some(O::MIN_NAN_f16_rr), 108545, 1311747), // Op::FMinimum
+    Pattern(4710402, 0, Some(O::MIN_NAN_f32_ri), 102401, 1269763), // Op::FMinimum
+    Pattern(4802562, 0, Some(O::MIN_NAN_f32_ri), 102401, 1300483), // Op::FMinimum
+    Pattern(4615169, 0, Some(O::MIN_NAN_f32_rr), 102401, 1277955), // Op::FMinimum
+    Pattern(4613121, 30, Some(O::MIN_NAN_f16_rr), 108545, 1277955), // Op::FMinimum
     Pattern(4614145, 32, Some(O::MIN_NAN_bf16_rr), 109569, 1027074), // Op::FMinimum
-    Pattern(4618241, 47, Some(O::MIN_NAN_f16x2_rr), 110593, 1311747), // Op::FMinimum
+    Pattern(4618241, 47, Some(O::MIN_NAN_f16x2_rr), 110593, 1277955), // Op::FMinimum
     Pattern(4619265, 32, Some(O::MIN_NAN_bf16x2_rr), 111617, 1027074), // Op::FMinimum
-    Pattern(4710402, 0, Some(O::MAX_NAN_f32_ri), 102401, 1303555), // Op::FMaximum
-    Pattern(4802562, 0, Some(O::MAX_NAN_f32_ri), 102401, 1334275), // Op::FMaximum
-    Pattern(4615169, 0, Some(O::MAX_NAN_f32_rr), 102401, 1311747), // Op::FMaximum
-    Pattern(4613121, 30, Some(O::MAX_NAN_f16_rr), 108545, 1311747), // Op::FMaximum
+    Pattern(4710402, 0, Some(O::MAX_NAN_f32_ri), 102401, 1269763), // Op::FMaximum
+    Pattern(4802562, 0, Some(O::MAX_NAN_f32_ri), 102401, 1300483), // Op::FMaximum
+    Pattern(4615169, 0, Some(O::MAX_NAN_f32_rr), 102401, 1277955), // Op::FMaximum
+    Pattern(4613121, 30, Some(O::MAX_NAN_f16_rr), 108545, 1277955), // Op::FMaximum
     Pattern(4614145, 32, Some(O::MAX_NAN_bf16_rr), 109569, 1027074), // Op::FMaximum
-    Pattern(4618241, 47, Some(O::MAX_NAN_f16x2_rr), 110593, 1311747), // Op::FMaximum
+    Pattern(4618241, 47, Some(O::MAX_NAN_f16x2_rr), 110593, 1277955), // Op::FMaximum
     Pattern(4619265, 32, Some(O::MAX_NAN_bf16x2_rr), 111617, 1027074), // Op::FMaximum
-    Pattern(4904962, 0, Some(O::SIN_APPROX_f32), 102401, 1390594), // Op::FSin
-    Pattern(4904962, 0, Some(O::COS_APPROX_f32), 102401, 1390594), // Op::FCos
+    Pattern(4904962, 0, Some(O::SIN_APPROX_f32), 102401, 1356802), // Op::FSin
+    Pattern(4904962, 0, Some(O::COS_APPROX_f32), 102401, 1356802), // Op::FCos
     Pattern(4904962, 69, Some(O::TANH_APPROX_f32), 102401, 630785), // Op::FTanh
     Pattern(4907010, 34, Some(O::INT_NVVM_SQRT_APPROX_FTZ_F), 102401, 630785), // Op::FSqrt
     Pattern(4907010, 0, Some(O::INT_NVVM_SQRT_APPROX_F), 102401, 630785), // Op::FSqrt
-    Pattern(4615169, 0, Some(O::FSQRTf32), 102401, 1390594), // Op::FSqrt
+    Pattern(4615169, 0, Some(O::FSQRTf32), 102401, 1356802), // Op::FSqrt
     Pattern(4616193, 0, Some(O::FSQRTf64), 103425, 630785), // Op::FSqrt
     Pattern(4616193, 0, Some(O::FABSf64), 103425, 630785), // Op::FAbs
-    Pattern(4615169, 0, Some(O::FABSf32), 102401, 1390594), // Op::FAbs
+    Pattern(4615169, 0, Some(O::FABSf32), 102401, 1356802), // Op::FAbs
     Pattern(4614145, 2, Some(O::FABS_Hbf16), 109569, 630785), // Op::FAbs
-    Pattern(4613121, 52, Some(O::FABS_Hf16), 108545, 1390594), // Op::FAbs
+    Pattern(4613121, 52, Some(O::FABS_Hf16), 108545, 1356802), // Op::FAbs
     Pattern(4619265, 2, Some(O::FABS_Hbf16x2), 111617, 630785), // Op::FAbs
-    Pattern(4618241, 52, Some(O::FABS_Hf16x2), 110593, 1390594), // Op::FAbs
+    Pattern(4618241, 52, Some(O::FABS_Hf16x2), 110593, 1356802), // Op::FAbs
     Pattern(4616193, 0, Some(O::FNEGf64), 103425, 630785), // Op::FNeg
-    Pattern(4615169, 0, Some(O::FNEGf32), 102401, 1390594), // Op::FNeg
+    Pattern(4615169, 0, Some(O::FNEGf32), 102401, 1356802), // Op::FNeg
     Pattern(4614145, 2, Some(O::FNEG_Hbf16), 109569, 630785), // Op::FNeg
-    Pattern(4614145, 32, Some(O::NEG_BF16), 109569, 1390594), // Op::FNeg
-    Pattern(4613121, 52, Some(O::FNEG_Hf16), 108545, 1390594), // Op::FNeg
-    Pattern(4613121, 76, Some(O::NEG_F16), 108545, 1390594), // Op::FNeg
+    Pattern(4614145, 32, Some(O::NEG_BF16), 109569, 1356802), // Op::FNeg
+    Pattern(4613121, 52, Some(O::FNEG_Hf16), 108545, 1356802), // Op::FNeg
+    Pattern(4613121, 76, Some(O::NEG_F16), 108545, 1356802), // Op::FNeg
     Pattern(4619265, 2, Some(O::FNEG_Hbf16x2), 111617, 630785), // Op::FNeg
-    Pattern(4619265, 32, Some(O::NEG_BF16x2), 111617, 1390594), // Op::FNeg
-    Pattern(4618241, 52, Some(O::FNEG_Hf16x2), 110593, 1390594), // Op::FNeg
-    Pattern(4618241, 76, Some(O::NEG_F16x2), 110593, 1390594), // Op::FNeg
-    Pattern(4615169, 0, Some(O::EX2_APPROX_f32), 102401, 1390594), // Op::FExp2
+    Pattern(4619265, 32, Some(O::NEG_BF16x2), 111617, 1356802), // Op::FNeg
+    Pattern(4618241, 52, Some(O::FNEG_Hf16x2), 110593, 1356802), // Op::FNeg
+    Pattern(4618241, 76, Some(O::NEG_F16x2), 110593, 1356802), // Op::FNeg
+    Pattern(4615169, 0, Some(O::EX2_APPROX_f32), 102401, 1356802), // Op::FExp2
     Pattern(4613121, 77, Some(O::EX2_APPROX_f16), 108545, 630785), // Op::FExp2
     Pattern(4614145, 14, Some(O::EX2_APPROX_bf16), 109569, 630785), // Op::FExp2
     Pattern(4618241, 77, Some(O::EX2_APPROX_f16x2), 110593, 630785), // Op::FExp2
     Pattern(4619265, 14, Some(O::EX2_APPROX_bf16x2), 111617, 630785), // Op::FExp2
-    Pattern(4613121, 0, Some(O::MOV_F16_i), 108545, 1263617), // Op::ConstantFp
-    Pattern(4614145, 0, Some(O::MOV_BF16_i), 109569, 1263617), // Op::ConstantFp
-    Pattern(4615169, 0, Some(O::MOV_F32_i), 102401, 1263617), // Op::ConstantFp
-    Pattern(4616193, 0, Some(O::MOV_F64_i), 103425, 1263617), // Op::ConstantFp
-    Pattern(4592642, 0, Some(O::CVT_f16_s16), 108545, 1392642), // Op::SintToFp
-    Pattern(4594690, 14, Some(O::CVT_bf16_s16), 109569, 1392642), // Op::SintToFp
-    Pattern(4909058, 0, Some(O::CVT_f32_s16), 102401, 1392642), // Op::SintToFp
-    Pattern(4911106, 0, Some(O::CVT_f64_s16), 103425, 1392642), // Op::SintToFp
-    Pattern(4913154, 0, Some(O::CVT_f16_s32), 108545, 1392642), // Op::SintToFp
-    Pattern(4915202, 14, Some(O::CVT_bf16_s32), 109569, 1392642), // Op::SintToFp
-    Pattern(4596738, 0, Some(O::CVT_f32_s32), 102401, 1392642), // Op::SintToFp
-    Pattern(4917250, 0, Some(O::CVT_f64_s32), 103425, 1392642), // Op::SintToFp
-    Pattern(4919298, 0, Some(O::CVT_f16_s64), 108545, 1392642), // Op::SintToFp
-    Pattern(4921346, 14, Some(O::CVT_bf16_s64), 109569, 1392642), // Op::SintToFp
-    Pattern(4923394, 0, Some(O::CVT_f32_s64), 102401, 1392642), // Op::SintToFp
-    Pattern(4606978, 0, Some(O::CVT_f64_s64), 103425, 1392642), // Op::SintToFp
-    Pattern(4399106, 0, Some(O::CVT_f16_s32), 108545, 1394693), // Op::SintToFp
-    Pattern(4401154, 14, Some(O::CVT_bf16_s32), 109569, 1399813), // Op::SintToFp
-    Pattern(4403202, 0, Some(O::CVT_f32_s32), 102401, 1394693), // Op::SintToFp
-    Pattern(4405250, 0, Some(O::CVT_f64_s32), 103425, 1394693), // Op::SintToFp
-    Pattern(4592642, 0, Some(O::CVT_f16_u16), 108545, 1392642), // Op::UintToFp
-    Pattern(4594690, 14, Some(O::CVT_bf16_u16), 109569, 1392642), // Op::UintToFp
-    Pattern(4909058, 0, Some(O::CVT_f32_u16), 102401, 1392642), // Op::UintToFp
-    Pattern(4911106, 0, Some(O::CVT_f64_u16), 103425, 1392642), // Op::UintToFp
-    Pattern(4913154, 0, Some(O::CVT_f16_u32), 108545, 1392642), // Op::UintToFp
-    Pattern(4915202, 14, Some(O::CVT_bf16_u32), 109569, 1392642), // Op::UintToFp
-    Pattern(4596738, 0, Some(O::CVT_f32_u32), 102401, 1392642), // Op::UintToFp
-    Pattern(4917250, 0, Some(O::CVT_f64_u32), 103425, 1392642), // Op::UintToFp
-    Pattern(4919298, 0, Some(O::CVT_f16_u64), 108545, 1392642), // Op::UintToFp
-    Pattern(4921346, 14, Some(O::CVT_bf16_u64), 109569, 1392642), // Op::UintToFp
-    Pattern(4923394, 0, Some(O::CVT_f32_u64), 102401, 1392642), // Op::UintToFp
-    Pattern(4606978, 0, Some(O::CVT_f64_u64), 103425, 1392642), // Op::UintToFp
-    Pattern(4399106, 0, Some(O::CVT_f16_u32), 108545, 1399813), // Op::UintToFp
-    Pattern(4401154, 14, Some(O::CVT_bf16_u32), 109569, 1399813), // Op::UintToFp
-    Pattern(4403202, 0, Some(O::CVT_f32_u32), 102401, 1399813), // Op::UintToFp
-    Pattern(4405250, 0, Some(O::CVT_f64_u32), 103425, 1399813), // Op::UintToFp
-    Pattern(4925442, 0, Some(O::CVT_f16_f32), 108545, 1392642), // Op::FpRound
-    Pattern(4927490, 2, Some(O::CVT_bf16_f32), 109569, 1392642), // Op::FpRound
-    Pattern(4929538, 0, Some(O::CVT_f16_f64), 108545, 1392642), // Op::FpRound
-    Pattern(4931586, 14, Some(O::CVT_bf16_f64), 109569, 1392642), // Op::FpRound
-    Pattern(4615169, 34, Some(O::CVT_f32_f64), 102401, 1404930), // Op::FpRound
-    Pattern(4615169, 0, Some(O::CVT_f32_f64), 102401, 1392642), // Op::FpRound
-    Pattern(4933634, 34, Some(O::CVT_f32_f16), 102401, 1406978), // Op::FpExtend
-    Pattern(4933634, 0, Some(O::CVT_f32_f16), 102401, 1173506), // Op::FpExtend
-    Pattern(4935682, 0, Some(O::CVT_f64_f16), 103425, 1173506), // Op::FpExtend
-    Pattern(4937730, 89, Some(O::CVT_f32_bf16), 102401, 1406978), // Op::FpExtend
-    Pattern(4937730, 19, Some(O::CVT_f32_bf16), 102401, 1173506), // Op::FpExtend
-    Pattern(4939778, 14, Some(O::CVT_f64_bf16), 103425, 1173506), // Op::FpExtend
-    Pattern(4941826, 34, Some(O::CVT_f64_f32), 103425, 1406978), // Op::FpExtend
-    Pattern(4941826, 0, Some(O::CVT_f64_f32), 103425, 1173506), // Op::FpExtend
-    Pattern(4613121, 0, Some(O::CVT_f16_f16), 108545, 1409026), // Op::FCeil
-    Pattern(4614145, 0, Some(O::CVT_bf16_bf16), 109569, 1409026), // Op::FCeil
-    Pattern(4615169, 34, Some(O::CVT_f32_f32), 102401, 1411074), // Op::FCeil
-    Pattern(4615169, 61, Some(O::CVT_f32_f32), 102401, 1409026), // Op::FCeil
-    Pattern(4616193, 0, Some(O::CVT_f64_f64), 103425, 1409026), // Op::FCeil
-    Pattern(4613121, 0, Some(O::CVT_f16_f16), 108545, 1413122), // Op::FFloor
-    Pattern(4614145, 0, Some(O::CVT_bf16_bf16), 109569, 1413122), // Op::FFloor
-    Pattern(4615169, 34, Some(O::CVT_f32_f32), 102401, 1415170), // Op::FFloor
-    Pattern(4615169, 61, Some(O::CVT_f32_f32), 102401, 1413122), // Op::FFloor
-    Pattern(4616193, 0, Some(O::CVT_f64_f64), 103425, 1413122), // Op::FFloor
-    Pattern(4613121, 0, Some(O::CVT_f16_f16), 108545, 1417218), // Op::FRoundEven
-    Pattern(4614145, 0, Some(O::CVT_bf16_bf16), 109569, 1417218), // Op::FRoundEven
-    Pattern(4615169, 34, Some(O::CVT_f32_f32), 102401, 1419266), // Op::FRoundEven
-    Pattern(4615169, 61, Some(O::CVT_f32_f32), 102401, 1417218), // Op::FRoundEven
-    Pattern(4616193, 0, Some(O::CVT_f64_f64), 103425, 1417218), // Op::FRoundEven
-    Pattern(4613121, 0, Some(O::CVT_f16_f16), 108545, 1271810), // Op::FTrunc
-    Pattern(4614145, 0, Some(O::CVT_bf16_bf16), 109569, 1271810), // Op::FTrunc
-    Pattern(4615169, 34, Some(O::CVT_f32_f32), 102401, 1273858), // Op::FTrunc
-    Pattern(4615169, 61, Some(O::CVT_f32_f32), 102401, 1271810), // Op::FTrunc
-    Pattern(4616193, 0, Some(O::CVT_f64_f64), 103425, 1271810), // Op::FTrunc
-    Pattern(4613121, 0, Some(O::CVT_f16_f16), 108545, 1417218), // Op::FNearbyInt
-    Pattern(4614145, 0, Some(O::CVT_bf16_bf16), 109569, 1417218), // Op::FNearbyInt
-    Pattern(4615169, 34, Some(O::CVT_f32_f32), 102401, 1419266), // Op::FNearbyInt
-    Pattern(4615169, 61, Some(O::CVT_f32_f32), 102401, 1417218), // Op::FNearbyInt
-    Pattern(4616193, 0, Some(O::CVT_f64_f64), 103425, 1417218), // Op::FNearbyInt
-    Pattern(4613121, 0, Some(O::CVT_f16_f16), 108545, 1417218), // Op::FRint
-    Pattern(4614145, 0, Some(O::CVT_bf16_bf16), 109569, 1417218), // Op::FRint
-    Pattern(4615169, 34, Some(O::CVT_f32_f32), 102401, 1419266), // Op::FRint
-    Pattern(4615169, 61, Some(O::CVT_f32_f32), 102401, 1417218), // Op::FRint
-    Pattern(4616193, 0, Some(O::CVT_f64_f64), 103425, 1417218), // Op::FRint
-    Pattern(4615169, 0, Some(O::COPYSIGN_F32RT), 102401, 1421314), // Op::NvFCopySign
-    Pattern(4616193, 0, Some(O::COPYSIGN_F64RT), 103425, 1421314), // Op::NvFCopySign
-    Pattern(4615169, 0, Some(O::LG2_APPROX_f32), 102401, 1390594), // Op::FLog2
+    Pattern(4613121, 0, Some(O::MOV_F16_i), 108545, 1229825), // Op::ConstantFp
+    Pattern(4614145, 0, Some(O::MOV_BF16_i), 109569, 1229825), // Op::ConstantFp
+    Pattern(4615169, 0, Some(O::MOV_F32_i), 102401, 1229825), // Op::ConstantFp
+    Pattern(4616193, 0, Some(O::MOV_F64_i), 103425, 1229825), // Op::ConstantFp
+    Pattern(4592642, 0, Some(O::CVT_f16_s16), 108545, 1358850), // Op::SintToFp
+    Pattern(4594690, 14, Some(O::CVT_bf16_s16), 109569, 1358850), // Op::SintToFp
+    Pattern(4909058, 0, Some(O::CVT_f32_s16), 102401, 1358850), // Op::SintToFp
+    Pattern(4911106, 0, Some(O::CVT_f64_s16), 103425, 1358850), // Op::SintToFp
+    Pattern(4913154, 0, Some(O::CVT_f16_s32), 108545, 1358850), // Op::SintToFp
+    Pattern(4915202, 14, Some(O::CVT_bf16_s32), 109569, 1358850), // Op::SintToFp
+    Pattern(4596738, 0, Some(O::CVT_f32_s32), 102401, 1358850), // Op::SintToFp
+    Pattern(4917250, 0, Some(O::CVT_f64_s32), 103425, 1358850), // Op::SintToFp
+    Pattern(4919298, 0, Some(O::CVT_f16_s64), 108545, 1358850), // Op::SintToFp
+    Pattern(4921346, 14, Some(O::CVT_bf16_s64), 109569, 1358850), // Op::SintToFp
+    Pattern(4923394, 0, Some(O::CVT_f32_s64), 102401, 1358850), // Op::SintToFp
+    Pattern(4606978, 0, Some(O::CVT_f64_s64), 103425, 1358850), // Op::SintToFp
+    Pattern(4399106, 0, Some(O::CVT_f16_s32), 108545, 1360901), // Op::SintToFp
+    Pattern(4401154, 14, Some(O::CVT_bf16_s32), 109569, 1366021), // Op::SintToFp
+    Pattern(4403202, 0, Some(O::CVT_f32_s32), 102401, 1360901), // Op::SintToFp
+    Pattern(4405250, 0, Some(O::CVT_f64_s32), 103425, 1360901), // Op::SintToFp
+    Pattern(4592642, 0, Some(O::CVT_f16_u16), 108545, 1358850), // Op::UintToFp
+    Pattern(4594690, 14, Some(O::CVT_bf16_u16), 109569, 1358850), // Op::UintToFp
+    Pattern(4909058, 0, Some(O::CVT_f32_u16), 102401, 1358850), // Op::UintToFp
+    Pattern(4911106, 0, Some(O::CVT_f64_u16), 103425, 1358850), // Op::UintToFp
+    Pattern(4913154, 0, Some(O::CVT_f16_u32), 108545, 1358850), // Op::UintToFp
+    Pattern(4915202, 14, Some(O::CVT_bf16_u32), 109569, 1358850), // Op::UintToFp
+    Pattern(4596738, 0, Some(O::CVT_f32_u32), 102401, 1358850), // Op::UintToFp
+    Pattern(4917250, 0, Some(O::CVT_f64_u32), 103425, 1358850), // Op::UintToFp
+    Pattern(4919298, 0, Some(O::CVT_f16_u64), 108545, 1358850), // Op::UintToFp
+    Pattern(4921346, 14, Some(O::CVT_bf16_u64), 109569, 1358850), // Op::UintToFp
+    Pattern(4923394, 0, Some(O::CVT_f32_u64), 102401, 1358850), // Op::UintToFp
+    Pattern(4606978, 0, Some(O::CVT_f64_u64), 103425, 1358850), // Op::UintToFp
+    Pattern(4399106, 0, Some(O::CVT_f16_u32), 108545, 1366021), // Op::UintToFp
+    Pattern(4401154, 14, Some(O::CVT_bf16_u32), 109569, 1366021), // Op::UintToFp
+    Pattern(4403202, 0, Some(O::CVT_f32_u32), 102401, 1366021), // Op::UintToFp
+    Pattern(4405250, 0, Some(O::CVT_f64_u32), 103425, 1366021), // Op::UintToFp
+    Pattern(4925442, 0, Some(O::CVT_f16_f32), 108545, 1358850), // Op::FpRound
+    Pattern(4927490, 2, Some(O::CVT_bf16_f32), 109569, 1358850), // Op::FpRound
+    Pattern(4929538, 0, Some(O::CVT_f16_f64), 108545, 1358850), // Op::FpRound
+    Pattern(4931586, 14, Some(O::CVT_bf16_f64), 109569, 1358850), // Op::FpRound
+    Pattern(4615169, 34, Some(O::CVT_f32_f64), 102401, 1371138), // Op::FpRound
+    Pattern(4615169, 0, Some(O::CVT_f32_f64), 102401, 1358850), // Op::FpRound
+    Pattern(4933634, 34, Some(O::CVT_f32_f16), 102401, 1373186), // Op::FpExtend
+    Pattern(4933634, 0, Some(O::CVT_f32_f16), 102401, 1139714), // Op::FpExtend
+    Pattern(4935682, 0, Some(O::CVT_f64_f16), 103425, 1139714), // Op::FpExtend
+    Pattern(4937730, 89, Some(O::CVT_f32_bf16), 102401, 1373186), // Op::FpExtend
+    Pattern(4937730, 19, Some(O::CVT_f32_bf16), 102401, 1139714), // Op::FpExtend
+    Pattern(4939778, 14, Some(O::CVT_f64_bf16), 103425, 1139714), // Op::FpExtend
+    Pattern(4941826, 34, Some(O::CVT_f64_f32), 103425, 1373186), // Op::FpExtend
+    Pattern(4941826, 0, Some(O::CVT_f64_f32), 103425, 1139714), // Op::FpExtend
+    Pattern(4613121, 0, Some(O::CVT_f16_f16), 108545, 1375234), // Op::FCeil
+    Pattern(4614145, 0, Some(O::CVT_bf16_bf16), 109569, 1375234), // Op::FCeil
+    Pattern(4615169, 34, Some(O::CVT_f32_f32), 102401, 1377282), // Op::FCeil
+    Pattern(4615169, 61, Some(O::CVT_f32_f32), 102401, 1375234), // Op::FCeil
+    Pattern(4616193, 0, Some(O::CVT_f64_f64), 103425, 1375234), // Op::FCeil
+    Pattern(4613121, 0, Some(O::CVT_f16_f16), 108545, 1379330), // Op::FFloor
+    Pattern(4614145, 0, Some(O::CVT_bf16_bf16), 109569, 1379330), // Op::FFloor
+    Pattern(4615169, 34, Some(O::CVT_f32_f32), 102401, 1381378), // Op::FFloor
+    Pattern(4615169, 61, Some(O::CVT_f32_f32), 102401, 1379330), // Op::FFloor
+    Pattern(4616193, 0, Some(O::CVT_f64_f64), 103425, 1379330), // Op::FFloor
+    Pattern(4613121, 0, Some(O::CVT_f16_f16), 108545, 1383426), // Op::FRoundEven
+    Pattern(4614145, 0, Some(O::CVT_bf16_bf16), 109569, 1383426), // Op::FRoundEven
+    Pattern(4615169, 34, Some(O::CVT_f32_f32), 102401, 1385474), // Op::FRoundEven
+    Pattern(4615169, 61, Some(O::CVT_f32_f32), 102401, 1383426), // Op::FRoundEven
+    Pattern(4616193, 0, Some(O::CVT_f64_f64), 103425, 1383426), // Op::FRoundEven
+    Pattern(4613121, 0, Some(O::CVT_f16_f16), 108545, 1238018), // Op::FTrunc
+    Pattern(4614145, 0, Some(O::CVT_bf16_bf16), 109569, 1238018), // Op::FTrunc
+    Pattern(4615169, 34, Some(O::CVT_f32_f32), 102401, 1240066), // Op::FTrunc
+    Pattern(4615169, 61, Some(O::CVT_f32_f32), 102401, 1238018), // Op::FTrunc
+    Pattern(4616193, 0, Some(O::CVT_f64_f64), 103425, 1238018), // Op::FTrunc
+    Pattern(4613121, 0, Some(O::CVT_f16_f16), 108545, 1383426), // Op::FNearbyInt
+    Pattern(4614145, 0, Some(O::CVT_bf16_bf16), 109569, 1383426), // Op::FNearbyInt
+    Pattern(4615169, 34, Some(O::CVT_f32_f32), 102401, 1385474), // Op::FNearbyInt
+    Pattern(4615169, 61, Some(O::CVT_f32_f32), 102401, 1383426), // Op::FNearbyInt
+    Pattern(4616193, 0, Some(O::CVT_f64_f64), 103425, 1383426), // Op::FNearbyInt
+    Pattern(4613121, 0, Some(O::CVT_f16_f16), 108545, 1383426), // Op::FRint
+    Pattern(4614145, 0, Some(O::CVT_bf16_bf16), 109569, 1383426), // Op::FRint
+    Pattern(4615169, 34, Some(O::CVT_f32_f32), 102401, 1385474), // Op::FRint
+    Pattern(4615169, 61, Some(O::CVT_f32_f32), 102401, 1383426), // Op::FRint
+    Pattern(4616193, 0, Some(O::CVT_f64_f64), 103425, 1383426), // Op::FRint
+    Pattern(4615169, 0, Some(O::COPYSIGN_F32RT), 102401, 1387522), // Op::NvFCopySign
+    Pattern(4616193, 0, Some(O::COPYSIGN_F64RT), 103425, 1387522), // Op::NvFCopySign
+    Pattern(4615169, 0, Some(O::LG2_APPROX_f32), 102401, 1356802), // Op::FLog2
     Pattern(4616193, 0, Some(O::LG2_APPROX_f64), 103425, 630785), // Op::FLog2
-    Pattern(4943880, 35, Some(O::CVT_e4m3x4_f32x4_rs_sf), 136193, 1239046), // f32x4_to_e4m3x4_rs_satfinite
-    Pattern(4952072, 35, Some(O::CVT_e4m3x4_f32x4_rs_sf), 136193, 1245190), // f32x4_to_e4m3x4_rs_satfinite
-    Pattern(4943880, 35, Some(O::CVT_e5m2x4_f32x4_rs_sf), 136193, 1239046), // f32x4_to_e5m2x4_rs_satfinite
-    Pattern(4952072, 35, Some(O::CVT_e5m2x4_f32x4_rs_sf), 136193, 1245190), // f32x4_to_e5m2x4_rs_satfinite
-    Pattern(4943880, 35, Some(O::CVT_e2m3x4_f32x4_rs_sf), 136193, 1239046), // f32x4_to_e2m3x4_rs_satfinite
-    Pattern(4952072, 35, Some(O::CVT_e2m3x4_f32x4_rs_sf), 136193, 1245190), // f32x4_to_e2m3x4_rs_satfinite
-    Pattern(4943880, 35, Some(O::CVT_e3m2x4_f32x4_rs_sf), 136193, 1239046), // f32x4_to_e3m2x4_rs_satfinite
-    Pattern(4952072, 35, Some(O::CVT_e3m2x4_f32x4_rs_sf), 136193, 1245190), // f32x4_to_e3m2x4_rs_satfinite
+    Pattern(4943880, 35, Some(O::CVT_e4m3x4_f32x4_rs_sf), 136193, 1205254), // f32x4_to_e4m3x4_rs_satfinite
+    Pattern(4952072, 35, Some(O::CVT_e4m3x4_f32x4_rs_sf), 136193, 1211398), // f32x4_to_e4m3x4_rs_satfinite
+    Pattern(4943880, 35, Some(O::CVT_e5m2x4_f32x4_rs_sf), 136193, 1205254), // f32x4_to_e5m2x4_rs_satfinite
+    Pattern(4952072, 35, Some(O::CVT_e5m2x4_f32x4_rs_sf), 136193, 1211398), // f32x4_to_e5m2x4_rs_satfinite
+    Pattern(4943880, 35, Some(O::CVT_e2m3x4_f32x4_rs_sf), 136193, 1205254), // f32x4_to_e2m3x4_rs_satfinite
+    Pattern(4952072, 35, Some(O::CVT_e2m3x4_f32x4_rs_sf), 136193, 1211398), // f32x4_to_e2m3x4_rs_satfinite
+    Pattern(4943880, 35, Some(O::CVT_e3m2x4_f32x4_rs_sf), 136193, 1205254), // f32x4_to_e3m2x4_rs_satfinite
+    Pattern(4952072, 35, Some(O::CVT_e3m2x4_f32x4_rs_sf), 136193, 1211398), // f32x4_to_e3m2x4_rs_satfinite
     Pattern(4960259, 0, Some(O::V2I16toI32), 133121, 1027074), // Op::BuildVector
     Pattern(4963331, 0, Some(O::V2I32toI64), 137217, 1027074), // Op::BuildVector
-    Pattern(4966409, 32, Some(O::CVT_bf16x2_f32), 111617, 1423363), // Op::BuildVector
-    Pattern(4975625, 47, Some(O::CVT_f16x2_f32), 110593, 1423363), // Op::BuildVector
+    Pattern(4966409, 32, Some(O::CVT_bf16x2_f32), 111617, 1389571), // Op::BuildVector
+    Pattern(4975625, 47, Some(O::CVT_f16x2_f32), 110593, 1389571), // Op::BuildVector
     Pattern(4984835, 0, Some(O::V2I16toI32), 110593, 1027074), // Op::BuildVector
     Pattern(4987907, 0, Some(O::V2I16toI32), 111617, 1027074), // Op::BuildVector
     Pattern(4990979, 0, Some(O::V2I32toI64), 138241, 1027074), // Op::BuildVector
-    Pattern(4994050, 0, Some(O::CVT_u32_u16), 133121, 1173506), // Op::ScalarToVector
+    Pattern(4994050, 0, Some(O::CVT_u32_u16), 133121, 1139714), // Op::ScalarToVector
 ];
 
 pub(super) static CHECKS: [(u32, Check); 4879] = [
@@ -9407,86 +9407,86 @@ pub(super) static CHECKS: [(u32, Check); 4879] = [
     (0x0, HasType(Vt::I64)), // ADD64rr
     (0x0, HasType(Vt::I1)), // XOR_predrr
     (0x0, HasType(Vt::V2I16)), // ADD16x2
-    (0xb, Equals(0)), (0xc, Equals(2)), // anonymous_22694
-    (0xb, Equals(0)), (0xc, Equals(3)), // anonymous_22713
-    (0xb, Equals(0)), (0xc, Equals(1)), // anonymous_22717
-    (0xb, Equals(0)), (0xc, Equals(0)), // anonymous_22721
-    (0xb, Equals(1)), (0xc, Equals(2)), // anonymous_22751
-    (0xb, Equals(1)), (0xc, Equals(3)), // anonymous_22755
-    (0xb, Equals(1)), (0xc, Equals(1)), // anonymous_22759
-    (0xb, Equals(1)), (0xc, Equals(0)), // anonymous_22763
-    (0xb, Equals(2)), (0xc, Equals(2)), // anonymous_22783
-    (0xb, Equals(2)), (0xc, Equals(3)), // anonymous_22785
-    (0xb, Equals(2)), (0xc, Equals(1)), // anonymous_22787
-    (0xb, Equals(2)), (0xc, Equals(0)), // anonymous_22789
-    (0xb, Equals(3)), (0xc, Equals(2)), // anonymous_22799
-    (0xb, Equals(3)), (0xc, Equals(3)), // anonymous_22801
-    (0xb, Equals(3)), (0xc, Equals(1)), // anonymous_22803
-    (0xb, Equals(3)), (0xc, Equals(0)), // anonymous_22805
-    (0xc, Equals(0)), (0xd, Equals(2)), // anonymous_22710
-    (0xc, Equals(0)), (0xd, Equals(3)), // anonymous_22715
-    (0xc, Equals(0)), (0xd, Equals(1)), // anonymous_22719
-    (0xc, Equals(0)), (0xd, Equals(0)), // anonymous_22723
-    (0xc, Equals(1)), (0xd, Equals(2)), // anonymous_22753
-    (0xc, Equals(1)), (0xd, Equals(3)), // anonymous_22757
-    (0xc, Equals(1)), (0xd, Equals(1)), // anonymous_22761
-    (0xc, Equals(1)), (0xd, Equals(0)), // anonymous_22765
-    (0xf, Equals(0)), (0x10, Equals(2)), // anonymous_22730
-    (0xf, Equals(0)), (0x10, Equals(3)), // anonymous_22739
-    (0xf, Equals(0)), (0x10, Equals(1)), // anonymous_22743
-    (0xf, Equals(0)), (0x10, Equals(0)), // anonymous_22747
-    (0xf, Equals(1)), (0x10, Equals(2)), // anonymous_22767
-    (0xf, Equals(1)), (0x10, Equals(3)), // anonymous_22771
-    (0xf, Equals(1)), (0x10, Equals(1)), // anonymous_22775
-    (0xf, Equals(1)), (0x10, Equals(0)), // anonymous_22779
-    (0xf, Equals(2)), (0x10, Equals(2)), // anonymous_22791
-    (0xf, Equals(2)), (0x10, Equals(3)), // anonymous_22793
-    (0xf, Equals(2)), (0x10, Equals(1)), // anonymous_22795
-    (0xf, Equals(2)), (0x10, Equals(0)), // anonymous_22797
-    (0xf, Equals(3)), (0x10, Equals(2)), // anonymous_22807
-    (0xf, Equals(3)), (0x10, Equals(3)), // anonymous_22809
-    (0xf, Equals(3)), (0x10, Equals(1)), // anonymous_22811
-    (0xf, Equals(3)), (0x10, Equals(0)), // anonymous_22813
-    (0x10, Equals(0)), (0x11, Equals(2)), // anonymous_22736
-    (0x10, Equals(0)), (0x11, Equals(3)), // anonymous_22741
-    (0x10, Equals(0)), (0x11, Equals(1)), // anonymous_22745
-    (0x10, Equals(0)), (0x11, Equals(0)), // anonymous_22749
-    (0x10, Equals(1)), (0x11, Equals(2)), // anonymous_22769
-    (0x10, Equals(1)), (0x11, Equals(3)), // anonymous_22773
-    (0x10, Equals(1)), (0x11, Equals(1)), // anonymous_22777
-    (0x10, Equals(1)), (0x11, Equals(0)), // anonymous_22781
-    (0xc, Equals(2)), (0xd, Equals(2)), // anonymous_22950
-    (0xc, Equals(2)), (0xd, Equals(3)), // anonymous_22952
-    (0xc, Equals(2)), (0xd, Equals(1)), // anonymous_22954
-    (0xc, Equals(2)), (0xd, Equals(0)), // anonymous_22956
-    (0xc, Equals(3)), (0xd, Equals(2)), // anonymous_22966
-    (0xc, Equals(3)), (0xd, Equals(3)), // anonymous_22968
-    (0xc, Equals(3)), (0xd, Equals(1)), // anonymous_22970
-    (0xc, Equals(3)), (0xd, Equals(0)), // anonymous_22972
-    (0xd, Equals(0)), (0xe, Equals(2)), // anonymous_22880
-    (0xd, Equals(0)), (0xe, Equals(3)), // anonymous_22885
-    (0xd, Equals(0)), (0xe, Equals(1)), // anonymous_22889
-    (0xd, Equals(0)), (0xe, Equals(0)), // anonymous_22893
-    (0xd, Equals(1)), (0xe, Equals(2)), // anonymous_22920
-    (0xd, Equals(1)), (0xe, Equals(3)), // anonymous_22924
-    (0xd, Equals(1)), (0xe, Equals(1)), // anonymous_22928
-    (0xd, Equals(1)), (0xe, Equals(0)), // anonymous_22932
-    (0x10, Equals(2)), (0x11, Equals(2)), // anonymous_22958
-    (0x10, Equals(2)), (0x11, Equals(3)), // anonymous_22960
-    (0x10, Equals(2)), (0x11, Equals(1)), // anonymous_22962
-    (0x10, Equals(2)), (0x11, Equals(0)), // anonymous_22964
-    (0x10, Equals(3)), (0x11, Equals(2)), // anonymous_22974
-    (0x10, Equals(3)), (0x11, Equals(3)), // anonymous_22976
-    (0x10, Equals(3)), (0x11, Equals(1)), // anonymous_22978
-    (0x10, Equals(3)), (0x11, Equals(0)), // anonymous_22980
-    (0x11, Equals(0)), (0x12, Equals(2)), // anonymous_22903
-    (0x11, Equals(0)), (0x12, Equals(3)), // anonymous_22908
-    (0x11, Equals(0)), (0x12, Equals(1)), // anonymous_22912
-    (0x11, Equals(0)), (0x12, Equals(0)), // anonymous_22916
-    (0x11, Equals(1)), (0x12, Equals(2)), // anonymous_22936
-    (0x11, Equals(1)), (0x12, Equals(3)), // anonymous_22940
-    (0x11, Equals(1)), (0x12, Equals(1)), // anonymous_22944
-    (0x11, Equals(1)), (0x12, Equals(0)), // anonymous_22948
+    (0xc, Equals(0)), (0xd, Equals(2)), // anonymous_22694
+    (0xc, Equals(0)), (0xd, Equals(3)), // anonymous_22713
+    (0xc, Equals(0)), (0xd, Equals(1)), // anonymous_22717
+    (0xc, Equals(0)), (0xd, Equals(0)), // anonymous_22721
+    (0xc, Equals(1)), (0xd, Equals(2)), // anonymous_22751
+    (0xc, Equals(1)), (0xd, Equals(3)), // anonymous_22755
+    (0xc, Equals(1)), (0xd, Equals(1)), // anonymous_22759
+    (0xc, Equals(1)), (0xd, Equals(0)), // anonymous_22763
+    (0xc, Equals(2)), (0xd, Equals(2)), // anonymous_22783
+    (0xc, Equals(2)), (0xd, Equals(3)), // anonymous_22785
+    (0xc, Equals(2)), (0xd, Equals(1)), // anonymous_22787
+    (0xc, Equals(2)), (0xd, Equals(0)), // anonymous_22789
+    (0xc, Equals(3)), (0xd, Equals(2)), // anonymous_22799
+    (0xc, Equals(3)), (0xd, Equals(3)), // anonymous_22801
+    (0xc, Equals(3)), (0xd, Equals(1)), // anonymous_22803
+    (0xc, Equals(3)), (0xd, Equals(0)), // anonymous_22805
+    (0xd, Equals(0)), (0xe, Equals(2)), // anonymous_22710
+    (0xd, Equals(0)), (0xe, Equals(3)), // anonymous_22715
+    (0xd, Equals(0)), (0xe, Equals(1)), // anonymous_22719
+    (0xd, Equals(0)), (0xe, Equals(0)), // anonymous_22723
+    (0xd, Equals(1)), (0xe, Equals(2)), // anonymous_22753
+    (0xd, Equals(1)), (0xe, Equals(3)), // anonymous_22757
+    (0xd, Equals(1)), (0xe, Equals(1)), // anonymous_22761
+    (0xd, Equals(1)), (0xe, Equals(0)), // anonymous_22765
+    (0x10, Equals(0)), (0x11, Equals(2)), // anonymous_22730
+    (0x10, Equals(0)), (0x11, Equals(3)), // anonymous_22739
+    (0x10, Equals(0)), (0x11, Equals(1)), // anonymous_22743
+    (0x10, Equals(0)), (0x11, Equals(0)), // anonymous_22747
+    (0x10, Equals(1)), (0x11, Equals(2)), // anonymous_22767
+    (0x10, Equals(1)), (0x11, Equals(3)), // anonymous_22771
+    (0x10, Equals(1)), (0x11, Equals(1)), // anonymous_22775
+    (0x10, Equals(1)), (0x11, Equals(0)), // anonymous_22779
+    (0x10, Equals(2)), (0x11, Equals(2)), // anonymous_22791
+    (0x10, Equals(2)), (0x11, Equals(3)), // anonymous_22793
+    (0x10, Equals(2)), (0x11, Equals(1)), // anonymous_22795
+    (0x10, Equals(2)), (0x11, Equals(0)), // anonymous_22797
+    (0x10, Equals(3)), (0x11, Equals(2)), // anonymous_22807
+    (0x10, Equals(3)), (0x11, Equals(3)), // anonymous_22809
+    (0x10, Equals(3)), (0x11, Equals(1)), // anonymous_22811
+    (0x10, Equals(3)), (0x11, Equals(0)), // anonymous_22813
+    (0x11, Equals(0)), (0x12, Equals(2)), // anonymous_22736
+    (0x11, Equals(0)), (0x12, Equals(3)), // anonymous_22741
+    (0x11, Equals(0)), (0x12, Equals(1)), // anonymous_22745
+    (0x11, Equals(0)), (0x12, Equals(0)), // anonymous_22749
+    (0x11, Equals(1)), (0x12, Equals(2)), // anonymous_22769
+    (0x11, Equals(1)), (0x12, Equals(3)), // anonymous_22773
+    (0x11, Equals(1)), (0x12, Equals(1)), // anonymous_22777
+    (0x11, Equals(1)), (0x12, Equals(0)), // anonymous_22781
+    (0xd, Equals(2)), (0xe, Equals(2)), // anonymous_22950
+    (0xd, Equals(2)), (0xe, Equals(3)), // anonymous_22952
+    (0xd, Equals(2)), (0xe, Equals(1)), // anonymous_22954
+    (0xd, Equals(2)), (0xe, Equals(0)), // anonymous_22956
+    (0xd, Equals(3)), (0xe, Equals(2)), // anonymous_22966
+    (0xd, Equals(3)), (0xe, Equals(3)), // anonymous_22968
+    (0xd, Equals(3)), (0xe, Equals(1)), // anonymous_22970
+    (0xd, Equals(3)), (0xe, Equals(0)), // anonymous_22972
+    (0xe, Equals(0)), (0xf, Equals(2)), // anonymous_22880
+    (0xe, Equals(0)), (0xf, Equals(3)), // anonymous_22885
+    (0xe, Equals(0)), (0xf, Equals(1)), // anonymous_22889
+    (0xe, Equals(0)), (0xf, Equals(0)), // anonymous_22893
+    (0xe, Equals(1)), (0xf, Equals(2)), // anonymous_22920
+    (0xe, Equals(1)), (0xf, Equals(3)), // anonymous_22924
+    (0xe, Equals(1)), (0xf, Equals(1)), // anonymous_22928
+    (0xe, Equals(1)), (0xf, Equals(0)), // anonymous_22932
+    (0x11, Equals(2)), (0x12, Equals(2)), // anonymous_22958
+    (0x11, Equals(2)), (0x12, Equals(3)), // anonymous_22960
+    (0x11, Equals(2)), (0x12, Equals(1)), // anonymous_22962
+    (0x11, Equals(2)), (0x12, Equals(0)), // anonymous_22964
+    (0x11, Equals(3)), (0x12, Equals(2)), // anonymous_22974
+    (0x11, Equals(3)), (0x12, Equals(3)), // anonymous_22976
+    (0x11, Equals(3)), (0x12, Equals(1)), // anonymous_22978
+    (0x11, Equals(3)), (0x12, Equals(0)), // anonymous_22980
+    (0x12, Equals(0)), (0x13, Equals(2)), // anonymous_22903
+    (0x12, Equals(0)), (0x13, Equals(3)), // anonymous_22908
+    (0x12, Equals(0)), (0x13, Equals(1)), // anonymous_22912
+    (0x12, Equals(0)), (0x13, Equals(0)), // anonymous_22916
+    (0x12, Equals(1)), (0x13, Equals(2)), // anonymous_22936
+    (0x12, Equals(1)), (0x13, Equals(3)), // anonymous_22940
+    (0x12, Equals(1)), (0x13, Equals(1)), // anonymous_22944
+    (0x12, Equals(1)), (0x13, Equals(0)), // anonymous_22948
     (0x1, Is(Op::Constant)), (0x3, Is(Op::Constant)), (0x4, Is(Op::Constant)), (0x0, HasType(Vt::I32)), // BFI_B32irii
     (0x1, Is(Op::Constant)), (0x3, Is(Op::Constant)), (0x4, Is(Op::Constant)), (0x0, HasType(Vt::I64)), // BFI_B64irii
     (0x3, Is(Op::Constant)), (0x4, Is(Op::Constant)), (0x0, HasType(Vt::I32)), // BFI_B32rrii
@@ -9602,8 +9602,8 @@ pub(super) static CHECKS: [(u32, Check); 4879] = [
     (0x2, Equals(1)), (0x0, HasType(Vt::F16)), // I32toI16H_Sink
     (0x2, Equals(1)), (0x0, HasType(Vt::BF16)), // I32toI16H_Sink
     (0x2, Equals(1)), (0x0, HasType(Vt::F32)), // I64toI32H_Sink
-    (0x1, HasType(Vt::F32)), (0x2, HasType(Vt::F32)), (0x3, HasType(Vt::F32)), (0x4, HasType(Vt::F32)), (0x5, HasType(Vt::I32)), (0x6, HasType(Vt::I32)), (0x6, Equals(10)), (0x0, HasType(Vt::I16)), // CVT_e2m1x4_f32x4_rs_sf
-    (0x1, HasType(Vt::F32)), (0x2, HasType(Vt::F32)), (0x3, HasType(Vt::F32)), (0x4, HasType(Vt::F32)), (0x5, HasType(Vt::I32)), (0x6, HasType(Vt::I32)), (0x6, Equals(74)), (0x0, HasType(Vt::I16)), // CVT_e2m1x4_f32x4_rs_sf
+    (0x2, HasType(Vt::F32)), (0x3, HasType(Vt::F32)), (0x4, HasType(Vt::F32)), (0x5, HasType(Vt::F32)), (0x6, HasType(Vt::I32)), (0x7, HasType(Vt::I32)), (0x7, Equals(10)), (0x0, HasType(Vt::I16)), // CVT_e2m1x4_f32x4_rs_sf
+    (0x2, HasType(Vt::F32)), (0x3, HasType(Vt::F32)), (0x4, HasType(Vt::F32)), (0x5, HasType(Vt::F32)), (0x6, HasType(Vt::I32)), (0x7, HasType(Vt::I32)), (0x7, Equals(74)), (0x0, HasType(Vt::I16)), // CVT_e2m1x4_f32x4_rs_sf
     (0x1, HasType(Vt::I32)), (0x2, Is(Op::Constant)), (0x0, HasType(Vt::I64)), // MUL_WIDEs32_ri
     (0x1, HasType(Vt::I32)), (0x0, HasType(Vt::I64)), // MUL_WIDEs32_rr
     (0x1, HasType(Vt::I16)), (0x2, Is(Op::Constant)), (0x0, HasType(Vt::I32)), // MUL_WIDEs16_ri
@@ -9686,8 +9686,8 @@ pub(super) static CHECKS: [(u32, Check); 4879] = [
     (0x0, HasType(Vt::I32)), (0x1, HasType(Vt::I64)), // CLZr64
     (0x2, HasType(Vt::I1)), (0x3, Is(Op::BasicBlock)), // CBranch
     (0x2, Is(Op::BasicBlock)), // GOTO
-    (0x1, HasType(Vt::I64)), (0x2, HasType(Vt::I64)), (0x0, HasType(Vt::I1)), // CLUSTERLAUNCHCONTROL_QUERY_CANCEL_IS_CANCELED
-    (0x1, HasType(Vt::I64)), (0x2, HasType(Vt::I64)), (0x0, HasType(Vt::I32)), // CLUSTERLAUNCHCONTROL_QUERY_CANCEL_GET_FIRST_CTAID_x
+    (0x2, HasType(Vt::I64)), (0x3, HasType(Vt::I64)), (0x0, HasType(Vt::I1)), // CLUSTERLAUNCHCONTROL_QUERY_CANCEL_IS_CANCELED
+    (0x2, HasType(Vt::I64)), (0x3, HasType(Vt::I64)), (0x0, HasType(Vt::I32)), // CLUSTERLAUNCHCONTROL_QUERY_CANCEL_GET_FIRST_CTAID_x
     (0x1, Is(Op::ConstantFp)), (0x1, FloatEquals(1)), (0x2, Calls(N::sqrt_f)), (0x2, ApproximateSqrt), // RSQRT_APPROX_f32
     (0x1, Is(Op::ConstantFp)), (0x1, FloatEquals(1)), (0x2, Calls(N::sqrt_approx_f)), // RSQRT_APPROX_f32
     (0x1, Is(Op::ConstantFp)), (0x1, FloatEquals(1)), (0x2, Calls(N::sqrt_approx_ftz_f)), // RSQRT_APPROX_f32
@@ -9784,8 +9784,8 @@ pub(super) static CHECKS: [(u32, Check); 4879] = [
     (0x1, HasType(Vt::BF16)), (0x0, HasType(Vt::F32)), // CVT_f32_bf16
     (0x1, HasType(Vt::BF16)), (0x0, HasType(Vt::F64)), // CVT_f64_bf16
     (0x1, HasType(Vt::F32)), (0x0, HasType(Vt::F64)), // CVT_f64_f32
-    (0x1, HasType(Vt::F32)), (0x2, HasType(Vt::F32)), (0x3, HasType(Vt::F32)), (0x4, HasType(Vt::F32)), (0x5, HasType(Vt::I32)), (0x6, HasType(Vt::I32)), (0x6, Equals(10)), (0x0, HasType(Vt::V4I8)), // CVT_e4m3x4_f32x4_rs_sf
-    (0x1, HasType(Vt::F32)), (0x2, HasType(Vt::F32)), (0x3, HasType(Vt::F32)), (0x4, HasType(Vt::F32)), (0x5, HasType(Vt::I32)), (0x6, HasType(Vt::I32)), (0x6, Equals(74)), (0x0, HasType(Vt::V4I8)), // CVT_e4m3x4_f32x4_rs_sf
+    (0x2, HasType(Vt::F32)), (0x3, HasType(Vt::F32)), (0x4, HasType(Vt::F32)), (0x5, HasType(Vt::F32)), (0x6, HasType(Vt::I32)), (0x7, HasType(Vt::I32)), (0x7, Equals(10)), (0x0, HasType(Vt::V4I8)), // CVT_e4m3x4_f32x4_rs_sf
+    (0x2, HasType(Vt::F32)), (0x3, HasType(Vt::F32)), (0x4, HasType(Vt::F32)), (0x5, HasType(Vt::F32)), (0x6, HasType(Vt::I32)), (0x7, HasType(Vt::I32)), (0x7, Equals(74)), (0x0, HasType(Vt::V4I8)), // CVT_e4m3x4_f32x4_rs_sf
     (0x0, HasType(Vt::V2I16)), (0x1, HasType(Vt::I16)), (0x2, HasType(Vt::I16)), // V2I16toI32
     (0x0, HasType(Vt::V2I32)), (0x1, HasType(Vt::I32)), (0x2, HasType(Vt::I32)), // V2I32toI64
     (0x1, Is(Op::FpRound)), (0x101, HasType(Vt::F32)), (0x1, OneUse), (0x1, HasType(Vt::BF16)), (0x2, Is(Op::FpRound)), (0x102, HasType(Vt::F32)), (0x2, OneUse), (0x2, HasType(Vt::BF16)), (0x0, HasType(Vt::V2BF16)), // CVT_bf16x2_f32
@@ -9796,7 +9796,7 @@ pub(super) static CHECKS: [(u32, Check); 4879] = [
     (0x1, HasType(Vt::I16)), (0x0, HasType(Vt::V2I16)), // CVT_u32_u16
 ];
 
-pub(super) static EMITS: [E; 1393] = [
+pub(super) static EMITS: [E; 1360] = [
     E::From(0x1010101, T::Itself), E::Int(0, Vt::I32), E::From(0x3010101, T::SignExtendingSelector), E::Int(0, Vt::I32), E::Inst(O::PRMT_B32rii, 4, Vt::I32), E::From(0x1010102, T::Itself), E::Int(0, Vt::I32), E::From(0x3010102, T::SignExtendingSelector), E::Int(0, Vt::I32), E::Inst(O::PRMT_B32rii, 4, Vt::I32), E::From(0x3, T::CmpMode), // SETP_i32rr
     E::From(0x101, T::Itself), // TESTINF_f32r
     E::From(0x1, T::Itself), E::From(0x2, T::Immediate), E::From(0x3, T::CmpMode), // SETP_i16ri
@@ -10015,12 +10015,9 @@ pub(super) static EMITS: [E; 1393] = [
     E::From(0x102, T::Itself), E::From(0x202, T::Itself), E::From(0x1, T::Itself), // MAD_LO_S16rrr
     E::From(0x1, T::Itself), E::From(0x2, T::Immediate), // ADD16ri
     E::From(0x1, T::Itself), E::From(0x2, T::Itself), // ADD16rr
-    E::From(0x2, T::Itself), E::From(0x3, T::Itself), E::From(0x4, T::Itself), E::From(0x5, T::Itself), E::From(0x6, T::Itself), E::From(0x7, T::Itself), E::From(0x8, T::Itself), E::From(0x9, T::Itself), E::From(0xa, T::Itself), E::Chain, // anonymous_22694
-    E::From(0x2, T::Itself), E::From(0x3, T::Itself), E::From(0x4, T::Itself), E::From(0x5, T::Itself), E::From(0x6, T::Itself), E::From(0x7, T::Itself), E::From(0x8, T::Itself), E::From(0x9, T::Itself), E::From(0xa, T::Itself), E::From(0xb, T::Itself), E::Chain, // anonymous_22710
-    E::From(0x2, T::Itself), E::From(0x3, T::Itself), E::From(0x4, T::Itself), E::From(0x5, T::Itself), E::From(0x6, T::Itself), E::From(0x7, T::Itself), E::From(0x8, T::Itself), E::From(0x9, T::Itself), E::From(0xa, T::Itself), E::From(0xb, T::Itself), E::From(0xc, T::Itself), E::From(0xd, T::Itself), E::From(0xe, T::Itself), E::Chain, // anonymous_22730
-    E::From(0x2, T::Itself), E::From(0x3, T::Itself), E::From(0x4, T::Itself), E::From(0x5, T::Itself), E::From(0x6, T::Itself), E::From(0x7, T::Itself), E::From(0x8, T::Itself), E::From(0x9, T::Itself), E::From(0xa, T::Itself), E::From(0xb, T::Itself), E::From(0xc, T::Itself), E::From(0xd, T::Itself), E::From(0xe, T::Itself), E::From(0xf, T::Itself), E::Chain, // anonymous_22736
-    E::From(0x2, T::Itself), E::From(0x3, T::Itself), E::From(0x4, T::Itself), E::From(0x5, T::Itself), E::From(0x6, T::Itself), E::From(0x7, T::Itself), E::From(0x8, T::Itself), E::From(0x9, T::Itself), E::From(0xa, T::Itself), E::From(0xb, T::Itself), E::From(0xc, T::Itself), E::Chain, // anonymous_22880
-    E::From(0x2, T::Itself), E::From(0x3, T::Itself), E::From(0x4, T::Itself), E::From(0x5, T::Itself), E::From(0x6, T::Itself), E::From(0x7, T::Itself), E::From(0x8, T::Itself), E::From(0x9, T::Itself), E::From(0xa, T::Itself), E::From(0xb, T::Itself), E::From(0xc, T::Itself), E::From(0xd, T::Itself), E::From(0xe, T::Itself), E::From(0xf, T::Itself), E::From(0x10, T::Itself), E::Chain, // anonymous_22903
+    E::From(0x3, T::Itself), E::From(0x4, T::Itself), E::From(0x5, T::Itself), E::From(0x6, T::Itself), E::From(0x7, T::Itself), E::From(0x8, T::Itself), E::From(0x9, T::Itself), E::From(0xa, T::Itself), E::From(0xb, T::Itself), E::From(0xc, T::Itself), E::From(0xd, T::Itself), E::From(0xe, T::Itself), E::From(0xf, T::Itself), E::Chain, // anonymous_22730
+    E::From(0x3, T::Itself), E::From(0x4, T::Itself), E::From(0x5, T::Itself), E::From(0x6, T::Itself), E::From(0x7, T::Itself), E::From(0x8, T::Itself), E::From(0x9, T::Itself), E::From(0xa, T::Itself), E::From(0xb, T::Itself), E::From(0xc, T::Itself), E::From(0xd, T::Itself), E::From(0xe, T::Itself), E::From(0xf, T::Itself), E::From(0x10, T::Itself), E::Chain, // anonymous_22736
+    E::From(0x3, T::Itself), E::From(0x4, T::Itself), E::From(0x5, T::Itself), E::From(0x6, T::Itself), E::From(0x7, T::Itself), E::From(0x8, T::Itself), E::From(0x9, T::Itself), E::From(0xa, T::Itself), E::From(0xb, T::Itself), E::From(0xc, T::Itself), E::From(0xd, T::Itself), E::From(0xe, T::Itself), E::From(0xf, T::Itself), E::From(0x10, T::Itself), E::From(0x11, T::Itself), E::Chain, // anonymous_22903
     E::From(0x1, T::Immediate), E::From(0x2, T::Itself), E::From(0x3, T::Immediate), E::From(0x4, T::Immediate), // BFI_B32irii
     E::From(0x1, T::Itself), E::From(0x2, T::Itself), E::From(0x3, T::Immediate), E::From(0x4, T::Immediate), // BFI_B32rrii
     E::From(0x1, T::Immediate), E::From(0x2, T::Itself), E::From(0x3, T::Itself), E::From(0x4, T::Immediate), // BFI_B32irri
@@ -10060,8 +10057,8 @@ pub(super) static EMITS: [E; 1393] = [
     E::From(0x1, T::Immediate), E::From(0x2, T::Itself), // SUB16ir
     E::From(0x1, T::Itself), E::From(0x102, T::Immediate), // XOR_b32ri
     E::From(0x2, T::Itself), E::From(0x101, T::Immediate), // XOR_b32ri
-    E::From(0x1, T::Itself), E::From(0x2, T::Itself), E::From(0x3, T::Itself), E::From(0x4, T::Itself), E::From(0x5, T::Itself), E::Int(10, Vt::I32), // CVT_e2m1x4_f32x4_rs_sf
-    E::From(0x1, T::Itself), E::From(0x2, T::Itself), E::From(0x3, T::Itself), E::From(0x4, T::Itself), E::From(0x5, T::Itself), E::Int(74, Vt::I32), // CVT_e2m1x4_f32x4_rs_sf
+    E::From(0x2, T::Itself), E::From(0x3, T::Itself), E::From(0x4, T::Itself), E::From(0x5, T::Itself), E::From(0x6, T::Itself), E::Int(10, Vt::I32), // CVT_e2m1x4_f32x4_rs_sf
+    E::From(0x2, T::Itself), E::From(0x3, T::Itself), E::From(0x4, T::Itself), E::From(0x5, T::Itself), E::From(0x6, T::Itself), E::Int(74, Vt::I32), // CVT_e2m1x4_f32x4_rs_sf
     E::From(0x1, T::Itself), E::From(0x2, T::Immediate), E::Glue, // ADDCCCi32ri
     E::From(0x1, T::Itself), E::From(0x2, T::Itself), E::Glue, // ADDCCCi32rr
     E::From(0x1, T::Immediate), E::From(0x2, T::Itself), E::Glue, // SUBCCCi32ir

@@ -1,0 +1,78 @@
+//! The targets and options that a pattern needs. LLVM: `CheckPatternPredicate`.
+
+use crate::Error;
+use crate::dag::Env;
+use crate::target::{PtxVersion, Sm};
+
+bitflags::bitflags! {
+    /// The options and function attributes that patterns depend on.
+    #[derive(Clone, Copy, PartialEq)]
+    pub(super) struct Switches: u8 {
+        const FTZ = 1;
+        const OPTIMIZE = 1 << 1;
+        const NO_F16_MATH = 1 << 2;
+        const NO_F32X2 = 1 << 3;
+        const MAD_WIDE = 1 << 4;
+        const RSQRT_APPROX = 1 << 5;
+    }
+}
+
+impl Switches {
+    fn of(env: &Env) -> Self {
+        let mut switches = Self::empty();
+        switches.set(Self::FTZ, env.f32_ftz);
+        switches.set(Self::OPTIMIZE, env.optimizes());
+        switches.set(Self::NO_F16_MATH, env.no_f16_math);
+        switches.set(Self::NO_F32X2, env.no_f32x2);
+        switches.set(Self::MAD_WIDE, env.mad_wide_opt);
+        switches.set(Self::RSQRT_APPROX, env.rsqrt_approx_opt);
+        switches
+    }
+}
+
+/// The switches that must be on, those that must be off, and for each of [`Sm::ALL`] the first
+/// and the last PTX version that will do; zeros if none will.
+pub(super) struct Requirement(pub Switches, pub Switches, pub [(u8, u8); Sm::ALL.len()]);
+
+impl Requirement {
+    #[inline]
+    pub(super) fn holds(&self, env: &Env) -> bool {
+        self.switches_hold(env) && self.allows(env.target.sm(), env.target.ptx())
+    }
+
+    fn switches_hold(&self, env: &Env) -> bool {
+        Switches::of(env) & (self.0 | self.1) == self.0
+    }
+
+    fn allows(&self, sm: Sm, ptx: PtxVersion) -> bool {
+        let (first, last) = self.2[sm.index()];
+        (first.into()..=last.into()).contains(&ptx.number())
+    }
+}
+
+/// The error for `what`, whose patterns need one of `requirements`.
+pub(super) fn unmet<'a>(
+    what: &str,
+    requirements: impl Iterator<Item = &'a Requirement>,
+    env: &Env,
+) -> Error {
+    let (requirements, excluded): (Vec<_>, Vec<_>) = requirements.partition(|r| r.switches_hold(env));
+    let least_ptx = |sm: Sm| {
+        PtxVersion::all().find(|&ptx| requirements.iter().any(|r| r.allows(sm, ptx))).map(|ptx| (sm, ptx))
+    };
+    let targets: Vec<_> = Sm::ALL.iter().copied().filter_map(least_ptx).collect();
+    let (sm, ptx) = (env.target.sm(), env.target.ptx());
+    let Some(&(first_sm, first_ptx)) = targets.first() else {
+        let reason = if excluded.is_empty() { "operands" } else { "options" };
+        return Error::unsupported(format!("no PTX instruction does {what} with these {reason}"));
+    };
+    let &(next_sm, next_ptx) = targets.iter().find(|(other, _)| *other >= sm).unwrap_or(&targets[0]);
+    let needed = if targets.len() == Sm::ALL.len() - first_sm.index() {
+        format!("{first_sm} or later and PTX {first_ptx} or later")
+    } else {
+        let names: Vec<_> = targets.iter().map(|(sm, _)| sm.to_string()).collect();
+        format!("one of {}, and for {next_sm} PTX {next_ptx}", names.join(", "))
+    };
+    Error::unsupported(format!("{what} needs {needed}; the target is {sm} with PTX {ptx}"))
+        .help(format!("try -mcpu={next_sm} -mattr=+ptx{}", next_ptx.number()))
+}
