@@ -4,6 +4,7 @@ mod analysis;
 mod env;
 mod graph;
 mod legality;
+mod select;
 
 pub(crate) use self::env::Env;
 pub(crate) use self::graph::*;

@@ -62,7 +62,8 @@ fn tensor_memory_access(dag: &mut Dag, node: NodeId, form: &str) -> (String, Ope
         let offset = dag.const_i64(operands[1]).unwrap_or_default();
         operands[1] = dag.target_constant(offset, Vt::I32);
     }
-    let (direction, suffix) = if form.starts_with("ld") { ("LD", "_PACK") } else { ("ST", "_UNPACK") };
+    let (direction, suffix) =
+        if form.starts_with("ld") { ("LD", "_PACK") } else { ("ST", "_UNPACK") };
     let shape = form["ld".len()..].replace('.', "_");
     (format!("TCGEN05_{direction}{shape}{}", if packs { suffix } else { "" }), operands)
 }

@@ -77,7 +77,9 @@ fn spread_operands(dag: &mut Dag, node: NodeId) -> Option<Vec<Value>> {
         }
         let vt = dag.vt(operand);
         if vt.is_vector() {
-            operands.extend((0..vt.lanes()).map(|lane| dag.extract_lane(at, vt.scalar(), operand, lane)));
+            operands.extend(
+                (0..vt.lanes()).map(|lane| dag.extract_lane(at, vt.scalar(), operand, lane)),
+            );
         } else {
             operands.push(operand);
         }

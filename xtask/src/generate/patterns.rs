@@ -82,7 +82,9 @@ fn check(word: &str) -> Result<String> {
     let at = word.find(['=', ':', '#', '~', '?']).context("malformed check")?;
     let argument = &word[at + 1..];
     let test = match &word[at..=at] {
-        "=" if argument.starts_with("llvm.") => format!("Calls(N::{})", intrinsics::constant(argument)),
+        "=" if argument.starts_with("llvm.") => {
+            format!("Calls(N::{})", intrinsics::constant(argument))
+        }
         "=" => format!("Is(Op::{})", op(argument)),
         ":" => format!("HasType({})", vt(argument)),
         "#" => format!("Equals({argument})"),
@@ -98,7 +100,11 @@ fn operand(word: &str, constants: &HashMap<&str, String>) -> Result<String> {
     } else if let Some((value, ty)) = word.split_once(':') {
         format!("E::Int({value}, {})", vt(ty))
     } else if let [name, count, ty] = word.split('/').collect::<Vec<_>>()[..] {
-        format!("E::Inst(O::{}, {count}, {})", constants.get(name).context("unknown opcode")?, vt(ty))
+        format!(
+            "E::Inst(O::{}, {count}, {})",
+            constants.get(name).context("unknown opcode")?,
+            vt(ty)
+        )
     } else if let Some(number) = word.strip_prefix("%envreg") {
         format!("E::EnvReg({number})")
     } else {
@@ -124,7 +130,8 @@ pub fn tables() -> Result<String> {
         let operands = split_words(operands).map(|word| operand(word, &constants));
         let operands = emits.add(operands.collect::<Result<_>>()?, name);
         let results = types.add(split_words(results).map(vt).collect(), name);
-        let opcode = constants.get(name).map_or("None".to_owned(), |name| format!("Some(O::{name})"));
+        let opcode =
+            constants.get(name).map_or("None".to_owned(), |name| format!("Some(O::{name})"));
         let requirement = if requirement == "-" { 0 } else { requirement.parse::<usize>()? + 1 };
         let row = format!("Pattern({tests}, {requirement}, {opcode}, {results}, {operands})");
         let root = intrinsic(root).unwrap_or_else(|| format!("Op::{}", op(root)));
@@ -168,9 +175,10 @@ pub fn tables() -> Result<String> {
 
 /// Row 0 always holds; LLVM's predicate N is row N + 1.
 fn requirements() -> Result<String> {
-    let rows = tables::read(&tables::path(DEFAULT_SET, "requirements"), |[_, switches, targets]| {
-        Ok((switches.to_owned(), targets.to_owned()))
-    })?;
+    let rows =
+        tables::read(&tables::path(DEFAULT_SET, "requirements"), |[_, switches, targets]| {
+            Ok((switches.to_owned(), targets.to_owned()))
+        })?;
     let sm = |target: &str| target.split(':').next().unwrap_or_default().to_owned();
     let widest = rows.iter().map(|(_, targets)| targets).max_by_key(|targets| targets.len());
     let sms: Vec<_> = split_words(widest.context("no requirements")?).map(sm).collect();
@@ -179,14 +187,20 @@ fn requirements() -> Result<String> {
     for (number, (switches, targets)) in rows.iter().enumerate() {
         let [on, off] = ['+', '-'].map(|sign| {
             let names = split_words(switches).filter_map(|word| word.strip_prefix(sign));
-            names.map(|name| format!(".union(S::{})", name.to_uppercase().replace('-', "_"))).collect::<String>()
+            names
+                .map(|name| format!(".union(S::{})", name.to_uppercase().replace('-', "_")))
+                .collect::<String>()
         });
         let ranges = sms.iter().map(|name| {
-            let range = split_words(targets).find_map(|word| word.strip_prefix(name)?.strip_prefix(':'));
+            let range =
+                split_words(targets).find_map(|word| word.strip_prefix(name)?.strip_prefix(':'));
             format!("({})", range.unwrap_or("0-0").replace('-', ", "))
         });
         let ranges = ranges.collect::<Vec<_>>().join(", ");
-        generated.push((format!("Requirement(S::empty(){on}, S::empty(){off}, [{ranges}])"), number.to_string()));
+        generated.push((
+            format!("Requirement(S::empty(){on}, S::empty(){off}, [{ranges}])"),
+            number.to_string(),
+        ));
     }
     Ok(pool::rows("REQUIREMENTS", "Requirement", &generated))
 }

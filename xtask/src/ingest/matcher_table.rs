@@ -152,7 +152,9 @@ impl Decoder<'_> {
             let mut branch = state.clone();
             match kind {
                 "SwitchOpcode" => branch.checks.push((state.at.clone(), Check::Node(self.word()?))),
-                "SwitchType" => branch.checks.push((state.at.clone(), Check::Type(self.unsigned()?))),
+                "SwitchType" => {
+                    branch.checks.push((state.at.clone(), Check::Type(self.unsigned()?)))
+                }
                 _ => {}
             }
             let end = self.position + size;
@@ -176,7 +178,9 @@ impl Decoder<'_> {
             }
             ("MoveChild", "") => state.at.push(self.or_byte(number)?),
             ("MoveParent", "") => drop(state.at.pop()),
-            ("MoveSibling", "") => *state.at.last_mut().context("at the root")? = self.or_byte(number)?,
+            ("MoveSibling", "") => {
+                *state.at.last_mut().context("at the root")? = self.or_byte(number)?
+            }
             ("CheckPatternPredicate", "") => {
                 ensure!(state.requirement.is_none(), "a second requirement");
                 state.requirement = Some(self.or_byte(number)?);
@@ -186,7 +190,9 @@ impl Decoder<'_> {
             }
             ("CheckComplexPat", "") if number == Some(0) => {
                 let path = self.matched(state, None)?;
-                state.recorded.extend([Value::AddressBase(path.clone()), Value::AddressOffset(path)]);
+                state
+                    .recorded
+                    .extend([Value::AddressBase(path.clone()), Value::AddressOffset(path)]);
             }
             ("CheckChild", what) => state.checks.push((child(state), self.check(what)?)),
             ("MorphNodeTo", _) => return Ok(Some(self.node(state, number, suffix)?)),
@@ -220,7 +226,9 @@ impl Decoder<'_> {
         Ok(match split_name(name) {
             ("EmitRegisterI", Some(32), "") => Value::Register(self.byte()?),
             ("EmitConvertToTarget", index, "") => Value::Immediate(self.matched(state, index)?),
-            ("EmitNodeXForm", ..) => Value::Transform(self.byte()?, self.recorded(state, None)?.into()),
+            ("EmitNodeXForm", ..) => {
+                Value::Transform(self.byte()?, self.recorded(state, None)?.into())
+            }
             ("EmitNode", Some(1), "None") => self.node(state, Some(1), "None")?,
             _ => bail!("unsupported instruction"),
         })
@@ -229,7 +237,8 @@ impl Decoder<'_> {
     fn node(&mut self, state: &State, results: Option<usize>, suffix: &str) -> Result<Value> {
         let opcode = self.word()?;
         let implied = [("None", 0), ("Chain", 1), ("GlueInput", 2), ("GlueOutput", 4)];
-        let flags = self.or_byte(implied.iter().find(|(name, _)| *name == suffix).map(|row| row.1))?;
+        let flags =
+            self.or_byte(implied.iter().find(|(name, _)| *name == suffix).map(|row| row.1))?;
         ensure!(flags < 16, "a variadic instruction");
         let types = (0..self.or_byte(results)?).map(|_| self.unsigned()).collect::<Result<_>>()?;
         let operands = (0..self.byte()?).map(|_| {
@@ -254,7 +263,8 @@ mod tests {
     use super::*;
 
     fn decode(table: &[u8]) -> Result<Vec<Pattern>> {
-        let names = "Scope RecordChild1 CheckChild0Integer CheckTypeI32 MorphNodeTo1Chain CheckSame";
+        let names =
+            "Scope RecordChild1 CheckChild0Integer CheckTypeI32 MorphNodeTo1Chain CheckSame";
         let names: Vec<_> = names.split(' ').map(str::to_owned).collect();
         Decoder { table, names: &names, integer_types: [5, 6, 7, 8], position: 0 }.patterns()
     }

@@ -65,7 +65,7 @@ impl Output<'_> {
     fn installed(&self, llvm: &Llvm) -> Result<()> {
         let opcodes = installed::opcodes(llvm)?;
         let registers = installed::registers(llvm)?;
-self.printer(&opcodes, registers.clone())?;
+        self.printer(&opcodes, registers.clone())?;
         self.write("modifiers", "style, spelling, values", installed::modifier_rows(llvm)?)?;
         let header = page::read(&llvm.include.join("llvm/IR/IntrinsicsNVPTX.h"))?;
         let (first_intrinsic, names) = header::intrinsics(&header)?;
@@ -73,7 +73,12 @@ self.printer(&opcodes, registers.clone())?;
         if self.set != DEFAULT_SET {
             return Ok(());
         }
-        let names = patterns::Names { opcodes: &opcodes, registers: &registers, first_intrinsic, intrinsics: &names };
+        let names = patterns::Names {
+            opcodes: &opcodes,
+            registers: &registers,
+            first_intrinsic,
+            intrinsics: &names,
+        };
         let selection = patterns::ingest(llvm, &names)?;
         self.write("patterns", patterns::COLUMNS, selection.patterns)?;
         self.write("requirements", patterns::REQUIREMENT_COLUMNS, selection.requirements)

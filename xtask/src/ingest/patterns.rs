@@ -14,26 +14,59 @@ use crate::tables::join_words;
 use crate::tables::opcodes::Opcode;
 
 pub const COLUMNS: &str = "root, checks, requirement, instruction, result types, operands";
-pub const REQUIREMENT_COLUMNS: &str = "number, switches, each SM with its first and last PTX version";
+pub const REQUIREMENT_COLUMNS: &str =
+    "number, switches, each SM with its first and last PTX version";
 
 /// What the cases of LLVM 22.1's `CheckNodePredicate` test. They are C++, so the selector has
 /// code for each. TableGen numbers them by frequency: another release needs another list.
 const PREDICATES: [&str; 28] = [
-    "InSpace(3)", "InSpace(0)", "InSpace(1)", "NonNegative", "InSpace(7)", "OneUse", "Equals(0)",
-    "AccessesInt(32)", "AccessesInt(64)", "MayContract", "FloatZero", "FloatEquals(1)",
-    "ExtractsByte", "AccessesInt(16)", "ApproximateSqrt", "OneUseNoNans", "NoSignedZeros",
-    "Division(0)", "Division(1)", "Division(2)", "ApproximateFunction", "PositiveInfinity",
-    "Equals(128)", "Equals(0)", "SignedCondition", "InSpace(4)", "InSpace(101)", "FloatEquals(-1)",
+    "InSpace(3)",
+    "InSpace(0)",
+    "InSpace(1)",
+    "NonNegative",
+    "InSpace(7)",
+    "OneUse",
+    "Equals(0)",
+    "AccessesInt(32)",
+    "AccessesInt(64)",
+    "MayContract",
+    "FloatZero",
+    "FloatEquals(1)",
+    "ExtractsByte",
+    "AccessesInt(16)",
+    "ApproximateSqrt",
+    "OneUseNoNans",
+    "NoSignedZeros",
+    "Division(0)",
+    "Division(1)",
+    "Division(2)",
+    "ApproximateFunction",
+    "PositiveInfinity",
+    "Equals(128)",
+    "Equals(0)",
+    "SignedCondition",
+    "InSpace(4)",
+    "InSpace(101)",
+    "FloatEquals(-1)",
 ];
 
 /// The same for the cases of `RunSDNodeXForm`.
 const TRANSFORMS: [&str; 10] = [
-    "SignExtendingSelector", "CmpMode", "Ftz", "PtxVersion", "TargetGlobal", "Ordering", "Scope",
-    "Space", "TargetSymbol", "TargetFrameIndex",
+    "SignExtendingSelector",
+    "CmpMode",
+    "Ftz",
+    "PtxVersion",
+    "TargetGlobal",
+    "Ordering",
+    "Scope",
+    "Space",
+    "TargetSymbol",
+    "TargetFrameIndex",
 ];
 
 /// The options that `selector.cpp` varies, in the order of its bits.
-const SWITCHES: [&str; 6] = ["ftz", "optimize", "no-f16-math", "no-f32x2", "mad-wide", "rsqrt-approx"];
+const SWITCHES: [&str; 6] =
+    ["ftz", "optimize", "no-f16-math", "no-f32x2", "mad-wide", "rsqrt-approx"];
 
 /// What LLVM's numbers stand for.
 pub struct Names<'a> {
@@ -74,7 +107,8 @@ pub fn ingest(llvm: &Llvm, names: &Names<'_>) -> Result<Selection> {
     let nodes = generic.into_iter().enumerate().chain(own.into_iter().zip(own_names)).collect();
 
     let writer = Writer { names, types, nodes };
-    let count = patterns.iter().filter_map(|pattern| pattern.requirement).max().map_or(0, |n| n + 1);
+    let count =
+        patterns.iter().filter_map(|pattern| pattern.requirement).max().map_or(0, |n| n + 1);
     Ok(Selection {
         patterns: patterns.iter().map(|pattern| writer.row(pattern)).collect::<Result<_>>()?,
         requirements: requirements(llvm, &probe, count)?,
@@ -109,7 +143,9 @@ impl Writer<'_> {
         if let Value::Node(node) = &pattern.result {
             instruction = &self.names.opcodes[node.opcode].name;
             types = node.types.iter().map(|&ty| self.ty(ty)).collect::<Result<_>>()?;
-            types.extend(node.chain.then_some("ch").into_iter().chain(node.glue_out.then_some("glue")));
+            types.extend(
+                node.chain.then_some("ch").into_iter().chain(node.glue_out.then_some("glue")),
+            );
             self.operands(&node.operands, &mut operands)?;
             operands.extend(node.chain.then(|| "chain".to_owned()));
             operands.extend(node.glue_in.then(|| "glue".to_owned()));
@@ -117,7 +153,8 @@ impl Writer<'_> {
             self.operands(std::slice::from_ref(&pattern.result), &mut operands)?;
         }
         let [checks, operands] = [checks, operands].map(join_words);
-        Ok([&root[2..], &checks, &requirement, instruction, &join_words(types), &operands].join("\t"))
+        Ok([&root[2..], &checks, &requirement, instruction, &join_words(types), &operands]
+            .join("\t"))
     }
 
     /// An intrinsic's node and number become one check, of its name.
@@ -145,7 +182,9 @@ impl Writer<'_> {
             Check::Type(ty) => format!(":{}", self.ty(*ty)?),
             Check::Condition(code) => format!("?Condition({code})"),
             Check::NamesType(ty) => format!("~{}", self.ty(*ty)?),
-            Check::Predicate(index) => format!("?{}", PREDICATES.get(*index).context("unknown predicate")?),
+            Check::Predicate(index) => {
+                format!("?{}", PREDICATES.get(*index).context("unknown predicate")?)
+            }
         };
         Ok(Some(at(path) + &test))
     }
@@ -157,7 +196,9 @@ impl Writer<'_> {
             let word = match value {
                 Value::Matched(path) => at(path),
                 Value::Immediate(path) => format!("Immediate{}", at(path)),
-                Value::AddressBase(path) if values.next() == Some(&Value::AddressOffset(path.clone())) => {
+                Value::AddressBase(path)
+                    if values.next() == Some(&Value::AddressOffset(path.clone())) =>
+                {
                     format!("Address{}", at(path))
                 }
                 Value::Integer { value, ty } => format!("{value}:{}", self.ty(*ty)?),
@@ -165,7 +206,9 @@ impl Writer<'_> {
                 Value::Transform(index, input) => {
                     let name = TRANSFORMS.get(*index).context("unknown transform")?;
                     match &**input {
-                        Value::Matched(path) | Value::Immediate(path) => format!("{name}{}", at(path)),
+                        Value::Matched(path) | Value::Immediate(path) => {
+                            format!("{name}{}", at(path))
+                        }
                         // The transform reads the target or the function, not its input.
                         Value::Integer { .. } => format!("{name}@"),
                         other => bail!("cannot transform {other:?}"),
@@ -196,7 +239,8 @@ fn requirements(llvm: &Llvm, probe: &Probe, count: usize) -> Result<Vec<String>>
         let least = least_ptx(llvm, cpu)?;
         targets.extend(versions.iter().filter(|&&ptx| ptx >= least).map(|&ptx| (cpu, ptx)));
     }
-    let answers = probe.ask(targets.iter().map(|(cpu, ptx)| format!("holds {cpu} +ptx{ptx} {count}")))?;
+    let answers =
+        probe.ask(targets.iter().map(|(cpu, ptx)| format!("holds {cpu} +ptx{ptx} {count}")))?;
     let masks = answers.iter().map(|answer| answer.split(' ').map(str::parse).collect());
     let masks: Vec<Vec<u64>> = masks.collect::<Result<_, _>>()?;
     let row = |number: usize| {
@@ -213,7 +257,9 @@ fn requirements(llvm: &Llvm, probe: &Probe, count: usize) -> Result<Vec<String>>
         let ranges = join_words(ranges.collect::<Result<Vec<_>>>()?);
         Ok(format!("{number}\t{}\t{ranges}", switches(mask)?))
     };
-    (0..count).map(|number| row(number).with_context(|| format!("pattern predicate {number}"))).collect()
+    (0..count)
+        .map(|number| row(number).with_context(|| format!("pattern predicate {number}")))
+        .collect()
 }
 
 fn least_ptx(llvm: &Llvm, cpu: &str) -> Result<u32> {

@@ -63,7 +63,8 @@ impl Emit {
             }
             Self::Chain => operands.push(dag.operand(root, 0)),
             Self::Glue => {
-                operands.extend(dag.operands(root).last().copied().filter(|&v| dag.vt(v) == Vt::GLUE));
+                operands
+                    .extend(dag.operands(root).last().copied().filter(|&v| dag.vt(v) == Vt::GLUE));
             }
         }
     }
@@ -88,9 +89,8 @@ impl Transform {
             Self::Ordering => ordering(dag, &mem(dag)) as i64,
             Self::Scope if dag.env.target.sm().number() < 60 => Scope::DefaultDevice as i64,
             Self::Scope => mem(dag).scope as i64,
-            Self::Space => {
-                AddressSpace::from_value(mem(dag).space.into()).unwrap_or(AddressSpace::Generic) as i64
-            }
+            Self::Space => AddressSpace::from_value(mem(dag).space.into())
+                .unwrap_or(AddressSpace::Generic) as i64,
             Self::PtxVersion => dag.env.target.ptx().number().into(),
         };
         operands.push(dag.target_constant(number, Vt::I32));

@@ -14,6 +14,7 @@ mod requirement;
 use smallvec::SmallVec;
 
 use self::check::Check;
+pub(super) use self::emit::cmp_mode;
 use self::emit::{Emit, Transform};
 use self::generated::{BY_INTRINSIC, CHECKS, EMITS, PATTERNS, REQUIREMENTS, TYPES};
 use self::requirement::{Requirement, Switches};
@@ -77,7 +78,8 @@ fn patterns_of(intrinsic: Nvvm) -> &'static [Pattern] {
 /// Selects a node, or says why no instruction of the target can do its work.
 pub(super) fn select(dag: &mut Dag, node: NodeId) -> Result<()> {
     let called = intrinsic::called(dag, node);
-    let patterns = called.map_or_else(|| &PATTERNS[run(generated::by_op(dag.op(node)))], patterns_of);
+    let patterns =
+        called.map_or_else(|| &PATTERNS[run(generated::by_op(dag.op(node)))], patterns_of);
     let mut matching = patterns.iter().filter(|pattern| pattern.matches(dag, node));
     match (matching.find(|pattern| pattern.requirement().holds(&dag.env)), called) {
         (Some(pattern), _) => pattern.apply(dag, node),

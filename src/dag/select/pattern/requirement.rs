@@ -56,9 +56,12 @@ pub(super) fn unmet<'a>(
     requirements: impl Iterator<Item = &'a Requirement>,
     env: &Env,
 ) -> Error {
-    let (requirements, excluded): (Vec<_>, Vec<_>) = requirements.partition(|r| r.switches_hold(env));
+    let (requirements, excluded): (Vec<_>, Vec<_>) =
+        requirements.partition(|r| r.switches_hold(env));
     let least_ptx = |sm: Sm| {
-        PtxVersion::all().find(|&ptx| requirements.iter().any(|r| r.allows(sm, ptx))).map(|ptx| (sm, ptx))
+        PtxVersion::all()
+            .find(|&ptx| requirements.iter().any(|r| r.allows(sm, ptx)))
+            .map(|ptx| (sm, ptx))
     };
     let targets: Vec<_> = Sm::ALL.iter().copied().filter_map(least_ptx).collect();
     let (sm, ptx) = (env.target.sm(), env.target.ptx());
@@ -66,7 +69,8 @@ pub(super) fn unmet<'a>(
         let reason = if excluded.is_empty() { "operands" } else { "options" };
         return Error::unsupported(format!("no PTX instruction does {what} with these {reason}"));
     };
-    let &(next_sm, next_ptx) = targets.iter().find(|(other, _)| *other >= sm).unwrap_or(&targets[0]);
+    let &(next_sm, next_ptx) =
+        targets.iter().find(|(other, _)| *other >= sm).unwrap_or(&targets[0]);
     let needed = if targets.len() == Sm::ALL.len() - first_sm.index() {
         format!("{first_sm} or later and PTX {first_ptx} or later")
     } else {
