@@ -1,0 +1,169 @@
+//! Splits LLVM's text into tokens, without allocating. What fits no token becomes [`Kind::Bad`].
+
+use std::borrow::Cow;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    /// A keyword, or a type such as `i32`.
+    Word,
+    /// Anything that starts like a number.
+    Number,
+    String,
+    /// `name:`
+    Label,
+    /// `%name`
+    Local,
+    /// `@name`
+    Global,
+    /// `$name`
+    Comdat,
+    /// `!name` or `!7`
+    Metadata,
+    /// `#7` or `#dbg_value`
+    Hash,
+    Punct(u8),
+    Bad,
+    End,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Token<'a> {
+    pub(super) kind: Kind,
+    /// Without sigil, quotes or colon; escapes are still in it.
+    pub(super) text: &'a str,
+    pub(super) quoted: bool,
+    pub(super) start: usize,
+    pub(super) end: usize,
+}
+
+impl<'a> Token<'a> {
+    /// The number of `%7`, `!7` and the like.
+    #[inline]
+    pub(super) fn number(&self) -> Option<u32> {
+        let is_numeric = !self.quoted && self.text.as_bytes().first()?.is_ascii_digit();
+        if is_numeric { self.text.parse().ok() } else { None }
+    }
+
+    /// The text with its escapes resolved.
+    #[inline]
+    pub(super) fn unescaped(&self) -> Cow<'a, str> {
+        if self.quoted && self.text.contains('\\') {
+            String::from_utf8_lossy(&unescape(self.text.as_bytes())).into_owned().into()
+        } else {
+            self.text.into()
+        }
+    }
+}
+
+/// Resolves `\\` and `\XX`; any other backslash stands for itself.
+pub(super) fn unescape(mut text: &[u8]) -> Vec<u8> {
+    let digit = |byte: u8| char::from(byte).to_digit(16).unwrap_or(0) as u8;
+    let mut bytes = Vec::with_capacity(text.len());
+    loop {
+        let (byte, rest) = match text {
+            [b'\\', b'\\', rest @ ..] => (b'\\', rest),
+            [b'\\', high, low, rest @ ..] if high.is_ascii_hexdigit() && low.is_ascii_hexdigit() => {
+                (digit(*high) << 4 | digit(*low), rest)
+            }
+            [byte, rest @ ..] => (*byte, rest),
+            [] => return bytes,
+        };
+        bytes.push(byte);
+        text = rest;
+    }
+}
+
+const NAME_BYTES: [bool; 256] = {
+    let mut table = [false; 256];
+    let mut byte = 0u8;
+    while byte < 128 {
+        table[byte as usize] = byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'$' | b'.' | b'_');
+        byte += 1;
+    }
+    table
+};
+
+/// Whether a name may hold the byte without being quoted.
+pub(super) fn is_name_byte(byte: u8) -> bool {
+    NAME_BYTES[usize::from(byte)]
+}
+
+/// The first token at or after offset `at`.
+#[inline]
+pub(super) fn token_at(source: &str, mut at: usize) -> Token<'_> {
+    let bytes = source.as_bytes();
+    let plain = |kind, start, end| Token { kind, text: "", quoted: false, start, end };
+    loop {
+        let Some(&byte) = bytes.get(at) else { return plain(Kind::End, at, at) };
+        let sigil = match byte {
+            b' ' | b'\n' | b'\t' | b'\r' => {
+                at += 1;
+                continue;
+            }
+            b';' => {
+                at = source[at..].find('\n').map_or(bytes.len(), |length| at + length);
+                continue;
+            }
+            b'/' if bytes.get(at + 1) == Some(&b'*') => {
+                let Some(length) = source[at + 2..].find("*/") else { return plain(Kind::Bad, at, at + 2) };
+                at += length + 4;
+                continue;
+            }
+            b',' | b'=' | b'(' | b')' | b'{' | b'}' | b'[' | b']' | b'<' | b'>' | b'*' | b'|' | b':' | b'^' => {
+                return plain(Kind::Punct(byte), at, at + 1);
+            }
+            b'%' => Kind::Local,
+            b'@' => Kind::Global,
+            b'$' => Kind::Comdat,
+            b'!' => Kind::Metadata,
+            b'#' => Kind::Hash,
+            b'"' => return with_colon(bytes, quoted(source, Kind::String, at, at)),
+            b'0'..=b'9' | b'-' | b'+' => return with_colon(bytes, number(source, at)),
+            _ if is_name_byte(byte) => return with_colon(bytes, name(source, Kind::Word, at, at)),
+            _ => return plain(Kind::Bad, at, source.ceil_char_boundary(at + 1)),
+        };
+        return match bytes.get(at + 1) {
+            Some(&next) if is_name_byte(next) => name(source, sigil, at, at + 1),
+            _ if sigil == Kind::Metadata => plain(Kind::Punct(b'!'), at, at + 1),
+            Some(b'"') => quoted(source, sigil, at, at + 1),
+            _ => plain(Kind::Bad, at, at + 1),
+        };
+    }
+}
+
+#[inline]
+fn name_end(bytes: &[u8], from: usize) -> usize {
+    bytes[from..].iter().position(|&byte| !is_name_byte(byte)).map_or(bytes.len(), |length| from + length)
+}
+
+#[inline]
+fn name(source: &str, kind: Kind, start: usize, from: usize) -> Token<'_> {
+    let end = name_end(source.as_bytes(), from);
+    Token { kind, text: &source[from..end], quoted: false, start, end }
+}
+
+fn number(source: &str, start: usize) -> Token<'_> {
+    let bytes = source.as_bytes();
+    let mut end = name_end(bytes, start + 1);
+    if bytes.get(end) == Some(&b'+') && matches!(bytes[end - 1], b'e' | b'E') {
+        end = name_end(bytes, end + 1);
+    }
+    Token { kind: Kind::Number, text: &source[start..end], quoted: false, start, end }
+}
+
+fn quoted(source: &str, kind: Kind, start: usize, quote: usize) -> Token<'_> {
+    let rest = &source[quote + 1..];
+    match rest.find('"') {
+        Some(length) => Token { kind, text: &rest[..length], quoted: true, start, end: quote + length + 2 },
+        None => Token { kind: Kind::Bad, text: "", quoted: true, start, end: quote + 1 },
+    }
+}
+
+#[inline]
+fn with_colon<'a>(bytes: &[u8], mut token: Token<'a>) -> Token<'a> {
+    if bytes.get(token.end) == Some(&b':') && token.kind != Kind::Bad {
+        token.kind = Kind::Label;
+        token.end += 1;
+    }
+    token
+}

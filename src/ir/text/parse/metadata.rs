@@ -1,0 +1,176 @@
+//! Metadata nodes, attachments and debug records.
+
+use smallvec::SmallVec;
+
+use super::{Kind, Parser, span_of};
+use crate::ir::{Attachments, DebugKind, DebugNode, DebugRecord, DebugRecordKind, Field, Location, Md, MdId, Symbol, TypeId, Value};
+use crate::{Error, Result};
+
+pub(super) type AttachmentList = SmallVec<[(Symbol, MdId); 4]>;
+
+fn placeholder() -> Md {
+    Md::Tuple { distinct: false, items: Box::default() }
+}
+
+impl Parser<'_> {
+    /// `!7 = ...` or `!name = !{...}`
+    pub(super) fn metadata_definition(&mut self) -> Result<()> {
+        let name = self.take(Kind::Metadata, "metadata")?;
+        self.expect(b'=')?;
+        let Some(number) = name.number() else {
+            self.expect(b'!')?;
+            self.expect(b'{')?;
+            let nodes = self.collect(b'}', Self::metadata)?;
+            self.cx.named_metadata.entry(name.text.to_owned()).or_default().extend(nodes);
+            return Ok(());
+        };
+        let node = self.node()?;
+        let id = self.nodes.define(number, |_| self.cx.add_md(placeholder()));
+        let id = id.ok_or_else(|| self.invalid_at(span_of(&name), "is defined twice"))?;
+        self.cx.metadata[id] = node;
+        Ok(())
+    }
+
+    /// A reference to a node, or any metadata written in place.
+    pub(super) fn metadata(&mut self) -> Result<MdId> {
+        let md = match self.token.kind {
+            Kind::Metadata if let Some(number) = self.token.number() => {
+                let span = self.span();
+                self.bump();
+                return Ok(self.nodes.refer(number, span, |_| self.cx.add_md(placeholder())));
+            }
+            Kind::Metadata | Kind::Punct(b'!') => self.nested(Self::node)?,
+            _ if self.word() == "distinct" => self.nested(Self::node)?,
+            _ => Md::Const(self.typed_constant()?),
+        };
+        Ok(self.cx.add_md(md))
+    }
+
+    fn node(&mut self) -> Result<Md> {
+        let distinct = self.eat_word("distinct");
+        if self.eat(b'!') {
+            if self.token.kind == Kind::String {
+                return self.symbol().map(Md::String);
+            }
+            self.expect(b'{')?;
+            let item = |this: &mut Self| if this.eat_word("null") { Ok(None) } else { this.metadata().map(Some) };
+            return Ok(Md::Tuple { distinct, items: self.collect(b'}', item)?.into() });
+        }
+        let name = self.take(Kind::Metadata, "a metadata node")?;
+        self.expect(b'(')?;
+        match name.text {
+            "DILocation" => self.location(distinct).map_err(|error| error.at(span_of(&name))),
+            "DIExpression" => Ok(Md::Expression(self.collect(b')', Self::field)?.into())),
+            kind => {
+                let kind = DebugKind::from_keyword(kind);
+                let kind = kind.ok_or_else(|| self.invalid_at(span_of(&name), "is not a kind of node"))?;
+                let mut fields = SmallVec::<[_; 16]>::new();
+                self.list(b')', |this| {
+                    let name = this.take(Kind::Label, "the name of a field")?;
+                    fields.push((this.cx.symbol(name.text), this.field()?));
+                    Ok(())
+                })?;
+                Ok(Md::Debug(DebugNode { kind, distinct, fields: fields.as_slice().into() }))
+            }
+        }
+    }
+
+    fn location(&mut self, distinct: bool) -> Result<Md> {
+        let (mut line, mut column, mut scope, mut inlined_at) = (0, 0, None, None);
+        self.list(b')', |this| {
+            match this.take(Kind::Label, "the name of a field")?.text {
+                "line" => line = this.integer()?,
+                "column" => column = this.integer()?,
+                "scope" => scope = Some(this.metadata()?),
+                "inlinedAt" if this.word() != "null" => inlined_at = Some(this.metadata()?),
+                _ => _ = this.field()?,
+            }
+            Ok(())
+        })?;
+        let scope = scope.ok_or_else(|| Error::invalid("a location needs a `scope`"))?;
+        Ok(Md::Location(Location { line, column, distinct, scope, inlined_at }))
+    }
+
+    fn field(&mut self) -> Result<Field> {
+        let (start, text) = (self.token.start, self.token.text);
+        let field = match (self.token.kind, text) {
+            (Kind::String, _) => return self.symbol().map(Field::String),
+            (Kind::Word, "null") => Field::Null,
+            (Kind::Word, "true" | "false") => Field::Bool(text == "true"),
+            (Kind::Word, _) if text.starts_with(char::is_uppercase) => {
+                self.bump();
+                while self.eat(b'|') {
+                    if !self.bump_if(matches!(self.token.kind, Kind::Word | Kind::Number)) {
+                        return Err(self.expected("a flag"));
+                    }
+                }
+                return Ok(Field::Keyword(self.cx.symbol(&self.text[start..self.previous_end])));
+            }
+            (Kind::Number, _) => match (text.parse(), text.parse()) {
+                (Ok(value), _) => Field::UInt(value),
+                (_, Ok(value)) => Field::Int(value),
+                _ => Field::BigInt(self.cx.symbol(text)),
+            },
+            _ => return self.metadata().map(Field::Md),
+        };
+        self.bump();
+        Ok(field)
+    }
+
+    /// `!kind !node`
+    pub(super) fn attachment(&mut self) -> Result<(Symbol, MdId)> {
+        let kind = self.take(Kind::Metadata, "an attachment such as `!dbg`")?;
+        Ok((self.cx.symbol(kind.text), self.metadata()?))
+    }
+
+    /// The attachments of a function, which no commas separate.
+    pub(super) fn function_attachments(&mut self) -> Result<Attachments> {
+        let mut list = AttachmentList::new();
+        while self.token.kind == Kind::Metadata {
+            list.push(self.attachment()?);
+        }
+        Ok(self.cx.attachments.intern(&list))
+    }
+
+    /// `#dbg_value(...)` and its kin.
+    pub(super) fn debug_record(&mut self) -> Result<DebugRecord> {
+        let name = self.take(Kind::Hash, "a debug record")?;
+        let kind = DebugRecordKind::upgrade(name.text.strip_prefix("dbg_").unwrap_or_default());
+        let kind = kind.ok_or_else(|| self.invalid_at(span_of(&name), "is not a debug record"))?;
+        self.expect(b'(')?;
+        let mut record = self.record_arguments(kind, "")?;
+        while self.eat(b',') {
+            // Of what `dbg_assign` adds, only the location at its end matters without optimization.
+            if let Value::Metadata(location) = self.record_value()? {
+                record.location = location;
+            }
+        }
+        self.expect(b')')?;
+        Ok(record)
+    }
+
+    /// The start of a record's arguments, each after `prefix`. Its location is left to be set.
+    pub(super) fn record_arguments(&mut self, kind: DebugRecordKind, prefix: &str) -> Result<DebugRecord> {
+        let begin = |this: &mut Self| if prefix.is_empty() { Ok(()) } else { this.expect_word(prefix) };
+        let next = |this: &mut Self| this.expect(b',').and_then(|()| begin(this)).and_then(|()| this.metadata());
+        begin(self)?;
+        let is_list = self.bump_if(self.token.kind == Kind::Metadata && self.token.text == "DIArgList");
+        let local = |this: &mut Self| this.record_value().map(|value| Some(value).filter(|value| !matches!(value, Value::Metadata(_))));
+        let (values, variable, expression) = if kind == DebugRecordKind::Label {
+            (SmallVec::new(), self.metadata()?, None)
+        } else if is_list {
+            self.expect(b'(')?;
+            (self.collect(b')', local)?.into(), next(self)?, Some(next(self)?))
+        } else {
+            ([local(self)?].into(), next(self)?, Some(next(self)?))
+        };
+        Ok(DebugRecord { kind, values, is_list, variable, expression, location: variable })
+    }
+
+    pub(super) fn record_value(&mut self) -> Result<Value> {
+        match self.token.kind {
+            Kind::Metadata | Kind::Punct(b'!') => self.value(TypeId::METADATA),
+            _ => self.typed_value(),
+        }
+    }
+}
