@@ -198,6 +198,13 @@ impl Attrs {
         }
     }
 
+    /// Rules out every effect on memory that `effects` does not have.
+    pub(super) fn restrict_memory(&mut self, effects: MemoryEffects) {
+        if effects != MemoryEffects::ANY {
+            self.set(Attr::Memory, AttrValue::Int(self.memory().intersect(effects).0.into()));
+        }
+    }
+
     /// Adds all of `other`, whose values win.
     pub(crate) fn merge(&mut self, other: &Self) {
         for (attr, value) in &other.entries {

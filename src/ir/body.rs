@@ -114,9 +114,30 @@ impl IndexMut<InstId> for Body {
 
 /// Blocks and the order of instructions.
 impl Body {
-    pub(super) fn new(params: &[TypeId]) -> Self {
-        let params = params.iter().map(|&ty| Param { ty, name: None, first_use: None }).collect();
-        Self { params, ..Self::default() }
+    /// Leaves only parameters of these types, but keeps the allocations.
+    pub(super) fn reset(&mut self, params: &[TypeId]) {
+        self.params.clear();
+        self.params.extend(params.iter().map(|&ty| Param { ty, name: None, first_use: None }));
+        self.insts.clear();
+        self.blocks.clear();
+        (self.first_block, self.last_block) = (None, None);
+        self.operands.clear();
+        self.links.clear();
+        self.names.clear();
+        self.records.clear();
+        self.records_before = FxHashMap::default();
+        self.records_of = FxHashMap::default();
+    }
+
+    #[inline]
+    pub(super) fn value_type(&self, cx: &super::Context, value: Value) -> TypeId {
+        match value {
+            Value::Inst(inst) => self[inst].ty,
+            Value::Arg(index) => self.params[index as usize].ty,
+            Value::Const(constant) => cx[constant].ty,
+            Value::Block(_) => TypeId::LABEL,
+            Value::Metadata(_) => TypeId::METADATA,
+        }
     }
 
     pub(crate) fn param_count(&self) -> usize {
@@ -315,7 +336,7 @@ impl Body {
         self.first_use(value).is_some_and(|slot| self.links[slot].next.is_none())
     }
 
-    fn use_slots(&self, value: Value) -> impl Iterator<Item = Slot> + Clone {
+    pub(super) fn use_slots(&self, value: Value) -> impl Iterator<Item = Slot> + Clone {
         successors(self.first_use(value), |&slot| self.links[slot].next)
     }
 

@@ -176,6 +176,17 @@ impl Body {
         }
     }
 
+    /// Moves each use of a value to the position that `order` gives for it, if it gives one for each.
+    pub(super) fn reorder_uses(&mut self, value: Value, order: &[u32]) -> bool {
+        let mut slots: Vec<_> = order.iter().zip(self.use_slots(value)).collect();
+        let fits = self.use_slots(value).count() == order.len();
+        if fits {
+            slots.sort_unstable();
+            slots.iter().rev().for_each(|&(_, slot)| self.set_slot(slot, value));
+        }
+        fits || value.is_const()
+    }
+
     /// LLVM: `User::replaceUsesOfWith`.
     pub(crate) fn replace_operand(&mut self, user: InstId, old: Value, new: Value) {
         for index in 0..self[user].operand_count as usize {
@@ -301,9 +312,14 @@ impl Body {
 
 /// Blocks.
 impl Body {
+    /// Makes a block that has no place in the function yet.
+    pub(super) fn create_block(&mut self) -> BlockId {
+        self.blocks.push(Block::default())
+    }
+
     /// Adds an empty block before `next`, or at the end of the function.
     pub(crate) fn add_block(&mut self, name: &str, next: Option<BlockId>) -> BlockId {
-        let block = self.blocks.push(Block::default());
+        let block = self.create_block();
         self.move_block(block, next);
         self.set_name(Value::Block(block), name);
         block

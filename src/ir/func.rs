@@ -63,13 +63,7 @@ impl<C: Deref<Target = Context>, B: Deref<Target = Body>> Function<C, B> {
 
     #[inline]
     pub(crate) fn type_of(&self, value: Value) -> TypeId {
-        match value {
-            Value::Inst(inst) => self.body[inst].ty,
-            Value::Arg(index) => self.body.params[index as usize].ty,
-            Value::Const(constant) => self.cx[constant].ty,
-            Value::Block(_) => TypeId::LABEL,
-            Value::Metadata(_) => TypeId::METADATA,
-        }
+        self.body.value_type(&self.cx, value)
     }
 
     pub(crate) fn constant(&self, value: Value) -> Option<&Const> {

@@ -19,6 +19,11 @@ entity!(
     pub(crate) struct Mask, "mask"
 );
 
+entity!(
+    /// The interned tags of operand bundles, each with the number of its operands.
+    pub(crate) struct Bundles, "bundles"
+);
+
 /// An operand. Constants are interned, so `==` is LLVM's pointer equality.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Value {
@@ -339,6 +344,16 @@ pub(crate) enum SyncScope {
     Other(Symbol),
 }
 
+impl SyncScope {
+    pub(super) const NAMED: [(Self, &str); 5] = [
+        (Self::System, ""),
+        (Self::SingleThread, "singlethread"),
+        (Self::Block, "block"),
+        (Self::Cluster, "cluster"),
+        (Self::Device, "device"),
+    ];
+}
+
 keywords! {
     /// The update that `atomicrmw` makes.
     pub(crate) enum RmwOp {
@@ -428,6 +443,15 @@ pub(crate) struct Call {
     pub(crate) attrs: AttrList,
     pub(crate) convention: CallingConv,
     pub(crate) tail: Option<TailCall>,
+    /// Only `llvm.assume` has any. Their operands follow its argument.
+    pub(crate) bundles: Option<Bundles>,
+}
+
+impl Call {
+    /// A call with the default convention and no attributes.
+    pub(crate) fn plain(signature: TypeId) -> Self {
+        Self { signature, attrs: AttrList::default(), convention: CallingConv::C, tail: None, bundles: None }
+    }
 }
 
 keywords! {

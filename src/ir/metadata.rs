@@ -111,6 +111,13 @@ keywords! {
     }
 }
 
+impl DebugRecordKind {
+    /// The kind that follows `#dbg_` or `llvm.dbg.`. An assignment counts as a plain value.
+    pub(super) fn upgrade(name: &str) -> Option<Self> {
+        if name == "assign" { Some(Self::Value) } else { Self::from_keyword(&format!("dbg_{name}")) }
+    }
+}
+
 impl Context {
     pub(crate) fn add_md(&mut self, md: Md) -> MdId {
         self.metadata.push(md)

@@ -7,9 +7,10 @@ use rustc_hash::FxBuildHasher;
 
 use super::intern::{Interner, ListInterner, Symbols};
 use super::{
-    Attachments, AttrList, AttrSet, Attrs, Body, ConstId, Constant, Func, FuncMut, Global,
+    Attachments, AttrList, AttrSet, Attrs, Body, Bundles, Call, DataLayout, SyncScope, ConstId, Constant, Func, FuncMut, Global,
     GlobalId, Indices, Mask, Md, MdId, Symbol, Type, TypeId, TypeList, Types,
 };
+use crate::Result;
 use crate::entity::EntityVec;
 
 /// A unit of LLVM IR: functions, variables and metadata.
@@ -21,6 +22,30 @@ pub struct Module {
 }
 
 impl Module {
+    /// Reads a module from LLVM's text format, upgrades what older releases spelled differently,
+    /// and verifies it.
+    ///
+    /// ```
+    /// let module = ptxmc::ir::Module::parse(b"define i32 @one() { ret i32 1 }")?;
+    /// assert!(module.to_string().contains("  ret i32 1"));
+    /// # Ok::<(), ptxmc::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// The first thing that is malformed or that NVPTX cannot have, with its place in `source`.
+    pub fn parse(source: &[u8]) -> Result<Self> {
+        let mut module = super::text::parse(source)?;
+        super::upgrade::run(&mut module)?;
+        module.verify()?;
+        Ok(module)
+    }
+
+    /// Checks the rules of LLVM IR on which code generation relies.
+    pub(crate) fn verify(&self) -> Result<()> {
+        super::verify::run(self)
+    }
+
     /// A function that has a body.
     pub(crate) fn func(&self, id: GlobalId) -> Func<'_> {
         Func { cx: &self.cx, body: &self.bodies[id], id }
@@ -34,7 +59,7 @@ impl Module {
     /// Gives a function a body that has parameters but no blocks.
     pub(crate) fn define(&mut self, id: GlobalId) -> FuncMut<'_> {
         self.cx[id].has_body = true;
-        *self.bodies.grow_to(id) = Body::new(self.cx.param_types(self.cx[id].value_type));
+        self.bodies.grow_to(id).reset(self.cx.param_types(self.cx[id].value_type));
         self.func_mut(id)
     }
 
@@ -57,6 +82,7 @@ pub(crate) struct Context {
     pub(super) attachments: ListInterner<Attachments, (Symbol, MdId)>,
     index_lists: ListInterner<Indices, u32>,
     masks: ListInterner<Mask, i32>,
+    pub(super) bundles: ListInterner<Bundles, (Symbol, u32)>,
     pub(super) metadata: EntityVec<MdId, Md>,
     pub(crate) named_metadata: IndexMap<String, Vec<MdId>, FxBuildHasher>,
     pub(super) globals: EntityVec<GlobalId, Global>,
@@ -82,6 +108,7 @@ impl Default for Context {
             attachments: ListInterner::default(),
             index_lists: ListInterner::default(),
             masks: ListInterner::default(),
+            bundles: ListInterner::default(),
             metadata: EntityVec::default(),
             named_metadata: IndexMap::default(),
             globals: EntityVec::default(),
@@ -111,6 +138,37 @@ impl Context {
 
     pub(crate) fn mask(&mut self, lanes: &[i32]) -> Mask {
         self.masks.intern(lanes)
+    }
+
+    /// Sets the triple, and the data layout that goes with it.
+    pub(super) fn set_triple(&mut self, triple: &str) {
+        triple.clone_into(&mut self.triple);
+        let is_64_bit = triple.split('-').next() != Some("nvptx");
+        self.set_data_layout(DataLayout { is_64_bit, short_pointers: false });
+    }
+
+    pub(super) fn append_module_asm(&mut self, text: &str) {
+        self.module_asm.push_str(text);
+        if !self.module_asm.is_empty() && !self.module_asm.ends_with('\n') {
+            self.module_asm.push('\n');
+        }
+    }
+
+    pub(super) fn sync_scope(&mut self, name: &str) -> SyncScope {
+        let known = SyncScope::NAMED.iter().find(|entry| entry.1 == name);
+        known.map_or_else(|| SyncScope::Other(self.symbol(name)), |entry| entry.0)
+    }
+
+    pub(crate) fn sync_scope_name(&self, scope: SyncScope) -> &str {
+        match scope {
+            SyncScope::Other(name) => &self[name],
+            _ => SyncScope::NAMED.iter().find(|entry| entry.0 == scope).map_or("", |entry| entry.1),
+        }
+    }
+
+    /// How many of a call's operands belong to its bundles.
+    pub(super) fn bundled_count(&self, call: Call) -> usize {
+        call.bundles.map_or(0, |list| self.bundles[list].iter().map(|bundle| bundle.1 as usize).sum())
     }
 
     /// One more than the largest index of a constant, for side tables.

@@ -29,11 +29,19 @@ pub(super) struct Names {
 }
 
 impl Names {
-    /// Adds a name that the caller knows to be new.
-    pub(super) fn push(&mut self, name: &str) -> Name {
+    pub(super) fn clear(&mut self) {
+        self.text.clear();
+        self.ranges.clear();
+        self.table.clear();
+        (self.indexed, self.last_suffix) = (0, 0);
+    }
+
+    /// Adds a name that the caller knows to be new, unless it is empty.
+    #[inline]
+    pub(super) fn push(&mut self, name: &str) -> Option<Name> {
         let start = self.text.len() as u32;
         self.text.push_str(name);
-        self.ranges.push((start, self.text.len() as u32))
+        (!name.is_empty()).then(|| self.ranges.push((start, self.text.len() as u32)))
     }
 
     fn get(&self, name: Name) -> &str {

@@ -7,6 +7,7 @@ use std::ops::Index;
 
 use super::intern::{Interner, ListInterner, Symbol};
 use crate::entity::{Entity, EntityVec};
+use crate::num::FloatKind;
 
 /// An interned type: `cx[ty]` is its [`Type`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -318,6 +319,17 @@ impl Types {
 
     pub(crate) fn is_float(&self, ty: TypeId) -> bool {
         (TypeId::HALF..=TypeId::FP128).contains(&ty)
+    }
+
+    pub(crate) fn float_kind(&self, ty: TypeId) -> Option<FloatKind> {
+        match ty {
+            TypeId::HALF => Some(FloatKind::Half),
+            TypeId::BFLOAT => Some(FloatKind::BFloat),
+            TypeId::FLOAT => Some(FloatKind::Single),
+            TypeId::DOUBLE => Some(FloatKind::Double),
+            TypeId::FP128 => Some(FloatKind::Quad),
+            _ => None,
+        }
     }
 
     pub(crate) fn is_ptr(&self, ty: TypeId) -> bool {

@@ -5,7 +5,7 @@
 //! is `i1` in the shape of overload `N`, `eN` its element and `pN` a vector of pointers as long.
 //! `!` marks an argument that must be a constant.
 
-use crate::ir::MemoryEffects;
+use crate::ir::{MemoryEffects, Nvvm};
 
 /// The attributes that an intrinsic has, whatever its declaration says.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,6 +43,7 @@ macro_rules! intrinsics {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub(crate) enum Intrinsic {
             $($variant,)*
+            Nvvm(Nvvm),
         }
 
         impl Intrinsic {
@@ -58,12 +59,15 @@ macro_rules! intrinsics {
             pub(crate) fn name(self) -> &'static str {
                 match self {
                     $(Self::$variant => concat!("llvm.", $name),)*
+                    Self::Nvvm(nvvm) => nvvm.name(),
                 }
             }
 
+            /// The signature and the effects. NVVM's intrinsics have their own table.
             pub(super) fn describe(self) -> (&'static str, Effects) {
                 match self {
                     $(Self::$variant => ($signature, $effects),)*
+                    Self::Nvvm(_) => ("", Effects::Unknown),
                 }
             }
         }

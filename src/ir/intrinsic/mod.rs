@@ -1,18 +1,23 @@
 //! The functions that LLVM defines: their names, signatures and implied attributes.
 
 mod generic;
-mod nvvm;
+pub(crate) mod nvvm;
+mod signature;
 
 use generic::Effects;
 pub(crate) use generic::Intrinsic;
-pub use nvvm::{Nvvm, NvvmParam, NvvmParamFlags, NvvmProperties, NvvmType};
+pub(crate) use nvvm::{Nvvm, NvvmParam, NvvmParamFlags, NvvmProperties, NvvmType};
+pub(super) use signature::Signature;
 
-use super::{Attr, AttrSlot, AttrValue, Context, GlobalId, MemoryEffects, TypeId};
+use super::{Attr, AttrList, AttrValue, Attrs, Context, GlobalId, MemoryEffects, TypeId};
 
 impl Intrinsic {
     /// The intrinsic with the longest name that `name` starts with, up to a dot.
     pub(crate) fn lookup(name: &str) -> Option<Self> {
         let mut stem = name.strip_prefix("llvm.")?;
+        if stem.starts_with("nvvm.") {
+            return Nvvm::lookup(name).map(Self::Nvvm);
+        }
         loop {
             if let Some(intrinsic) = Self::generic(stem) {
                 return Some(intrinsic);
@@ -24,58 +29,134 @@ impl Intrinsic {
 
 impl Context {
     /// Declares an intrinsic; `overloads` are the types that its name spells out.
-    pub(crate) fn declare_intrinsic(
-        &mut self,
-        intrinsic: Intrinsic,
-        overloads: &[TypeId],
-        signature: TypeId,
-    ) -> GlobalId {
-        let mut name = intrinsic.name().to_owned();
-        for &ty in overloads {
-            name.push('.');
-            self.mangle(&mut name, ty);
-        }
+    pub(crate) fn declare_intrinsic(&mut self, intrinsic: Intrinsic, overloads: &[TypeId], signature: TypeId) -> GlobalId {
+        let name = self.intrinsic_name(intrinsic, overloads);
         self.declare_function(&name, signature)
     }
 
+    /// Declares the overload of an intrinsic that has this function type, if there is one.
+    pub(crate) fn declare_overload(&mut self, intrinsic: Intrinsic, signature: TypeId) -> Option<GlobalId> {
+        let overloads = Signature::of(intrinsic).overloads(self, signature)?;
+        Some(self.declare_intrinsic(intrinsic, &overloads, signature))
+    }
+
+    pub(super) fn intrinsic_name(&self, intrinsic: Intrinsic, overloads: &[TypeId]) -> String {
+        overloads.iter().fold(intrinsic.name().to_owned(), |name, &ty| name + "." + &self.mangle(ty))
+    }
+
     /// LLVM: `getMangledTypeStr`, for scalars and vectors.
-    fn mangle(&self, name: &mut String, ty: TypeId) {
-        if let Some(len) = self.vector_len(ty) {
-            *name += &format!("v{len}");
+    fn mangle(&self, ty: TypeId) -> String {
+        let lanes = self.vector_len(ty).map(|len| format!("v{len}")).unwrap_or_default();
+        let (scalar, bits) = (self.scalar_type(ty), self.scalar_bits(ty));
+        match self.address_space(scalar) {
+            Some(space) => format!("{lanes}p{space}"),
+            None if scalar == TypeId::BFLOAT => format!("{lanes}bf16"),
+            None if self.is_float(scalar) => format!("{lanes}f{bits}"),
+            None => format!("{lanes}i{bits}"),
         }
-        let bits = self.scalar_bits(ty);
-        *name += &match self.scalar_type(ty) {
-            TypeId::BFLOAT => "bf16".to_owned(),
-            scalar if self.is_float(scalar) => format!("f{bits}"),
-            scalar => self
-                .address_space(scalar)
-                .map_or_else(|| format!("i{bits}"), |space| format!("p{space}")),
-        };
     }
 
     /// Works out which intrinsic a function is, if any, and gives it that one's attributes.
     pub(super) fn resolve_intrinsic(&mut self, function: GlobalId) {
-        let Some(intrinsic) = Intrinsic::lookup(self.global_name(function)) else { return };
-        self[function].intrinsic = Some(intrinsic);
-        let effects = intrinsic.describe().1;
-        self[function].attrs = self.edit_attrs(self[function].attrs, AttrSlot::Function, |attrs| {
-            use Attr::*;
-            let (memory, implied): (_, &[Attr]) = match effects {
-                Effects::Pure => {
-                    (MemoryEffects::NONE, &[NoCallback, NoFree, NoSync, Speculatable, WillReturn])
-                }
-                Effects::Returns(memory) => (memory, &[NoCallback, NoFree, NoSync, WillReturn]),
-                Effects::Traps => {
-                    (MemoryEffects::INACCESSIBLE.intersect(MemoryEffects::WRITE), &[Cold, NoReturn])
-                }
-                Effects::Unknown => (MemoryEffects::ANY, &[]),
-            };
-            *attrs = Default::default();
-            attrs.add(NoUnwind);
-            implied.iter().for_each(|&attr| attrs.add(attr));
-            if memory != MemoryEffects::ANY {
-                attrs.set(Memory, AttrValue::Int(memory.0.into()));
-            }
-        });
+        let intrinsic = Intrinsic::lookup(self.global_name(function));
+        self[function].intrinsic = intrinsic;
+        self[function].attrs = match intrinsic {
+            Some(Intrinsic::Nvvm(nvvm)) => self.nvvm_attrs(nvvm),
+            Some(generic) => self.generic_attrs(generic),
+            None => return,
+        };
     }
+
+    fn generic_attrs(&mut self, intrinsic: Intrinsic) -> AttrList {
+        use Attr::*;
+        let (memory, implied): (_, &[Attr]) = match intrinsic.describe().1 {
+            Effects::Pure => (MemoryEffects::NONE, &[NoCallback, NoFree, NoSync, Speculatable, WillReturn]),
+            Effects::Returns(memory) => (memory, &[NoCallback, NoFree, NoSync, WillReturn]),
+            Effects::Traps => (MemoryEffects::INACCESSIBLE.intersect(MemoryEffects::WRITE), &[Cold, NoReturn]),
+            Effects::Unknown => (MemoryEffects::ANY, &[]),
+        };
+        let mut function = attrs_of(implied.iter().copied().chain([NoUnwind]));
+        function.restrict_memory(memory);
+
+        let pointers: &[&[Attr]] = match intrinsic {
+            Intrinsic::Memcpy | Intrinsic::MemcpyInline => &[&[Captures, NoAlias, WriteOnly], &[Captures, NoAlias, ReadOnly]],
+            Intrinsic::Memmove => &[&[Captures, WriteOnly], &[Captures, ReadOnly]],
+            Intrinsic::Memset | Intrinsic::MemsetInline => &[&[Captures, WriteOnly]],
+            Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd | Intrinsic::MaskedLoad => &[&[Captures]],
+            Intrinsic::MaskedStore | Intrinsic::InvariantStart => &[&[], &[Captures]],
+            Intrinsic::Prefetch => &[&[Captures, ReadOnly]],
+            Intrinsic::Assume => &[&[NoUndef]],
+            _ => &[],
+        };
+        let params = Signature::of(intrinsic).params.into_iter().enumerate().map(|(index, param)| {
+            let listed = pointers.get(index).copied().unwrap_or_default();
+            attrs_of(listed.iter().copied().chain(param.is_immediate.then_some(ImmArg)))
+        });
+        let sets: Vec<_> = [function, Attrs::default()].into_iter().chain(params).map(|attrs| self.attr_set(attrs)).collect();
+        self.attr_list(&sets)
+    }
+
+    fn nvvm_attrs(&mut self, nvvm: Nvvm) -> AttrList {
+        use NvvmProperties as P;
+        let properties = nvvm.properties();
+        let implied = [
+            (P::empty(), Attr::NoUnwind),
+            (P::CONVERGENT, Attr::Convergent),
+            (P::SPECULATABLE, Attr::Speculatable),
+            (P::NO_CALLBACK, Attr::NoCallback),
+            (P::NO_FREE, Attr::NoFree),
+            (P::NO_SYNC, Attr::NoSync),
+            (P::WILL_RETURN, Attr::WillReturn),
+            (P::NO_RETURN, Attr::NoReturn),
+            (P::NO_CREATE_UNDEF_OR_POISON, Attr::NoCreateUndefOrPoison),
+        ];
+        let mut function = attrs_of(implied.iter().filter(|entry| properties.contains(entry.0)).map(|entry| entry.1));
+        let limits = [
+            (P::NO_MEM, MemoryEffects::NONE),
+            (P::READ_MEM, MemoryEffects::READ),
+            (P::WRITE_MEM, MemoryEffects::WRITE),
+            (P::ARG_MEM_ONLY, MemoryEffects::ARGUMENTS),
+            (P::INACCESSIBLE_MEM_ONLY, MemoryEffects::INACCESSIBLE),
+            (P::INACCESSIBLE_MEM_OR_ARG_MEM_ONLY, MemoryEffects::ARGUMENTS.union(MemoryEffects::INACCESSIBLE)),
+        ];
+        for (property, effects) in limits {
+            if properties.contains(property) && !properties.contains(P::NO_MEM | P::HAS_SIDE_EFFECTS) {
+                function.restrict_memory(effects);
+            }
+        }
+        let result = if let [result] = nvvm.results() { self.nvvm_param_attrs(*result) } else { Attrs::default() };
+        let mut sets = vec![self.attr_set(function), self.attr_set(result)];
+        for &param in nvvm.params() {
+            let attrs = self.nvvm_param_attrs(param);
+            sets.push(self.attr_set(attrs));
+        }
+        self.attr_list(&sets)
+    }
+
+    fn nvvm_param_attrs(&mut self, param: NvvmParam) -> Attrs {
+        let implied = [
+            (NvvmParamFlags::IMM_ARG, Attr::ImmArg),
+            (NvvmParamFlags::NO_CAPTURE, Attr::Captures),
+            (NvvmParamFlags::NO_ALIAS, Attr::NoAlias),
+            (NvvmParamFlags::NO_UNDEF, Attr::NoUndef),
+            (NvvmParamFlags::READ_ONLY, Attr::ReadOnly),
+            (NvvmParamFlags::WRITE_ONLY, Attr::WriteOnly),
+        ];
+        let mut attrs = attrs_of(implied.iter().filter(|entry| param.flags().contains(entry.0)).map(|entry| entry.1));
+        if let (Some(range), NvvmType::Int(bits)) = (param.range(), param.ty()) {
+            let ty = self.int_type(bits);
+            let [low, high] = [range.start, range.end].map(|bound| self.const_int(ty, bound as i64));
+            attrs.set(Attr::Range, AttrValue::Range(low, high));
+        }
+        attrs
+    }
+}
+
+/// A set of attributes that hold nothing, in which `Captures` stands for `captures(none)`.
+fn attrs_of(kinds: impl Iterator<Item = Attr>) -> Attrs {
+    let mut attrs = Attrs::default();
+    for attr in kinds {
+        attrs.set(attr, if attr == Attr::Captures { AttrValue::Int(0) } else { AttrValue::None });
+    }
+    attrs
 }

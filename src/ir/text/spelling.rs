@@ -1,6 +1,6 @@
 //! Keyword tables that the reader and the printer share.
 
-use crate::ir::{Flags, SyncScope};
+use crate::ir::Flags;
 
 /// In the order they are printed. A flag that an earlier one covers is not printed again.
 pub(super) const FLAGS: [(&str, Flags); 16] = [
@@ -20,14 +20,6 @@ pub(super) const FLAGS: [(&str, Flags); 16] = [
     ("arcp", Flags::ARCP),
     ("contract", Flags::CONTRACT),
     ("afn", Flags::AFN),
-];
-
-pub(in crate::ir) const SCOPES: [(&str, SyncScope); 5] = [
-    ("", SyncScope::System),
-    ("singlethread", SyncScope::SingleThread),
-    ("block", SyncScope::Block),
-    ("cluster", SyncScope::Cluster),
-    ("device", SyncScope::Device),
 ];
 
 /// Indexed by the two bits that each kind of memory has.

@@ -1,0 +1,124 @@
+//! Matches function types against the signatures of intrinsics.
+
+use super::{Intrinsic, NvvmParam, NvvmType};
+use crate::ir::{Context, Type, TypeId};
+
+/// The types that an intrinsic allows in one place.
+#[derive(Clone, Copy, Debug)]
+enum Pattern {
+    Nvvm(NvvmType),
+    AnyVector,
+    Any,
+    /// `i1` in the shape of an overloaded type.
+    MaskOf(usize),
+    ElementOf(usize),
+    /// An overloaded vector of pointers as long as another overloaded type.
+    PointersFor(usize),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(in crate::ir) struct Place {
+    pattern: Pattern,
+    pub(in crate::ir) is_immediate: bool,
+}
+
+/// The results and the parameters of an intrinsic.
+pub(in crate::ir) struct Signature {
+    results: Vec<Place>,
+    pub(in crate::ir) params: Vec<Place>,
+}
+
+impl Place {
+    fn of_nvvm(param: &NvvmParam) -> Self {
+        Self { pattern: Pattern::Nvvm(param.ty()), is_immediate: param.is_immediate() }
+    }
+
+    /// See [`super::generic`] for the notation.
+    fn of_word(word: &str) -> Self {
+        let stem = word.trim_end_matches('!');
+        let number = stem.trim_start_matches(char::is_alphabetic).parse().unwrap_or(0);
+        let pattern = match stem.trim_end_matches(char::is_numeric) {
+            "V" => Pattern::AnyVector,
+            "A" => Pattern::Any,
+            "b" => Pattern::MaskOf(number as usize),
+            "e" => Pattern::ElementOf(number as usize),
+            "p" => Pattern::PointersFor(number as usize),
+            letters => Pattern::Nvvm(match letters {
+                "I" => NvvmType::AnyInt,
+                "F" => NvvmType::AnyFloat,
+                "P" => NvvmType::AnyPtr,
+                "i" => NvvmType::Int(number),
+                "double" => NvvmType::Double,
+                "ptr" => NvvmType::Ptr(0),
+                "metadata" => NvvmType::Metadata,
+                _ => NvvmType::Same(number),
+            }),
+        };
+        Self { pattern, is_immediate: word.ends_with('!') }
+    }
+
+    fn is_overloaded(self) -> bool {
+        match self.pattern {
+            Pattern::Nvvm(ty) => matches!(ty, NvvmType::AnyInt | NvvmType::AnyFloat | NvvmType::AnyPtr),
+            pattern => !matches!(pattern, Pattern::MaskOf(_) | Pattern::ElementOf(_)),
+        }
+    }
+
+    fn allows(self, cx: &Context, ty: TypeId, overloads: &[TypeId]) -> bool {
+        let has_shape_of = |index: usize| cx.vector_len(ty) == cx.vector_len(overloads[index]);
+        match self.pattern {
+            Pattern::Nvvm(pattern) => matches_nvvm(cx, pattern, ty, overloads),
+            Pattern::AnyVector => cx.is_vector(ty),
+            Pattern::Any => true,
+            Pattern::MaskOf(index) => cx.scalar_type(ty) == TypeId::I1 && has_shape_of(index),
+            Pattern::ElementOf(index) => ty == cx.scalar_type(overloads[index]),
+            Pattern::PointersFor(index) => cx.address_space(ty).is_some() && has_shape_of(index),
+        }
+    }
+}
+
+fn matches_nvvm(cx: &Context, pattern: NvvmType, ty: TypeId, overloads: &[TypeId]) -> bool {
+    match pattern {
+        NvvmType::Int(bits) => cx[ty] == Type::Int(bits),
+        NvvmType::Half => ty == TypeId::HALF,
+        NvvmType::BFloat => ty == TypeId::BFLOAT,
+        NvvmType::Float => ty == TypeId::FLOAT,
+        NvvmType::Double => ty == TypeId::DOUBLE,
+        NvvmType::Metadata => ty == TypeId::METADATA,
+        NvvmType::Ptr(space) => cx[ty] == Type::Ptr(space),
+        NvvmType::Vector(len, &element) => cx.vector_len(ty) == Some(len) && matches_nvvm(cx, element, cx.scalar_type(ty), overloads),
+        NvvmType::AnyInt => cx.is_int(cx.scalar_type(ty)),
+        NvvmType::AnyFloat => cx.is_float(cx.scalar_type(ty)),
+        NvvmType::AnyPtr => cx.is_ptr(ty),
+        NvvmType::Same(index) => overloads.get(index as usize) == Some(&ty),
+    }
+}
+
+impl Signature {
+    pub(in crate::ir) fn of(intrinsic: Intrinsic) -> Self {
+        let [results, params] = match intrinsic {
+            Intrinsic::Nvvm(nvvm) => [nvvm.results(), nvvm.params()].map(|list| list.iter().map(Place::of_nvvm).collect()),
+            generic => {
+                let (results, params) = generic.describe().0.split_once(':').unwrap_or_default();
+                [results, params].map(|list| list.split_whitespace().map(Place::of_word).collect())
+            }
+        };
+        Self { results, params }
+    }
+
+    /// The overloaded types of a function type, or `None` if it does not fit.
+    pub(in crate::ir) fn overloads(&self, cx: &Context, function: TypeId) -> Option<Vec<TypeId>> {
+        let (ret, params) = ([cx.return_type(function)], cx.param_types(function));
+        let results = match self.results.len() {
+            0 if ret[0] == TypeId::VOID => &[],
+            0 | 1 => &ret[..],
+            _ => cx.fields(ret[0]),
+        };
+        if results.len() != self.results.len() || params.len() != self.params.len() || cx.is_variadic(function) {
+            return None;
+        }
+        let mut pairs = self.results.iter().zip(results).chain(self.params.iter().zip(params));
+        let overloads: Vec<_> = pairs.clone().filter(|pair| pair.0.is_overloaded()).map(|pair| *pair.1).collect();
+        pairs.all(|(place, &ty)| place.allows(cx, ty, &overloads)).then_some(overloads)
+    }
+}
