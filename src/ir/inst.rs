@@ -450,7 +450,13 @@ pub(crate) struct Call {
 impl Call {
     /// A call with the default convention and no attributes.
     pub(crate) fn plain(signature: TypeId) -> Self {
-        Self { signature, attrs: AttrList::default(), convention: CallingConv::C, tail: None, bundles: None }
+        Self {
+            signature,
+            attrs: AttrList::default(),
+            convention: CallingConv::C,
+            tail: None,
+            bundles: None,
+        }
     }
 }
 

@@ -114,7 +114,11 @@ keywords! {
 impl DebugRecordKind {
     /// The kind that follows `#dbg_` or `llvm.dbg.`. An assignment counts as a plain value.
     pub(super) fn upgrade(name: &str) -> Option<Self> {
-        if name == "assign" { Some(Self::Value) } else { Self::from_keyword(&format!("dbg_{name}")) }
+        if name == "assign" {
+            Some(Self::Value)
+        } else {
+            Self::from_keyword(&format!("dbg_{name}"))
+        }
     }
 }
 

@@ -7,8 +7,9 @@ use rustc_hash::FxBuildHasher;
 
 use super::intern::{Interner, ListInterner, Symbols};
 use super::{
-    Attachments, AttrList, AttrSet, Attrs, Body, Bundles, Call, DataLayout, SyncScope, ConstId, Constant, Func, FuncMut, Global,
-    GlobalId, Indices, Mask, Md, MdId, Symbol, Type, TypeId, TypeList, Types,
+    Attachments, AttrList, AttrSet, Attrs, Body, Bundles, Call, ConstId, Constant, DataLayout,
+    Func, FuncMut, Global, GlobalId, Indices, Mask, Md, MdId, Symbol, SyncScope, Type, TypeId,
+    TypeList, Types,
 };
 use crate::Result;
 use crate::entity::EntityVec;
@@ -168,7 +169,8 @@ impl Context {
 
     /// How many of a call's operands belong to its bundles.
     pub(super) fn bundled_count(&self, call: Call) -> usize {
-        call.bundles.map_or(0, |list| self.bundles[list].iter().map(|bundle| bundle.1 as usize).sum())
+        call.bundles
+            .map_or(0, |list| self.bundles[list].iter().map(|bundle| bundle.1 as usize).sum())
     }
 
     /// One more than the largest index of a constant, for side tables.

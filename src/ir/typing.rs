@@ -34,7 +34,13 @@ impl Op {
             Op::ZExt | Op::UiToFp => Flags::NNEG,
             Op::ICmp(_) => Flags::SAMESIGN,
             Op::Gep(_) => Flags::INBOUNDS | Flags::NUW,
-            Op::FNeg | Op::FpTrunc | Op::FpExt | Op::FCmp(_) | Op::Phi | Op::Select | Op::Call(_) => Flags::FAST,
+            Op::FNeg
+            | Op::FpTrunc
+            | Op::FpExt
+            | Op::FCmp(_)
+            | Op::Phi
+            | Op::Select
+            | Op::Call(_) => Flags::FAST,
             _ if self.is_float_binary() => Flags::FAST,
             _ => Flags::empty(),
         }
@@ -43,7 +49,18 @@ impl Op {
     /// Whether LLVM 22 has the operation as a constant expression.
     pub(crate) fn is_constant_expression(self) -> bool {
         use Op::*;
-        matches!(self, Add | Sub | Xor | Gep(_) | Trunc | PtrToInt | PtrToAddr | IntToPtr | BitCast | AddrSpaceCast)
+        matches!(
+            self,
+            Add | Sub
+                | Xor
+                | Gep(_)
+                | Trunc
+                | PtrToInt
+                | PtrToAddr
+                | IntToPtr
+                | BitCast
+                | AddrSpaceCast
+        )
     }
 }
 
@@ -64,19 +81,32 @@ impl Context {
     pub(super) fn check_type(&self, ty: TypeId) -> Result<()> {
         let is_member = |member| self.is_value_type(member) && member != TypeId::TOKEN;
         match self[ty] {
-            Type::Int(bits) => require((1..=MAX_INT_BITS).contains(&bits), "an integer has 1 to 8388608 bits"),
-            Type::Vector { len, .. } if len > MAX_VECTOR_LANES => {
-                Err(Error::new(ErrorKind::TooLarge, format!("a vector has at most {MAX_VECTOR_LANES} lanes")))
+            Type::Int(bits) => {
+                require((1..=MAX_INT_BITS).contains(&bits), "an integer has 1 to 8388608 bits")
             }
+            Type::Vector { len, .. } if len > MAX_VECTOR_LANES => Err(Error::new(
+                ErrorKind::TooLarge,
+                format!("a vector has at most {MAX_VECTOR_LANES} lanes"),
+            )),
             Type::Vector { element, len } => require(
-                len != 0 && (self.is_int(element) || self.is_float(element) || self.is_ptr(element)),
+                len != 0
+                    && (self.is_int(element) || self.is_float(element) || self.is_ptr(element)),
                 "a vector has at least one lane, of integers, floats or pointers",
             ),
-            Type::Array { element, .. } => require(is_member(element), "an array cannot hold this type"),
-            Type::Struct(_) => require(self.fields(ty).iter().all(|&field| is_member(field)), "a struct cannot hold this type"),
+            Type::Array { element, .. } => {
+                require(is_member(element), "an array cannot hold this type")
+            }
+            Type::Struct(_) => require(
+                self.fields(ty).iter().all(|&field| is_member(field)),
+                "a struct cannot hold this type",
+            ),
             Type::Function { ret, params, .. } => {
-                require(ret == TypeId::VOID || self.is_value_type(ret), "a function cannot return this type")?;
-                let is_param = |&param: &TypeId| param == TypeId::METADATA || self.is_value_type(param);
+                require(
+                    ret == TypeId::VOID || self.is_value_type(ret),
+                    "a function cannot return this type",
+                )?;
+                let is_param =
+                    |&param: &TypeId| param == TypeId::METADATA || self.is_value_type(param);
                 require(self[params].iter().all(is_param), "a function cannot take this type")
             }
             _ => Ok(()),
@@ -86,13 +116,22 @@ impl Context {
     /// The type of an operation's result, if its operands settle it: not for casts, loads, phis
     /// and allocas. Only as much is checked as it takes to find out.
     #[inline]
-    pub(super) fn result_type<T>(&mut self, op: Op, operands: &[T], type_of: impl Fn(&Self, &T) -> TypeId) -> Result<TypeId> {
-        let operand = |index| operands.get(index).map_or(TypeId::VOID, |operand| type_of(self, operand));
-        let (first, second) = (operand(0), || operand(1));
+    pub(super) fn result_type<T>(
+        &mut self,
+        op: Op,
+        operands: &[T],
+        type_of: impl Fn(&Self, &T) -> TypeId,
+    ) -> Result<TypeId> {
+        let operand =
+            |index| operands.get(index).map_or(TypeId::VOID, |operand| type_of(self, operand));
+        let first = operand(0);
         Ok(match op {
             Op::ICmp(_) | Op::FCmp(_) => self.with_scalar_type(first, TypeId::I1),
-            Op::Select | Op::AtomicRmw(..) => second(),
-            Op::CmpXchg { .. } => self.struct_type(&[second(), TypeId::I1], false),
+            Op::Select | Op::AtomicRmw(..) => operand(1),
+            Op::CmpXchg { .. } => {
+                let fields = [operand(1), TypeId::I1];
+                self.struct_type(&fields, false)
+            }
             Op::Call(call) => self.return_type(call.signature),
             Op::Gep(_) => {
                 let shape = (0..operands.len()).map(operand).find(|&ty| self.is_vector(ty));
@@ -106,7 +145,8 @@ impl Context {
             }
             Op::ExtractValue(indices) => {
                 let member = self.indexed_type(first, &self[indices]);
-                member.ok_or_else(|| Error::invalid("the indices name no member of the aggregate"))?
+                member
+                    .ok_or_else(|| Error::invalid("the indices name no member of the aggregate"))?
             }
             Op::Store(_) | Op::Fence { .. } => TypeId::VOID,
             _ if op.is_terminator() => TypeId::VOID,
@@ -117,7 +157,9 @@ impl Context {
     /// The mask that a constant vector of `i32` spells.
     pub(super) fn mask_of(&mut self, mask: Value) -> Result<Mask> {
         let lanes = mask.as_const().and_then(|mask| {
-            let Type::Vector { element: TypeId::I32, len } = self[self[mask].ty] else { return None };
+            let Type::Vector { element: TypeId::I32, len } = self[self[mask].ty] else {
+                return None;
+            };
             let lane = |index| {
                 let lane = self.const_member(mask, index)?;
                 match &self[lane].kind {
@@ -127,7 +169,9 @@ impl Context {
             };
             (0..u64::from(len)).map(lane).collect::<Option<Vec<_>>>()
         });
-        let lanes = lanes.ok_or_else(|| Error::invalid("a shuffle mask is a constant vector of `i32` lane numbers"))?;
+        let lanes = lanes.ok_or_else(|| {
+            Error::invalid("a shuffle mask is a constant vector of `i32` lane numbers")
+        })?;
         Ok(self.mask(&lanes))
     }
 
@@ -140,8 +184,14 @@ impl Context {
         let same_shape = self.vector_len(from) == self.vector_len(to);
         let is_plain = |ty| self.is_int(ty) || self.is_float(ty);
         let is_valid = match op {
-            Op::BitCast if pointers => source == target && self.size_in_bits(from) == self.size_in_bits(to),
-            Op::BitCast => is_plain(source) && is_plain(target) && self.size_in_bits(from) == self.size_in_bits(to),
+            Op::BitCast if pointers => {
+                source == target && self.size_in_bits(from) == self.size_in_bits(to)
+            }
+            Op::BitCast => {
+                is_plain(source)
+                    && is_plain(target)
+                    && self.size_in_bits(from) == self.size_in_bits(to)
+            }
             _ if !same_shape => false,
             Op::Trunc => ints && source_bits > target_bits,
             Op::ZExt | Op::SExt => ints && source_bits < target_bits,
@@ -160,17 +210,30 @@ impl Context {
         Err(Error::invalid(format!("`{op}` cannot turn `{from}` into `{to}`")))
     }
 
-    pub(super) fn check_gep<T: Operand>(&self, source: TypeId, result: TypeId, operands: &[T], type_of: impl Fn(T) -> TypeId) -> Result<()> {
+    pub(super) fn check_gep<T: Operand>(
+        &self,
+        source: TypeId,
+        result: TypeId,
+        operands: &[T],
+        type_of: impl Fn(T) -> TypeId,
+    ) -> Result<()> {
         let base = operands.first().map(|&base| self.scalar_type(type_of(base)));
-        let has_base = base.is_some_and(|base| self.is_ptr(base) && base == self.scalar_type(result));
+        let has_base =
+            base.is_some_and(|base| self.is_ptr(base) && base == self.scalar_type(result));
         require(has_base, "the base of `getelementptr` must be a pointer")?;
         require(self.is_sized(source), "`getelementptr` needs a type that has a size")?;
         let mut current = source;
         for (position, &operand) in operands.iter().enumerate() {
             let ty = type_of(operand);
             let lanes = self.vector_len(ty);
-            require(lanes.is_none() || lanes == self.vector_len(result), "the vectors differ in length")?;
-            require(position == 0 || self.is_int(self.scalar_type(ty)), "an index must be an integer")?;
+            require(
+                lanes.is_none() || lanes == self.vector_len(result),
+                "the vectors differ in length",
+            )?;
+            require(
+                position == 0 || self.is_int(self.scalar_type(ty)),
+                "an index must be an integer",
+            )?;
             if position > 1 {
                 let index = match self[current] {
                     Type::Struct(_) if self.scalar_type(ty) != TypeId::I32 => None,
@@ -178,7 +241,8 @@ impl Context {
                     _ => Some(0),
                 };
                 let member = index.and_then(|index| self.member_type(current, index));
-                current = member.ok_or_else(|| Error::invalid("an index names no member of the type"))?;
+                current =
+                    member.ok_or_else(|| Error::invalid("an index names no member of the type"))?;
             }
         }
         Ok(())
@@ -188,22 +252,43 @@ impl Context {
     fn splat_u64(&self, constant: ConstId) -> Option<u64> {
         match &self[constant].kind {
             Const::Zero => Some(0),
-            Const::Aggregate(lanes) => self.as_u64(lanes[0]).filter(|_| lanes.iter().all(|&lane| lane == lanes[0])),
+            Const::Aggregate(lanes) => {
+                self.as_u64(lanes[0]).filter(|_| lanes.iter().all(|&lane| lane == lanes[0]))
+            }
             _ => self.as_u64(constant),
         }
     }
 
     /// A constant expression, checked and then folded as LLVM's readers fold it. Only a cast
     /// needs `cast_to`.
-    pub(super) fn checked_const_expr(&mut self, op: Op, flags: Flags, cast_to: Option<TypeId>, operands: &[ConstId]) -> Result<ConstId> {
-        let ty = cast_to.map_or_else(|| self.result_type(op, operands, |cx, &operand| cx[operand].ty), Ok)?;
+    pub(super) fn checked_const_expr(
+        &mut self,
+        op: Op,
+        flags: Flags,
+        cast_to: Option<TypeId>,
+        operands: &[ConstId],
+    ) -> Result<ConstId> {
+        let ty = cast_to
+            .map_or_else(|| self.result_type(op, operands, |cx, &operand| cx[operand].ty), Ok)?;
         match (op, operands) {
-            (Op::Gep(source), _) => self.check_gep(source, ty, operands, |operand| self[operand].ty)?,
+            (Op::Gep(source), _) => {
+                self.check_gep(source, ty, operands, |operand| self[operand].ty)?
+            }
             (_, &[operand]) if op.is_cast() => self.check_cast(op, self[operand].ty, ty)?,
-            (_, &[_, right]) if op.is_int_binary() && self[right].ty == ty && self.is_int(self.scalar_type(ty)) => {}
-            _ => return Err(Error::invalid(format!("`{}` needs two integers of one type", op.keyword()))),
+            (_, &[_, right])
+                if op.is_int_binary()
+                    && self[right].ty == ty
+                    && self.is_int(self.scalar_type(ty)) => {}
+            _ => {
+                return Err(Error::invalid(format!(
+                    "`{}` needs two integers of one type",
+                    op.keyword()
+                )));
+            }
         }
-        Ok(self.fold_const_expr(op, ty, operands).unwrap_or_else(|| self.const_expr(op, flags, ty, operands)))
+        Ok(self
+            .fold_const_expr(op, ty, operands)
+            .unwrap_or_else(|| self.const_expr(op, flags, ty, operands)))
     }
 
     fn fold_const_expr(&mut self, op: Op, ty: TypeId, operands: &[ConstId]) -> Option<ConstId> {
@@ -213,9 +298,13 @@ impl Context {
             _ if keeps_value => first,
             (_, Const::Poison) => self.const_poison(ty),
             (_, Const::Undef) if !op.is_binary() => self.const_undef(ty),
-            _ if op.is_cast() && op != Op::AddrSpaceCast && self.is_zero(first) => self.const_zero(ty),
+            _ if op.is_cast() && op != Op::AddrSpaceCast && self.is_zero(first) => {
+                self.const_zero(ty)
+            }
             (Op::Trunc, Const::Int(value)) => self.const_apint(value.trunc(self.scalar_bits(ty))),
-            (Op::BitCast, Const::Int(value)) if self.is_float(ty) => self.const_float(ty, value.low_u128()),
+            (Op::BitCast, Const::Int(value)) if self.is_float(ty) => {
+                self.const_float(ty, value.low_u128())
+            }
             (Op::BitCast, &Const::Float(bits)) if self.is_int(ty) => {
                 self.const_apint(crate::num::ApInt::from_u128(self.scalar_bits(ty), bits))
             }
@@ -224,7 +313,11 @@ impl Context {
             (Op::Xor, Const::Int(left)) => self.const_apint(left ^ self.as_int(rest[0])?),
             (Op::AddrSpaceCast, Const::Expr { op: Op::AddrSpaceCast, operands, .. }) => {
                 let inner = operands[0];
-                if self[inner].ty == ty { inner } else { self.const_expr(op, Flags::empty(), ty, &[inner]) }
+                if self[inner].ty == ty {
+                    inner
+                } else {
+                    self.const_expr(op, Flags::empty(), ty, &[inner])
+                }
             }
             _ => return None,
         })

@@ -1,12 +1,12 @@
 //! The functions that LLVM defines: their names, signatures and implied attributes.
 
 mod generic;
-pub(crate) mod nvvm;
+mod nvvm;
 mod signature;
 
 use generic::Effects;
 pub(crate) use generic::Intrinsic;
-pub(crate) use nvvm::{Nvvm, NvvmParam, NvvmParamFlags, NvvmProperties, NvvmType};
+pub use nvvm::{Nvvm, NvvmParam, NvvmParamFlags, NvvmProperties, NvvmType};
 pub(super) use signature::Signature;
 
 use super::{Attr, AttrList, AttrValue, Attrs, Context, GlobalId, MemoryEffects, TypeId};
@@ -29,19 +29,30 @@ impl Intrinsic {
 
 impl Context {
     /// Declares an intrinsic; `overloads` are the types that its name spells out.
-    pub(crate) fn declare_intrinsic(&mut self, intrinsic: Intrinsic, overloads: &[TypeId], signature: TypeId) -> GlobalId {
+    pub(crate) fn declare_intrinsic(
+        &mut self,
+        intrinsic: Intrinsic,
+        overloads: &[TypeId],
+        signature: TypeId,
+    ) -> GlobalId {
         let name = self.intrinsic_name(intrinsic, overloads);
         self.declare_function(&name, signature)
     }
 
     /// Declares the overload of an intrinsic that has this function type, if there is one.
-    pub(crate) fn declare_overload(&mut self, intrinsic: Intrinsic, signature: TypeId) -> Option<GlobalId> {
+    pub(crate) fn declare_overload(
+        &mut self,
+        intrinsic: Intrinsic,
+        signature: TypeId,
+    ) -> Option<GlobalId> {
         let overloads = Signature::of(intrinsic).overloads(self, signature)?;
         Some(self.declare_intrinsic(intrinsic, &overloads, signature))
     }
 
     pub(super) fn intrinsic_name(&self, intrinsic: Intrinsic, overloads: &[TypeId]) -> String {
-        overloads.iter().fold(intrinsic.name().to_owned(), |name, &ty| name + "." + &self.mangle(ty))
+        overloads
+            .iter()
+            .fold(intrinsic.name().to_owned(), |name, &ty| name + "." + &self.mangle(ty))
     }
 
     /// LLVM: `getMangledTypeStr`, for scalars and vectors.
@@ -70,29 +81,42 @@ impl Context {
     fn generic_attrs(&mut self, intrinsic: Intrinsic) -> AttrList {
         use Attr::*;
         let (memory, implied): (_, &[Attr]) = match intrinsic.describe().1 {
-            Effects::Pure => (MemoryEffects::NONE, &[NoCallback, NoFree, NoSync, Speculatable, WillReturn]),
+            Effects::Pure => {
+                (MemoryEffects::NONE, &[NoCallback, NoFree, NoSync, Speculatable, WillReturn])
+            }
             Effects::Returns(memory) => (memory, &[NoCallback, NoFree, NoSync, WillReturn]),
-            Effects::Traps => (MemoryEffects::INACCESSIBLE.intersect(MemoryEffects::WRITE), &[Cold, NoReturn]),
+            Effects::Traps => {
+                (MemoryEffects::INACCESSIBLE.intersect(MemoryEffects::WRITE), &[Cold, NoReturn])
+            }
             Effects::Unknown => (MemoryEffects::ANY, &[]),
         };
         let mut function = attrs_of(implied.iter().copied().chain([NoUnwind]));
         function.restrict_memory(memory);
 
         let pointers: &[&[Attr]] = match intrinsic {
-            Intrinsic::Memcpy | Intrinsic::MemcpyInline => &[&[Captures, NoAlias, WriteOnly], &[Captures, NoAlias, ReadOnly]],
+            Intrinsic::Memcpy | Intrinsic::MemcpyInline => {
+                &[&[Captures, NoAlias, WriteOnly], &[Captures, NoAlias, ReadOnly]]
+            }
             Intrinsic::Memmove => &[&[Captures, WriteOnly], &[Captures, ReadOnly]],
             Intrinsic::Memset | Intrinsic::MemsetInline => &[&[Captures, WriteOnly]],
-            Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd | Intrinsic::MaskedLoad => &[&[Captures]],
+            Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd | Intrinsic::MaskedLoad => {
+                &[&[Captures]]
+            }
             Intrinsic::MaskedStore | Intrinsic::InvariantStart => &[&[], &[Captures]],
             Intrinsic::Prefetch => &[&[Captures, ReadOnly]],
             Intrinsic::Assume => &[&[NoUndef]],
             _ => &[],
         };
-        let params = Signature::of(intrinsic).params.into_iter().enumerate().map(|(index, param)| {
-            let listed = pointers.get(index).copied().unwrap_or_default();
-            attrs_of(listed.iter().copied().chain(param.is_immediate.then_some(ImmArg)))
-        });
-        let sets: Vec<_> = [function, Attrs::default()].into_iter().chain(params).map(|attrs| self.attr_set(attrs)).collect();
+        let params =
+            Signature::of(intrinsic).params.into_iter().enumerate().map(|(index, param)| {
+                let listed = pointers.get(index).copied().unwrap_or_default();
+                attrs_of(listed.iter().copied().chain(param.is_immediate.then_some(ImmArg)))
+            });
+        let sets: Vec<_> = [function, Attrs::default()]
+            .into_iter()
+            .chain(params)
+            .map(|attrs| self.attr_set(attrs))
+            .collect();
         self.attr_list(&sets)
     }
 
@@ -110,21 +134,32 @@ impl Context {
             (P::NO_RETURN, Attr::NoReturn),
             (P::NO_CREATE_UNDEF_OR_POISON, Attr::NoCreateUndefOrPoison),
         ];
-        let mut function = attrs_of(implied.iter().filter(|entry| properties.contains(entry.0)).map(|entry| entry.1));
+        let mut function = attrs_of(
+            implied.iter().filter(|entry| properties.contains(entry.0)).map(|entry| entry.1),
+        );
         let limits = [
             (P::NO_MEM, MemoryEffects::NONE),
             (P::READ_MEM, MemoryEffects::READ),
             (P::WRITE_MEM, MemoryEffects::WRITE),
             (P::ARG_MEM_ONLY, MemoryEffects::ARGUMENTS),
             (P::INACCESSIBLE_MEM_ONLY, MemoryEffects::INACCESSIBLE),
-            (P::INACCESSIBLE_MEM_OR_ARG_MEM_ONLY, MemoryEffects::ARGUMENTS.union(MemoryEffects::INACCESSIBLE)),
+            (
+                P::INACCESSIBLE_MEM_OR_ARG_MEM_ONLY,
+                MemoryEffects::ARGUMENTS.union(MemoryEffects::INACCESSIBLE),
+            ),
         ];
         for (property, effects) in limits {
-            if properties.contains(property) && !properties.contains(P::NO_MEM | P::HAS_SIDE_EFFECTS) {
+            if properties.contains(property)
+                && !properties.contains(P::NO_MEM | P::HAS_SIDE_EFFECTS)
+            {
                 function.restrict_memory(effects);
             }
         }
-        let result = if let [result] = nvvm.results() { self.nvvm_param_attrs(*result) } else { Attrs::default() };
+        let result = if let [result] = nvvm.results() {
+            self.nvvm_param_attrs(*result)
+        } else {
+            Attrs::default()
+        };
         let mut sets = vec![self.attr_set(function), self.attr_set(result)];
         for &param in nvvm.params() {
             let attrs = self.nvvm_param_attrs(param);
@@ -142,10 +177,13 @@ impl Context {
             (NvvmParamFlags::READ_ONLY, Attr::ReadOnly),
             (NvvmParamFlags::WRITE_ONLY, Attr::WriteOnly),
         ];
-        let mut attrs = attrs_of(implied.iter().filter(|entry| param.flags().contains(entry.0)).map(|entry| entry.1));
+        let mut attrs = attrs_of(
+            implied.iter().filter(|entry| param.flags().contains(entry.0)).map(|entry| entry.1),
+        );
         if let (Some(range), NvvmType::Int(bits)) = (param.range(), param.ty()) {
             let ty = self.int_type(bits);
-            let [low, high] = [range.start, range.end].map(|bound| self.const_int(ty, bound as i64));
+            let [low, high] =
+                [range.start, range.end].map(|bound| self.const_int(ty, bound as i64));
             attrs.set(Attr::Range, AttrValue::Range(low, high));
         }
         attrs

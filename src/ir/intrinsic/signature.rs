@@ -59,7 +59,9 @@ impl Place {
 
     fn is_overloaded(self) -> bool {
         match self.pattern {
-            Pattern::Nvvm(ty) => matches!(ty, NvvmType::AnyInt | NvvmType::AnyFloat | NvvmType::AnyPtr),
+            Pattern::Nvvm(ty) => {
+                matches!(ty, NvvmType::AnyInt | NvvmType::AnyFloat | NvvmType::AnyPtr)
+            }
             pattern => !matches!(pattern, Pattern::MaskOf(_) | Pattern::ElementOf(_)),
         }
     }
@@ -86,7 +88,10 @@ fn matches_nvvm(cx: &Context, pattern: NvvmType, ty: TypeId, overloads: &[TypeId
         NvvmType::Double => ty == TypeId::DOUBLE,
         NvvmType::Metadata => ty == TypeId::METADATA,
         NvvmType::Ptr(space) => cx[ty] == Type::Ptr(space),
-        NvvmType::Vector(len, &element) => cx.vector_len(ty) == Some(len) && matches_nvvm(cx, element, cx.scalar_type(ty), overloads),
+        NvvmType::Vector(len, &element) => {
+            cx.vector_len(ty) == Some(len)
+                && matches_nvvm(cx, element, cx.scalar_type(ty), overloads)
+        }
         NvvmType::AnyInt => cx.is_int(cx.scalar_type(ty)),
         NvvmType::AnyFloat => cx.is_float(cx.scalar_type(ty)),
         NvvmType::AnyPtr => cx.is_ptr(ty),
@@ -97,7 +102,8 @@ fn matches_nvvm(cx: &Context, pattern: NvvmType, ty: TypeId, overloads: &[TypeId
 impl Signature {
     pub(in crate::ir) fn of(intrinsic: Intrinsic) -> Self {
         let [results, params] = match intrinsic {
-            Intrinsic::Nvvm(nvvm) => [nvvm.results(), nvvm.params()].map(|list| list.iter().map(Place::of_nvvm).collect()),
+            Intrinsic::Nvvm(nvvm) => [nvvm.results(), nvvm.params()]
+                .map(|list| list.iter().map(Place::of_nvvm).collect()),
             generic => {
                 let (results, params) = generic.describe().0.split_once(':').unwrap_or_default();
                 [results, params].map(|list| list.split_whitespace().map(Place::of_word).collect())
@@ -114,11 +120,15 @@ impl Signature {
             0 | 1 => &ret[..],
             _ => cx.fields(ret[0]),
         };
-        if results.len() != self.results.len() || params.len() != self.params.len() || cx.is_variadic(function) {
+        if results.len() != self.results.len()
+            || params.len() != self.params.len()
+            || cx.is_variadic(function)
+        {
             return None;
         }
         let mut pairs = self.results.iter().zip(results).chain(self.params.iter().zip(params));
-        let overloads: Vec<_> = pairs.clone().filter(|pair| pair.0.is_overloaded()).map(|pair| *pair.1).collect();
+        let overloads: Vec<_> =
+            pairs.clone().filter(|pair| pair.0.is_overloaded()).map(|pair| *pair.1).collect();
         pairs.all(|(place, &ty)| place.allows(cx, ty, &overloads)).then_some(overloads)
     }
 }

@@ -62,7 +62,9 @@ pub(super) fn unescape(mut text: &[u8]) -> Vec<u8> {
     loop {
         let (byte, rest) = match text {
             [b'\\', b'\\', rest @ ..] => (b'\\', rest),
-            [b'\\', high, low, rest @ ..] if high.is_ascii_hexdigit() && low.is_ascii_hexdigit() => {
+            [b'\\', high, low, rest @ ..]
+                if high.is_ascii_hexdigit() && low.is_ascii_hexdigit() =>
+            {
                 (digit(*high) << 4 | digit(*low), rest)
             }
             [byte, rest @ ..] => (*byte, rest),
@@ -77,7 +79,8 @@ const NAME_BYTES: [bool; 256] = {
     let mut table = [false; 256];
     let mut byte = 0u8;
     while byte < 128 {
-        table[byte as usize] = byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'$' | b'.' | b'_');
+        table[byte as usize] =
+            byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'$' | b'.' | b'_');
         byte += 1;
     }
     table
@@ -105,11 +108,14 @@ pub(super) fn token_at(source: &str, mut at: usize) -> Token<'_> {
                 continue;
             }
             b'/' if bytes.get(at + 1) == Some(&b'*') => {
-                let Some(length) = source[at + 2..].find("*/") else { return plain(Kind::Bad, at, at + 2) };
+                let Some(length) = source[at + 2..].find("*/") else {
+                    return plain(Kind::Bad, at, at + 2);
+                };
                 at += length + 4;
                 continue;
             }
-            b',' | b'=' | b'(' | b')' | b'{' | b'}' | b'[' | b']' | b'<' | b'>' | b'*' | b'|' | b':' | b'^' => {
+            b',' | b'=' | b'(' | b')' | b'{' | b'}' | b'[' | b']' | b'<' | b'>' | b'*' | b'|'
+            | b':' | b'^' => {
                 return plain(Kind::Punct(byte), at, at + 1);
             }
             b'%' => Kind::Local,
@@ -133,7 +139,10 @@ pub(super) fn token_at(source: &str, mut at: usize) -> Token<'_> {
 
 #[inline]
 fn name_end(bytes: &[u8], from: usize) -> usize {
-    bytes[from..].iter().position(|&byte| !is_name_byte(byte)).map_or(bytes.len(), |length| from + length)
+    bytes[from..]
+        .iter()
+        .position(|&byte| !is_name_byte(byte))
+        .map_or(bytes.len(), |length| from + length)
 }
 
 #[inline]
@@ -154,7 +163,9 @@ fn number(source: &str, start: usize) -> Token<'_> {
 fn quoted(source: &str, kind: Kind, start: usize, quote: usize) -> Token<'_> {
     let rest = &source[quote + 1..];
     match rest.find('"') {
-        Some(length) => Token { kind, text: &rest[..length], quoted: true, start, end: quote + length + 2 },
+        Some(length) => {
+            Token { kind, text: &rest[..length], quoted: true, start, end: quote + length + 2 }
+        }
         None => Token { kind: Kind::Bad, text: "", quoted: true, start, end: quote + 1 },
     }
 }

@@ -12,7 +12,11 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::lexer::is_name_byte;
 use super::spelling::{self, ACCESSES, ALLOC_KINDS, CAPTURES, FLAGS, FLOAT_CLASSES};
 use crate::entity::Entity;
-use crate::ir::{Attachments, Attr, AttrSet, AttrSlot, AttrValue, Attrs, CallingConv, Const, ConstId, Context, Field, Flags, Func, Global, GlobalId, GlobalKind, Linkage, Md, MdId, MemoryEffects, Module, Op, StructBody, StructType, Type, TypeId, Visibility};
+use crate::ir::{
+    Attachments, Attr, AttrSet, AttrSlot, AttrValue, Attrs, CallingConv, Const, ConstId, Context,
+    Field, Flags, Func, Global, GlobalId, GlobalKind, Linkage, Md, MdId, MemoryEffects, Module, Op,
+    StructBody, StructType, Type, TypeId, Visibility,
+};
 use crate::num::{Float, FloatKind};
 
 impl Display for Module {
@@ -25,7 +29,11 @@ impl Display for Module {
         }
         for function in self.cx.functions() {
             writeln!(f)?;
-            printer.function(f, function, self.cx[function].has_body.then(|| self.func(function)))?;
+            printer.function(
+                f,
+                function,
+                self.cx[function].has_body.then(|| self.func(function)),
+            )?;
         }
         printer.epilogue(f)
     }
@@ -44,7 +52,9 @@ where
 {
     from_fn(move |f| {
         let mut items = items.clone().into_iter().enumerate();
-        items.try_for_each(|(index, item)| write!(f, "{}{item}", if index == 0 { "" } else { separator }))
+        items.try_for_each(|(index, item)| {
+            write!(f, "{}{item}", if index == 0 { "" } else { separator })
+        })
     })
 }
 
@@ -77,13 +87,15 @@ pub(super) fn quoted(text: &(impl AsRef<[u8]> + ?Sized)) -> impl Display {
 
 /// A name, in quotes if it needs them.
 pub(super) fn identifier(name: &str) -> impl Display {
-    let is_plain = name.bytes().all(|byte| is_name_byte(byte) && byte != b'$') && !name.starts_with(|first: char| first.is_ascii_digit());
+    let is_plain = name.bytes().all(|byte| is_name_byte(byte) && byte != b'$')
+        && !name.starts_with(|first: char| first.is_ascii_digit());
     from_fn(move |f| if is_plain { f.write_str(name) } else { quoted(name).fmt(f) })
 }
 
 /// Each flag after a space.
 pub(super) fn flags(flags: Flags) -> impl Display {
-    let names = spelling::names(FLAGS.map(|(name, flag)| (name, flag.bits().into())), flags.bits().into());
+    let names =
+        spelling::names(FLAGS.map(|(name, flag)| (name, flag.bits().into())), flags.bits().into());
     from_fn(move |f| names.iter().try_for_each(|name| write!(f, " {name}")))
 }
 
@@ -128,11 +140,20 @@ impl Context {
             Type::Array { element, len } => write!(f, "[{len} x {}]", self.display_type(element)),
             Type::Struct(StructType::Literal(body)) => self.write_fields(f, body),
             Type::Struct(StructType::Named(id)) => match &self[self.structs[id].name] {
-                "" => write!(f, "%{}", self.structs.values().take(id.index()).filter(|other| self[other.name].is_empty()).count()),
+                "" => write!(
+                    f,
+                    "%{}",
+                    self.structs
+                        .values()
+                        .take(id.index())
+                        .filter(|other| self[other.name].is_empty())
+                        .count()
+                ),
                 name => write!(f, "%{}", identifier(name)),
             },
             Type::Function { ret, params, variadic } => {
-                let ellipsis = when(variadic, if self[params].is_empty() { "..." } else { ", ..." });
+                let ellipsis =
+                    when(variadic, if self[params].is_empty() { "..." } else { ", ..." });
                 let params = commas(self[params].iter().map(|&param| self.display_type(param)));
                 write!(f, "{} ({params}{ellipsis})", self.display_type(ret))
             }
@@ -141,11 +162,21 @@ impl Context {
 
     fn write_fields(&self, f: &mut Formatter<'_>, body: StructBody) -> fmt::Result {
         let fields = &self[body.fields];
-        write_struct(f, body.packed, fields.is_empty(), &commas(fields.iter().map(|&field| self.display_type(field))))
+        write_struct(
+            f,
+            body.packed,
+            fields.is_empty(),
+            &commas(fields.iter().map(|&field| self.display_type(field))),
+        )
     }
 }
 
-fn write_struct(f: &mut Formatter<'_>, packed: bool, empty: bool, members: &dyn Display) -> fmt::Result {
+fn write_struct(
+    f: &mut Formatter<'_>,
+    packed: bool,
+    empty: bool,
+    members: &dyn Display,
+) -> fmt::Result {
     let space = when(!empty, " ");
     write!(f, "{}{{{space}{members}{space}}}{}", when(packed, "<"), when(packed, ">"))
 }
@@ -162,7 +193,8 @@ pub(super) struct Printer<'a> {
 impl<'a> Printer<'a> {
     pub(super) fn new(cx: &'a Context) -> Self {
         let globals = cx.variables().chain(cx.aliases()).chain(cx.functions());
-        let unnamed_globals = globals.filter(|&global| cx.global_name(global).is_empty()).zip(0..).collect();
+        let unnamed_globals =
+            globals.filter(|&global| cx.global_name(global).is_empty()).zip(0..).collect();
         Self { cx, unnamed_globals, groups: RefCell::default(), nodes: RefCell::default() }
     }
 
@@ -186,7 +218,9 @@ impl<'a> Printer<'a> {
         match kind {
             Const::Int(value) if ty == TypeId::I1 => write!(f, "{}", value.is_one()),
             Const::Int(value) => write!(f, "{value}"),
-            &Const::Float(bits) => cx.float_kind(ty).map_or(Ok(()), |kind| write_float(f, kind, bits)),
+            &Const::Float(bits) => {
+                cx.float_kind(ty).map_or(Ok(()), |kind| write_float(f, kind, bits))
+            }
             Const::Zero if cx.is_ptr(ty) => f.write_str("null"),
             Const::Zero if ty == TypeId::TOKEN => f.write_str("none"),
             Const::Zero => f.write_str("zeroinitializer"),
@@ -207,12 +241,24 @@ impl<'a> Printer<'a> {
                 None => write!(f, "[{operands}]"),
             },
             &Const::Expr { op, flags: set, .. } => {
-                let source = if let Op::Gep(source) = op { Some(cx.display_type(source)) } else { None };
+                let source =
+                    if let Op::Gep(source) = op { Some(cx.display_type(source)) } else { None };
                 let target = optional(" to ", op.is_cast().then(|| cx.display_type(ty)), "");
-                write!(f, "{}{} ({}{operands}{target})", op.keyword(), flags(set), optional("", source, ", "))
+                write!(
+                    f,
+                    "{}{} ({}{operands}{target})",
+                    op.keyword(),
+                    flags(set),
+                    optional("", source, ", ")
+                )
             }
             Const::Asm(asm) => {
-                write!(f, "asm {}{}", when(asm.side_effects, "sideeffect "), when(asm.align_stack, "alignstack "))?;
+                write!(
+                    f,
+                    "asm {}{}",
+                    when(asm.side_effects, "sideeffect "),
+                    when(asm.align_stack, "alignstack ")
+                )?;
                 write!(f, "{}, {}", quoted(&cx[asm.text]), quoted(&cx[asm.constraints]))
             }
         }
@@ -233,7 +279,9 @@ fn write_float(f: &mut Formatter<'_>, kind: FloatKind, bits: u128) -> fmt::Resul
     };
     let short = format!("{value:.5e}");
     match short.split_once('e').filter(|_| short.parse() == Ok(value)) {
-        Some((digits, exponent)) => write!(f, "{digits}0e{:+03}", exponent.parse::<i32>().unwrap_or(0)),
+        Some((digits, exponent)) => {
+            write!(f, "{digits}0e{:+03}", exponent.parse::<i32>().unwrap_or(0))
+        }
         None => write!(f, "0x{:X}", value.to_bits()),
     }
 }
@@ -241,34 +289,57 @@ fn write_float(f: &mut Formatter<'_>, kind: FloatKind, bits: u128) -> fmt::Resul
 /// Attributes.
 impl Printer<'_> {
     /// The set between `before` and `after`, unless it is empty.
-    pub(super) fn attrs(&self, before: &'static str, attrs: &Attrs, after: &'static str) -> impl Display {
+    pub(super) fn attrs(
+        &self,
+        before: &'static str,
+        attrs: &Attrs,
+        after: &'static str,
+    ) -> impl Display {
         optional(before, (!attrs.is_empty()).then(|| self.attr_words(attrs, false)), after)
     }
 
     /// A space and `#N`, unless the set is empty.
     pub(super) fn group(&self, set: AttrSet) -> impl Display {
-        optional(" #", (!self.cx[set].is_empty()).then(|| self.groups.borrow_mut().insert_full(set).0), "")
+        optional(
+            " #",
+            (!self.cx[set].is_empty()).then(|| self.groups.borrow_mut().insert_full(set).0),
+            "",
+        )
     }
 
     fn attr_words(&self, attrs: &Attrs, in_group: bool) -> String {
         let cx = self.cx;
-        let mut strings: Vec<_> = attrs.strings.iter().map(|&(key, value)| (&cx[key], &cx[value])).collect();
+        let mut strings: Vec<_> =
+            attrs.strings.iter().map(|&(key, value)| (&cx[key], &cx[value])).collect();
         strings.sort_unstable();
-        let strings = strings.iter().map(|(key, value)| format!("{}{}", quoted(key), optional("=", (!value.is_empty()).then(|| quoted(value)), "")));
+        let strings = strings.iter().map(|(key, value)| {
+            format!(
+                "{}{}",
+                quoted(key),
+                optional("=", (!value.is_empty()).then(|| quoted(value)), "")
+            )
+        });
         let words = attrs.entries.iter().map(|(attr, value)| {
             let name = attr.keyword();
             match *value {
                 AttrValue::None => name.to_owned(),
-                AttrValue::Int(bytes) if in_group && matches!(attr, Attr::Align | Attr::AlignStack) => format!("{name}={bytes}"),
+                AttrValue::Int(bytes)
+                    if in_group && matches!(attr, Attr::Align | Attr::AlignStack) =>
+                {
+                    format!("{name}={bytes}")
+                }
                 AttrValue::Int(bytes) if *attr == Attr::Align => format!("{name} {bytes}"),
                 AttrValue::Int(2) if *attr == Attr::UwTable => name.to_owned(),
                 AttrValue::Int(bits) => format!("{name}({})", attr_argument(*attr, bits)),
                 AttrValue::Type(ty) => format!("{name}({})", cx.display_type(ty)),
                 AttrValue::Range(low, high) => {
-                    let bounds = commas([low, high].into_iter().filter_map(|bound| cx.as_int(bound)));
+                    let bounds =
+                        commas([low, high].into_iter().filter_map(|bound| cx.as_int(bound)));
                     format!("{name}({} {bounds})", cx.display_type(cx[low].ty))
                 }
-                AttrValue::ByteRanges(ref ranges) => format!("{name}({})", commas(ranges.iter().map(|range| format!("{range:?}")))),
+                AttrValue::ByteRanges(ref ranges) => {
+                    format!("{name}({})", commas(ranges.iter().map(|range| format!("{range:?}"))))
+                }
             }
         });
         words.chain(strings).collect::<Vec<_>>().join(" ")
@@ -276,14 +347,25 @@ impl Printer<'_> {
 }
 
 fn attr_argument(attr: Attr, bits: u64) -> String {
-    let captures = |bits| if bits == 0 { "none".to_owned() } else { spelling::names(CAPTURES, bits).join(", ") };
+    let captures = |bits| {
+        if bits == 0 { "none".to_owned() } else { spelling::names(CAPTURES, bits).join(", ") }
+    };
     match attr {
         Attr::Memory => {
             let access = |location: usize| ACCESSES[(bits >> (2 * location) & 3) as usize];
             let default = access(3);
-            let special = MemoryEffects::LOCATIONS.iter().enumerate().filter(|&(index, _)| access(index) != default);
+            let special = MemoryEffects::LOCATIONS
+                .iter()
+                .enumerate()
+                .filter(|&(index, _)| access(index) != default);
             let special = special.map(|(index, name)| format!("{name}: {}", access(index)));
-            commas((bits == 0 || default != "none").then(|| default.to_owned()).into_iter().chain(special)).to_string()
+            commas(
+                (bits == 0 || default != "none")
+                    .then(|| default.to_owned())
+                    .into_iter()
+                    .chain(special),
+            )
+            .to_string()
         }
         Attr::Captures => match (bits >> 4, bits & 15) {
             (other, result) if other == result => captures(other),
@@ -310,7 +392,11 @@ impl Printer<'_> {
     }
 
     pub(super) fn attachments(&self, separator: &'static str, list: Attachments) -> impl Display {
-        from_fn(move |f| self.cx[list].iter().try_for_each(|&(kind, md)| write!(f, "{separator}!{} {}", &self.cx[kind], self.metadata(md))))
+        from_fn(move |f| {
+            self.cx[list].iter().try_for_each(|&(kind, md)| {
+                write!(f, "{separator}!{} {}", &self.cx[kind], self.metadata(md))
+            })
+        })
     }
 
     fn field(&self, field: Field) -> impl Display {
@@ -331,17 +417,32 @@ impl Printer<'_> {
             &Md::String(text) => write!(f, "!{}", quoted(&self.cx[text])),
             &Md::Const(constant) => self.typed_constant(constant).fmt(f),
             Md::Tuple { distinct, items } => {
-                let items = items.iter().map(|item| self.field(item.map_or(Field::Null, Field::Md)));
+                let items =
+                    items.iter().map(|item| self.field(item.map_or(Field::Null, Field::Md)));
                 write!(f, "{}!{{{}}}", prefix(*distinct), commas(items))
             }
             Md::Location(at) => {
                 write!(f, "{}!DILocation(line: {}", prefix(at.distinct), at.line)?;
-                write!(f, "{}, scope: {}", optional(", column: ", (at.column != 0).then_some(at.column), ""), self.metadata(at.scope))?;
-                write!(f, "{})", optional(", inlinedAt: ", at.inlined_at.map(|md| self.metadata(md)), ""))
+                write!(
+                    f,
+                    "{}, scope: {}",
+                    optional(", column: ", (at.column != 0).then_some(at.column), ""),
+                    self.metadata(at.scope)
+                )?;
+                write!(
+                    f,
+                    "{})",
+                    optional(", inlinedAt: ", at.inlined_at.map(|md| self.metadata(md)), "")
+                )
             }
-            Md::Expression(items) => write!(f, "!DIExpression({})", commas(items.iter().map(|&item| self.field(item)))),
+            Md::Expression(items) => {
+                write!(f, "!DIExpression({})", commas(items.iter().map(|&item| self.field(item))))
+            }
             Md::Debug(node) => {
-                let fields = node.fields.iter().map(|&(name, field)| format!("{}: {}", &self.cx[name], self.field(field)));
+                let fields = node
+                    .fields
+                    .iter()
+                    .map(|&(name, field)| format!("{}: {}", &self.cx[name], self.field(field)));
                 write!(f, "{}!{}({})", prefix(node.distinct), node.kind.keyword(), commas(fields))
             }
         }
@@ -368,7 +469,8 @@ impl Printer<'_> {
                 writeln!(f, "{}", when(cx.structs[id].body.is_none(), "opaque"))?;
             }
         }
-        let comdats: IndexSet<_, FxBuildHasher> = cx.variables().chain(cx.functions()).filter_map(|global| cx[global].comdat).collect();
+        let comdats: IndexSet<_, FxBuildHasher> =
+            cx.variables().chain(cx.functions()).filter_map(|global| cx[global].comdat).collect();
         comdats.iter().try_for_each(|&name| writeln!(f, "${} = comdat any", identifier(&cx[name])))
     }
 
@@ -384,22 +486,39 @@ impl Printer<'_> {
         // Printing a node numbers those that it names.
         for number in 0.. {
             let Some(md) = self.nodes.borrow().get_index(number).copied() else { break };
-            writeln!(f, "{}!{number} = {}", when(number == 0, "\n"), from_fn(|f| self.node(f, md)))?;
+            writeln!(
+                f,
+                "{}!{number} = {}",
+                when(number == 0, "\n"),
+                from_fn(|f| self.node(f, md))
+            )?;
         }
         Ok(())
     }
 
     /// Linkage and visibility, each followed by a space.
     pub(super) fn linkage(&self, f: &mut Formatter<'_>, global: &Global) -> fmt::Result {
-        let is_spelled = global.linkage != Linkage::External || global.is_declaration() && !global.is_function();
-        let visibility = (global.visibility != Visibility::Default).then(|| global.visibility.keyword());
+        let is_spelled =
+            global.linkage != Linkage::External || global.is_declaration() && !global.is_function();
+        let visibility =
+            (global.visibility != Visibility::Default).then(|| global.visibility.keyword());
         let is_local_anyway = global.linkage.is_local() || visibility.is_some();
         write!(f, "{}", optional("", is_spelled.then(|| global.linkage.keyword()), " "))?;
-        write!(f, "{}{}", when(global.dso_local && !is_local_anyway, "dso_local "), optional("", visibility, " "))
+        write!(
+            f,
+            "{}{}",
+            when(global.dso_local && !is_local_anyway, "dso_local "),
+            optional("", visibility, " ")
+        )
     }
 
     /// Section, comdat and alignment, each after `separator`.
-    pub(super) fn placement(&self, f: &mut Formatter<'_>, global: &Global, separator: &str) -> fmt::Result {
+    pub(super) fn placement(
+        &self,
+        f: &mut Formatter<'_>,
+        global: &Global,
+        separator: &str,
+    ) -> fmt::Result {
         if let Some(section) = global.section {
             write!(f, "{separator}section {}", quoted(&self.cx[section]))?;
         }
@@ -419,13 +538,25 @@ impl Printer<'_> {
         write!(f, "{}{unnamed_addr}", when(global.thread_local, "thread_local "))?;
         if let (GlobalKind::Alias, Some(target)) = (global.kind, global.initializer) {
             let is_expression = matches!(self.cx[target].kind, Const::Expr { .. });
-            let pointer = optional("", (!is_expression).then(|| self.cx.display_type(self.cx[target].ty)), " ");
+            let pointer = optional(
+                "",
+                (!is_expression).then(|| self.cx.display_type(self.cx[target].ty)),
+                " ",
+            );
             return writeln!(f, "alias {ty}, {pointer}{}", from_fn(|f| self.constant(f, target)));
         }
         write!(f, "{}{}", address_space("", global.space), when(global.space != 0, " "))?;
         let kind = if global.is_constant { "constant" } else { "global" };
         write!(f, "{}{kind} {ty}", when(global.externally_initialized, "externally_initialized "))?;
-        write!(f, "{}", optional(" ", global.initializer.map(|value| from_fn(move |f| self.constant(f, value))), ""))?;
+        write!(
+            f,
+            "{}",
+            optional(
+                " ",
+                global.initializer.map(|value| from_fn(move |f| self.constant(f, value))),
+                ""
+            )
+        )?;
         self.placement(f, global, ", ")?;
         let group = self.group(self.cx.attr_set_at(global.attrs, AttrSlot::Function));
         writeln!(f, "{}{group}", self.attachments(", ", global.metadata))

@@ -48,15 +48,24 @@ pub(super) const FLOAT_CLASSES: [(&str, u64); 16] = [
     ("pnorm", 0x100),
 ];
 
-pub(super) const ALLOC_KINDS: [(&str, u64); 6] =
-    [("alloc", 1), ("realloc", 2), ("free", 4), ("uninitialized", 8), ("zeroed", 16), ("aligned", 32)];
+pub(super) const ALLOC_KINDS: [(&str, u64); 6] = [
+    ("alloc", 1),
+    ("realloc", 2),
+    ("free", 4),
+    ("uninitialized", 8),
+    ("zeroed", 16),
+    ("aligned", 32),
+];
 
 pub(super) fn lookup<T: Copy>(table: &[(&str, T)], keyword: &str) -> Option<T> {
     table.iter().find(|entry| entry.0 == keyword).map(|entry| entry.1)
 }
 
 /// The names that spell `bits`.
-pub(super) fn names<'a>(table: impl IntoIterator<Item = (&'a str, u64)>, mut bits: u64) -> Vec<&'a str> {
+pub(super) fn names<'a>(
+    table: impl IntoIterator<Item = (&'a str, u64)>,
+    mut bits: u64,
+) -> Vec<&'a str> {
     let mut names = Vec::new();
     for (name, mask) in table {
         if bits & mask == mask {

@@ -26,15 +26,22 @@ pub(super) struct Checker {
 impl Checker {
     /// Each block is phis, then other instructions, then one terminator.
     pub(super) fn check_blocks(&mut self, func: Func<'_>) -> Result<()> {
-        let in_function = |error: Error| error.at(func.global().span).in_function(func.cx.global_name(func.id));
-        require(func.blocks().next().is_some(), "a definition needs a block").map_err(in_function)?;
+        let in_function =
+            |error: Error| error.at(func.global().span).in_function(func.cx.global_name(func.id));
+        require(func.blocks().next().is_some(), "a definition needs a block")
+            .map_err(in_function)?;
         if let Some(branch) = func.users(func.entry().into()).next() {
-            return Err(locate(func, branch, Error::invalid("nothing may branch to the entry block")));
+            return Err(locate(
+                func,
+                branch,
+                Error::invalid("nothing may branch to the entry block"),
+            ));
         }
         self.positions.reset(func.inst_count(), 0);
         for block in func.blocks() {
             if !func.last_inst(block).is_some_and(|last| func[last].op.is_terminator()) {
-                let message = format!("the block `{}` does not end in a terminator", func.name(block));
+                let message =
+                    format!("the block `{}` does not end in a terminator", func.name(block));
                 return Err(in_function(Error::invalid(message)));
             }
             let mut past_phis = false;
@@ -42,7 +49,10 @@ impl Checker {
                 self.positions[inst] = position;
                 let op = func[inst].op;
                 require(op != Op::Phi || !past_phis, "phis must come first in their block")
-                    .and(require(!op.is_terminator() || func.next_inst(inst).is_none(), "a terminator must come last in its block"))
+                    .and(require(
+                        !op.is_terminator() || func.next_inst(inst).is_none(),
+                        "a terminator must come last in its block",
+                    ))
                     .map_err(|error| locate(func, inst, error))?;
                 past_phis |= op != Op::Phi;
             }
@@ -53,7 +63,9 @@ impl Checker {
     /// Expects blocks and instructions that passed their own checks.
     pub(super) fn check_values(&mut self, func: Func<'_>) -> Result<()> {
         let dominators = func.next_block(func.entry()).map(|_| {
-            DomTree::new(&Cfg::new(func.block_count(), func.blocks(), |block| func.body.successors(block)))
+            DomTree::new(&Cfg::new(func.block_count(), func.blocks(), |block| {
+                func.body.successors(block)
+            }))
         });
         for block in func.blocks() {
             self.check_phis(func, block)?;
@@ -64,11 +76,22 @@ impl Checker {
                     let at = if is_phi { func.incoming_block(user, index) } else { block };
                     let is_available = match func.parent(definition) {
                         None => false,
-                        Some(home) if home == at && (is_phi || self.positions[definition] < self.positions[user]) => true,
-                        Some(home) => dominators.as_ref().is_some_and(|tree| !tree.is_reachable(at) || home != at && tree.dominates(home, at)),
+                        Some(home)
+                            if home == at
+                                && (is_phi
+                                    || self.positions[definition] < self.positions[user]) =>
+                        {
+                            true
+                        }
+                        Some(home) => dominators.as_ref().is_some_and(|tree| {
+                            !tree.is_reachable(at) || home != at && tree.dominates(home, at)
+                        }),
                     };
                     if !is_available {
-                        let message = format!("operand {} is used where its definition does not dominate", index + 1);
+                        let message = format!(
+                            "operand {} is used where its definition does not dominate",
+                            index + 1
+                        );
                         return Err(locate(func, user, Error::invalid(message)));
                     }
                 }
@@ -88,7 +111,8 @@ impl Checker {
             self.incoming.extend(func.incoming(phi).map(|(value, block)| (block, value)));
             self.incoming.sort_unstable_by_key(|entry| entry.0);
             let matches_edges = self.incoming.iter().map(|entry| &entry.0).eq(&self.predecessors);
-            let is_consistent = self.incoming.windows(2).all(|pair| pair[0].0 != pair[1].0 || pair[0] == pair[1]);
+            let is_consistent =
+                self.incoming.windows(2).all(|pair| pair[0].0 != pair[1].0 || pair[0] == pair[1]);
             require(matches_edges, "a phi needs one value for each edge into its block")
                 .and(require(is_consistent, "a phi has different values for one block"))
                 .map_err(|error| locate(func, phi, error))?;

@@ -2,7 +2,10 @@
 
 use super::check_signature;
 use crate::ir::typing::require;
-use crate::ir::{Access, Attr, Call, Const, Context, Func, GlobalId, InlineAsm, InstId, Intrinsic, Op, Ordering, RmwOp, Type, TypeId, Value};
+use crate::ir::{
+    Access, Attr, Call, Const, Context, Func, GlobalId, InlineAsm, InstId, Intrinsic, Op, Ordering,
+    RmwOp, Type, TypeId, Value,
+};
 use crate::{Error, Result};
 
 pub(super) fn check(func: Func<'_>, inst: InstId) -> Result<()> {
@@ -13,41 +16,73 @@ pub(super) fn check(func: Func<'_>, inst: InstId) -> Result<()> {
     } else if op.is_terminator() {
         return check_terminator(func, inst);
     }
-    require(operands.iter().all(|&operand| cx.is_sized(func.type_of(operand))), "an operand must be a value that has a size")?;
+    require(
+        operands.iter().all(|&operand| cx.is_sized(func.type_of(operand))),
+        "an operand must be a value that has a size",
+    )?;
     let has_result = !matches!(op, Op::Store(_) | Op::Fence { .. });
     require(cx.is_sized(ty) == has_result, "the result must be a value that has a size")?;
 
-    let operand = |index| operands.get(index).map_or(TypeId::VOID, |&operand| func.type_of(operand));
+    let operand =
+        |index| operands.get(index).map_or(TypeId::VOID, |&operand| func.type_of(operand));
     let (first, second) = (operand(0), operand(1));
     let all_alike = || operands.iter().all(|&operand| func.type_of(operand) == ty);
     let scalar = cx.scalar_type(first);
     match op {
-        _ if op.is_int_binary() => require(cx.is_int(scalar) && all_alike(), "the operands must be integers of one type"),
-        _ if op.is_float_binary() || op == Op::FNeg => require(cx.is_float(scalar) && all_alike(), "the operands must be floats of one type"),
+        _ if op.is_int_binary() => {
+            require(cx.is_int(scalar) && all_alike(), "the operands must be integers of one type")
+        }
+        _ if op.is_float_binary() || op == Op::FNeg => {
+            require(cx.is_float(scalar) && all_alike(), "the operands must be floats of one type")
+        }
         _ if op.is_cast() => cx.check_cast(op, first, ty),
-        Op::ICmp(_) => require(first == second && (cx.is_int(scalar) || cx.is_ptr(scalar)), "`icmp` compares integers or pointers of one type"),
-        Op::FCmp(_) => require(first == second && cx.is_float(scalar), "`fcmp` compares floats of one type"),
+        Op::ICmp(_) => require(
+            first == second && (cx.is_int(scalar) || cx.is_ptr(scalar)),
+            "`icmp` compares integers or pointers of one type",
+        ),
+        Op::FCmp(_) => {
+            require(first == second && cx.is_float(scalar), "`fcmp` compares floats of one type")
+        }
         Op::Select => {
-            let fits = scalar == TypeId::I1 && (first == scalar || cx.vector_len(first) == cx.vector_len(ty));
+            let fits = scalar == TypeId::I1
+                && (first == scalar || cx.vector_len(first) == cx.vector_len(ty));
             require(fits, "the condition must be `i1`, or as many of them as there are lanes")?;
             require(second == ty && operand(2) == ty, "both choices must have one type")
         }
         Op::Gep(source) => cx.check_gep(source, ty, operands, |operand| func.type_of(operand)),
-        Op::Alloca { allocated, .. } => require(cx.is_sized(allocated) && cx.is_int(first), "`alloca` needs a type that has a size, and an integer count"),
+        Op::Alloca { allocated, .. } => require(
+            cx.is_sized(allocated) && cx.is_int(first),
+            "`alloca` needs a type that has a size, and an integer count",
+        ),
         Op::VaArg => require(cx.is_ptr(first), "`va_arg` needs a pointer"),
-        Op::ExtractElement => require(cx.is_vector(first) && cx.is_int(second), "`extractelement` needs a vector and an integer"),
-        Op::InsertElement => require(cx.is_vector(first) && second == scalar && cx.is_int(operand(2)), "`insertelement` needs a vector, an element of it and an integer"),
+        Op::ExtractElement => require(
+            cx.is_vector(first) && cx.is_int(second),
+            "`extractelement` needs a vector and an integer",
+        ),
+        Op::InsertElement => require(
+            cx.is_vector(first) && second == scalar && cx.is_int(operand(2)),
+            "`insertelement` needs a vector, an element of it and an integer",
+        ),
         Op::ShuffleVector(mask) => {
-            require(cx.is_vector(first) && first == second, "`shufflevector` needs two vectors of one type")?;
+            require(
+                cx.is_vector(first) && first == second,
+                "`shufflevector` needs two vectors of one type",
+            )?;
             let lanes = 2 * cx.member_count(first) as i64;
-            require(cx[mask].iter().all(|&lane| i64::from(lane) < lanes), "the mask names a lane that is not there")
+            require(
+                cx[mask].iter().all(|&lane| i64::from(lane) < lanes),
+                "the mask names a lane that is not there",
+            )
         }
         Op::ExtractValue(indices) | Op::InsertValue(indices) => {
             let member = if let Op::ExtractValue(_) = op { ty } else { second };
-            let fits = !cx[indices].is_empty() && cx.indexed_type(first, &cx[indices]) == Some(member);
+            let fits =
+                !cx[indices].is_empty() && cx.indexed_type(first, &cx[indices]) == Some(member);
             require(fits, "the indices name no member of this type")
         }
-        Op::Fence { ordering, .. } => require(ordering >= Ordering::Acquire, "a fence must acquire or release"),
+        Op::Fence { ordering, .. } => {
+            require(ordering >= Ordering::Acquire, "a fence must acquire or release")
+        }
         Op::Load(access) => check_access(cx, op, access, first, ty),
         Op::Store(access) => check_access(cx, op, access, second, first),
         Op::AtomicRmw(_, access) => check_access(cx, op, access, first, second),
@@ -62,16 +97,24 @@ pub(super) fn check(func: Func<'_>, inst: InstId) -> Result<()> {
 /// The metadata that code generation reads.
 fn check_annotations(func: Func<'_>, inst: InstId) -> Result<()> {
     let cx = func.cx;
-    require(func[inst].debug_loc.is_none_or(|md| cx.md_location(md).is_some()), "`!dbg` must be a location")?;
+    require(
+        func[inst].debug_loc.is_none_or(|md| cx.md_location(md).is_some()),
+        "`!dbg` must be a location",
+    )?;
     if func[inst].metadata == Default::default() {
         return Ok(());
     }
     let Some(range) = func.metadata(inst, "range") else { return Ok(()) };
     let scalar = cx.scalar_type(func[inst].ty);
-    let bound = |item: Option<_>| cx.md_const(item?).filter(|&bound| cx[bound].ty == scalar && cx.as_int(bound).is_some());
+    let bound = |item: Option<_>| {
+        cx.md_const(item?).filter(|&bound| cx[bound].ty == scalar && cx.as_int(bound).is_some())
+    };
     let is_range = |pair: &[_]| matches!(*pair, [low, high] if bound(low).zip(bound(high)).is_some_and(|(low, high)| low != high));
     let items = cx.md_items(range);
-    require(!items.is_empty() && items.chunks(2).all(is_range), "`!range` must list pairs of different integers of the result's type")
+    require(
+        !items.is_empty() && items.chunks(2).all(is_range),
+        "`!range` must list pairs of different integers of the result's type",
+    )
 }
 
 fn check_terminator(func: Func<'_>, inst: InstId) -> Result<()> {
@@ -81,29 +124,57 @@ fn check_terminator(func: Func<'_>, inst: InstId) -> Result<()> {
     match func[inst].op {
         Op::Ret => {
             let expected = cx.return_type(func.global().value_type);
-            if first == expected { Ok(()) } else { Err(Error::invalid(format!("the function must return `{}`", cx.display_type(expected)))) }
+            if first == expected {
+                Ok(())
+            } else {
+                Err(Error::invalid(format!(
+                    "the function must return `{}`",
+                    cx.display_type(expected)
+                )))
+            }
         }
-        Op::CondBr => require(first == TypeId::I1 && operands[1..].iter().all(is_target), "a branch needs an `i1` and two blocks"),
+        Op::CondBr => require(
+            first == TypeId::I1 && operands[1..].iter().all(is_target),
+            "a branch needs an `i1` and two blocks",
+        ),
         Op::Switch => {
-            require(cx.is_int(first) && operands.iter().skip(1).step_by(2).all(is_target), "a switch needs an integer and blocks")?;
+            require(
+                cx.is_int(first) && operands.iter().skip(1).step_by(2).all(is_target),
+                "a switch needs an integer and blocks",
+            )?;
             let mut cases: Vec<_> = operands.iter().step_by(2).skip(1).collect();
-            let is_case = |&&case: &&Value| func.as_int(case).is_some() && func.type_of(case) == first;
-            require(cases.iter().all(is_case), "each case must be a constant of the switch's type")?;
+            let is_case =
+                |&&case: &&Value| func.as_int(case).is_some() && func.type_of(case) == first;
+            require(
+                cases.iter().all(is_case),
+                "each case must be a constant of the switch's type",
+            )?;
             cases.sort_unstable();
-            require(cases.windows(2).all(|pair| pair[0] != pair[1]), "a switch has the same case twice")
+            require(
+                cases.windows(2).all(|pair| pair[0] != pair[1]),
+                "a switch has the same case twice",
+            )
         }
         _ => require(operands.iter().all(is_target), "a branch needs a block"),
     }
 }
 
-fn check_access(cx: &Context, op: Op, access: Access, pointer: TypeId, value: TypeId) -> Result<()> {
+fn check_access(
+    cx: &Context,
+    op: Op,
+    access: Access,
+    pointer: TypeId,
+    value: TypeId,
+) -> Result<()> {
     use Ordering::*;
     require(cx.is_ptr(pointer), "the address must be a pointer")?;
     let is_ordered = match op {
         Op::Load(_) | Op::Store(_) if !access.is_atomic() => return Ok(()),
         Op::Load(_) => !matches!(access.ordering, Release | AcqRel),
         Op::Store(_) => !matches!(access.ordering, Acquire | AcqRel),
-        Op::CmpXchg { failure, .. } => access.ordering >= Monotonic && matches!(failure, Monotonic | Acquire | SeqCst),
+        Op::CmpXchg { failure, .. } => {
+            access.ordering >= Monotonic && matches!(failure, Monotonic | Acquire | SeqCst)
+        }
         _ => access.ordering >= Monotonic,
     };
     require(is_ordered, "the operation cannot have this ordering")?;
@@ -116,7 +187,10 @@ fn check_access(cx: &Context, op: Op, access: Access, pointer: TypeId, value: Ty
     };
     require(is_allowed, "the atomic operation cannot work on this type")?;
     let bits = cx.size_in_bits(value);
-    require(bits >= 8 && bits.is_power_of_two(), "an atomic value must be a power of two bytes wide")
+    require(
+        bits >= 8 && bits.is_power_of_two(),
+        "an atomic value must be a power of two bytes wide",
+    )
 }
 
 fn check_call(func: Func<'_>, inst: InstId, call: Call) -> Result<()> {
@@ -125,9 +199,15 @@ fn check_call(func: Func<'_>, inst: InstId, call: Call) -> Result<()> {
     let params = cx.param_types(call.signature);
     require(cx.is_ptr(func.type_of(callee)), "the callee must be a pointer")?;
     if args.len() < params.len() || args.len() > params.len() && !cx.is_variadic(call.signature) {
-        return Err(Error::invalid(format!("expected {} arguments, found {}", params.len(), args.len())));
+        return Err(Error::invalid(format!(
+            "expected {} arguments, found {}",
+            params.len(),
+            args.len()
+        )));
     }
-    if let Some(index) = params.iter().zip(args).position(|(&param, &arg)| func.type_of(arg) != param) {
+    if let Some(index) =
+        params.iter().zip(args).position(|(&param, &arg)| func.type_of(arg) != param)
+    {
         let expected = cx.display_type(params[index]);
         return Err(Error::invalid(format!("argument {} must have type `{expected}`", index + 1)));
     }
@@ -136,7 +216,9 @@ fn check_call(func: Func<'_>, inst: InstId, call: Call) -> Result<()> {
     }
     if let Some(Const::Asm(asm)) = func.constant(callee) {
         check_asm(cx, asm, call.signature)?;
-    } else if let Some(callee) = func.as_global(callee).filter(|&callee| cx.global_name(callee).starts_with("llvm.")) {
+    } else if let Some(callee) =
+        func.as_global(callee).filter(|&callee| cx.global_name(callee).starts_with("llvm."))
+    {
         return check_intrinsic_call(func, inst, callee);
     }
     check_signature(cx, func[inst].ty, args.iter().map(|&arg| func.type_of(arg)), call.attrs)
@@ -145,36 +227,51 @@ fn check_call(func: Func<'_>, inst: InstId, call: Call) -> Result<()> {
 fn check_intrinsic_call(func: Func<'_>, inst: InstId, callee: GlobalId) -> Result<()> {
     let (cx, name) = (func.cx, func.cx.global_name(callee));
     let Some(intrinsic) = cx[callee].intrinsic else {
-        return Err(Error::unsupported(format!("`{name}` is not an intrinsic that ptxmc can compile")));
+        return Err(Error::unsupported(format!(
+            "`{name}` is not an intrinsic that ptxmc can compile"
+        )));
     };
-    require(func.called_function(inst).is_some(), "the intrinsic is declared with a different signature")?;
+    require(
+        func.called_function(inst).is_some(),
+        "the intrinsic is declared with a different signature",
+    )?;
     let args = func.call_args(inst);
     for (index, &arg) in args.iter().enumerate() {
         let attrs = cx.param_attrs(cx[callee].attrs, index);
         if !attrs.has(Attr::ImmArg) {
             continue;
         }
-        let problem = |what: &str| Error::invalid(format!("argument {} of `{name}` must be {what}", index + 1));
+        let problem = |what: &str| {
+            Error::invalid(format!("argument {} of `{name}` must be {what}", index + 1))
+        };
         if !matches!(func.constant(arg), Some(Const::Int(_) | Const::Float(_))) {
             return Err(problem("a constant"));
         }
         let range = attrs.range().and_then(|(low, high)| Some(cx.as_u64(low)?..cx.as_u64(high)?));
-        if let Some(range) = range.filter(|range| !func.as_u64(arg).is_some_and(|value| range.contains(&value))) {
+        if let Some(range) =
+            range.filter(|range| !func.as_u64(arg).is_some_and(|value| range.contains(&value)))
+        {
             return Err(problem(&format!("from {} to {}", range.start, range.end.wrapping_sub(1))));
         }
     }
 
-    let (result, last) = (func[inst].ty, args.last().map_or(TypeId::VOID, |&arg| func.type_of(arg)));
+    let (result, last) =
+        (func[inst].ty, args.last().map_or(TypeId::VOID, |&arg| func.type_of(arg)));
     use Intrinsic::*;
     let fits = match intrinsic {
         BSwap => cx.scalar_bits(result) % 16 == 0,
         SCmp | UCmp => cx.scalar_bits(result) >= 2 && cx.vector_len(result) == cx.vector_len(last),
-        FpToSiSat | FpToUiSat | LRound | LlRound | LRint | LlRint | Ldexp => cx.vector_len(result) == cx.vector_len(last),
+        FpToSiSat | FpToUiSat | LRound | LlRound | LRint | LlRint | Ldexp => {
+            cx.vector_len(result) == cx.vector_len(last)
+        }
         PowI => cx.is_int(last),
         PtrMask => cx.is_int(last) && cx.size_in_bits(last) == cx.size_in_bits(result),
         Memcpy | MemcpyInline | Memmove | Memset | MemsetInline => cx.is_int(func.type_of(args[2])),
-        ReduceAdd | ReduceMul | ReduceAnd | ReduceOr | ReduceXor | ReduceSMax | ReduceSMin | ReduceUMax | ReduceUMin => cx.is_int(result),
-        ReduceFAdd | ReduceFMul | ReduceFMax | ReduceFMin | ReduceFMaximum | ReduceFMinimum => cx.is_float(result),
+        ReduceAdd | ReduceMul | ReduceAnd | ReduceOr | ReduceXor | ReduceSMax | ReduceSMin
+        | ReduceUMax | ReduceUMin => cx.is_int(result),
+        ReduceFAdd | ReduceFMul | ReduceFMax | ReduceFMin | ReduceFMaximum | ReduceFMinimum => {
+            cx.is_float(result)
+        }
         _ => true,
     };
     require(fits, "the intrinsic cannot work on these types")
@@ -182,7 +279,8 @@ fn check_intrinsic_call(func: Func<'_>, inst: InstId, callee: GlobalId) -> Resul
 
 /// The constraints must account for the results and the arguments. LLVM: `InlineAsm::verify`.
 fn check_asm(cx: &Context, asm: &InlineAsm, signature: TypeId) -> Result<()> {
-    let constraints = cx[asm.constraints].split_terminator(',').filter(|constraint| !constraint.starts_with('~'));
+    let constraints =
+        cx[asm.constraints].split_terminator(',').filter(|constraint| !constraint.starts_with('~'));
     let is_output = |constraint: &&str| constraint.starts_with('=') && !constraint.contains('*');
     let outputs = constraints.clone().take_while(is_output).count();
     let inputs = constraints.count() - outputs;
@@ -193,5 +291,8 @@ fn check_asm(cx: &Context, asm: &InlineAsm, signature: TypeId) -> Result<()> {
         _ => outputs == 1,
     };
     require(fits, "the output constraints do not match the result")?;
-    require(inputs == cx.param_types(signature).len(), "the input constraints do not match the arguments")
+    require(
+        inputs == cx.param_types(signature).len(),
+        "the input constraints do not match the arguments",
+    )
 }

@@ -8,7 +8,10 @@ mod inst;
 
 use super::intrinsic::Signature;
 use super::typing::require;
-use super::{Attr, AttrList, Attrs, Const, Context, Global, GlobalId, GlobalKind, Linkage, Module, Type, TypeId};
+use super::{
+    Attr, AttrList, Attrs, Const, Context, Global, GlobalId, GlobalKind, Linkage, Module, Type,
+    TypeId,
+};
 use crate::{Error, ErrorKind, Result};
 
 /// The deepest nesting of types and constants, which later stages may recurse on.
@@ -41,7 +44,10 @@ fn check_type(cx: &Context, ty: TypeId) -> Result<()> {
     if cx.type_depth(ty) > MAX_DEPTH {
         Err(Error::new(ErrorKind::TooLarge, format!("a type nests deeper than {MAX_DEPTH} levels")))
     } else if cx.alloc_size(ty) > MAX_SIZE {
-        Err(Error::new(ErrorKind::TooLarge, format!("the type `{}` is too large", cx.display_type(ty))))
+        Err(Error::new(
+            ErrorKind::TooLarge,
+            format!("the type `{}` is too large", cx.display_type(ty)),
+        ))
     } else {
         Ok(())
     }
@@ -51,18 +57,31 @@ fn check_global(cx: &Context, id: GlobalId) -> Result<()> {
     let global = &cx[id];
     let is_external = matches!(global.linkage, Linkage::External | Linkage::ExternWeak);
     require(!global.is_declaration() || is_external, "a declaration must have external linkage")?;
-    require(global.is_declaration() || global.linkage != Linkage::ExternWeak, "a definition cannot be `extern_weak`")?;
-    let is_array = global.kind == GlobalKind::Variable && matches!(cx[global.value_type], Type::Array { .. });
-    require(global.linkage != Linkage::Appending || is_array, "only an array can have `appending` linkage")?;
+    require(
+        global.is_declaration() || global.linkage != Linkage::ExternWeak,
+        "a definition cannot be `extern_weak`",
+    )?;
+    let is_array =
+        global.kind == GlobalKind::Variable && matches!(cx[global.value_type], Type::Array { .. });
+    require(
+        global.linkage != Linkage::Appending || is_array,
+        "only an array can have `appending` linkage",
+    )?;
     match global.kind {
         GlobalKind::Function => check_function(cx, global),
         GlobalKind::Alias => check_alias(cx, id),
         _ => {
             require(cx.is_value_type(global.value_type), "a variable cannot have this type")?;
             let Some(initializer) = global.initializer else { return Ok(()) };
-            require(cx.is_sized(global.value_type), "a variable that is defined needs a type that has a size")?;
+            require(
+                cx.is_sized(global.value_type),
+                "a variable that is defined needs a type that has a size",
+            )?;
             require(cx[initializer].ty == global.value_type, "the initializer has the wrong type")?;
-            require(global.linkage != Linkage::Common || cx.is_zero(initializer), "a `common` variable must be zero")
+            require(
+                global.linkage != Linkage::Common || cx.is_zero(initializer),
+                "a `common` variable must be zero",
+            )
         }
     }
 }
@@ -73,7 +92,9 @@ fn check_alias(cx: &Context, mut alias: GlobalId) -> Result<()> {
         while let Some(Const::Expr { operands, .. }) = target.map(|target| &cx[target].kind) {
             target = operands.first().copied();
         }
-        let target = target.and_then(|target| cx.as_global(target)).filter(|&target| !cx[target].is_declaration());
+        let target = target
+            .and_then(|target| cx.as_global(target))
+            .filter(|&target| !cx[target].is_declaration());
         alias = target.ok_or_else(|| Error::invalid("an alias must stand for a definition"))?;
         if cx[alias].kind != GlobalKind::Alias {
             return Ok(());
@@ -88,7 +109,10 @@ fn check_function(cx: &Context, global: &Global) -> Result<()> {
     if name.starts_with("llvm.") {
         require(!global.has_body, "an intrinsic cannot have a body")?;
         let fits = |intrinsic| Signature::of(intrinsic).overloads(cx, signature).is_some();
-        return require(global.intrinsic.is_none_or(fits), "the intrinsic has a different signature");
+        return require(
+            global.intrinsic.is_none_or(fits),
+            "the intrinsic has a different signature",
+        );
     }
     require(global.linkage != Linkage::Common, "a function cannot be `common`")?;
     require(!global.is_kernel() || ret == TypeId::VOID, "a kernel must return `void`")?;
@@ -97,8 +121,16 @@ fn check_function(cx: &Context, global: &Global) -> Result<()> {
 }
 
 /// Checks the types and the attributes of a function or a call that is not an intrinsic.
-fn check_signature(cx: &Context, ret: TypeId, params: impl Iterator<Item = TypeId>, attrs: AttrList) -> Result<()> {
-    require(ret == TypeId::VOID || cx.is_sized(ret), "the result must have a type that has a size")?;
+fn check_signature(
+    cx: &Context,
+    ret: TypeId,
+    params: impl Iterator<Item = TypeId>,
+    attrs: AttrList,
+) -> Result<()> {
+    require(
+        ret == TypeId::VOID || cx.is_sized(ret),
+        "the result must have a type that has a size",
+    )?;
     check_attrs(cx, ret, cx.ret_attrs(attrs))?;
     params.enumerate().try_for_each(|(index, ty)| {
         require(cx.is_sized(ty), "a parameter must have a type that has a size")?;

@@ -4,7 +4,10 @@ use rustc_hash::FxHashMap;
 
 use super::{GroupUse, Kind, Parser};
 use crate::ir::text::spelling::{ACCESSES, ALLOC_KINDS, CAPTURES, FLOAT_CLASSES, lookup};
-use crate::ir::{Attr, AttrSet, AttrSlot, AttrValue, Attrs, CallingConv, GlobalId, MemoryEffects, Module, Op, Symbol};
+use crate::ir::{
+    Attr, AttrSet, AttrSlot, AttrValue, Attrs, CallingConv, GlobalId, MemoryEffects, Module, Op,
+    Symbol,
+};
 use crate::{Error, Result};
 
 impl Parser<'_> {
@@ -17,7 +20,10 @@ impl Parser<'_> {
         if self.eat_word("cc") {
             return self.integer().map(CallingConv);
         }
-        let recognize = |word: &str| match word.strip_prefix("cc").and_then(|number| number.parse().ok()) {
+        let recognize = |word: &str| match word
+            .strip_prefix("cc")
+            .and_then(|number| number.parse().ok())
+        {
             Some(number) => Some(CallingConv(number)),
             None => CallingConv::NAMED.iter().find(|entry| entry.1 == word).map(|entry| entry.0),
         };
@@ -74,7 +80,9 @@ impl Parser<'_> {
             "writeonly" => MemoryEffects::WRITE,
             "argmemonly" => MemoryEffects::ARGUMENTS,
             "inaccessiblememonly" => MemoryEffects::INACCESSIBLE,
-            "inaccessiblemem_or_argmemonly" => MemoryEffects::ARGUMENTS.union(MemoryEffects::INACCESSIBLE),
+            "inaccessiblemem_or_argmemonly" => {
+                MemoryEffects::ARGUMENTS.union(MemoryEffects::INACCESSIBLE)
+            }
             _ => return self.attribute(attrs),
         };
         self.bump();
@@ -111,7 +119,9 @@ impl Parser<'_> {
             Attr::Range => self.parenthesized(Self::range)?,
             Attr::Initializes => {
                 self.expect(b'(')?;
-                let pair = |this: &mut Self| Ok((this.integer()?, this.expect(b',').and_then(|()| this.integer())?));
+                let pair = |this: &mut Self| {
+                    Ok((this.integer()?, this.expect(b',').and_then(|()| this.integer())?))
+                };
                 AttrValue::ByteRanges(self.collect(b')', |this| this.parenthesized(pair))?.into())
             }
             _ => AttrValue::Int(self.parenthesized(|this| this.attribute_number(attr))?),
@@ -124,7 +134,9 @@ impl Parser<'_> {
         let low = self.constant(ty)?;
         self.expect(b',')?;
         let high = self.constant(ty)?;
-        if self.cx.as_int(low).and(self.cx.as_int(high)).is_none() || low == high && !self.cx.is_zero(low) {
+        if self.cx.as_int(low).and(self.cx.as_int(high)).is_none()
+            || low == high && !self.cx.is_zero(low)
+        {
             return Err(Error::invalid("a range needs two different integers").at(span));
         }
         Ok(AttrValue::Range(low, high))
@@ -135,8 +147,14 @@ impl Parser<'_> {
             Attr::Align | Attr::AlignStack => Ok(self.alignment()?.bytes()),
             Attr::Memory => self.memory_effects(),
             Attr::Captures => self.captures(),
-            Attr::UwTable => self.keyword("`sync` or `async`", |word| lookup(&[("sync", 1), ("async", 2)], word)),
-            Attr::AllocKind => Ok(self.string()?.split(',').filter_map(|kind| lookup(&ALLOC_KINDS, kind)).fold(0, |all, kind| all | kind)),
+            Attr::UwTable => {
+                self.keyword("`sync` or `async`", |word| lookup(&[("sync", 1), ("async", 2)], word))
+            }
+            Attr::AllocKind => Ok(self
+                .string()?
+                .split(',')
+                .filter_map(|kind| lookup(&ALLOC_KINDS, kind))
+                .fold(0, |all, kind| all | kind)),
             Attr::AllocSize | Attr::VScaleRange => {
                 let first: u32 = self.integer()?;
                 let default = if attr == Attr::AllocSize { u32::MAX } else { first };
@@ -144,7 +162,8 @@ impl Parser<'_> {
                 Ok(u64::from(first) << 32 | u64::from(second))
             }
             Attr::NoFpClass if self.token.kind == Kind::Word => {
-                let classes = std::iter::from_fn(|| self.eat_keyword(|word| lookup(&FLOAT_CLASSES, word)));
+                let classes =
+                    std::iter::from_fn(|| self.eat_keyword(|word| lookup(&FLOAT_CLASSES, word)));
                 Ok(classes.fold(0, |all, class| all | class))
             }
             _ => self.integer(),
@@ -156,11 +175,14 @@ impl Parser<'_> {
         loop {
             let mut mask = u64::from(MemoryEffects::ANY.0);
             if self.token.kind == Kind::Label {
-                let location = MemoryEffects::LOCATIONS.iter().position(|&name| name == self.token.text);
+                let location =
+                    MemoryEffects::LOCATIONS.iter().position(|&name| name == self.token.text);
                 mask = 3 << (2 * location.ok_or_else(|| self.expected("a kind of memory"))?);
                 self.bump();
             }
-            let access = self.keyword("a kind of access", |word| ACCESSES.iter().position(|&name| name == word))?;
+            let access = self.keyword("a kind of access", |word| {
+                ACCESSES.iter().position(|&name| name == word)
+            })?;
             bits = bits & !mask | (access as u64 * u64::from(MemoryEffects::READ.0)) & mask;
             if !self.eat(b',') {
                 return Ok(bits);
@@ -176,7 +198,8 @@ impl Parser<'_> {
                 result = Some(0);
             }
             if !self.eat_word("none") {
-                *result.as_mut().unwrap_or(&mut other) |= self.keyword("a part of a pointer", |word| lookup(&CAPTURES, word))?;
+                *result.as_mut().unwrap_or(&mut other) |=
+                    self.keyword("a part of a pointer", |word| lookup(&CAPTURES, word))?;
             }
             if !self.eat(b',') {
                 return Ok(other << 4 | result.unwrap_or(other));
@@ -191,7 +214,9 @@ pub(super) fn apply_groups(module: &mut Module, groups: &FxHashMap<u32, Attrs>, 
     for mention in uses {
         let Some(group) = groups.get(&mention.group) else { continue };
         let mut merge = |cx: &mut crate::ir::Context, list| {
-            *merged.entry((list, mention.group)).or_insert_with(|| cx.edit_attrs(list, AttrSlot::Function, |attrs| attrs.merge(group)))
+            *merged.entry((list, mention.group)).or_insert_with(|| {
+                cx.edit_attrs(list, AttrSlot::Function, |attrs| attrs.merge(group))
+            })
         };
         let Some(inst) = mention.call else {
             let list = module.cx[mention.global].attrs;

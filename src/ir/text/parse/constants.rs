@@ -20,7 +20,11 @@ impl Parser<'_> {
             _ => self.nested(|this| this.compound_constant(ty))?,
         };
         let actual = self.cx[constant].ty;
-        if actual == ty { Ok(constant) } else { Err(self.wrong_type(self.span_from(start), actual, ty)) }
+        if actual == ty {
+            Ok(constant)
+        } else {
+            Err(self.wrong_type(self.span_from(start), actual, ty))
+        }
     }
 
     fn global_address(&mut self, ty: TypeId) -> ConstId {
@@ -35,7 +39,9 @@ impl Parser<'_> {
         let text = self.token.text;
         let kind = match self.cx.int_bits(ty) {
             Some(bits) => integer_literal(bits, text).map(Const::Int),
-            None => self.cx.float_kind(ty).and_then(|kind| float_literal(kind, text)).map(Const::Float),
+            None => {
+                self.cx.float_kind(ty).and_then(|kind| float_literal(kind, text)).map(Const::Float)
+            }
         };
         let kind = kind.ok_or_else(|| self.not_of_type(ty))?;
         self.bump();
@@ -67,7 +73,9 @@ impl Parser<'_> {
                 let lane = self.parenthesized(|this| this.member(Some(this.cx.scalar_type(ty))))?;
                 return Ok(self.cx.const_splat(ty, lane));
             }
-            "blockaddress" | "dso_local_equivalent" | "no_cfi" | "ptrauth" => return Err(self.unsupported_token()),
+            "blockaddress" | "dso_local_equivalent" | "no_cfi" | "ptrauth" => {
+                return Err(self.unsupported_token());
+            }
             "" => return self.aggregate(ty),
             word if word.starts_with("u0x") || word.starts_with("s0x") => return self.number(ty),
             _ => return self.expression(ty),
@@ -80,7 +88,9 @@ impl Parser<'_> {
         let start = self.token.start;
         let member = self.typed_constant()?;
         match expected {
-            Some(ty) if ty != self.cx[member].ty => Err(self.wrong_type(self.span_from(start), self.cx[member].ty, ty)),
+            Some(ty) if ty != self.cx[member].ty => {
+                Err(self.wrong_type(self.span_from(start), self.cx[member].ty, ty))
+            }
             _ => Ok(member),
         }
     }
@@ -88,7 +98,8 @@ impl Parser<'_> {
     fn aggregate(&mut self, ty: TypeId) -> Result<ConstId> {
         let start = self.token.start;
         let packed = self.cx.struct_body(ty).is_some_and(|body| body.packed);
-        let close = match self.cx[ty] {
+        let shape = self.cx[ty];
+        let close = match shape {
             Type::Array { .. } if self.eat(b'[') => b']',
             Type::Vector { .. } if self.eat(b'<') => b'>',
             Type::Struct(_) if (!packed || self.eat(b'<')) && self.eat(b'{') => b'}',
@@ -141,7 +152,9 @@ impl Parser<'_> {
             (op, operands, None)
         };
         self.refresh_layouts();
-        self.cx.checked_const_expr(op, flags, ty, &operands).map_err(|error| error.at(self.span_from(start)))
+        self.cx
+            .checked_const_expr(op, flags, ty, &operands)
+            .map_err(|error| error.at(self.span_from(start)))
     }
 
     /// What follows `asm` in a call.
@@ -162,7 +175,9 @@ fn integer_literal(bits: u32, text: &str) -> Option<ApInt> {
     if let Ok(value) = text.parse::<i64>() {
         return Some(ApInt::from_i64(bits, value));
     }
-    let hex = |digits: &str| ApInt::from_str_radix(u32::try_from(digits.len() * 4).ok()?.max(1), digits, 16);
+    let hex = |digits: &str| {
+        ApInt::from_str_radix(u32::try_from(digits.len() * 4).ok()?.max(1), digits, 16)
+    };
     match text.split_at_checked(3) {
         Some(("u0x", digits)) => Some(hex(digits)?.zext_or_trunc(bits)),
         Some(("s0x", digits)) => {
@@ -196,7 +211,8 @@ fn float_literal(kind: FloatKind, text: &str) -> Option<u128> {
             let dropped = FloatKind::Double.precision() - kind.precision();
             let payload = bits & ((1 << 52) - 1);
             let sign = bits >> 63 << (kind.bits() - 1);
-            (payload.trailing_zeros() >= dropped).then(|| sign | Float::infinity(kind).to_bits() | payload >> dropped)
+            (payload.trailing_zeros() >= dropped)
+                .then(|| sign | Float::infinity(kind).to_bits() | payload >> dropped)
         }
         _ => {
             let value = Float::from_f64(kind, double);

@@ -20,7 +20,12 @@ pub(super) struct State<'a> {
 }
 
 impl<'a> Parser<'a> {
-    pub(super) fn function_body(&mut self, id: GlobalId, types: &[TypeId], names: &[Option<Token<'a>>]) -> Result<()> {
+    pub(super) fn function_body(
+        &mut self,
+        id: GlobalId,
+        types: &[TypeId],
+        names: &[Option<Token<'a>>],
+    ) -> Result<()> {
         self.refresh_layouts();
         self.function.body.reset(types);
         self.function.next_number = 0;
@@ -53,7 +58,11 @@ impl<'a> Parser<'a> {
         self.expect(b',')?;
         self.expect(b'{')?;
         let order = self.collect(b'}', Self::integer)?;
-        if self.function.body.reorder_uses(value, &order) { Ok(()) } else { Err(self.invalid_at(span, "needs one index for each use")) }
+        if self.function.body.reorder_uses(value, &order) {
+            Ok(())
+        } else {
+            Err(self.invalid_at(span, "needs one index for each use"))
+        }
     }
 
     fn block(&mut self, id: GlobalId) -> Result<()> {
@@ -84,7 +93,9 @@ impl<'a> Parser<'a> {
             if ty != TypeId::VOID {
                 self.define_local(name.as_ref(), Value::Inst(inst))?;
             } else if let Some(name) = name {
-                return Err(self.invalid_at(span_of(&name), "names an instruction that has no result"));
+                return Err(
+                    self.invalid_at(span_of(&name), "names an instruction that has no result")
+                );
             }
             if op.is_terminator() {
                 return Ok(());
@@ -203,6 +214,8 @@ impl<'a> Parser<'a> {
 
     pub(super) fn block_name(&mut self) -> Result<BlockId> {
         let span = self.span();
-        self.value(TypeId::LABEL)?.as_block().ok_or_else(|| Error::invalid("expected a block").at(span))
+        self.value(TypeId::LABEL)?
+            .as_block()
+            .ok_or_else(|| Error::invalid("expected a block").at(span))
     }
 }

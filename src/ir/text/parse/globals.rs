@@ -78,11 +78,20 @@ impl<'a> Parser<'a> {
         Prefix { linkage, dso_local, visibility }
     }
 
-    fn define_global(&mut self, name: &Token<'a>, prefix: &Prefix, kind: GlobalKind, ty: TypeId, space: u32) -> Result<GlobalId> {
-        let id = self.globals.define(Key::of(name), |key| self.cx.reserve_global(key.name(), space));
+    fn define_global(
+        &mut self,
+        name: &Token<'a>,
+        prefix: &Prefix,
+        kind: GlobalKind,
+        ty: TypeId,
+        space: u32,
+    ) -> Result<GlobalId> {
+        let id =
+            self.globals.define(Key::of(name), |key| self.cx.reserve_global(key.name(), space));
         let id = id.ok_or_else(|| self.invalid_at(span_of(name), "is defined twice"))?;
         if self.cx[id].space != space {
-            let problem = format!("is in address space {space}, but was used in {}", self.cx[id].space);
+            let problem =
+                format!("is in address space {space}, but was used in {}", self.cx[id].space);
             return Err(self.invalid_at(span_of(name), &problem));
         }
         self.cx.place_global(id, kind, ty);
@@ -103,7 +112,11 @@ impl<'a> Parser<'a> {
             self.parenthesized(|this| this.take(Kind::Word, "a storage model"))?;
         }
         let unnamed_addr = self.eat_keyword(UnnamedAddr::from_keyword);
-        let id = if self.eat_word("alias") { self.alias(&name, &prefix)? } else { self.variable(&name, &prefix)? };
+        let id = if self.eat_word("alias") {
+            self.alias(&name, &prefix)?
+        } else {
+            self.variable(&name, &prefix)?
+        };
         self.cx[id].thread_local = thread_local;
         self.cx[id].unnamed_addr = unnamed_addr;
 
@@ -142,8 +155,10 @@ impl<'a> Parser<'a> {
 
     fn alias(&mut self, name: &Token<'a>, prefix: &Prefix) -> Result<GlobalId> {
         let ty = self.type_then_comma()?;
-        let is_expression = matches!(self.word(), "bitcast" | "getelementptr" | "addrspacecast" | "inttoptr");
-        let target = if is_expression { self.expression(TypeId::PTR)? } else { self.typed_constant()? };
+        let is_expression =
+            matches!(self.word(), "bitcast" | "getelementptr" | "addrspacecast" | "inttoptr");
+        let target =
+            if is_expression { self.expression(TypeId::PTR)? } else { self.typed_constant()? };
         let space = self.cx.address_space(self.cx[target].ty).unwrap_or(0);
         let id = self.define_global(name, prefix, GlobalKind::Alias, ty, space)?;
         self.cx[id].initializer = Some(target);
@@ -204,7 +219,8 @@ impl<'a> Parser<'a> {
         sets[0] = self.function_attrs(id)?;
         while self.global_property(id)? {}
         self.cx[id].attrs = self.cx.attr_list(&sets);
-        self.cx[id].metadata = if has_body { self.function_attachments()? } else { declared_metadata };
+        self.cx[id].metadata =
+            if has_body { self.function_attachments()? } else { declared_metadata };
         self.cx[id].convention = convention;
         self.cx[id].unnamed_addr = unnamed_addr;
         self.cx[id].has_body = has_body;

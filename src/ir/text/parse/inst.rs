@@ -4,7 +4,10 @@ use smallvec::SmallVec;
 
 use super::{Kind, Parser};
 use crate::ir::text::spelling::{FLAGS, lookup};
-use crate::ir::{Access, Align, AttrSet, Call, DebugRecordKind, Flags, FloatPredicate, GlobalId, InstId, IntPredicate, Op, Ordering, RmwOp, SyncScope, TailCall, Type, TypeId, Value};
+use crate::ir::{
+    Access, Align, AttrSet, Call, DebugRecordKind, Flags, FloatPredicate, GlobalId, InstId,
+    IntPredicate, Op, Ordering, RmwOp, SyncScope, TailCall, Type, TypeId, Value,
+};
 use crate::{Error, Result};
 
 type Operands = SmallVec<[Value; 8]>;
@@ -78,7 +81,10 @@ impl Parser<'_> {
             "atomicrmw" => Self::atomic_update,
             "fence" => Self::fence,
             "va_arg" => Self::va_arg,
-            "invoke" | "resume" | "landingpad" | "cleanuppad" | "cleanupret" | "catchswitch" | "catchpad" | "catchret" | "indirectbr" | "callbr" => return Err(self.unsupported_token()),
+            "invoke" | "resume" | "landingpad" | "cleanuppad" | "cleanupret" | "catchswitch"
+            | "catchpad" | "catchret" | "indirectbr" | "callbr" => {
+                return Err(self.unsupported_token());
+            }
             _ => {
                 let op = self.keyword("an instruction", plain_op)?;
                 return self.plain(op).map(Some).map_err(|error| error.at(self.span_from(start)));
@@ -108,7 +114,8 @@ impl Parser<'_> {
         let mut flags = Flags::empty();
         // No flag starts as `i32` or `ptr` do, and those are what usually comes next.
         while !matches!(self.word().as_bytes(), [] | [b'p', ..] | [b'i', b'0'..=b'9', ..])
-            && let Some(flag) = self.eat_keyword(|word| lookup(&FLAGS, word).filter(|&flag| allowed.contains(flag)))
+            && let Some(flag) =
+                self.eat_keyword(|word| lookup(&FLAGS, word).filter(|&flag| allowed.contains(flag)))
         {
             flags |= flag;
         }
@@ -289,7 +296,8 @@ impl Parser<'_> {
     }
 
     fn ordering(&mut self) -> Result<Ordering> {
-        let recognize = |word: &str| Ordering::from_keyword(word).filter(|&found| found != Ordering::NotAtomic);
+        let recognize =
+            |word: &str| Ordering::from_keyword(word).filter(|&found| found != Ordering::NotAtomic);
         self.keyword("an ordering such as `monotonic`", recognize)
     }
 
@@ -306,7 +314,11 @@ impl Parser<'_> {
 
     #[inline]
     fn aligned(&mut self, access: Access, default: Align) -> Result<Access> {
-        let align = if self.more() { self.expect_word("align").and_then(|()| self.alignment())? } else { default };
+        let align = if self.more() {
+            self.expect_word("align").and_then(|()| self.alignment())?
+        } else {
+            default
+        };
         Ok(Access { align, ..access })
     }
 
@@ -362,16 +374,19 @@ impl Parser<'_> {
         self.expect_word("call")?;
         let flags = self.flags(Flags::FAST);
         let convention = self.calling_convention()?;
-        let mut sets = SmallVec::<[AttrSet; 10]>::from_slice(&[AttrSet::default(), self.param_attrs()?]);
+        let mut sets =
+            SmallVec::<[AttrSet; 10]>::from_slice(&[AttrSet::default(), self.param_attrs()?]);
         let space = self.address_space()?;
         let ty = self.ty()?;
         if self.token.kind == Kind::Global
-            && let Some(kind) = self.token.text.strip_prefix("llvm.dbg.").and_then(DebugRecordKind::upgrade)
+            && let Some(kind) =
+                self.token.text.strip_prefix("llvm.dbg.").and_then(DebugRecordKind::upgrade)
         {
             return self.debug_intrinsic(kind, function).map(|()| None);
         }
         let pointer = self.cx.ptr_type(space);
-        let callee = if self.eat_word("asm") { self.inline_asm()?.into() } else { self.value(pointer)? };
+        let callee =
+            if self.eat_word("asm") { self.inline_asm()?.into() } else { self.value(pointer)? };
 
         let (mut operands, mut types) = (Operands::new(), SmallVec::<[TypeId; 8]>::new());
         self.expect(b'(')?;
@@ -424,7 +439,8 @@ impl Parser<'_> {
             let (kind, node) = self.attachment()?;
             location = location.or((self.cx[kind] == *"dbg").then_some(node));
         }
-        record.location = location.ok_or_else(|| Error::invalid("a debug intrinsic needs `!dbg`").at(span))?;
+        record.location =
+            location.ok_or_else(|| Error::invalid("a debug intrinsic needs `!dbg`").at(span))?;
         self.function.records.push(record);
         Ok(())
     }

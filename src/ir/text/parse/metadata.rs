@@ -3,7 +3,10 @@
 use smallvec::SmallVec;
 
 use super::{Kind, Parser, span_of};
-use crate::ir::{Attachments, DebugKind, DebugNode, DebugRecord, DebugRecordKind, Field, Location, Md, MdId, Symbol, TypeId, Value};
+use crate::ir::{
+    Attachments, DebugKind, DebugNode, DebugRecord, DebugRecordKind, Field, Location, Md, MdId,
+    Symbol, TypeId, Value,
+};
 use crate::{Error, Result};
 
 pub(super) type AttachmentList = SmallVec<[(Symbol, MdId); 4]>;
@@ -53,7 +56,9 @@ impl Parser<'_> {
                 return self.symbol().map(Md::String);
             }
             self.expect(b'{')?;
-            let item = |this: &mut Self| if this.eat_word("null") { Ok(None) } else { this.metadata().map(Some) };
+            let item = |this: &mut Self| {
+                if this.eat_word("null") { Ok(None) } else { this.metadata().map(Some) }
+            };
             return Ok(Md::Tuple { distinct, items: self.collect(b'}', item)?.into() });
         }
         let name = self.take(Kind::Metadata, "a metadata node")?;
@@ -63,7 +68,8 @@ impl Parser<'_> {
             "DIExpression" => Ok(Md::Expression(self.collect(b')', Self::field)?.into())),
             kind => {
                 let kind = DebugKind::from_keyword(kind);
-                let kind = kind.ok_or_else(|| self.invalid_at(span_of(&name), "is not a kind of node"))?;
+                let kind =
+                    kind.ok_or_else(|| self.invalid_at(span_of(&name), "is not a kind of node"))?;
                 let mut fields = SmallVec::<[_; 16]>::new();
                 self.list(b')', |this| {
                     let name = this.take(Kind::Label, "the name of a field")?;
@@ -150,12 +156,23 @@ impl Parser<'_> {
     }
 
     /// The start of a record's arguments, each after `prefix`. Its location is left to be set.
-    pub(super) fn record_arguments(&mut self, kind: DebugRecordKind, prefix: &str) -> Result<DebugRecord> {
-        let begin = |this: &mut Self| if prefix.is_empty() { Ok(()) } else { this.expect_word(prefix) };
-        let next = |this: &mut Self| this.expect(b',').and_then(|()| begin(this)).and_then(|()| this.metadata());
+    pub(super) fn record_arguments(
+        &mut self,
+        kind: DebugRecordKind,
+        prefix: &str,
+    ) -> Result<DebugRecord> {
+        let begin =
+            |this: &mut Self| if prefix.is_empty() { Ok(()) } else { this.expect_word(prefix) };
+        let next = |this: &mut Self| {
+            this.expect(b',').and_then(|()| begin(this)).and_then(|()| this.metadata())
+        };
         begin(self)?;
-        let is_list = self.bump_if(self.token.kind == Kind::Metadata && self.token.text == "DIArgList");
-        let local = |this: &mut Self| this.record_value().map(|value| Some(value).filter(|value| !matches!(value, Value::Metadata(_))));
+        let is_list =
+            self.bump_if(self.token.kind == Kind::Metadata && self.token.text == "DIArgList");
+        let local = |this: &mut Self| {
+            this.record_value()
+                .map(|value| Some(value).filter(|value| !matches!(value, Value::Metadata(_))))
+        };
         let (values, variable, expression) = if kind == DebugRecordKind::Label {
             (SmallVec::new(), self.metadata()?, None)
         } else if is_list {

@@ -240,7 +240,11 @@ impl<'a> Parser<'a> {
         self.expect(close)
     }
 
-    fn collect<T>(&mut self, close: u8, mut item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+    fn collect<T>(
+        &mut self,
+        close: u8,
+        mut item: impl FnMut(&mut Self) -> Result<T>,
+    ) -> Result<Vec<T>> {
         let mut items = Vec::new();
         self.list(close, |this| item(this).map(|item| items.push(item)))?;
         Ok(items)

@@ -144,7 +144,11 @@ impl Parser<'_> {
         }
         self.parenthesized(|this| {
             let (span, space) = (this.span(), this.integer()?);
-            if space < 1 << 24 { Ok(space) } else { Err(this.invalid_at(span, "is too large for an address space")) }
+            if space < 1 << 24 {
+                Ok(space)
+            } else {
+                Err(this.invalid_at(span, "is too large for an address space"))
+            }
         })
     }
 
