@@ -1,4 +1,4 @@
 //! The `emit` module.
 
 pub(crate) mod abi;
-mod uses;
+pub(crate) mod uses;

@@ -5,13 +5,13 @@ use crate::ir::{Const, ConstId, Context, Func, GlobalId, GlobalKind, InstId, Mod
 
 /// The uses of one global.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct GlobalUses {
+pub(crate) struct GlobalUses {
     /// Anything at all mentions it, if only `llvm.used` or an alias.
     pub(super) any: bool,
     /// A variable that is emitted has its address.
     pub(super) in_initializer: bool,
     /// It is used other than as the callee of a call with its own signature.
-    pub(super) address_taken: bool,
+    pub(crate) address_taken: bool,
     /// The positions, among the definitions, of the first and the last function that mention it.
     pub(super) functions: Option<(u32, u32)>,
 }
@@ -27,7 +27,7 @@ enum User {
 }
 
 /// The uses of every global, given the functions that are compiled.
-pub(super) fn find(module: &Module, definitions: &[GlobalId]) -> EntityVec<GlobalId, GlobalUses> {
+pub(crate) fn find(module: &Module, definitions: &[GlobalId]) -> EntityVec<GlobalId, GlobalUses> {
     let cx = &module.cx;
     let mut finder = Finder {
         cx,

@@ -140,6 +140,12 @@ impl Body {
         }
     }
 
+    /// Appends a parameter. The function's signature is the caller's to change.
+    pub(crate) fn add_param(&mut self, ty: TypeId) -> Value {
+        self.params.push(Param { ty, name: None, first_use: None });
+        Value::Arg(self.params.len() as u32 - 1)
+    }
+
     pub(crate) fn param_count(&self) -> usize {
         self.params.len()
     }

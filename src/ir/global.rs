@@ -198,6 +198,15 @@ impl Context {
         }
     }
 
+    /// Moves a variable to another address space. Returns its new address; uses of the old one
+    /// are the caller's to replace.
+    pub(crate) fn set_global_space(&mut self, global: GlobalId, space: u32) -> ConstId {
+        let pointer = self.ptr_type(space);
+        self[global].space = space;
+        self[global].address = self.intern_const(pointer, Const::Global(global));
+        self[global].address
+    }
+
     /// Moves `global` to just before `next` in the module's order.
     pub(crate) fn move_global_before(&mut self, global: GlobalId, next: GlobalId) {
         self.global_order.retain(|&other| other != global);

@@ -1,1 +1,198 @@
-//! The `opt` module.
+//! The passes that llc runs on IR before it selects instructions.
+//!
+//! Expects a verified module under the target's data layout. Afterwards the module holds only what
+//! the selection DAG can build. The passes keep LLVM's names and order, and they name and place
+//! what they create as LLVM's do, since both reach the PTX. `docs/passes.md` lists them.
+
+mod build;
+mod fold;
+mod gep;
+mod local;
+mod mem_loops;
+mod space;
+mod use_order;
+mod view;
+
+mod aggregate_copies;
+mod alloca_hoisting;
+mod atomic_expand;
+mod atomic_lower;
+mod ctor_dtor;
+mod expand_div;
+mod expand_float;
+mod expand_insts;
+mod generic_to_nvvm;
+mod global_names;
+mod lower_args;
+mod lower_unreachable;
+mod masked_memory;
+mod pre_isel;
+mod reflect;
+mod unreachable_blocks;
+mod unsupported;
+mod variadics;
+
+use std::fmt::Write;
+use std::time::{Duration, Instant};
+
+use crate::OptLevel::{self, O0, O3};
+use crate::ir::{Attr, FuncMut, InstId, Module};
+use crate::{Error, ErrorKind, Options, Result};
+
+struct Pass {
+    name: &'static str,
+    /// The lowest and the highest level at which it runs.
+    levels: (OptLevel, OptLevel),
+    run: Run,
+}
+
+#[derive(Clone, Copy)]
+enum Run {
+    Module(fn(&mut Module, &Options) -> Result<()>),
+    /// Rewrites what instruction selection cannot take.
+    Lower(fn(&mut FuncMut, &Options, &mut Warnings) -> Result<()>),
+    /// Leaves `optnone` functions alone.
+    Optional(fn(&mut FuncMut, &Options)),
+}
+
+const fn pass(name: &'static str, from: OptLevel, run: Run) -> Pass {
+    Pass { name, levels: (from, O3), run }
+}
+
+const PASSES: &[Pass] = &[
+    pass("pre-isel-intrinsic-lowering", O0, Run::Module(pre_isel::run)),
+    pass("expand-ir-insts", O0, Run::Lower(expand_insts::run)),
+    pass("nvvm-reflect", O0, Run::Module(reflect::run)),
+    pass("nvptx-assign-valid-global-names", O0, Run::Module(global_names::run)),
+    pass("generic-to-nvvm", O0, Run::Module(generic_to_nvvm::run)),
+    pass("nvptx-lower-args", O0, Run::Module(lower_args::run)),
+    // llc has this only when it optimizes, but no level may update the stack atomically.
+    pass("nvptx-atomic-lower", O0, Run::Lower(atomic_lower::run)),
+    pass("atomic-expand", O0, Run::Lower(atomic_expand::run)),
+    pass("expand-variadics", O0, Run::Module(variadics::run)),
+    pass("nvptx-lower-ctor-dtor", O0, Run::Module(ctor_dtor::run)),
+    pass("unreachableblockelim", O0, Run::Lower(unreachable_blocks::run)),
+    pass("scalarize-masked-mem-intrin", O0, Run::Lower(masked_memory::run)),
+    pass("nvptx-lower-unreachable", O0, Run::Optional(lower_unreachable::run)),
+    pass("unreachableblockelim", O0, Run::Lower(unreachable_blocks::run)),
+    pass("nvptx-lower-aggr-copies", O0, Run::Lower(aggregate_copies::run)),
+    pass("alloca-hoisting", O0, Run::Lower(alloca_hoisting::run)),
+    // Not LLVM's. Comes last, so that dead code is not rejected.
+    pass("reject-unsupported", O0, Run::Lower(unsupported::run)),
+];
+
+/// Runs the passes of the optimization level. What `-print-after` and `-time-passes` show is
+/// appended to `log`.
+pub(crate) fn run(
+    module: &mut Module,
+    options: &Options,
+    warnings: &mut Vec<Error>,
+    log: &mut String,
+) -> Result<()> {
+    let passes = schedule(options);
+    let mut runner = Runner {
+        options,
+        warnings: Warnings(warnings),
+        log,
+        times: vec![Duration::ZERO; PASSES.len()],
+    };
+    let is_local = |index: usize| !matches!(PASSES[index].run, Run::Module(_));
+    // A function goes through consecutive passes while it is in the cache.
+    for group in passes.chunk_by(|&first, &second| is_local(first) && is_local(second)) {
+        if let Run::Module(run) = PASSES[group[0]].run {
+            runner.timed(group[0], |runner| run(module, runner.options))?;
+            runner.dump(group[0], module);
+            continue;
+        }
+        for function in module.definitions() {
+            let mut f = module.func_mut(function);
+            for &index in group {
+                runner.timed(index, |runner| runner.run_on(&mut f, PASSES[index].run))?;
+                runner.dump(index, &f.view());
+            }
+        }
+    }
+    if options.flags().time_passes {
+        runner.report_times(&passes);
+    }
+    Ok(())
+}
+
+/// Whether a pass of this module has that name, or that name and an instance from 0: `early-cse,1`.
+pub(crate) fn knows_pass(name: &str) -> bool {
+    let name = name.split_once(',').map_or(name, |parts| parts.0);
+    PASSES.iter().any(|pass| pass.name == name)
+}
+
+/// The indices of the passes to run. A name that is not among them stands for a later stage.
+fn schedule(options: &Options) -> Vec<usize> {
+    let runs = |&index: &usize| {
+        (PASSES[index].levels.0..=PASSES[index].levels.1).contains(&options.opt_level())
+    };
+    let mut passes: Vec<_> = (0..PASSES.len()).filter(runs).collect();
+    let position = |passes: &[usize], text: &str| {
+        let (name, instance) = text.split_once(',').unwrap_or((text, "0"));
+        let mut named = (0..passes.len()).filter(|&at| PASSES[passes[at]].name == name);
+        named.nth(instance.parse().unwrap_or(0)).unwrap_or(passes.len())
+    };
+    if let Some(name) = &options.flags().stop_before {
+        passes.truncate(position(&passes, name));
+    }
+    if let Some(name) = &options.flags().start_before {
+        passes.drain(..position(&passes, name));
+    }
+    passes
+}
+
+struct Runner<'a> {
+    options: &'a Options,
+    warnings: Warnings<'a>,
+    log: &'a mut String,
+    times: Vec<Duration>,
+}
+
+impl Runner<'_> {
+    fn run_on(&mut self, f: &mut FuncMut, run: Run) -> Result<()> {
+        match run {
+            Run::Lower(run) => run(f, self.options, &mut self.warnings)?,
+            Run::Optional(run) if !f.attrs().has(Attr::OptNone) => run(f, self.options),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn timed(&mut self, index: usize, run: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        let start = self.options.flags().time_passes.then(Instant::now);
+        run(self)?;
+        self.times[index] += start.map_or(Duration::ZERO, |start| start.elapsed());
+        Ok(())
+    }
+
+    fn dump(&mut self, index: usize, code: &dyn std::fmt::Display) {
+        let name = PASSES[index].name;
+        if self.options.flags().prints_after(name) {
+            let _ = writeln!(self.log, "*** IR Dump After ({name}) ***\n{code}");
+        }
+    }
+
+    fn report_times(&mut self, passes: &[usize]) {
+        for &index in passes {
+            let milliseconds = self.times[index].as_secs_f64() * 1e3;
+            let _ = writeln!(self.log, "{milliseconds:10.3} ms  {}", PASSES[index].name);
+        }
+    }
+}
+
+/// The places where llc's code is weaker than the IR asks for.
+struct Warnings<'a>(&'a mut Vec<Error>);
+
+impl Warnings<'_> {
+    /// Reports the first instruction of each kind.
+    fn weakened(&mut self, f: &FuncMut, inst: InstId, message: &str) {
+        if self.0.iter().all(|warning| warning.message() != message) {
+            let warning = Error::new(ErrorKind::Warning, message)
+                .help("`--strict-semantics` gives exact code");
+            self.0.push(f.locate(inst, warning));
+        }
+    }
+}

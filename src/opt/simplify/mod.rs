@@ -1,0 +1,204 @@
+//! Finds an existing value or a constant that equals an operation. Never creates an instruction.
+//!
+//! LLVM: `InstructionSimplify`. Its rules for code that no optimizer has seen are here, and those
+//! for what the other passes leave behind; a rule that is missing costs only a redundant instruction.
+
+mod aggregate;
+mod arithmetic;
+mod call;
+mod compare;
+mod constant;
+mod logic;
+
+use smallvec::SmallVec;
+
+use super::analysis::{self, Dominance, Facts};
+use crate::ir::{Flags, FuncMut, InstId, Op, TypeId, Value};
+use crate::num::KnownBits;
+
+/// How many times a rule may ask for the simplification of an expression that it makes up.
+const MAX_DEPTH: u32 = 3;
+
+/// A value that `inst` may be replaced by. Phis simplify further with `dominance`.
+pub(super) fn instruction(f: &mut FuncMut, dominance: Option<&Dominance>, inst: InstId) -> Option<Value> {
+    let (op, flags, ty) = (f.body[inst].op, f.body[inst].flags, f.body[inst].ty);
+    let mut simplifier = Simplifier { f, dominance, context: Some(inst), depth: 0 };
+    let result = match op {
+        Op::Phi => simplifier.phi(inst),
+        Op::Call(_) => simplifier.call(inst),
+        Op::Load(access) if !access.volatile => constant::load(simplifier.f, ty, simplifier.f.operand(inst, 0)),
+        _ if ty == TypeId::VOID => None,
+        _ => {
+            let operands = simplifier.f.operands_of(inst.into());
+            simplifier.operation(op, flags, ty, &operands)
+        }
+    };
+    // Only unreachable code can simplify to itself.
+    result.filter(|&value| value != inst.into())
+}
+
+/// A value that equals an operation which is not in the function.
+pub(super) fn operation(f: &mut FuncMut, op: Op, flags: Flags, ty: TypeId, operands: &[Value]) -> Option<Value> {
+    Simplifier { f, dominance: None, context: None, depth: 0 }.operation(op, flags, ty, operands)
+}
+
+struct Simplifier<'s, 'f> {
+    f: &'s mut FuncMut<'f>,
+    dominance: Option<&'s Dominance>,
+    /// Where the result will be used.
+    context: Option<InstId>,
+    depth: u32,
+}
+
+impl Simplifier<'_, '_> {
+    fn operation(&mut self, op: Op, flags: Flags, ty: TypeId, operands: &[Value]) -> Option<Value> {
+        if let Some(constants) = operands.iter().map(|operand| operand.as_const()).collect::<Option<SmallVec<[_; 4]>>>()
+            && let Some(constant) = constant::fold(self.f, op, flags, ty, &constants)
+        {
+            return Some(constant.into());
+        }
+        match (op, operands) {
+            (_, &[lhs, rhs]) if op.is_binary() => self.binary(op, flags, lhs, rhs),
+            (_, &[value]) if op.is_cast() => self.cast(op, value, ty),
+            (Op::FNeg, &[value]) => self.f.as_unary(value, Op::FNeg),
+            (Op::Freeze, &[value]) => analysis::is_never_undef_or_poison(self.f.view(), value).then_some(value),
+            (Op::ICmp(predicate), &[lhs, rhs]) => self.int_compare(predicate, lhs, rhs),
+            (Op::FCmp(predicate), &[lhs, rhs]) => self.float_compare(predicate, flags, ty, lhs, rhs),
+            (Op::Select, &[condition, yes, no]) => self.select(condition, yes, no),
+            (Op::Gep(source), _) => self.gep(source, ty, operands),
+            _ => self.aggregate(op, ty, operands),
+        }
+    }
+
+    /// Runs `rule` one level deeper, if there is one left.
+    fn deeper(&mut self, rule: impl FnOnce(&mut Self) -> Option<Value>) -> Option<Value> {
+        if self.depth == MAX_DEPTH {
+            return None;
+        }
+        self.depth += 1;
+        let result = rule(self);
+        self.depth -= 1;
+        result
+    }
+
+    /// Simplifies a made-up operation without flags.
+    fn plain(&mut self, op: Op, lhs: Value, rhs: Value) -> Option<Value> {
+        let ty = self.f.type_of(lhs);
+        let ty = if matches!(op, Op::ICmp(_)) { self.f.cx.with_scalar_type(ty, TypeId::I1) } else { ty };
+        self.deeper(|this| this.operation(op, Flags::empty(), ty, &[lhs, rhs]))
+    }
+
+    fn facts(&self) -> Facts<'_> {
+        match self.dominance {
+            Some(dominance) => Facts::at(self.f.view(), dominance, self.context),
+            None => Facts::new(self.f.view()),
+        }
+    }
+
+    fn known_bits(&self, value: Value) -> KnownBits {
+        self.facts().known_bits(value)
+    }
+
+    /// `value` in the type of `like`.
+    fn int(&mut self, like: Value, value: i64) -> Option<Value> {
+        Some(self.f.cx.const_int(self.f.type_of(like), value).into())
+    }
+
+    fn poison(&mut self, ty: TypeId) -> Option<Value> {
+        Some(self.f.cx.const_poison(ty).into())
+    }
+
+    fn is_bool(&self, value: Value) -> bool {
+        self.f.cx.scalar_type(self.f.type_of(value)) == TypeId::I1
+    }
+
+    /// Whether `value` is defined before `phi` on every path.
+    fn precedes(&self, value: Value, phi: InstId) -> bool {
+        let Value::Inst(inst) = value else { return true };
+        match self.dominance {
+            Some(dominance) => dominance.properly_dominates(self.f.block_of(inst), self.f.block_of(phi)),
+            None => self.f.parent(inst) == Some(self.f.entry()),
+        }
+    }
+
+    /// A phi of one value, besides itself and undefined ones, is that value.
+    fn phi(&mut self, phi: InstId) -> Option<Value> {
+        let (f, ty) = (self.f.view(), self.f.body[phi].ty);
+        let others = f.operands(phi).iter().copied().filter(|&value| value != phi.into());
+        let mut defined = others.clone().filter(|&value| !f.is_undef(value));
+        let common = defined.next();
+        if defined.any(|value| Some(value) != common) {
+            return None;
+        }
+        let has_undef = others.clone().any(|value| f.is_undef(value) && !f.is_poison(value));
+        let has_poison = others.clone().any(|value| f.is_poison(value));
+        match common {
+            None if has_undef => Some(self.f.cx.const_undef(ty).into()),
+            None => self.poison(ty),
+            Some(value) if has_undef && !analysis::is_never_poison(f, value) => None,
+            Some(value) => (!has_undef && !has_poison || self.precedes(value, phi)).then_some(value),
+        }
+    }
+
+    /// Applies `op` to each value that a `select` or a phi among its operands can have.
+    fn through_choice(&mut self, op: Op, lhs: Value, rhs: Value) -> Option<Value> {
+        let is_choice = |value| matches!(self.f.op_of(value), Some(Op::Select | Op::Phi));
+        let on_left = is_choice(lhs);
+        let (choice, other) = if on_left { (lhs, rhs) } else { is_choice(rhs).then_some((rhs, lhs))? };
+        let (inst, context) = (choice.as_inst()?, self.context);
+        let apply = |this: &mut Self, value| if on_left { this.plain(op, value, other) } else { this.plain(op, other, value) };
+        if let (Op::Select, &[condition, yes, no]) = (self.f.body[inst].op, self.f.operands(inst)) {
+            return match (apply(self, yes)?, apply(self, no)?) {
+                (first, second) if first == second => Some(first),
+                results if results == (yes, no) => Some(choice),
+                (first, second) => {
+                    let is_condition = self.f.is_one(first) && self.f.is_null(second);
+                    (is_condition && self.f.type_of(first) == self.f.type_of(condition)).then_some(condition)
+                }
+            };
+        }
+        if !self.precedes(other, inst) {
+            return None;
+        }
+        let mut common = None;
+        let agree = (0..self.f.operands(inst).len()).all(|index| {
+            let value = self.f.operand(inst, index);
+            self.context = self.f.last_inst(self.f.incoming_block(inst, index));
+            value == choice || apply(self, value).is_some_and(|result| *common.get_or_insert(result) == result)
+        });
+        self.context = context;
+        common.filter(|&value| agree && self.precedes(value, inst))
+    }
+
+    /// A cast that undoes another.
+    fn cast(&mut self, op: Op, value: Value, ty: TypeId) -> Option<Value> {
+        let f = self.f.view();
+        if op == Op::BitCast && f.type_of(value) == ty {
+            return Some(value);
+        }
+        let inner = f.op_of(value).filter(|inner| inner.is_cast())?;
+        let source = f.operand_of(value, 0);
+        let undoes = match (inner, op) {
+            (Op::ZExt | Op::SExt, Op::Trunc) | (Op::FpExt, Op::FpTrunc) => true,
+            (Op::BitCast, Op::BitCast) | (Op::AddrSpaceCast, Op::AddrSpaceCast) => true,
+            (Op::PtrToInt, Op::IntToPtr) | (Op::IntToPtr, Op::PtrToInt) => {
+                f.cx.scalar_bits(f.type_of(value)) >= f.cx.scalar_bits(ty)
+            }
+            _ => false,
+        };
+        (undoes && f.type_of(source) == ty).then_some(source)
+    }
+
+    fn gep(&mut self, source: TypeId, ty: TypeId, operands: &[Value]) -> Option<Value> {
+        let (f, base, indices) = (self.f.view(), operands[0], &operands[1..]);
+        let is_still = indices.iter().all(|&index| f.is_null(index)) || indices.len() == 1 && f.cx.alloc_size(source) == 0;
+        if is_still && f.type_of(base) == ty {
+            Some(base)
+        } else if operands.iter().any(|&operand| f.is_poison(operand)) {
+            self.poison(ty)
+        } else {
+            f.is_undef(base).then_some(())?;
+            Some(self.f.cx.const_undef(ty).into())
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! Questions about a value that do not care whether it is an instruction or a constant expression.
+
+use std::ops::Deref;
+
+use smallvec::SmallVec;
+
+use crate::ir::{Body, Const, Context, Flags, Function, InstId, Op, Value};
+use crate::num::{ApInt, Float};
+
+impl<C: Deref<Target = Context>, B: Deref<Target = Body>> Function<C, B> {
+    #[inline]
+    pub(super) fn op_of(&self, value: Value) -> Option<Op> {
+        match value {
+            Value::Inst(inst) => Some(self.body[inst].op),
+            _ => match self.constant(value)? {
+                Const::Expr { op, .. } => Some(*op),
+                _ => None,
+            },
+        }
+    }
+
+    pub(super) fn flags_of(&self, value: Value) -> Flags {
+        match (value, self.constant(value)) {
+            (Value::Inst(inst), _) => self.body[inst].flags,
+            (_, Some(Const::Expr { flags, .. })) => *flags,
+            _ => Flags::empty(),
+        }
+    }
+
+    pub(super) fn operands_of(&self, value: Value) -> SmallVec<[Value; 4]> {
+        match (value, self.constant(value)) {
+            (Value::Inst(inst), _) => SmallVec::from_slice(self.operands(inst)),
+            (_, Some(constant)) => constant.operands().iter().map(|&part| part.into()).collect(),
+            _ => SmallVec::new(),
+        }
+    }
+
+    /// One operand of a value that has an [`Self::op_of`].
+    #[inline]
+    pub(super) fn operand_of(&self, value: Value, index: usize) -> Value {
+        match value {
+            Value::Inst(inst) => self.operand(inst, index),
+            _ => self.constant(value).map_or(value, |constant| constant.operands()[index].into()),
+        }
+    }
+
+    /// The operand of `value`, if `op` computes it.
+    #[inline]
+    pub(super) fn as_unary(&self, value: Value, op: Op) -> Option<Value> {
+        (self.op_of(value)? == op).then(|| self.operand_of(value, 0))
+    }
+
+    /// The operands of `value`, if `op` computes it.
+    #[inline]
+    pub(super) fn as_binary(&self, value: Value, op: Op) -> Option<(Value, Value)> {
+        Some((self.as_unary(value, op)?, self.operand_of(value, 1)))
+    }
+
+    /// `x`, if `value` is `x ^ -1`.
+    pub(super) fn as_not(&self, value: Value) -> Option<Value> {
+        let (lhs, rhs) = self.as_binary(value, Op::Xor)?;
+        [(lhs, rhs), (rhs, lhs)]
+            .into_iter()
+            .find(|pair| self.is_all_ones(pair.1))
+            .map(|pair| pair.0)
+    }
+
+    /// A constant scalar, or the one that fills a constant vector.
+    fn splat(&self, value: Value) -> Option<Value> {
+        match self.constant(value)? {
+            Const::Aggregate(lanes) if self.cx.is_vector(self.type_of(value)) => {
+                lanes.iter().all(|&lane| lane == lanes[0]).then(|| lanes[0].into())
+            }
+            _ => Some(value),
+        }
+    }
+
+    /// A constant integer, or the one that fills a vector other than zero.
+    pub(super) fn splat_int(&self, value: Value) -> Option<&ApInt> {
+        self.as_int(self.splat(value)?)
+    }
+
+    /// A constant float, or the one that fills a vector other than zero.
+    pub(super) fn splat_float(&self, value: Value) -> Option<Float> {
+        super::fold::float_of(&self.cx, self.splat(value)?.as_const()?)
+    }
+
+    pub(super) fn is_null(&self, value: Value) -> bool {
+        value.as_const().is_some_and(|constant| self.cx.is_zero(constant))
+    }
+
+    pub(super) fn is_one(&self, value: Value) -> bool {
+        self.splat_int(value).is_some_and(ApInt::is_one)
+    }
+
+    pub(super) fn is_all_ones(&self, value: Value) -> bool {
+        self.splat_int(value).is_some_and(ApInt::is_all_ones)
+    }
+
+    pub(super) fn is_poison(&self, value: Value) -> bool {
+        self.constant(value) == Some(&Const::Poison)
+    }
+
+    /// The address space of a pointer or of a vector of pointers.
+    pub(super) fn space_of(&self, value: Value) -> Option<u32> {
+        self.cx.address_space(self.type_of(value))
+    }
+
+    /// Whether the value is a stack slot of fixed size in the entry block.
+    pub(super) fn is_fixed_slot(&self, value: Value) -> bool {
+        value.as_inst().is_some_and(|inst| {
+            matches!(self.body[inst].op, Op::Alloca { .. })
+                && self.as_int(self.operand(inst, 0)).is_some()
+                && self.parent(inst) == Some(self.entry())
+        })
+    }
+
+    /// The instructions that `wanted` accepts, in order, for a pass that goes on to edit them.
+    pub(super) fn find_insts(&self, mut wanted: impl FnMut(InstId) -> bool) -> Vec<InstId> {
+        let mut found = Vec::new();
+        self.all_insts().for_each(|inst| found.extend(wanted(inst).then_some(inst)));
+        found
+    }
+}
