@@ -5,8 +5,12 @@
 //! allocated: PTX has as many as it needs.
 
 mod cfg;
+mod def_use;
+mod dump;
 mod function;
 mod inst;
+pub(crate) mod pass;
+mod query;
 
 pub(crate) use function::{Block, FrameIndex, InlineAsmId, Inst, MachineFunction, NameId, VReg};
 pub(crate) use inst::{AsmOperand, InlineAsm, MemFlags, Op, Operand, Symbol};

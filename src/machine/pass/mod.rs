@@ -1,0 +1,85 @@
+//! The machine passes, under LLVM's names and in its order.
+
+mod copies;
+mod forward_params;
+mod frame;
+mod image_handles;
+mod phi_elimination;
+mod proxy_regs;
+mod two_address;
+
+use std::fmt::Write;
+
+use super::MachineFunction;
+use crate::ir::{Attr, Func};
+use crate::{OptLevel, Options};
+
+/// What passes know of a function besides its code.
+pub(crate) struct Context<'a> {
+    pub(crate) f: Func<'a>,
+    pub(crate) options: &'a Options,
+    /// The function's place among the definitions, which names its depot.
+    pub(crate) position: usize,
+}
+
+/// Which functions a pass runs on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum When {
+    Always,
+    /// From `-O1` on, even those marked `optnone`.
+    Optimizing,
+    /// From `-O1` on, except those marked `optnone`.
+    Optional,
+}
+
+struct Pass {
+    name: &'static str,
+    when: When,
+    run: fn(&mut MachineFunction, &Context),
+}
+
+const fn pass(name: &'static str, when: When, run: fn(&mut MachineFunction, &Context)) -> Pass {
+    Pass { name, when, run }
+}
+
+const PASSES: &[Pass] = &[
+    pass("nvptx-replace-image-handles", When::Always, image_handles::run),
+    pass("nvptx-forward-params", When::Always, forward_params::run),
+    pass("nvptx-proxyreg-erasure", When::Always, proxy_regs::run),
+    pass("phi-node-elimination", When::Always, phi_elimination::run),
+    pass("twoaddressinstruction", When::Always, two_address::run),
+    pass("nvptx-prolog-epilog", When::Always, frame::run),
+    pass("postrapseudos", When::Always, copies::run),
+];
+
+/// The name of the stage that makes machine functions.
+pub(crate) const SELECTION: &str = "nvptx-isel";
+
+pub(crate) fn knows_pass(name: &str) -> bool {
+    name == SELECTION || PASSES.iter().any(|pass| pass.name == name)
+}
+
+/// Takes a function from selection to emission. `log` gets what `-print-after` asks for.
+pub(crate) fn run(mf: &mut MachineFunction, context: &Context, log: &mut String) {
+    let optimizing = context.options.opt_level() != OptLevel::O0;
+    let optional = optimizing && !context.f.attrs().has(Attr::OptNone);
+    let mut show = |mf: &MachineFunction, name| {
+        if context.options.flags().prints_after(name) {
+            let function = context.f.cx.global_name(context.f.id);
+            // Writing to a `String` cannot fail.
+            let _ = writeln!(log, "# Machine code for function {function} after {name}\n{mf}");
+        }
+    };
+    show(mf, SELECTION);
+    for pass in PASSES {
+        let runs = match pass.when {
+            When::Always => true,
+            When::Optimizing => optimizing,
+            When::Optional => optional,
+        };
+        if runs {
+            (pass.run)(mf, context);
+            show(mf, pass.name);
+        }
+    }
+}
