@@ -32,5 +32,5 @@ mod machine;
 mod opt;
 
 #[cfg(feature = "codegen")]
-pub use compile::{FpContract, OptLevel, Options};
+pub use compile::{Compiled, FpContract, OptLevel, Options, compile};
 pub use error::{Error, ErrorKind, Result, Span};

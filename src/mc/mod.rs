@@ -22,4 +22,6 @@ pub use modifier::{
 };
 pub use opcode::{Opcode, OpcodeFlags, OperandKind, Tables};
 pub use operand::{Operand, Symbol};
+#[cfg(feature = "codegen")]
+pub(crate) use print::print;
 pub use reg::{Reg, RegClass};

@@ -4,7 +4,7 @@ use super::table::Style;
 use super::{Opcode, Operand};
 
 /// Appends what `printInst` prints, but for its leading tab.
-pub(super) fn print(out: &mut String, opcode: Opcode, operands: &[Operand]) {
+pub(crate) fn print(out: &mut String, opcode: Opcode, operands: &[Operand]) {
     let row = opcode.row();
     out.push_str(row.head());
     for step in row.steps() {

@@ -3,6 +3,8 @@
 //! Exit status: 0 for success, 1 for bad input or a difference found, 2 for wrong usage or a
 //! failure of input or output.
 
+mod compile;
+mod diff_llc;
 mod io;
 
 use std::path::Path;
@@ -22,6 +24,7 @@ struct Command {
 
 const COMMANDS: &[Command] = &[
     // One a line, in the order of `--help`.
+    compile::COMMAND,
 ];
 
 fn main() -> ExitCode {
