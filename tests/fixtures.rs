@@ -33,7 +33,8 @@ fn cases() -> Vec<Case> {
             let source = fs::read_to_string(&path).unwrap();
             assert!(directives(&source, "RUN").next().is_some(), "{path:?} has no RUN line");
             for (index, run) in directives(&source, "RUN").enumerate() {
-                let extension = if index == 0 { "ptx".into() } else { format!("{}.ptx", index + 1) };
+                let extension =
+                    if index == 0 { "ptx".into() } else { format!("{}.ptx", index + 1) };
                 let flags = run.strip_prefix("compile").expect("RUN starts with `compile`").into();
                 let recorded = path.with_extension(extension);
                 cases.push(Case { recorded, source: source.clone(), flags });
@@ -53,10 +54,11 @@ impl Case {
     fn check(&self) -> Result<(), String> {
         let given = |name| directives(&self.source, name);
         let render = |error: &ptxmc::Error| error.render("input.ll", self.source.as_bytes());
-        let require = |name, text: &str, present| match given(name).find(|t| text.contains(t) != present) {
-            Some(unmet) => Err(format!("`{name}: {unmet}` does not hold for\n{text}")),
-            None => Ok(()),
-        };
+        let require =
+            |name, text: &str, present| match given(name).find(|t| text.contains(t) != present) {
+                Some(unmet) => Err(format!("`{name}: {unmet}` does not hold for\n{text}")),
+                None => Ok(()),
+            };
         let compiled = match (self.compile(), given("ERROR").next()) {
             (Ok(compiled), None) => compiled,
             (Ok(_), Some(expected)) => return Err(format!("compiles, in spite of `{expected}`")),
@@ -73,7 +75,11 @@ impl Case {
         }
         let expected = fs::read_to_string(&self.recorded)
             .map_err(|error| format!("{error}; run `cargo xtask record`"))?;
-        if actual == expected { Ok(()) } else { Err(StrComparison::new(&expected, actual).to_string()) }
+        if actual == expected {
+            Ok(())
+        } else {
+            Err(StrComparison::new(&expected, actual).to_string())
+        }
     }
 }
 

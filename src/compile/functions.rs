@@ -27,8 +27,10 @@ pub(super) fn compile_all(
     let queue = Queue { module, emitter, options, next: AtomicUsize::new(0) };
     let mut done = thread::scope(|scope| {
         // A thread that cannot be started only makes the others work longer.
-        let start = |_| thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, || queue.work());
-        let helpers: Vec<_> = (1..queue.useful_threads()).map(start).filter_map(Result::ok).collect();
+        let start =
+            |_| thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, || queue.work());
+        let helpers: Vec<_> =
+            (1..queue.useful_threads()).map(start).filter_map(Result::ok).collect();
         let mut done = queue.work();
         for helper in helpers {
             done.extend(helper.join().unwrap_or_else(|payload| panic::resume_unwind(payload)));
@@ -93,7 +95,14 @@ impl Queue<'_> {
             let f = module.func(function);
             let text = guard(|| {
                 mf.clear();
-                selector.select(module, function, emitter.abi(), options, &mut mf, &mut warnings)?;
+                selector.select(
+                    module,
+                    function,
+                    emitter.abi(),
+                    options,
+                    &mut mf,
+                    &mut warnings,
+                )?;
                 pass::run(&mut mf, &pass::Context { f, options, position }, &mut log);
                 emitter.function(position, &mf)
             });

@@ -17,13 +17,15 @@ pub(crate) fn expand_aliases(
     for alias in module.cx.aliases().collect::<Vec<_>>() {
         let cx = &module.cx;
         let (name, Global { linkage, span, .. }) = (cx.global_name(alias), &cx[alias]);
-        let Some(aliasee) = aliasee(cx, alias).filter(|&global| !cx[global].is_declaration()) else {
+        let Some(aliasee) = aliasee(cx, alias).filter(|&global| !cx[global].is_declaration())
+        else {
             let message = format!("alias `{name}` does not stand for the start of a definition");
             return Err(Error::unsupported(message).at(*span).help("PTX cannot name an offset"));
         };
         if !cx[aliasee].is_function() {
             if !linkage.is_local() {
-                let message = format!("alias `{name}` is not exported: PTX cannot alias a variable");
+                let message =
+                    format!("alias `{name}` is not exported: PTX cannot alias a variable");
                 warnings.push(Error::new(ErrorKind::Warning, message).at(*span));
             }
         } else if cx[aliasee].is_kernel()

@@ -99,7 +99,12 @@ impl FunctionPrinter<'_> {
     }
 
     /// LLVM: `PrintAsmOperand` and `PrintAsmMemoryOperand`.
-    fn asm_operand(&mut self, kind: AsmOperand, operands: &[Operand], modifier: &str) -> Result<()> {
+    fn asm_operand(
+        &mut self,
+        kind: AsmOperand,
+        operands: &[Operand],
+        modifier: &str,
+    ) -> Result<()> {
         let value = self.operand(operands[0])?;
         match (kind, modifier, operands[0]) {
             (AsmOperand::Memory, "", _) if operands[1] == Operand::Imm(0) => {

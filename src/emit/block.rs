@@ -90,7 +90,8 @@ impl FunctionPrinter<'_> {
         let (f, mf) = (self.f, self.mf);
         let latches = mf[block].predecessors().iter();
         let latches = latches.filter(|&&latch| loops.loop_of(latch) == loops.loop_of(block));
-        let mut hints = latches.filter_map(|&l| f.metadata(f.terminator(mf[l].source?), "llvm.loop"));
+        let mut hints =
+            latches.filter_map(|&l| f.metadata(f.terminator(mf[l].source?), "llvm.loop"));
         loops.is_header(block) && hints.any(|hints| disables_unrolling(f, hints))
     }
 }
@@ -100,7 +101,9 @@ fn disables_unrolling(f: Func, hints: MdId) -> bool {
     cx.md_items(hints).iter().skip(1).flatten().any(|&hint| {
         match cx.md_item(hint, 0).and_then(|key| cx.md_string(key)) {
             Some("llvm.loop.unroll.disable") => true,
-            Some("llvm.loop.unroll.count") => cx.md_item(hint, 1).and_then(|n| cx.md_u64(n)) == Some(1),
+            Some("llvm.loop.unroll.count") => {
+                cx.md_item(hint, 1).and_then(|n| cx.md_u64(n)) == Some(1)
+            }
             _ => false,
         }
     })

@@ -169,7 +169,9 @@ impl FunctionPrinter<'_> {
         let mut call_site = None;
         let mut lowered = smallvec::SmallVec::<[_; 9]>::new();
         for &operand in operands {
-            if let Operand::CallSite(number) | Operand::Prototype { call_site: number, .. } = operand {
+            if let Operand::CallSite(number) | Operand::Prototype { call_site: number, .. } =
+                operand
+            {
                 call_site.get_or_insert(number);
             }
             lowered.push(self.operand(operand)?);
@@ -193,10 +195,14 @@ impl FunctionPrinter<'_> {
         let (mf, names) = (self.mf, &self.emitter.names);
         let function = &names[self.f.id];
         Ok(match operand {
-            Operand::Def(reg) | Operand::Use(reg) | Operand::Undef(reg) => self.registers[reg].into(),
+            Operand::Def(reg) | Operand::Use(reg) | Operand::Undef(reg) => {
+                self.registers[reg].into()
+            }
             Operand::Physical(reg) => reg.into(),
             Operand::Imm(value) => value.into(),
-            Operand::Float(FloatKind::Half | FloatKind::BFloat, bits) => mc::Operand::F16(bits as u16),
+            Operand::Float(FloatKind::Half | FloatKind::BFloat, bits) => {
+                mc::Operand::F16(bits as u16)
+            }
             Operand::Float(FloatKind::Single, bits) => mc::Operand::F32(bits as u32),
             Operand::Float(FloatKind::Double, bits) => mc::Operand::F64(bits),
             Operand::Block(block) => self.label(block),

@@ -110,7 +110,9 @@ impl Emitter<'_> {
                 Const::Global(_) | Const::Expr { .. } | Const::Asm(_) => {
                     let address = self.address(constant)?;
                     match address.as_number().filter(|_| !cx.is_ptr(ty)) {
-                        Some(n) => image.write_int(position, &ApInt::from_i64(cx.scalar_bits(ty), n)),
+                        Some(n) => {
+                            image.write_int(position, &ApInt::from_i64(cx.scalar_bits(ty), n))
+                        }
                         None => image.addresses.push(Placed { position, size, address }),
                     }
                 }

@@ -14,7 +14,7 @@ mod function;
 mod initializer;
 mod names;
 mod signature;
-mod uses;
+pub(crate) mod uses;
 mod variable;
 
 pub(crate) use alias::expand_aliases;

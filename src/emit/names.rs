@@ -140,7 +140,9 @@ mod tests {
 
     #[test]
     fn any_name_can_be_made_an_identifier() {
-        for (name, expected) in [("a.b", "a_$_b"), ("1st", "_$_1st"), ("_", "_$__"), ("é", "_$c3_$a9")] {
+        for (name, expected) in
+            [("a.b", "a_$_b"), ("1st", "_$_1st"), ("_", "_$__"), ("é", "_$c3_$a9")]
+        {
             assert!(!is_identifier(name) && is_identifier(expected));
             assert_eq!(make_identifier(name), expected);
         }

@@ -19,7 +19,10 @@ impl Emitter<'_> {
     /// The comments that open a definition. The last ones stay queued for its signature.
     pub(super) fn announce(&self, out: &mut Writer, function: GlobalId) {
         let name = self.cx.global_name(function);
-        out.comment(format_args!("-- Begin function {}", name.strip_prefix('\x01').unwrap_or(name)));
+        out.comment(format_args!(
+            "-- Begin function {}",
+            name.strip_prefix('\x01').unwrap_or(name)
+        ));
         let linkage = self.cx[function].linkage;
         if !linkage.is_local() {
             out.push(if linkage.is_weak() { "\t// .weak\t" } else { "\t// .globl\t" });
@@ -83,7 +86,9 @@ impl Emitter<'_> {
             out.push(if index == 0 { "\n\t.param " } else { ",\n\t.param " });
             let passing = self.abi.param(self.cx, function, index);
             match passing {
-                Passing::Array { align, .. } => _ = out.push(".align ").uint(align.bytes()).push(" .b8"),
+                Passing::Array { align, .. } => {
+                    _ = out.push(".align ").uint(align.bytes()).push(" .b8")
+                }
                 Passing::Scalar { bits } if self.cx[function].is_kernel() => {
                     self.kernel_param_type(out, function, index, bits);
                 }
@@ -110,7 +115,8 @@ impl Emitter<'_> {
             ("wroimage", "surfref"),
         ];
         let cx = self.cx;
-        let image = IMAGES.iter().find(|(key, _)| self.annotations.has(cx, kernel, key, index as u64));
+        let image =
+            IMAGES.iter().find(|(key, _)| self.annotations.has(cx, kernel, key, index as u64));
         if let Some((_, kind)) = image {
             return write!(out, ".u64 .ptr .{kind}");
         }
@@ -162,7 +168,8 @@ impl Emitter<'_> {
         }
         if blocks_are_clusters {
             if block_shape.is_empty() || cluster_shape.is_empty() {
-                let message = "`nvvm.blocksareclusters` needs `nvvm.reqntid` and `nvvm.cluster_dim`";
+                let message =
+                    "`nvvm.blocksareclusters` needs `nvvm.reqntid` and `nvvm.cluster_dim`";
                 return Err(Error::invalid(message));
             }
             if !self.options.target().has(90, 90) {

@@ -45,7 +45,11 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    pub(super) fn new(cx: &Context, uses: &EntityVec<GlobalId, GlobalUses>, functions: usize) -> Self {
+    pub(super) fn new(
+        cx: &Context,
+        uses: &EntityVec<GlobalId, GlobalUses>,
+        functions: usize,
+    ) -> Self {
         let (mut order, declared_early) = dependencies_first(cx);
         order.retain(|&variable| {
             let is_needed = uses[variable].any || cx[variable].linkage != Linkage::Private;
@@ -100,7 +104,8 @@ fn dependencies_first(cx: &Context) -> (Vec<GlobalId>, FxHashSet<GlobalId>) {
             Step::Enter(constant) => match cx[constant].kind {
                 Const::Global(global) => match (cx[global].kind, states[global]) {
                     (GlobalKind::Alias, _) => {
-                        steps.extend(alias::aliasee(cx, global).map(|g| Step::Enter(cx[g].address)));
+                        steps
+                            .extend(alias::aliasee(cx, global).map(|g| Step::Enter(cx[g].address)));
                     }
                     (GlobalKind::Variable, State::New) => {
                         states[global] = State::Open;
@@ -151,7 +156,9 @@ impl Emitter<'_> {
                 }
                 // Only a symbol that the linker sees can be declared ahead of its definition.
                 _ if self.variables.is_declared_early(variable) => ".weak ",
-                Linkage::Internal | Linkage::Private | Linkage::Appending | Linkage::ExternWeak => "",
+                Linkage::Internal | Linkage::Private | Linkage::Appending | Linkage::ExternWeak => {
+                    ""
+                }
                 _ => ".weak ",
             });
             self.variable(out, variable, true)?;
@@ -192,7 +199,13 @@ impl Emitter<'_> {
         Ok(())
     }
 
-    fn data(&self, out: &mut Writer, variable: GlobalId, managed: bool, with_value: bool) -> Result<()> {
+    fn data(
+        &self,
+        out: &mut Writer,
+        variable: GlobalId,
+        managed: bool,
+        with_value: bool,
+    ) -> Result<()> {
         let (cx, global) = (self.cx, &self.cx[variable]);
         let name = self.names[variable].as_str();
         let space = state_space(global.space).ok_or_else(|| {
@@ -222,7 +235,8 @@ impl Emitter<'_> {
             Shape::Scalar(_, Some(value)) => write!(out, " = {value}"),
             Shape::Bytes(Some(image)) => {
                 // ptxas fills in the zeros at the end.
-                let end = image.bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
+                let end =
+                    image.bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
                 list(out, &image.bytes[..end], |out, &byte| _ = out.uint(byte.into()));
             }
             Shape::Words(image) => elements(out, image, size, word),
@@ -259,14 +273,19 @@ impl Emitter<'_> {
         if let Some(ty) = scalar.filter(|_| whole_words || cx.is_ptr(global.value_type)) {
             return Ok(Shape::Scalar(ty, Some(scalar_value(cx, variable, &image))));
         }
-        if whole_words && !image.addresses.is_empty() && cx.store_size(global.value_type) % word == 0 {
+        if whole_words
+            && !image.addresses.is_empty()
+            && cx.store_size(global.value_type) % word == 0
+        {
             return Ok(Shape::Words(image));
         }
         // Older versions of PTX cannot mask a number.
         if !self.options.target().has(0, 72) {
             for placed in std::mem::take(&mut image.addresses) {
                 match placed.address.as_number() {
-                    Some(n) => image.write(placed.position, &n.to_le_bytes()[..placed.size as usize]),
+                    Some(n) => {
+                        image.write(placed.position, &n.to_le_bytes()[..placed.size as usize])
+                    }
                     None => image.addresses.push(placed),
                 }
             }
@@ -316,18 +335,22 @@ fn list<T>(
 fn elements(out: &mut Writer, mut image: Image, size: u64, width: u64) {
     image.bytes.resize(size as usize, 0);
     let mut addresses = image.addresses.iter().peekable();
-    list(out, (0..).step_by(width as usize).zip(image.bytes.chunks(width as usize)), |out, item| {
-        let (position, bytes): (u64, _) = item;
-        addresses.next_if(|placed| placed.position + placed.size.min(8) <= position);
-        match addresses.peek().filter(|placed| placed.position <= position) {
-            Some(placed) if width > 1 => write!(out, "{}", placed.address),
-            Some(placed) => {
-                let mask = 0xffu64 << ((position - placed.position) * 8);
-                write!(out, "0x{mask:X}({})", placed.address);
+    list(
+        out,
+        (0..).step_by(width as usize).zip(image.bytes.chunks(width as usize)),
+        |out, item| {
+            let (position, bytes): (u64, _) = item;
+            addresses.next_if(|placed| placed.position + placed.size.min(8) <= position);
+            match addresses.peek().filter(|placed| placed.position <= position) {
+                Some(placed) if width > 1 => write!(out, "{}", placed.address),
+                Some(placed) => {
+                    let mask = 0xffu64 << ((position - placed.position) * 8);
+                    write!(out, "0x{mask:X}({})", placed.address);
+                }
+                None => _ = out.uint(little_endian(bytes)),
             }
-            None => _ = out.uint(little_endian(bytes)),
-        }
-    });
+        },
+    );
 }
 
 /// The fields of an OpenCL sampler constant.

@@ -74,7 +74,13 @@ impl DefUse {
     }
 
     /// Puts a new instruction in `block`, ahead of `before` or else at the end.
-    pub(super) fn insert(&mut self, mf: &mut MachineFunction, block: Block, before: Option<Inst>, inst: Inst) {
+    pub(super) fn insert(
+        &mut self,
+        mf: &mut MachineFunction,
+        block: Block,
+        before: Option<Inst>,
+        inst: Inst,
+    ) {
         mf.insert(block, before, inst);
         self.add(mf, inst);
     }
@@ -86,7 +92,13 @@ impl DefUse {
         }
     }
 
-    pub(super) fn set_operand(&mut self, mf: &mut MachineFunction, inst: Inst, index: usize, operand: Operand) {
+    pub(super) fn set_operand(
+        &mut self,
+        mf: &mut MachineFunction,
+        inst: Inst,
+        index: usize,
+        operand: Operand,
+    ) {
         let old = std::mem::replace(&mut mf.operands_mut(inst)[index], operand);
         self.forget_operand(inst, old);
         self.add_operand(inst, operand);

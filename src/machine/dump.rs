@@ -34,7 +34,12 @@ impl fmt::Display for MachineFunction {
 }
 
 impl MachineFunction {
-    fn show_operands(&self, f: &mut fmt::Formatter, operands: &[Operand], lead: &str) -> fmt::Result {
+    fn show_operands(
+        &self,
+        f: &mut fmt::Formatter,
+        operands: &[Operand],
+        lead: &str,
+    ) -> fmt::Result {
         for (index, &operand) in operands.iter().enumerate() {
             f.write_str(if index == 0 { lead } else { ", " })?;
             match operand {

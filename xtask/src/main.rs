@@ -2,6 +2,8 @@
 
 mod generate;
 mod ingest;
+mod measure;
+mod record;
 mod tables;
 
 use std::path::Path;
@@ -17,7 +19,11 @@ struct Command {
 
 const COMMANDS: &[Command] = &[
     Command { name: "ingest", summary: "read LLVM's tables into tablegen/", run: ingest::run },
-    Command { name: "gen", summary: "turn tablegen/ into Rust", run: generate::run },];
+    Command { name: "gen", summary: "turn tablegen/ into Rust", run: generate::run },
+    Command { name: "record", summary: "write llc's output beside the fixtures", run: record::run },
+    Command { name: "parity", summary: "compare with a live llc", run: measure::parity::run },
+    Command { name: "bench", summary: "time ptxmc against llc", run: measure::bench::run },
+];
 
 /// The root of the checkout.
 fn root() -> &'static Path {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use ptxmc::{Compiled, Options, ir};
+use ptxmc::{Compiled, OptLevel, Options, ir};
 
 use crate::Command;
 use crate::io::{self, Failure, Input, Outcome};
@@ -55,6 +55,9 @@ fn run(arguments: &[String]) -> Outcome {
 }
 
 pub fn compile(input: &Input, options: &Options) -> Outcome<Compiled> {
+    if options.opt_level() != OptLevel::O0 && std::env::var_os("PTXMC_OPTIMIZE").is_none() {
+        return Err(Failure::Input("error: only `-O0` is supported so far; add that flag".into()));
+    }
     let module = ir::Module::parse(&input.bytes);
     module.and_then(|module| ptxmc::compile(module, options)).map_err(|error| input.reject(&error))
 }

@@ -149,7 +149,8 @@ fn excerpt(title: &str, expected: &str, actual: &str) -> String {
     // The register counts follow from the code, so the first difference in the code says more.
     let is_code = |line: &(usize, &str)| !line.1.starts_with("\t.reg ");
     let first_difference = |keep: &dyn Fn(&(usize, &str)) -> bool| {
-        let [a, b] = [expected, actual].map(|text| text.lines().chain([""]).enumerate().filter(keep));
+        let [a, b] =
+            [expected, actual].map(|text| text.lines().chain([""]).enumerate().filter(keep));
         a.zip(b).find(|(a, b)| a.1 != b.1).map(|(a, b)| [a.0, b.0])
     };
     let starts = first_difference(&is_code).or_else(|| first_difference(&|_| true));

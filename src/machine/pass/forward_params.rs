@@ -13,9 +13,8 @@ const SPACE: usize = 2;
 const BASE: usize = 6;
 
 pub(super) fn run(mf: &mut MachineFunction, _: &Context) {
-    let is_move = |&inst: &Inst| {
-        matches!(mf[inst].op, Op::Ptx(Opcode::MOV32_PARAM | Opcode::MOV64_PARAM))
-    };
+    let is_move =
+        |&inst: &Inst| matches!(mf[inst].op, Op::Ptx(Opcode::MOV32_PARAM | Opcode::MOV64_PARAM));
     let moves: Vec<_> = mf.insts(mf.entry()).filter(is_move).collect();
     if moves.is_empty() {
         return;

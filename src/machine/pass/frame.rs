@@ -16,7 +16,9 @@ pub(super) fn run(mf: &mut MachineFunction, context: &Context) {
     let (mut generic, mut local) = (false, false);
     mf.edit_insts(|mf, inst| {
         for position in 0..mf.operands(inst).len() {
-            if let [Operand::Frame(object), Operand::Imm(offset), ..] = mf.operands(inst)[position..] {
+            if let [Operand::Frame(object), Operand::Imm(offset), ..] =
+                mf.operands(inst)[position..]
+            {
                 let offset = offset.wrapping_add(mf.frame[object].offset as i64);
                 let address = [Operand::Physical(Reg::SP), Operand::Imm(offset)];
                 mf.operands_mut(inst)[position..position + 2].copy_from_slice(&address);

@@ -14,7 +14,8 @@ pub(super) fn run(mf: &mut MachineFunction, _: &Context) {
     let mut bypassed = Vec::new();
     mf.edit_insts(|mf, inst| {
         let flags = mf.flags(inst);
-        let kinds = OpcodeFlags::SURFACE_LOAD | OpcodeFlags::SURFACE_STORE | OpcodeFlags::IMAGE_QUERY;
+        let kinds =
+            OpcodeFlags::SURFACE_LOAD | OpcodeFlags::SURFACE_STORE | OpcodeFlags::IMAGE_QUERY;
         let handles = if flags.contains(OpcodeFlags::TEXTURE) {
             if flags.contains(OpcodeFlags::UNIFIED_TEXTURE) { 1 } else { 2 }
         } else {
@@ -40,7 +41,11 @@ pub(super) fn run(mf: &mut MachineFunction, _: &Context) {
 }
 
 /// The global that a handle comes from, and the instructions on the way back to it.
-fn origin(mf: &MachineFunction, index: &DefUse, mut handle: Operand) -> Option<(Operand, Vec<Inst>)> {
+fn origin(
+    mf: &MachineFunction,
+    index: &DefUse,
+    mut handle: Operand,
+) -> Option<(Operand, Vec<Inst>)> {
     let mut chain = Vec::new();
     while chain.len() < mf.inst_count() {
         let def = index.def(handle.as_use()?)?;

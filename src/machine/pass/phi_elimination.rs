@@ -43,7 +43,8 @@ struct Lowering {
 impl Lowering {
     fn block(&mut self, mf: &mut MachineFunction, block: Block) {
         let predecessors = mf[block].predecessors();
-        let shares = predecessors.len() > 1 && predecessors.iter().all(|&p| mf[p].edges().len() > 1);
+        let shares =
+            predecessors.len() > 1 && predecessors.iter().all(|&p| mf[p].edges().len() > 1);
         let phis: Vec<_> = mf.phis(block).collect();
         // Each copy goes right behind the last PHI, so they end up in reverse order.
         let mut position = mf.first_non_phi(block);
@@ -64,8 +65,10 @@ impl Lowering {
         let (result, origin) = (mf.result(phi), mf[phi].origin);
         self.edges.clear();
         self.edges.extend(mf.incoming(phi));
-        let is_undefined = |value: Operand| value.as_use().is_none_or(|r| self.undefined[r].is_some());
-        if self.edges.iter().all(|&(value, _)| is_undefined(value) || value.vreg() == Some(result)) {
+        let is_undefined =
+            |value: Operand| value.as_use().is_none_or(|r| self.undefined[r].is_some());
+        if self.edges.iter().all(|&(value, _)| is_undefined(value) || value.vreg() == Some(result))
+        {
             let def = mf.new_inst(Op::ImplicitDef, &[Operand::Def(result)], origin);
             mf.insert(block, position, def);
             self.undefined[result] = Some(def);

@@ -13,7 +13,8 @@ pub(super) fn run(mf: &mut MachineFunction, _: &Context) {
     let mut sources = EntityVec::filled(mf.vreg_count(), None);
     mf.edit_insts(|mf, inst| {
         use Opcode as O;
-        if let Op::Ptx(O::ProxyRegB1 | O::ProxyRegB16 | O::ProxyRegB32 | O::ProxyRegB64) = mf[inst].op
+        if let Op::Ptx(O::ProxyRegB1 | O::ProxyRegB16 | O::ProxyRegB32 | O::ProxyRegB64) =
+            mf[inst].op
             && let &[Operand::Def(proxy), Operand::Use(source)] = mf.operands(inst)
         {
             sources[proxy] = sources[source].or(Some(source));

@@ -59,7 +59,8 @@ impl HashOrder {
         self.len += 1;
         if self.len * 4 >= self.buckets.len() * 3 {
             let size = LEAST_HEAP_BUCKETS.max(self.buckets.len() * 2);
-            for old in std::mem::replace(&mut self.buckets, vec![None; size]).into_iter().flatten() {
+            for old in std::mem::replace(&mut self.buckets, vec![None; size]).into_iter().flatten()
+            {
                 self.place(old);
             }
         }
@@ -85,7 +86,8 @@ impl HashOrder {
         let len = std::mem::take(&mut self.len);
         if len > 0 && len * 4 < self.buckets.len() && self.buckets.len() > LEAST_HEAP_BUCKETS {
             let size = len.next_power_of_two() * 2;
-            let size = if size > INLINE_BUCKETS { size.max(LEAST_HEAP_BUCKETS) } else { INLINE_BUCKETS };
+            let size =
+                if size > INLINE_BUCKETS { size.max(LEAST_HEAP_BUCKETS) } else { INLINE_BUCKETS };
             self.buckets.truncate(size);
         }
         regs

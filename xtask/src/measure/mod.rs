@@ -1,0 +1,82 @@
+//! Measurements against a live llc, over folders of IR that are called sets.
+//!
+//! A file's first line may give its flags, as in `; flags: -mcpu=sm_80`.
+
+pub mod bench;
+pub mod corpus;
+pub mod parity;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use anyhow::{Context, Result, bail, ensure};
+
+/// `$LLC`, or else `llc-22`.
+pub fn llc() -> String {
+    env::var("LLC").unwrap_or_else(|_| "llc-22".into())
+}
+
+/// Where Cargo builds.
+fn target_dir() -> PathBuf {
+    crate::root().join(env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into()))
+}
+
+/// `$PTXMC`, or else a fresh release build.
+fn ptxmc() -> Result<PathBuf> {
+    if let Some(path) = env::var_os("PTXMC") {
+        return Ok(path.into());
+    }
+    let mut build = Command::new(env!("CARGO"));
+    build.args(["build", "--quiet", "--release", "--bin", "ptxmc"]).current_dir(crate::root());
+    ensure!(build.status()?.success(), "ptxmc does not build");
+    Ok(target_dir().join("release/ptxmc"))
+}
+
+/// The `.ll` files in and below `folder`, sorted.
+pub fn ir_files(folder: &Path) -> Result<Vec<PathBuf>> {
+    let (mut pending, mut files) = (vec![folder.to_owned()], Vec::new());
+    while let Some(path) = pending.pop() {
+        if path.extension().is_some_and(|extension| extension == "ll") {
+            files.push(path);
+        } else if path.is_dir() {
+            for entry in fs::read_dir(&path)? {
+                pending.push(entry?.path());
+            }
+        }
+    }
+    ensure!(!files.is_empty(), "there is no .ll file in {}", folder.display());
+    files.sort();
+    Ok(files)
+}
+
+/// The arguments that `parity` and `bench` share: `[-ON]... [SET]...`.
+struct Selection {
+    levels: Vec<String>,
+    sets: Vec<PathBuf>,
+}
+
+impl Selection {
+    /// Without a level, `-O0` and `-O2`. Without a set, those of the public corpus.
+    fn parse<'a>(args: impl IntoIterator<Item = &'a String>) -> Result<Self> {
+        let (mut levels, mut sets) = (Vec::new(), Vec::new());
+        for arg in args {
+            match arg.as_str() {
+                "-O0" | "-O1" | "-O2" | "-O3" => levels.push(arg.clone()),
+                flag if flag.starts_with('-') => bail!("unknown option `{flag}`"),
+                set => sets.push(fs::canonicalize(set).with_context(|| set.to_owned())?),
+            }
+        }
+        if levels.is_empty() {
+            levels = vec!["-O0".into(), "-O2".into()];
+        }
+        if sets.is_empty() {
+            sets = corpus::build()?;
+        }
+        Ok(Self { levels, sets })
+    }
+}
+
+fn set_name(set: &Path) -> String {
+    set.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
