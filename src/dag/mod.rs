@@ -4,6 +4,7 @@ mod analysis;
 mod env;
 mod graph;
 mod legality;
+mod legalize;
 mod select;
 
 pub(crate) use self::env::Env;

@@ -111,6 +111,12 @@ impl Dag {
         self.leaf(Op::Register, vt, Payload::Operand(machine::Operand::Use(reg)))
     }
 
+    /// The register `_`, which stands for a lane that a store leaves out.
+    pub(crate) fn sink_register(&mut self, vt: Vt) -> Value {
+        let sink = machine::Operand::Physical(crate::mc::Reg::SINK);
+        self.leaf(Op::Register, vt, Payload::Operand(sink))
+    }
+
     pub(crate) fn block(&mut self, block: machine::Block) -> Value {
         self.leaf(Op::BasicBlock, Vt::OTHER, Payload::Operand(machine::Operand::Block(block)))
     }

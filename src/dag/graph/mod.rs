@@ -166,6 +166,8 @@ pub(crate) struct Dag {
     pub(crate) default_flags: Flags,
     /// What edits did to other nodes, for a pass that sets this to `Some` and drains it.
     pub(crate) events: Option<Vec<Event>>,
+    /// The instruction that the last error of a pass is about.
+    pub(crate) blamed: Option<ir::InstId>,
     nodes: EntityVec<NodeId, Node>,
     vts: Vec<Vt>,
     operands: Vec<Value>,
@@ -205,6 +207,7 @@ impl Dag {
             needs_legal_types: false,
             default_flags: Flags::NONE,
             events: None,
+            blamed: None,
             nodes: EntityVec::default(),
             vts: Vec::new(),
             operands: Vec::new(),

@@ -26,6 +26,13 @@ bitflags::bitflags! {
 impl Flags {
     pub(crate) const NONE: Flags = Flags::empty();
     pub(crate) const NO_WRAP: Flags = Flags::NUW.union(Flags::NSW);
+    pub(crate) const FAST_MATH: Flags = Flags::NO_NANS
+        .union(Flags::NO_INFS)
+        .union(Flags::NO_SIGNED_ZEROS)
+        .union(Flags::RECIPROCAL)
+        .union(Flags::CONTRACT)
+        .union(Flags::APPROX_FUNC)
+        .union(Flags::REASSOC);
     pub(crate) const POISON_GENERATING: Flags = Flags::NO_WRAP
         .union(Flags::EXACT)
         .union(Flags::DISJOINT)
@@ -145,6 +152,13 @@ impl Op {
 
     pub(crate) fn is_extend(self) -> bool {
         matches!(self, Op::SignExtend | Op::ZeroExtend | Op::AnyExtend)
+    }
+
+    /// On vectors, each lane of the result depends only on that lane of the operands.
+    pub(crate) fn is_lanewise(self) -> bool {
+        use Op::*;
+        let is_arithmetic = (Add as u8..=FpToBf16 as u8).contains(&(self as u8)) && self != Bitcast;
+        is_arithmetic || matches!(self, Freeze | AssertSext | AssertZext | AssertNoFpClass)
     }
 
     /// One of NVPTX's own nodes.

@@ -1,0 +1,188 @@
+//! Vector results as two vectors of half the length.
+//!
+//! LLVM: `DAGTypeLegalizer::SplitVectorResult`.
+
+use smallvec::{SmallVec, smallvec};
+
+use super::Types;
+use crate::dag::legalize::Values;
+use crate::dag::legalize::builder::half_vector;
+use crate::dag::{LoadExt, NodeId, Op, TypeAction, Value, Vt};
+
+type Mask = SmallVec<[i32; 16]>;
+
+impl Types<'_> {
+    pub(super) fn split_result(&mut self, result: Value) -> Option<[Value; 2]> {
+        use Op::*;
+        let (node, op, half) = (result.node, self.op(result), half_vector(self.vt(result)));
+        let operands = self.operands(node);
+        Some(match op {
+            Undef | Poison => [self.undef(half); 2],
+            Select | VSelect | SelectCc => self.select_halves(node),
+            Bitcast => {
+                let parts = match self.action(operands[0]) {
+                    TypeAction::Expand | TypeAction::Split => self.halves(operands[0]),
+                    _ => self.split_int(self.view_as_int(operands[0])),
+                };
+                parts.map(|part| self.bitcast(half, part))
+            }
+            BuildVector | ConcatVectors => {
+                let (low, high) = operands.split_at(operands.len() / 2);
+                [low, high].map(|parts| self.node(op, half, parts))
+            }
+            ScalarToVector => [self.convert(op, half, operands[0]), self.undef(half)],
+            ExtractSubvector => {
+                let start = self.const_index(operands[1])?;
+                [0, half.lanes()].map(|offset| self.subvector(half, operands[0], start + offset))
+            }
+            InsertSubvector => self.split_subvector_insertion(node)?,
+            InsertVectorElt => self.split_lane_insertion(self.args(node)),
+            VectorShuffle => self.split_shuffle(node),
+            Load if half_vector(self.mem(node).vt).is_byte_sized() => {
+                self.load_halves(node, [half_vector(self.mem(node).vt); 2])
+            }
+            Load => {
+                let [vector, chain] = self.load_lanes(node);
+                let halves = self.extract_halves(vector);
+                self.replace(node.value(1), chain);
+                halves
+            }
+            _ => {
+                let [low, high] = self.on_halves(node)?;
+                if let Some(index) = (low.len() == 2).then_some(1 - result.index) {
+                    let (other, halves) =
+                        (node.value(index), [low[index as usize], high[index as usize]]);
+                    match self.action(other) {
+                        TypeAction::Split => self.record(other, halves),
+                        _ => self.replace(other, self.node(ConcatVectors, self.vt(other), &halves)),
+                    }
+                }
+                [low, high].map(|results| results[result.index as usize])
+            }
+        })
+    }
+
+    /// The results of an operation that works lane by lane, for each half of its operands.
+    pub(super) fn on_halves(&self, node: NodeId) -> Option<[Values; 2]> {
+        let split = |&operand: &Value| match self.action(operand) {
+            TypeAction::Split => self.halves(operand).into(),
+            _ if self.vt(operand).is_vector() => self.extract_halves(operand).into(),
+            _ => (operand, operand),
+        };
+        if !self.op(node).is_lanewise() {
+            return None;
+        }
+        let (low, high): (Values, Values) = self.operands(node).iter().map(split).unzip();
+        Some([self.lanewise(node, half_vector, &low)?, self.lanewise(node, half_vector, &high)?])
+    }
+
+    fn split_subvector_insertion(&self, node: NodeId) -> Option<[Value; 2]> {
+        let ([vector, part, start], half) = (self.args(node), self.next_vt(node));
+        let start = self.const_index(start)?;
+        let (side, start) = ((start / half.lanes()) as usize, start % half.lanes());
+        if start + self.vt(part).lanes() > half.lanes() {
+            return Some(self.extract_halves(self.insert_by_lanes(node)?));
+        }
+        let mut halves = self.halves(vector);
+        halves[side] =
+            self.node(Op::InsertSubvector, half, &[halves[side], part, self.index(start)]);
+        Some(halves)
+    }
+
+    /// A vector whose lanes have addresses.
+    pub(super) fn with_byte_lanes(&self, vector: Value) -> Value {
+        let vt = self.vt(vector);
+        if vt.scalar().is_byte_sized() {
+            return vector;
+        }
+        let lane = Vt::int(vt.scalar_bits().next_power_of_two().max(8));
+        self.convert(Op::AnyExtend, vt.with_scalar(lane), vector)
+    }
+
+    fn split_lane_insertion(&self, [vector, value, index]: [Value; 3]) -> [Value; 2] {
+        let half = half_vector(self.vt(vector));
+        if let Some(lane) = self.const_index(index) {
+            let (mut halves, side) = (self.halves(vector), usize::from(lane >= half.lanes()));
+            let index = if side == 0 { index } else { self.index(lane - half.lanes()) };
+            halves[side] = self.insert_lane(halves[side], value, index);
+            return halves;
+        }
+        let vector = self.with_byte_lanes(vector);
+        let (vt, stored) = (self.vt(vector), half_vector(self.vt(vector)));
+        let is_narrow = self.vt(value).bits() < vt.scalar_bits();
+        let value = if is_narrow { self.convert(Op::AnyExtend, vt.scalar(), value) } else { value };
+        let (chain, slot, mem) =
+            self.spill_with_lane([vector, value, index], self.temporary_align(vt));
+        let reload = |bytes: u32| {
+            let part = mem.part(bytes.into(), stored);
+            self.load(LoadExt::None, stored, chain, self.offset(slot, bytes), part)[0]
+        };
+        [0, stored.store_bytes()].map(reload).map(|loaded| self.trunc(half, loaded))
+    }
+
+    /// LLVM: `SplitVecRes_VECTOR_SHUFFLE`.
+    fn split_shuffle(&self, node: NodeId) -> [Value; 2] {
+        let (half, mask) = (self.next_vt(node), self.mask(node));
+        let quarters = self.args::<2>(node).map(|operand| self.halves(operand));
+        let (quarters, lanes) = (quarters.as_flattened(), half.lanes() as usize);
+        let mut sources = Values::new();
+        for &quarter in quarters {
+            if !self.is_undef(quarter) && !sources.contains(&quarter) {
+                sources.push(quarter);
+            }
+        }
+        sources.sort_by_key(|&source| {
+            let dag = self.dag();
+            dag.op(source) != Op::BuildVector
+                || !(dag.is_int_constants(source) || dag.is_float_constants(source))
+        });
+        [&mask[..lanes], &mask[lanes..]].map(|wanted| {
+            let lanes_from = |&source: &Value| {
+                let own = |&lane: &i32| match usize::try_from(lane) {
+                    Ok(lane) if quarters[lane / lanes] == source => (lane % lanes) as i32,
+                    _ => -1,
+                };
+                let mask: Mask = wanted.iter().map(own).collect();
+                mask.iter().any(|&lane| lane >= 0).then_some((source, mask))
+            };
+            self.gather(half, sources.iter().filter_map(lanes_from).collect())
+        })
+    }
+
+    /// One vector with the lanes that each mask takes from its source, merged pair by pair.
+    fn gather(&self, vt: Vt, mut sources: Vec<(Value, Mask)>) -> Value {
+        match &*sources {
+            [] => return self.undef(vt),
+            [(only, mask)] => return self.pick_lanes([*only; 2], mask),
+            _ => {}
+        }
+        while sources.len() > 1 {
+            let merge = |pair: &[(Value, Mask)]| {
+                let [(a, from_a), (b, from_b)] = pair else { return pair[0].clone() };
+                let (mut mask, mut in_place) = (from_a.clone(), smallvec![-1; from_a.len()]);
+                for (position, (lane, &other)) in mask.iter_mut().zip(from_b).enumerate() {
+                    *lane = if other >= 0 { other + vt.lanes() as i32 } else { *lane };
+                    in_place[position] = if *lane >= 0 { position as i32 } else { -1 };
+                }
+                (self.pick_lanes([*a, *b], &mask), in_place)
+            };
+            sources = sources.chunks(2).map(merge).collect();
+        }
+        sources[0].0
+    }
+
+    /// A shuffle, or a new `BuildVector` if both sources are one.
+    fn pick_lanes(&self, sources: [Value; 2], mask: &[i32]) -> Value {
+        let vt = self.vt(sources[0]);
+        if sources.iter().any(|&source| self.op(source) != Op::BuildVector) {
+            return self.shuffle(sources[0], sources[1], mask);
+        }
+        let pick = |&lane: &i32| match usize::try_from(lane) {
+            Ok(lane) => {
+                self.trunc(vt.scalar(), self.arg(sources[lane / mask.len()], lane % mask.len()))
+            }
+            Err(_) => self.undef(vt.scalar()),
+        };
+        self.build_vector(vt, &mask.iter().map(pick).collect::<Values>())
+    }
+}
