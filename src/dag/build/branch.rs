@@ -1,0 +1,111 @@
+//! Branches, and the edges of the machine CFG that go with them.
+
+use super::Builder;
+use crate::dag::{Flags, Op, Value, Vt};
+use crate::ir::{self, Attr, InstId};
+use crate::machine::{Block, Probability};
+
+impl Builder<'_> {
+    pub(super) fn terminator(&mut self, inst: InstId) {
+        let body = self.f.body;
+        let target = |index| {
+            let block = body.operand(inst, index).as_block();
+            self.function.block(block.expect("a branch goes to a block"))
+        };
+        match body[inst].op {
+            ir::Op::Br => {
+                let target = target(0);
+                self.machine.add_edge(self.block, target, Probability::UNKNOWN);
+                if !self.falls_into(target) || !self.dag.env.optimizes() {
+                    self.jump(target);
+                }
+            }
+            ir::Op::CondBr => {
+                let [yes, no] = [1, 2].map(target).map(|to| (to, self.edge_probability(to)));
+                let condition = self.value(body.operand(inst, 0));
+                self.two_way(condition, yes, no, self.predictability(inst));
+            }
+            ir::Op::Switch => self.switch(inst),
+            _ => self.unreachable(inst),
+        }
+    }
+
+    fn unreachable(&mut self, inst: InstId) {
+        let flags = self.options.flags();
+        let call = self.f.prev_inst(inst).filter(|&call| self.f.call_has(call, Attr::NoReturn));
+        let needs_no_trap = call.is_some_and(|call| {
+            flags.no_trap_after_noreturn
+                || matches!(self.f.intrinsic(call), Some(ir::Intrinsic::Trap | ir::Intrinsic::UbsanTrap))
+        });
+        if flags.trap_unreachable && !needs_no_trap {
+            self.effect(Op::Trap, &[self.dag.root()]);
+        }
+    }
+
+    /// How likely the current IR block is to go to `to`, by any of its edges.
+    pub(super) fn edge_probability(&self, to: Block) -> Probability {
+        let from = self.machine[self.block].source.expect("a block of the IR");
+        let edges = self.f.successors(from).enumerate();
+        let edges = edges.filter(|&(_, successor)| self.function.block(successor) == to);
+        edges.fold(Probability::ZERO, |sum, (index, _)| sum + self.nth_probability(from, index))
+    }
+
+    /// Without optimization, all edges are taken to be equally likely.
+    pub(super) fn nth_probability(&self, from: ir::BlockId, index: usize) -> Probability {
+        match &self.function.probabilities {
+            Some(probabilities) => probabilities.get(from, index),
+            None => Probability::new(1, (self.f.operands(self.f.terminator(from)).len() as u64 / 2).max(2)),
+        }
+    }
+
+    /// Gives `from` its successors. Probabilities are only kept when optimizing.
+    pub(super) fn add_edges(&mut self, from: Block, edges: &[(Block, Probability)]) {
+        let optimizes = self.dag.env.optimizes();
+        for &(to, probability) in edges {
+            self.machine.add_edge(from, to, if optimizes { probability } else { Probability::UNKNOWN });
+        }
+        if optimizes {
+            self.machine[from].normalize_probabilities();
+        }
+    }
+
+    pub(super) fn falls_into(&self, target: Block) -> bool {
+        self.machine[self.block].next() == Some(target)
+    }
+
+    pub(super) fn jump(&mut self, target: Block) {
+        let operands = [self.control_root(), self.dag.block(target)];
+        self.effect(Op::Br, &operands);
+    }
+
+    pub(super) fn jump_unless_next(&mut self, target: Block) {
+        if !self.falls_into(target) {
+            self.jump(target);
+        }
+    }
+
+    pub(super) fn jump_if(&mut self, condition: Value, target: Block, flags: Flags) {
+        let operands = [self.control_root(), condition, self.dag.block(target)];
+        let chain = self.dag.node_with(Op::BrCond, self.at, Vt::OTHER, &operands, flags);
+        self.dag.set_root(chain);
+    }
+
+    /// Ends the block with a branch to one of two, arranged so that the unconditional one goes to
+    /// the next block if it can. LLVM: `visitSwitchCase`.
+    pub(super) fn two_way(
+        &mut self,
+        mut condition: Value,
+        yes: (Block, Probability),
+        no: (Block, Probability),
+        flags: Flags,
+    ) {
+        self.add_edges(self.block, &[yes, no][..if yes.0 == no.0 { 1 } else { 2 }]);
+        let (mut yes, mut no) = (yes.0, no.0);
+        if self.falls_into(yes) {
+            (yes, no) = (no, yes);
+            condition = self.dag.not(self.at, condition);
+        }
+        self.jump_if(condition, yes, flags);
+        self.jump(no);
+    }
+}

@@ -1,0 +1,256 @@
+//! What outlives a block's DAG: machine blocks, frame slots, the registers of values that cross
+//! blocks, and PHIs that wait for their inputs. LLVM: `FunctionLoweringInfo`.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use super::live_out::LiveOut;
+use super::{Builder, Deferred, nth_register};
+use crate::Result;
+use crate::dag::{FrameSlot, Op, Vt};
+use crate::entity::EntityVec;
+use crate::ir::{self, Attr, BlockId, InstId, TypeId};
+use crate::machine::{self, Block, Operand, RegClass, VReg};
+use crate::opt::analysis::BranchProbabilities;
+
+/// The alignment that the stack always has.
+pub(super) const STACK_ALIGN: u64 = 8;
+
+/// Where an instruction's value is found from other blocks.
+#[derive(Clone, Copy, Default)]
+enum Home {
+    #[default]
+    Nowhere,
+    Registers(VReg),
+    Frame(u32),
+}
+
+#[derive(Default)]
+pub(in crate::dag) struct FunctionState {
+    blocks: EntityVec<BlockId, Option<Block>>,
+    homes: EntityVec<InstId, Home>,
+    arg_registers: Vec<Option<VReg>>,
+    pub(super) live_out: EntityVec<VReg, Option<LiveOut>>,
+    pub(super) is_built: EntityVec<BlockId, bool>,
+    /// Known when optimizing.
+    pub(super) probabilities: Option<BranchProbabilities>,
+    /// The register that the current IR block gives to each PHI of its successors, and which of
+    /// those belong to each successor.
+    phi_inputs: Vec<(machine::Inst, VReg)>,
+    phi_inputs_of: FxHashMap<Block, Range<usize>>,
+    /// The registers that the current IR block has put constants in.
+    phi_constants: FxHashMap<ir::Value, VReg>,
+    /// The blocks that the current `switch` still needs.
+    pub(super) deferred: Vec<Deferred>,
+    /// The register that holds the offset which a table's or a bit test's block looks at.
+    pub(super) switch_registers: FxHashMap<Block, VReg>,
+}
+
+impl FunctionState {
+    pub(super) fn block(&self, block: BlockId) -> Block {
+        self.blocks[block].expect("every block of the function has a machine block")
+    }
+
+    /// The first register of a value that is used outside its block.
+    pub(super) fn register(&self, value: ir::Value) -> Option<VReg> {
+        match value {
+            ir::Value::Inst(inst) => match self.homes[inst] {
+                Home::Registers(reg) => Some(reg),
+                _ => None,
+            },
+            ir::Value::Arg(index) => self.arg_registers[index as usize],
+            _ => None,
+        }
+    }
+
+    /// The frame object of a fixed-size `alloca` in the entry block.
+    pub(super) fn frame_slot(&self, inst: InstId) -> Option<u32> {
+        if let Home::Frame(slot) = self.homes[inst] { Some(slot) } else { None }
+    }
+}
+
+/// The class of the registers that hold a legal type.
+pub(in crate::dag) fn register_class(vt: Vt) -> RegClass {
+    match vt.bits() {
+        1 => RegClass::B1,
+        16 => RegClass::B16,
+        32 => RegClass::B32,
+        64 => RegClass::B64,
+        _ => RegClass::B128,
+    }
+}
+
+impl Builder<'_> {
+    /// Creates the machine blocks with their PHIs, the frame, and the registers that cross blocks.
+    pub(in crate::dag) fn prepare(&mut self) -> Result<()> {
+        let body = self.f.body;
+        let function = &mut *self.function;
+        function.blocks.reset(body.block_count(), None);
+        function.is_built.reset(body.block_count(), false);
+        function.homes.reset(body.inst_count(), Home::Nowhere);
+        function.arg_registers.clear();
+        function.arg_registers.resize(body.param_count(), None);
+        function.live_out.clear();
+        function.deferred.clear();
+        function.switch_registers.clear();
+        function.probabilities = self.dag.env.optimizes().then(|| BranchProbabilities::of(self.f));
+        for block in body.blocks() {
+            for inst in body.insts(block) {
+                if let ir::Op::Alloca { allocated, align } = body[inst].op {
+                    self.reserve_frame_slot(inst, allocated, align);
+                }
+                if self.function.frame_slot(inst).is_none() && self.leaves_block(inst, block) {
+                    self.check_type(body[inst].ty).map_err(|error| self.f.locate(inst, error))?;
+                    self.assign_registers(inst.into());
+                }
+            }
+        }
+        for block in body.blocks() {
+            let machine_block = self.machine.new_block(Some(block));
+            self.machine.append_block(machine_block);
+            self.function.blocks[block] = Some(machine_block);
+            for phi in body.phis(block) {
+                let Some(first) = self.function.register(phi.into()) else { continue };
+                for index in 0..self.register_count(body[phi].ty) {
+                    let def = [Operand::Def(nth_register(first, index))];
+                    self.machine.append(machine_block, machine::Op::Phi, &def, Some(phi));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn reserve_frame_slot(&mut self, inst: InstId, allocated: TypeId, align: ir::Align) {
+        let count = self.f.as_u64(self.f.operand(inst, 0));
+        let align = align.bytes().min(1 << 31) as u32;
+        let slot = match count.filter(|_| self.f.block_of(inst) == self.f.entry()) {
+            Some(count) => {
+                self.function.homes[inst] = Home::Frame(self.dag.frame.len() as u32);
+                FrameSlot { size: self.f.cx.alloc_size(allocated).saturating_mul(count).max(1), align }
+            }
+            None => FrameSlot { size: 0, align: if u64::from(align) > STACK_ALIGN { align } else { 1 } },
+        };
+        self.dag.frame.push(slot);
+    }
+
+    fn leaves_block(&self, inst: InstId, block: BlockId) -> bool {
+        let body = self.f.body;
+        let is_phi = |inst: InstId| body[inst].op == ir::Op::Phi;
+        body.users(inst.into()).any(|user| is_phi(inst) || is_phi(user) || body.parent(user) != Some(block))
+    }
+
+    fn register_count(&self, ty: TypeId) -> usize {
+        self.leaves(ty).iter().map(|&(vt, _)| self.dag.env.num_registers(vt) as usize).sum()
+    }
+
+    /// The first of the new registers for a value of type `ty`, unless it is empty.
+    fn new_registers(&mut self, ty: TypeId) -> Option<VReg> {
+        let mut first = None;
+        for (vt, _) in self.leaves(ty) {
+            let class = register_class(self.dag.env.register_vt(vt));
+            for _ in 0..self.dag.env.num_registers(vt) {
+                first.get_or_insert(self.machine.new_vreg(class));
+            }
+        }
+        first
+    }
+
+    /// Gives registers to a parameter or an instruction.
+    pub(super) fn assign_registers(&mut self, value: ir::Value) {
+        let Some(first) = self.new_registers(self.f.type_of(value)) else { return };
+        match value {
+            ir::Value::Inst(inst) => self.function.homes[inst] = Home::Registers(first),
+            ir::Value::Arg(index) => self.function.arg_registers[index as usize] = Some(first),
+            _ => {}
+        }
+    }
+
+    /// Copies a value of this block to its registers, if it has any.
+    pub(super) fn export(&mut self, value: ir::Value) {
+        if let Some(first) = self.function.register(value) {
+            self.copy_to_registers(value, first, self.preferred_extension(value));
+        }
+    }
+
+    /// Makes a value available to the other blocks of a `switch`.
+    pub(super) fn force_export(&mut self, value: ir::Value) {
+        if !value.is_const() && self.function.register(value).is_none() {
+            self.assign_registers(value);
+            self.export(value);
+        }
+    }
+
+    /// How best to widen a value for its register, judging by what its users will do with it.
+    fn preferred_extension(&self, value: ir::Value) -> Op {
+        let is_narrow = || !self.dag.env.is_type_legal(self.vt(self.f.type_of(value)));
+        if !self.dag.env.optimizes() || value.as_inst().is_none() || !is_narrow() {
+            return Op::AnyExtend;
+        }
+        let vote = |used: ir::Use| match self.f.body[used.user].op {
+            ir::Op::ICmp(predicate) if predicate.is_signed() => 1,
+            ir::Op::ICmp(predicate) if !predicate.is_equality() => -1,
+            ir::Op::Call(_) => {
+                let has = |attr| self.argument_has(used.user, used.index, attr);
+                i32::from(has(Attr::SExt)) - i32::from(has(Attr::ZExt))
+            }
+            _ => 0,
+        };
+        if self.f.uses(value).map(vote).sum::<i32>() > 0 { Op::SignExtend } else { Op::AnyExtend }
+    }
+
+    /// Puts what each successor's PHIs take from `block` in registers.
+    /// LLVM: `HandlePHINodesInSuccessorBlocks`.
+    pub(super) fn export_phi_inputs(&mut self, block: BlockId) {
+        let body = self.f.body;
+        self.function.phi_inputs.clear();
+        self.function.phi_inputs_of.clear();
+        self.function.phi_constants.clear();
+        for successor in body.successors(block) {
+            let target = self.function.block(successor);
+            if body.phis(successor).next().is_none() || self.function.phi_inputs_of.contains_key(&target) {
+                continue;
+            }
+            let start = self.function.phi_inputs.len();
+            let mut machine_phi = self.machine[target].first();
+            for phi in body.phis(successor) {
+                let input = body.incoming_from(phi, block);
+                let (Some(_), Some(input)) = (self.function.register(phi.into()), input) else { continue };
+                let Some(first) = self.phi_input_register(input) else { continue };
+                for index in 0..self.register_count(body[phi].ty) {
+                    let current = machine_phi.expect("each register of a phi has a machine PHI");
+                    self.function.phi_inputs.push((current, nth_register(first, index)));
+                    machine_phi = self.machine[current].next();
+                }
+            }
+            self.function.phi_inputs_of.insert(target, start..self.function.phi_inputs.len());
+        }
+    }
+
+    fn phi_input_register(&mut self, input: ir::Value) -> Option<VReg> {
+        let known = self.function.register(input);
+        if let Some(reg) = known.or_else(|| self.function.phi_constants.get(&input).copied()) {
+            return Some(reg);
+        }
+        let first = self.new_registers(self.f.type_of(input))?;
+        let extend = if self.f.as_int(input).is_some() { Op::ZeroExtend } else { Op::AnyExtend };
+        self.copy_to_registers(input, first, extend);
+        if input.is_const() {
+            self.function.phi_constants.insert(input, first);
+        }
+        Some(first)
+    }
+
+    /// Gives the PHIs of the finished block's successors their inputs from it.
+    pub(in crate::dag) fn connect_phis(&mut self) {
+        for index in 0..self.machine[self.block].edges().len() {
+            let successor = self.machine[self.block].edges()[index].to;
+            let Some(range) = self.function.phi_inputs_of.get(&successor) else { continue };
+            for &(phi, reg) in &self.function.phi_inputs[range.clone()] {
+                if self.machine.operands(phi).last() != Some(&Operand::Block(self.block)) {
+                    self.machine.add_operands(phi, &[Operand::Use(reg), Operand::Block(self.block)]);
+                }
+            }
+        }
+    }
+}
