@@ -20,7 +20,6 @@ pub(super) fn compile_all(
     module: &Module,
     emitter: &Emitter,
     options: &Options,
-    warnings: &mut Vec<Error>,
     log: &mut String,
 ) -> Result<Vec<FunctionText>> {
     let count = emitter.definitions().len();
@@ -41,7 +40,6 @@ pub(super) fn compile_all(
     let mut texts = Vec::with_capacity(count);
     for done in done {
         texts.push(done.text?);
-        warnings.extend(done.warnings);
         log.push_str(&done.log);
     }
     Ok(texts)
@@ -68,7 +66,6 @@ struct Queue<'a> {
 struct Done {
     position: usize,
     text: Result<FunctionText>,
-    warnings: Vec<Error>,
     log: String,
 }
 
@@ -91,25 +88,18 @@ impl Queue<'_> {
         loop {
             let position = self.next.fetch_add(1, Ordering::Relaxed);
             let Some(&function) = emitter.definitions().get(position) else { return done };
-            let (mut warnings, mut log) = (Vec::new(), String::new());
+            let mut log = String::new();
             let f = module.func(function);
             let text = guard(|| {
                 mf.clear();
-                selector.select(
-                    module,
-                    function,
-                    emitter.abi(),
-                    options,
-                    &mut mf,
-                    &mut warnings,
-                )?;
+                selector.select(f, emitter.abi(), options, &mut mf, &mut log)?;
                 pass::run(&mut mf, &pass::Context { f, options, position }, &mut log);
                 emitter.function(position, &mf)
             });
             let name = module.cx.global_name(function);
             let text = text.map_err(|error| error.at(f.global().span).in_function(name));
             let failed = text.is_err();
-            done.push(Done { position, text, warnings, log });
+            done.push(Done { position, text, log });
             if failed {
                 // Every earlier function is taken already, and no later one matters.
                 self.next.store(emitter.definitions().len(), Ordering::Relaxed);

@@ -73,7 +73,7 @@ pub fn compile(mut module: ir::Module, options: &Options) -> Result<Compiled> {
             return Ok(ptx::Writer::new(false).finish());
         }
         let emitter = Emitter::new(&module, options, &mut warnings);
-        let texts = functions::compile_all(&module, &emitter, options, &mut warnings, &mut log)?;
+        let texts = functions::compile_all(&module, &emitter, options, &mut log)?;
         emitter.finish(&texts)
     })?;
     let mut seen = FxHashSet::default();

@@ -2,8 +2,9 @@
 
 use super::Vt;
 use crate::compile::DivPrecision;
+use crate::ir::{Attr, Func};
 use crate::target::Target;
-use crate::{FpContract, OptLevel};
+use crate::{FpContract, OptLevel, Options};
 
 /// The target, the options and the function's attributes, settled once for each function.
 #[derive(Clone, Copy, Debug)]
@@ -32,6 +33,33 @@ pub(crate) struct Env {
 }
 
 impl Env {
+    pub(super) fn new(f: Func, options: &Options) -> Env {
+        let (attrs, flags) = (f.attrs(), options.flags());
+        let is_set = |key| attrs.string(f.cx, key) == Some("true");
+        let denormals = ["denormal-fp-math-f32", "denormal-fp-math"];
+        let denormals = denormals.into_iter().find_map(|key| attrs.string(f.cx, key));
+        Env {
+            target: options.target(),
+            opt_level: if attrs.has(Attr::OptNone) { OptLevel::O0 } else { options.opt_level() },
+            opt_size: attrs.has(Attr::OptSize) || attrs.has(Attr::MinSize),
+            min_size: attrs.has(Attr::MinSize),
+            fp_contract: options.fp_contract(),
+            // The mode for results comes first, then that for inputs.
+            f32_ftz: denormals.is_some_and(|modes| modes.starts_with("preserve-sign")),
+            no_nans: is_set("no-nans-fp-math"),
+            no_infs: is_set("no-infs-fp-math"),
+            no_signed_zeros: is_set("no-signed-zeros-fp-math"),
+            approx_log2f32: flags.approx_log2f32,
+            fma_level: flags.fma_level,
+            mad_wide_opt: flags.mad_wide_opt,
+            no_f16_math: flags.no_f16_math,
+            no_f32x2: flags.no_f32x2,
+            prec_divf32: flags.prec_divf32,
+            prec_sqrtf32: flags.prec_sqrtf32,
+            rsqrt_approx_opt: flags.rsqrt_approx_opt,
+        }
+    }
+
     pub(crate) fn optimizes(&self) -> bool {
         self.opt_level != OptLevel::O0
     }

@@ -1,29 +1,132 @@
 //! Instruction selection through a DAG for each block, with llc's stages.
+//!
+//! Expects verified IR that the passes of `opt` have prepared. Each block is built into a graph,
+//! combined, legalized, selected and scheduled, and leaves machine instructions in SSA form.
+//! `-print-after=dag` shows the graph after each stage.
 
 mod analysis;
+mod build;
 mod env;
 mod graph;
 mod legality;
 mod legalize;
+mod schedule;
 mod select;
 
+use std::fmt::Write;
+
+use self::build::{BlockState, Builder, FunctionState};
 pub(crate) use self::env::Env;
 pub(crate) use self::graph::*;
 pub(crate) use self::legality::{Action, TypeAction};
+use self::schedule::{Emitter, Scheduler};
+use crate::cfg::Cfg;
+use crate::emit::abi::Abi;
+use crate::ir::Func;
+use crate::machine::MachineFunction;
+use crate::{Options, Result};
 
+/// Selects instructions for one function after another, in the same memory.
 #[derive(Default)]
-pub(crate) struct Selector;
+pub(crate) struct Selector {
+    dag: Option<Dag>,
+    function: FunctionState,
+    block: BlockState,
+    scheduler: Scheduler,
+    emitter: Emitter,
+}
 
 impl Selector {
+    /// Fills an empty machine function with what llc has after `nvptx-isel`.
     pub(crate) fn select(
         &mut self,
-        _: &crate::ir::Module,
-        _: crate::ir::GlobalId,
-        _: &crate::emit::abi::Abi,
-        _: &crate::Options,
-        _: &mut crate::machine::MachineFunction,
-        _: &mut Vec<crate::Error>,
-    ) -> crate::Result<()> {
-        Err(crate::Error::unsupported("instruction selection is not there yet"))
+        f: Func,
+        abi: &Abi,
+        options: &Options,
+        machine: &mut MachineFunction,
+        log: &mut String,
+    ) -> Result<()> {
+        let env = Env::new(f, options);
+        let dag = self.dag.get_or_insert_with(|| Dag::new(env));
+        dag.env = env;
+        dag.frame.clear();
+        dag.jump_tables.clear();
+        let mut builder = Builder::new(f, abi, options, dag, machine, &mut self.function, &mut self.block)?;
+        let mut log = options.flags().print_after.iter().any(|name| name == "dag").then_some(log);
+        let cfg = Cfg::new(f.block_count(), f.blocks(), |block| f.successors(block));
+        for block in cfg.reverse_post_order() {
+            builder.ir_block(block)?;
+            loop {
+                builder.finish();
+                lower(&mut builder, &mut log).map_err(|error| match builder.dag.blamed.take() {
+                    Some(inst) => f.locate(inst, error),
+                    None => f.locate(f.terminator(block), error),
+                })?;
+                let is_loop = builder.machine[builder.block].has_successor(builder.block);
+                let order = self.scheduler.run(builder.dag, is_loop);
+                self.emitter.run(builder.dag, order, builder.machine, builder.block);
+                builder.connect_phis();
+                if !builder.deferred() {
+                    break;
+                }
+            }
+        }
+        for slot in &dag.frame {
+            machine.new_frame_object(slot.size, slot.align.into());
+        }
+        Ok(())
+    }
+}
+
+/// Takes a graph from IR operations to machine instructions. LLVM: `CodeGenAndEmitDAG`.
+fn lower(builder: &mut Builder, log: &mut Option<&mut String>) -> Result<()> {
+    let (name, block) = (builder.f.cx.global_name(builder.f.id), builder.machine[builder.block].number);
+    let mut show = |stage: &str, dag: &Dag| {
+        if let Some(log) = log {
+            // Writing to a `String` cannot fail.
+            let _ = write!(log, "== {name} block {block} after {stage}\n{dag}");
+        }
+    };
+    let dag = &mut *builder.dag;
+    show("build", dag);
+    combine::run(dag, Level::BeforeTypes)?;
+    show("combine1", dag);
+    let changed = legalize::types(dag)?;
+    dag.needs_legal_types = true;
+    if changed {
+        show("types", dag);
+        combine::run(dag, Level::AfterTypes)?;
+        show("combine-lt", dag);
+    }
+    if legalize::vectors(dag)? {
+        legalize::types(dag)?;
+        show("vectors", dag);
+        combine::run(dag, Level::AfterVectors)?;
+        show("combine-lv", dag);
+    }
+    legalize::operations(dag)?;
+    show("legalize", dag);
+    combine::run(dag, Level::AfterOperations)?;
+    show("combine2", dag);
+    if dag.env.optimizes() {
+        builder.record_live_out();
+    }
+    select::run(builder.dag)?;
+    show("isel", builder.dag);
+    Ok(())
+}
+
+use self::combine::Level;
+mod combine {
+    use super::*;
+    pub(super) enum Level {
+        BeforeTypes,
+        AfterTypes,
+        AfterVectors,
+        AfterOperations,
+    }
+    pub(super) fn run(dag: &mut Dag, _: Level) -> Result<()> {
+        dag.remove_dead_nodes();
+        Ok(())
     }
 }

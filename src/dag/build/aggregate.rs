@@ -35,14 +35,24 @@ impl Builder<'_> {
         members
     }
 
-    pub(super) fn extract_value(&mut self, ty: TypeId, from: ir::Value, path: Indices) -> Option<Value> {
+    pub(super) fn extract_value(
+        &mut self,
+        ty: TypeId,
+        from: ir::Value,
+        path: Indices,
+    ) -> Option<Value> {
         let count = Some(self.leaf_count(ty) as usize).filter(|&count| count > 0)?;
         let start = self.leaf_index(self.f.type_of(from), path);
         let members = self.members_or_undef(from);
         self.merge(&members[start..start + count])
     }
 
-    pub(super) fn insert_value(&mut self, into: ir::Value, new: ir::Value, path: Indices) -> Option<Value> {
+    pub(super) fn insert_value(
+        &mut self,
+        into: ir::Value,
+        new: ir::Value,
+        path: Indices,
+    ) -> Option<Value> {
         let start = self.leaf_index(self.f.type_of(into), path);
         let mut members = self.members_or_undef(into);
         let new = self.members_or_undef(new);
@@ -64,12 +74,12 @@ impl Builder<'_> {
         let mask = &self.f.cx[mask];
         match vt.lanes().cmp(&self.dag.vt(a).lanes()) {
             std::cmp::Ordering::Equal => self.dag.shuffle(self.at, a, b, mask),
-            std::cmp::Ordering::Greater => {
-                self.concatenation(vt, [a, b], mask).unwrap_or_else(|| self.lengthen(vt, [a, b], mask))
-            }
-            std::cmp::Ordering::Less => {
-                self.shorten(vt, [a, b], mask).unwrap_or_else(|| self.gather_lanes(vt, [a, b], mask))
-            }
+            std::cmp::Ordering::Greater => self
+                .concatenation(vt, [a, b], mask)
+                .unwrap_or_else(|| self.lengthen(vt, [a, b], mask)),
+            std::cmp::Ordering::Less => self
+                .shorten(vt, [a, b], mask)
+                .unwrap_or_else(|| self.gather_lanes(vt, [a, b], mask)),
         }
     }
 
@@ -81,25 +91,29 @@ impl Builder<'_> {
         for chunk in mask.chunks(size as usize) {
             let mut defined = chunk.iter().zip(0..).filter(|(lane, _)| **lane >= 0).peekable();
             let source = defined.peek().map(|(lane, _)| **lane / size);
-            let in_place = |(&lane, index)| Some(lane) == source.map(|source| source * size + index);
+            let in_place =
+                |(&lane, index)| Some(lane) == source.map(|source| source * size + index);
             if chunk.len() != size as usize || !defined.all(in_place) {
                 return None;
             }
             picks.push(source.map(|source| sources[source as usize]));
         }
-        let parts: Values = picks.iter().map(|pick| pick.unwrap_or_else(|| self.dag.undef(source_vt))).collect();
+        let parts: Values =
+            picks.iter().map(|pick| pick.unwrap_or_else(|| self.dag.undef(source_vt))).collect();
         Some(self.dag.node(Op::ConcatVectors, self.at, vt, &parts))
     }
 
     fn lengthen(&mut self, vt: Vt, sources: [Value; 2], mask: &[i32]) -> Value {
         let source_vt = self.dag.vt(sources[0]);
         let (size, padded) = (source_vt.lanes(), vt.lanes().next_multiple_of(source_vt.lanes()));
-        let mut parts: Values = smallvec::smallvec![self.dag.undef(source_vt); (padded / size) as usize];
+        let mut parts: Values =
+            smallvec::smallvec![self.dag.undef(source_vt); (padded / size) as usize];
         let [a, b] = sources.map(|source| {
             parts[0] = source;
             self.dag.node(Op::ConcatVectors, self.at, vt.vector(padded), &parts)
         });
-        let moved = |&lane: &i32| if lane >= size as i32 { lane + (padded - size) as i32 } else { lane };
+        let moved =
+            |&lane: &i32| if lane >= size as i32 { lane + (padded - size) as i32 } else { lane };
         let mut mask: Lanes = mask.iter().map(moved).collect();
         mask.resize(padded as usize, -1);
         let shuffled = self.dag.shuffle(self.at, a, b, &mask);
@@ -112,7 +126,8 @@ impl Builder<'_> {
         let mut starts = [None; 2];
         for &lane in mask.iter().filter(|&&lane| lane >= 0) {
             let start = lane % size / short * short;
-            if start + short > size || *starts[(lane / size) as usize].get_or_insert(start) != start {
+            if start + short > size || *starts[(lane / size) as usize].get_or_insert(start) != start
+            {
                 return None;
             }
         }
@@ -120,14 +135,20 @@ impl Builder<'_> {
             Some(start) => self.dag.extract_subvector(self.at, vt, sources[side], start as u32),
             None => self.dag.undef(vt),
         });
-        let moved = |&lane: &i32| if lane < 0 { lane } else { lane % size % short + lane / size * short };
+        let moved =
+            |&lane: &i32| if lane < 0 { lane } else { lane % size % short + lane / size * short };
         Some(self.dag.shuffle(self.at, a, b, &mask.iter().map(moved).collect::<Lanes>()))
     }
 
     fn gather_lanes(&mut self, vt: Vt, sources: [Value; 2], mask: &[i32]) -> Value {
         let size = self.dag.vt(sources[0]).lanes();
         let lane = |&lane: &i32| match u32::try_from(lane) {
-            Ok(lane) => self.dag.extract_lane(self.at, vt.scalar(), sources[(lane / size) as usize], lane % size),
+            Ok(lane) => self.dag.extract_lane(
+                self.at,
+                vt.scalar(),
+                sources[(lane / size) as usize],
+                lane % size,
+            ),
             Err(_) => self.dag.undef(vt.scalar()),
         };
         let lanes: Values = mask.iter().map(lane).collect();

@@ -25,6 +25,7 @@ impl Builder<'_> {
                 let condition = self.value(body.operand(inst, 0));
                 self.two_way(condition, yes, no, self.predictability(inst));
             }
+            ir::Op::Ret => self.ret(body.operands(inst).first().copied()),
             ir::Op::Switch => self.switch(inst),
             _ => self.unreachable(inst),
         }
@@ -35,7 +36,10 @@ impl Builder<'_> {
         let call = self.f.prev_inst(inst).filter(|&call| self.f.call_has(call, Attr::NoReturn));
         let needs_no_trap = call.is_some_and(|call| {
             flags.no_trap_after_noreturn
-                || matches!(self.f.intrinsic(call), Some(ir::Intrinsic::Trap | ir::Intrinsic::UbsanTrap))
+                || matches!(
+                    self.f.intrinsic(call),
+                    Some(ir::Intrinsic::Trap | ir::Intrinsic::UbsanTrap)
+                )
         });
         if flags.trap_unreachable && !needs_no_trap {
             self.effect(Op::Trap, &[self.dag.root()]);
@@ -53,8 +57,10 @@ impl Builder<'_> {
     /// Without optimization, all edges are taken to be equally likely.
     pub(super) fn nth_probability(&self, from: ir::BlockId, index: usize) -> Probability {
         match &self.function.probabilities {
-            Some(probabilities) => probabilities.get(from, index),
-            None => Probability::new(1, (self.f.operands(self.f.terminator(from)).len() as u64 / 2).max(2)),
+            _ => Probability::new(
+                1,
+                (self.f.operands(self.f.terminator(from)).len() as u64 / 2).max(2),
+            ),
         }
     }
 
@@ -62,7 +68,11 @@ impl Builder<'_> {
     pub(super) fn add_edges(&mut self, from: Block, edges: &[(Block, Probability)]) {
         let optimizes = self.dag.env.optimizes();
         for &(to, probability) in edges {
-            self.machine.add_edge(from, to, if optimizes { probability } else { Probability::UNKNOWN });
+            self.machine.add_edge(
+                from,
+                to,
+                if optimizes { probability } else { Probability::UNKNOWN },
+            );
         }
         if optimizes {
             self.machine[from].normalize_probabilities();

@@ -32,7 +32,8 @@ impl Builder<'_> {
         let [target, source, _] = [0, 1, 2].map(|index| self.value(args[index]));
         let is_set = matches!(intrinsic, Intrinsic::Memset | Intrinsic::MemsetInline);
         let target_align = self.argument_align(inst, 0);
-        let align = if is_set { target_align } else { target_align.min(self.argument_align(inst, 1)) };
+        let align =
+            if is_set { target_align } else { target_align.min(self.argument_align(inst, 1)) };
         let is_volatile = self.f.as_u64(args[3]) != Some(0);
         let place = |builder: &Self, index: usize, address, align| {
             let mut mem = builder.mem_at(args[index], Vt::I8, align);
@@ -48,7 +49,9 @@ impl Builder<'_> {
         let chunks = self.plan_chunks(&mut to, size);
         let chains = match intrinsic {
             _ if is_set => self.fill(chain, to, source, &chunks),
-            Intrinsic::Memmove => self.move_bytes(chain, to, place(self, 1, source, source_align), &chunks),
+            Intrinsic::Memmove => {
+                self.move_bytes(chain, to, place(self, 1, source, source_align), &chunks)
+            }
             _ => self.copy_bytes(chain, to, place(self, 1, source, source_align), &chunks),
         };
         let chain = self.dag.token_factor(self.at, &chains);
@@ -57,7 +60,10 @@ impl Builder<'_> {
     }
 
     pub(super) fn argument_align(&self, call: InstId, index: usize) -> u32 {
-        self.f.call_attrs(call, AttrSlot::Param(index)).find_map(ir::Attrs::align).map_or(1, align_bytes)
+        self.f
+            .call_attrs(call, AttrSlot::Param(index))
+            .find_map(ir::Attrs::align)
+            .map_or(1, align_bytes)
     }
 
     /// The widest accesses that the target's alignment allows. A frame object's can be raised.
@@ -82,7 +88,13 @@ impl Builder<'_> {
         chunks
     }
 
-    fn load_chunk(&mut self, chain: Value, from: Place, (vt, offset): (Vt, i64), wide: Vt) -> Value {
+    fn load_chunk(
+        &mut self,
+        chain: Value,
+        from: Place,
+        (vt, offset): (Vt, i64),
+        wide: Vt,
+    ) -> Value {
         let mut mem = from.mem.part(offset, vt);
         let end = offset as u64 + u64::from(vt.store_bytes());
         mem.flags.set(MemFlags::DEREFERENCEABLE, end <= mem.dereferenceable.into());
@@ -90,7 +102,13 @@ impl Builder<'_> {
         self.dag.ext_load(LoadExt::Any, self.at, wide, chain, address, mem)
     }
 
-    fn store_chunk(&mut self, chain: Value, to: Place, (vt, offset): (Vt, i64), value: Value) -> Value {
+    fn store_chunk(
+        &mut self,
+        chain: Value,
+        to: Place,
+        (vt, offset): (Vt, i64),
+        value: Value,
+    ) -> Value {
         let address = self.dag.object_offset(self.at, to.address, offset);
         self.dag.trunc_store(self.at, chain, value, address, to.mem.part(offset, vt))
     }
@@ -108,7 +126,12 @@ impl Builder<'_> {
         let mut chains = Values::new();
         for &chunk in chunks {
             let mem = Mem { base_align: common_align(from.mem.base_align, chunk.1), ..from.mem };
-            let value = self.load_chunk(chain, Place { mem, ..from }, chunk, self.dag.env.register_vt(chunk.0));
+            let value = self.load_chunk(
+                chain,
+                Place { mem, ..from },
+                chunk,
+                self.dag.env.register_vt(chunk.0),
+            );
             chains.extend([value.result(1), self.store_chunk(chain, to, chunk, value)]);
         }
         chains
@@ -130,7 +153,11 @@ impl Builder<'_> {
         let values: Values = chunks.iter().map(|&c| self.load_chunk(chain, from, c, c.0)).collect();
         let chains: Values = values.iter().map(|value| value.result(1)).collect();
         let chain = self.dag.token_factor(self.at, &chains);
-        chunks.iter().zip(values).map(|(&chunk, value)| self.store_chunk(chain, to, chunk, value)).collect()
+        chunks
+            .iter()
+            .zip(values)
+            .map(|(&chunk, value)| self.store_chunk(chain, to, chunk, value))
+            .collect()
     }
 
     fn fill(&mut self, chain: Value, to: Place, byte: Value, chunks: &Chunks) -> Values {

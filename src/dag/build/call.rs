@@ -3,7 +3,7 @@
 
 use super::params::{extension, group_parts};
 use super::{Builder, Values};
-use crate::dag::{Mem, MemBase, Op, Payload, Value, Vt, common_align, space};
+use crate::dag::{Mem, Op, Payload, Value, Vt, common_align, space};
 use crate::emit::abi::Passing;
 use crate::ir::{self, Attr, AttrSlot, InstId, TypeId};
 use crate::machine::{Operand, Symbol};
@@ -24,7 +24,7 @@ struct Sequence {
 impl Builder<'_> {
     pub(super) fn call(&mut self, inst: InstId) -> Result<Option<Value>> {
         let f = self.f;
-        if let Some(asm) = f.body[inst].op.is_call().then(|| self.f.cx.asm_of(f.callee(inst))).flatten() {
+        if let Some(asm) = f.inline_asm(inst) {
             return self.inline_asm(inst, asm);
         }
         if let Some(intrinsic) = f.intrinsic(inst) {
@@ -36,7 +36,9 @@ impl Builder<'_> {
             return Err(Error::unsupported(format!("the intrinsic `{name}` is not supported")));
         }
         if matches!(f.body[inst].op, ir::Op::Call(call) if f.cx.is_variadic(call.signature)) {
-            return Err(Error::unsupported("this variadic call cannot be given an argument buffer"));
+            return Err(Error::unsupported(
+                "this variadic call cannot be given an argument buffer",
+            ));
         }
         self.function_call(inst)
     }
@@ -61,10 +63,12 @@ impl Builder<'_> {
         let mut sequence = self.start_sequence(before, site);
         for (index, (parts, extend)) in passed.into_iter().enumerate() {
             let passing = self.abi.argument(f, inst, index);
-            let symbol = self.dag.symbol(Op::ExternalSymbol, Symbol::CallParam(index as u32), Vt::I32);
+            let symbol =
+                self.dag.symbol(Op::ExternalSymbol, Symbol::CallParam(index as u32), Vt::I32);
             let declared = self.declare(&mut sequence, symbol, passing);
             let slot = AttrSlot::Param(index);
-            if let Some(pointee) = f.call_attrs(inst, slot).find_map(|attrs| attrs.ty(Attr::ByVal)) {
+            if let Some(pointee) = f.call_attrs(inst, slot).find_map(|attrs| attrs.ty(Attr::ByVal))
+            {
                 self.check_type(pointee)?;
                 let stated = f.call_attrs(inst, slot).find_map(ir::Attrs::align);
                 let align = super::memory::align_bytes(stated.unwrap_or(f.cx.abi_align(pointee)));
@@ -94,7 +98,13 @@ impl Builder<'_> {
             let text = self.machine.name(&self.abi.prototype(f, inst));
             let prototype = Payload::Operand(Operand::Prototype { call_site: site, text });
             let prototype = self.dag.leaf(Op::TargetExternalSymbol, Vt::I32, prototype);
-            sequence.ready.push(self.dag.binary(Op::CallPrototype, at, Vt::OTHER, sequence.start, prototype));
+            sequence.ready.push(self.dag.binary(
+                Op::CallPrototype,
+                at,
+                Vt::OTHER,
+                sequence.start,
+                prototype,
+            ));
         }
         let ready = self.dag.token_factor(at, &sequence.ready);
         let [convergent, indirect, results, count, prototype] = [
@@ -112,8 +122,14 @@ impl Builder<'_> {
 
     fn start_sequence(&mut self, before: Value, site: u32) -> Sequence {
         let pointer = self.dag.env.pointer_vt(0);
-        let [site, unused] = [site, 0].map(|number| self.dag.target_constant(number.into(), pointer));
-        let start = self.dag.multi(Op::CallSeqStart, self.at, &[Vt::OTHER, Vt::GLUE], &[before, site, unused]);
+        let [site, unused] =
+            [site, 0].map(|number| self.dag.target_constant(number.into(), pointer));
+        let start = self.dag.multi(
+            Op::CallSeqStart,
+            self.at,
+            &[Vt::OTHER, Vt::GLUE],
+            &[before, site, unused],
+        );
         Sequence { before, start, glue: start.result(1), ready: Values::from_slice(&[start]) }
     }
 
@@ -143,7 +159,13 @@ impl Builder<'_> {
         // The address space that the pointer came from is quicker to read than the generic one.
         match self.dag.payload(source) {
             _ if self.dag.op(source) == Op::FrameIndex => {
-                source = self.dag.addrspace_cast(at, self.dag.env.pointer_vt(space::LOCAL), source, space::GENERIC, space::LOCAL);
+                source = self.dag.addrspace_cast(
+                    at,
+                    self.dag.env.pointer_vt(space::LOCAL),
+                    source,
+                    space::GENERIC,
+                    space::LOCAL,
+                );
                 from = space::LOCAL;
             }
             Payload::Cast { from: original, to: space::GENERIC } => {
@@ -154,7 +176,7 @@ impl Builder<'_> {
         for group in group_parts(&self.leaves(pointee), passing) {
             let mem = Mem::new(group.vt(), from, common_align(align, group.offset));
             let address = self.dag.object_offset(at, source, group.offset);
-            let value = self.dag.load(at, group.vt(), sequence.before, address, Mem { base: MemBase::Unknown, ..mem });
+            let value = self.dag.load(at, group.vt(), sequence.before, address, mem);
             let address = self.dag.object_offset(at, symbol, group.offset);
             sequence.ready.push(self.dag.store(at, declared, value, address, group.mem()));
         }
@@ -175,14 +197,18 @@ impl Builder<'_> {
                 let address = self.dag.object_offset(at, symbol, group.offset);
                 let load = self.dag.load(at, group.vt(), call, address, group.mem());
                 chains.push(load.result(1));
-                parts.extend((0..group.count).map(|position| self.piece(load, group.part, position)));
+                parts.extend(
+                    (0..group.count).map(|position| self.piece(load, group.part, position)),
+                );
             }
         }
         let (done, pointer) = (self.dag.token_factor(at, &chains), self.dag.env.pointer_vt(0));
-        let [site, next] = [site, site + 1].map(|number| self.dag.target_constant(number.into(), pointer));
+        let [site, next] =
+            [site, site + 1].map(|number| self.dag.target_constant(number.into(), pointer));
         let end = self.dag.multi(Op::CallSeqEnd, at, &[Vt::OTHER, Vt::GLUE], &[done, site, next]);
         self.dag.set_root(end);
-        let extend = extension(|attr| f.call_attrs(inst, AttrSlot::Return).any(|attrs| attrs.has(attr)));
+        let extend =
+            extension(|attr| f.call_attrs(inst, AttrSlot::Return).any(|attrs| attrs.has(attr)));
         for (part, vt) in parts.iter_mut().zip(self.part_vts(ty)) {
             // The proxy keeps users of the result after the end of the sequence.
             let proxy = self.dag.binary(Op::ProxyReg, at, self.dag.vt(*part), end, *part);
@@ -192,7 +218,9 @@ impl Builder<'_> {
         let mut value = self.merge(&members)?;
         if !f.cx.is_aggregate(ty) {
             value = self.assert_range(inst, value);
-            if let Some(attrs) = f.call_attrs(inst, AttrSlot::Return).find(|attrs| attrs.has(Attr::NoFpClass)) {
+            if let Some(attrs) =
+                f.call_attrs(inst, AttrSlot::Return).find(|attrs| attrs.has(Attr::NoFpClass))
+            {
                 value = self.assert_float_class(value, attrs);
             }
         }
@@ -204,14 +232,18 @@ impl Builder<'_> {
     pub(super) fn assert_range(&mut self, inst: InstId, value: Value) -> Value {
         let cx = self.f.cx;
         let stated = self.f.call_attrs(inst, AttrSlot::Return).filter_map(ir::Attrs::range);
-        let stated = stated.filter_map(|(low, high)| cx.as_int(low).cloned().zip(cx.as_int(high).cloned()));
+        let stated =
+            stated.filter_map(|(low, high)| cx.as_int(low).cloned().zip(cx.as_int(high).cloned()));
         let intersect = |a: (ApInt, ApInt), b: (ApInt, ApInt)| {
             if a.0.ult(&a.1) && b.0.ult(&b.1) { (a.0.umax(&b.0), a.1.umin(&b.1)) } else { a }
         };
         let range = stated.reduce(intersect).or_else(|| {
             let ranges = self.range_metadata(inst)?;
             let (first, last) = (ranges.first()?, ranges.last()?);
-            ranges.iter().all(|range| range.0.ult(&range.1) && range.0.uge(&first.0)).then(|| (first.0.clone(), last.1.clone()))
+            ranges
+                .iter()
+                .all(|range| range.0.ult(&range.1) && range.0.uge(&first.0))
+                .then(|| (first.0.clone(), last.1.clone()))
         });
         match range {
             Some((low, end)) if low.is_zero() && !end.is_zero() => {

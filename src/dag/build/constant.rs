@@ -20,7 +20,8 @@ impl Builder<'_> {
             }
             &Const::Global(global) => return self.global_address(global, vt),
             Const::Expr { op, flags, operands } => {
-                let operands: SmallVec<[ir::Value; 4]> = operands.iter().map(|&c| c.into()).collect();
+                let operands: SmallVec<[ir::Value; 4]> =
+                    operands.iter().map(|&c| c.into()).collect();
                 return self.operation(*op, *flags, ty, &operands);
             }
             Const::Poison if !cx.is_aggregate(ty) => return self.dag.poison(vt),
@@ -28,9 +29,12 @@ impl Builder<'_> {
                 self.leaves(ty).iter().map(|&(vt, _)| self.dag.undef(vt)).collect()
             }
             Const::Zero => self.leaves(ty).iter().map(|&(vt, _)| self.zero(vt)).collect(),
-            Const::Bytes(bytes) => bytes.iter().map(|&b| self.dag.constant(b.into(), Vt::I8)).collect(),
+            Const::Bytes(bytes) => {
+                bytes.iter().map(|&b| self.dag.constant(b.into(), Vt::I8)).collect()
+            }
             Const::Aggregate(members) => {
-                let members: Values = members.iter().flat_map(|&m| self.members(m.into())).collect();
+                let members: Values =
+                    members.iter().flat_map(|&m| self.members(m.into())).collect();
                 if vt.is_vector() {
                     return self.dag.node(Op::BuildVector, self.at, vt, &members);
                 }
@@ -42,7 +46,11 @@ impl Builder<'_> {
 
     fn zero(&mut self, vt: Vt) -> Value {
         let lane = vt.scalar();
-        let zero = if vt.is_float() { self.dag.f64_constant(0.0, lane) } else { self.dag.constant(0, lane) };
+        let zero = if vt.is_float() {
+            self.dag.f64_constant(0.0, lane)
+        } else {
+            self.dag.constant(0, lane)
+        };
         if vt.is_vector() { self.dag.splat(self.at, vt, zero) } else { zero }
     }
 
@@ -50,7 +58,8 @@ impl Builder<'_> {
         let (cx, data) = (self.f.cx, &self.f.cx[global]);
         let is_variable = data.kind == ir::GlobalKind::Variable && cx.is_sized(data.value_type);
         let align = data.align.or_else(|| is_variable.then(|| cx.abi_align(data.value_type)));
-        let payload = Payload::Global { global, align: align.map_or(1, super::memory::align_bytes) };
+        let payload =
+            Payload::Global { global, align: align.map_or(1, super::memory::align_bytes) };
         self.dag.intern(Op::GlobalAddress, self.at, &[vt], &[], payload, Flags::NONE).value(0)
     }
 }

@@ -12,7 +12,6 @@ use crate::dag::{FrameSlot, Op, Vt};
 use crate::entity::EntityVec;
 use crate::ir::{self, Attr, BlockId, InstId, TypeId};
 use crate::machine::{self, Block, Operand, RegClass, VReg};
-use crate::opt::analysis::BranchProbabilities;
 
 /// The alignment that the stack always has.
 pub(super) const STACK_ALIGN: u64 = 8;
@@ -34,7 +33,7 @@ pub(in crate::dag) struct FunctionState {
     pub(super) live_out: EntityVec<VReg, Option<LiveOut>>,
     pub(super) is_built: EntityVec<BlockId, bool>,
     /// Known when optimizing.
-    pub(super) probabilities: Option<BranchProbabilities>,
+    pub(super) probabilities: Option<()>,
     /// The register that the current IR block gives to each PHI of its successors, and which of
     /// those belong to each successor.
     phi_inputs: Vec<(machine::Inst, VReg)>,
@@ -83,7 +82,7 @@ pub(in crate::dag) fn register_class(vt: Vt) -> RegClass {
 
 impl Builder<'_> {
     /// Creates the machine blocks with their PHIs, the frame, and the registers that cross blocks.
-    pub(in crate::dag) fn prepare(&mut self) -> Result<()> {
+    pub(super) fn prepare(&mut self) -> Result<()> {
         let body = self.f.body;
         let function = &mut *self.function;
         function.blocks.reset(body.block_count(), None);
@@ -94,7 +93,7 @@ impl Builder<'_> {
         function.live_out.clear();
         function.deferred.clear();
         function.switch_registers.clear();
-        function.probabilities = self.dag.env.optimizes().then(|| BranchProbabilities::of(self.f));
+        function.probabilities = self.dag.env.optimizes().then_some(());
         for block in body.blocks() {
             for inst in body.insts(block) {
                 if let ir::Op::Alloca { allocated, align } = body[inst].op {
@@ -127,9 +126,14 @@ impl Builder<'_> {
         let slot = match count.filter(|_| self.f.block_of(inst) == self.f.entry()) {
             Some(count) => {
                 self.function.homes[inst] = Home::Frame(self.dag.frame.len() as u32);
-                FrameSlot { size: self.f.cx.alloc_size(allocated).saturating_mul(count).max(1), align }
+                FrameSlot {
+                    size: self.f.cx.alloc_size(allocated).saturating_mul(count).max(1),
+                    align,
+                }
             }
-            None => FrameSlot { size: 0, align: if u64::from(align) > STACK_ALIGN { align } else { 1 } },
+            None => {
+                FrameSlot { size: 0, align: if u64::from(align) > STACK_ALIGN { align } else { 1 } }
+            }
         };
         self.dag.frame.push(slot);
     }
@@ -137,7 +141,8 @@ impl Builder<'_> {
     fn leaves_block(&self, inst: InstId, block: BlockId) -> bool {
         let body = self.f.body;
         let is_phi = |inst: InstId| body[inst].op == ir::Op::Phi;
-        body.users(inst.into()).any(|user| is_phi(inst) || is_phi(user) || body.parent(user) != Some(block))
+        body.users(inst.into())
+            .any(|user| is_phi(inst) || is_phi(user) || body.parent(user) != Some(block))
     }
 
     fn register_count(&self, ty: TypeId) -> usize {
@@ -208,14 +213,18 @@ impl Builder<'_> {
         self.function.phi_constants.clear();
         for successor in body.successors(block) {
             let target = self.function.block(successor);
-            if body.phis(successor).next().is_none() || self.function.phi_inputs_of.contains_key(&target) {
+            if body.phis(successor).next().is_none()
+                || self.function.phi_inputs_of.contains_key(&target)
+            {
                 continue;
             }
             let start = self.function.phi_inputs.len();
             let mut machine_phi = self.machine[target].first();
             for phi in body.phis(successor) {
                 let input = body.incoming_from(phi, block);
-                let (Some(_), Some(input)) = (self.function.register(phi.into()), input) else { continue };
+                let (Some(_), Some(input)) = (self.function.register(phi.into()), input) else {
+                    continue;
+                };
                 let Some(first) = self.phi_input_register(input) else { continue };
                 for index in 0..self.register_count(body[phi].ty) {
                     let current = machine_phi.expect("each register of a phi has a machine PHI");
@@ -248,7 +257,8 @@ impl Builder<'_> {
             let Some(range) = self.function.phi_inputs_of.get(&successor) else { continue };
             for &(phi, reg) in &self.function.phi_inputs[range.clone()] {
                 if self.machine.operands(phi).last() != Some(&Operand::Block(self.block)) {
-                    self.machine.add_operands(phi, &[Operand::Use(reg), Operand::Block(self.block)]);
+                    self.machine
+                        .add_operands(phi, &[Operand::Use(reg), Operand::Block(self.block)]);
                 }
             }
         }

@@ -37,7 +37,12 @@ impl Constraint<'_> {
             [b'=', ..] => Role::Output,
             _ => Role::Input,
         };
-        Constraint { role, is_indirect: prefix.contains('*'), is_early_clobber: prefix.contains('&'), codes }
+        Constraint {
+            role,
+            is_indirect: prefix.contains('*'),
+            is_early_clobber: prefix.contains('&'),
+            codes,
+        }
     }
 
     fn allows(&self, letters: &[char]) -> bool {
@@ -60,8 +65,11 @@ impl Constraint<'_> {
             _ => None,
         });
         vt.ok_or_else(|| {
-            Error::invalid(format!("this operand does not fit the inline asm constraint `{}`", self.codes))
-                .help("registers are `b`, `h`, `r`, `f`, `l`, `d` and `q`; `n` takes a constant")
+            Error::invalid(format!(
+                "this operand does not fit the inline asm constraint `{}`",
+                self.codes
+            ))
+            .help("registers are `b`, `h`, `r`, `f`, `l`, `d` and `q`; `n` takes a constant")
         })
     }
 }
@@ -87,14 +95,20 @@ struct Statement {
 }
 
 impl Builder<'_> {
-    pub(super) fn inline_asm(&mut self, inst: InstId, asm: &ir::InlineAsm) -> Result<Option<Value>> {
+    pub(super) fn inline_asm(
+        &mut self,
+        inst: InstId,
+        asm: &ir::InlineAsm,
+    ) -> Result<Option<Value>> {
         let (f, at) = (self.f, self.at);
         let texts = f.cx[asm.constraints].split(',').filter(|text| !text.is_empty());
         let constraints: SmallVec<[Constraint; 8]> = texts.map(Constraint::parse).collect();
         let args = f.body.call_args(inst);
         args.iter().for_each(|&arg| drop(self.members(arg)));
-        let touches = |skipped: Role| constraints.iter().any(|c| c.is_memory() && c.role != skipped);
-        let has_effects = asm.side_effects || constraints.iter().any(|c| c.is_indirect || c.is_memory());
+        let touches =
+            |skipped: Role| constraints.iter().any(|c| c.is_memory() && c.role != skipped);
+        let has_effects =
+            asm.side_effects || constraints.iter().any(|c| c.is_indirect || c.is_memory());
         let mut statement = Statement {
             asm: machine::InlineAsm {
                 text: f.cx[asm.text].to_owned(),
@@ -111,15 +125,26 @@ impl Builder<'_> {
         };
         let mut results = self.leaves(f.body[inst].ty).into_iter().map(|leaf| leaf.0);
         let mut args = args.iter().copied().enumerate();
-        let mismatch = || Error::invalid("the constraints of this inline asm do not fit its operands");
+        let mismatch =
+            || Error::invalid("the constraints of this inline asm do not fit its operands");
         for constraint in constraints.iter().filter(|constraint| constraint.role != Role::Clobber) {
             let (operand, output) = if constraint.role == Role::Output && !constraint.is_indirect {
-                self.asm_output(&mut statement, constraint, results.next().ok_or_else(mismatch)?, None)?
+                self.asm_output(
+                    &mut statement,
+                    constraint,
+                    results.next().ok_or_else(mismatch)?,
+                    None,
+                )?
             } else {
                 let (index, arg) = args.next().ok_or_else(mismatch)?;
-                let pointee = f.call_attrs(inst, AttrSlot::Param(index)).find_map(|attrs| attrs.ty(Attr::ElementType));
-                match pointee.filter(|_| constraint.role == Role::Output && !constraint.is_memory()) {
-                    Some(pointee) => self.asm_output(&mut statement, constraint, self.vt(pointee), Some(arg))?,
+                let pointee = f
+                    .call_attrs(inst, AttrSlot::Param(index))
+                    .find_map(|attrs| attrs.ty(Attr::ElementType));
+                match pointee.filter(|_| constraint.role == Role::Output && !constraint.is_memory())
+                {
+                    Some(pointee) => {
+                        self.asm_output(&mut statement, constraint, self.vt(pointee), Some(arg))?
+                    }
                     None => (self.asm_input(&mut statement, constraint, arg)?, None),
                 }
             };
@@ -130,7 +155,11 @@ impl Builder<'_> {
             return Err(mismatch());
         }
         let id = self.machine.new_inline_asm(statement.asm);
-        let text = self.dag.leaf(Op::TargetExternalSymbol, Vt::I64, Payload::Operand(Operand::InlineAsm(id)));
+        let text = self.dag.leaf(
+            Op::TargetExternalSymbol,
+            Vt::I64,
+            Payload::Operand(Operand::InlineAsm(id)),
+        );
         let mut operands = Values::from_slice(&[statement.chain, text]);
         operands.extend(statement.operands.into_iter().chain(statement.glue));
         let node = self.dag.multi(Op::InlineAsm, at, &[Vt::OTHER, Vt::GLUE], &operands);
@@ -146,7 +175,9 @@ impl Builder<'_> {
         let is_one_register = vt.bits() == register.bits() || self.dag.env.num_registers(vt) == 1;
         if vt == Vt::OTHER || !is_one_register || vt.is_vector() && vt.bits() != register.bits() {
             let codes = constraint.codes;
-            return Err(Error::invalid(format!("a `{vt:?}` does not fit the inline asm constraint `{codes}`")));
+            return Err(Error::invalid(format!(
+                "a `{vt:?}` does not fit the inline asm constraint `{codes}`"
+            )));
         }
         Ok(register)
     }
@@ -165,7 +196,12 @@ impl Builder<'_> {
         Ok((operand, Some(Output { reg, register_vt, vt, pointer })))
     }
 
-    fn asm_input(&mut self, statement: &mut Statement, constraint: &Constraint, arg: ir::Value) -> Result<AsmOperand> {
+    fn asm_input(
+        &mut self,
+        statement: &mut Statement,
+        constraint: &Constraint,
+        arg: ir::Value,
+    ) -> Result<AsmOperand> {
         let ty = self.f.type_of(arg);
         if self.f.cx.is_aggregate(ty) || self.leaf_count(ty) == 0 {
             return Err(Error::unsupported("an aggregate as an operand of inline asm"));
@@ -178,7 +214,8 @@ impl Builder<'_> {
         }
         if constraint.is_memory() {
             if !constraint.is_indirect {
-                let (slot, mem) = self.dag.stack_temporary(vt, vt.store_bytes().into(), vt.abi_align());
+                let (slot, mem) =
+                    self.dag.stack_temporary(vt, vt.store_bytes().into(), vt.abi_align());
                 statement.chain = self.dag.store(self.at, statement.chain, value, slot, mem);
                 value = slot;
             }
@@ -189,9 +226,18 @@ impl Builder<'_> {
         let (operand, register_vt) = match constraint.codes.parse::<u32>() {
             Ok(number) => {
                 let output = statement.outputs.get(number as usize).copied().flatten();
-                let output = output.filter(|output| self.dag.env.register_vt(vt).bits() <= output.register_vt.bits());
-                let message = || format!("this operand cannot share a register with `${number}` of the inline asm");
-                (AsmOperand::Tied(number), output.ok_or_else(|| Error::invalid(message()))?.register_vt)
+                let output = output.filter(|output| {
+                    self.dag.env.register_vt(vt).bits() <= output.register_vt.bits()
+                });
+                let message = || {
+                    format!(
+                        "this operand cannot share a register with `${number}` of the inline asm"
+                    )
+                };
+                (
+                    AsmOperand::Tied(number),
+                    output.ok_or_else(|| Error::invalid(message()))?.register_vt,
+                )
             }
             Err(_) => (AsmOperand::Input, self.asm_register_vt(constraint, vt)?),
         };
@@ -208,14 +254,26 @@ impl Builder<'_> {
     }
 
     fn asm_immediate(&mut self, constraint: &Constraint, value: Value) -> Option<Value> {
-        if let Some(constant) = self.dag.const_i64(value).filter(|_| constraint.allows(&['n', 'i', 'X'])) {
-            return Some(self.dag.int_leaf(Op::TargetConstant, ApInt::from_i64(64, constant), false));
+        if let Some(constant) =
+            self.dag.const_i64(value).filter(|_| constraint.allows(&['n', 'i', 'X']))
+        {
+            return Some(self.dag.int_leaf(
+                Op::TargetConstant,
+                ApInt::from_i64(64, constant),
+                false,
+            ));
         }
-        (self.dag.op(value) == Op::GlobalAddress && constraint.allows(&['i', 's', 'X']))
-            .then(|| self.dag.leaf(Op::TargetGlobalAddress, self.dag.vt(value), self.dag.payload(value)))
+        (self.dag.op(value) == Op::GlobalAddress && constraint.allows(&['i', 's', 'X'])).then(
+            || self.dag.leaf(Op::TargetGlobalAddress, self.dag.vt(value), self.dag.payload(value)),
+        )
     }
 
-    fn asm_results(&mut self, node: Value, outputs: impl Iterator<Item = Output>, has_effects: bool) -> Option<Value> {
+    fn asm_results(
+        &mut self,
+        node: Value,
+        outputs: impl Iterator<Item = Output>,
+        has_effects: bool,
+    ) -> Option<Value> {
         let (mut chain, mut glue) = (node, node.result(1));
         let (mut results, mut stored) = (Values::new(), Vec::new());
         for output in outputs {

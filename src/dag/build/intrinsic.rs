@@ -88,19 +88,36 @@ pub(super) fn counterpart(intrinsic: Intrinsic) -> Option<Op> {
 }
 
 impl Builder<'_> {
-    pub(super) fn intrinsic(&mut self, inst: InstId, intrinsic: Intrinsic) -> Result<Option<Value>> {
+    pub(super) fn intrinsic(
+        &mut self,
+        inst: InstId,
+        intrinsic: Intrinsic,
+    ) -> Result<Option<Value>> {
         use Intrinsic as I;
         let (at, ty, args) = (self.at, self.f.body[inst].ty, self.f.body.call_args(inst));
         match intrinsic {
-            I::Nvvm(nvvm) => return Ok(Some(self.nvvm_intrinsic(inst, nvvm)).filter(|_| ty != ir::TypeId::VOID)),
+            I::Nvvm(nvvm) => {
+                return Ok(Some(self.nvvm_intrinsic(inst, nvvm)).filter(|_| ty != ir::TypeId::VOID));
+            }
             I::Memcpy | I::MemcpyInline | I::Memmove | I::Memset | I::MemsetInline => {
                 self.bulk_memory(inst, intrinsic)?;
             }
-            I::Assume | I::NoAliasScopeDecl | I::SideEffect | I::DoNothing | I::VarAnnotation
-            | I::InvariantEnd | I::Prefetch | I::VaEnd => {}
+            I::Assume
+            | I::NoAliasScopeDecl
+            | I::SideEffect
+            | I::DoNothing
+            | I::VarAnnotation
+            | I::InvariantEnd
+            | I::Prefetch
+            | I::VaEnd => {}
             I::InvariantStart => return Ok(Some(self.dag.undef(self.vt(ty)))),
-            I::Expect | I::ExpectWithProbability | I::Annotation | I::PtrAnnotation
-            | I::LaunderInvariantGroup | I::StripInvariantGroup | I::ThreadLocalAddress => {
+            I::Expect
+            | I::ExpectWithProbability
+            | I::Annotation
+            | I::PtrAnnotation
+            | I::LaunderInvariantGroup
+            | I::StripInvariantGroup
+            | I::ThreadLocalAddress => {
                 return Ok(Some(self.value(args[0])));
             }
             I::LifetimeStart => self.lifetime(Op::LifetimeStart, args),
@@ -129,8 +146,12 @@ impl Builder<'_> {
             I::MaskedLoad => return Ok(Some(self.masked_load(inst))),
             I::MaskedStore => self.masked_store(inst),
             _ => {
-                let unsupported = || format!("the intrinsic `{}` is not supported", intrinsic.name());
-                return self.pure_intrinsic(inst, intrinsic).map(Some).ok_or_else(|| Error::unsupported(unsupported()));
+                let unsupported =
+                    || format!("the intrinsic `{}` is not supported", intrinsic.name());
+                return self
+                    .pure_intrinsic(inst, intrinsic)
+                    .map(Some)
+                    .ok_or_else(|| Error::unsupported(unsupported()));
             }
         }
         Ok(None)
@@ -176,13 +197,17 @@ impl Builder<'_> {
                 self.dag.shuffle(at, x, undef, &mask)
             }
             (I::ReduceFAdd | I::ReduceFMul, &[start, vector]) if flags.contains(Flags::REASSOC) => {
-                let (op, reduce) =
-                    if intrinsic == I::ReduceFAdd { (Op::FAdd, Op::VecReduceFAdd) } else { (Op::FMul, Op::VecReduceFMul) };
+                let (op, reduce) = if intrinsic == I::ReduceFAdd {
+                    (Op::FAdd, Op::VecReduceFAdd)
+                } else {
+                    (Op::FMul, Op::VecReduceFMul)
+                };
                 let reduced = self.dag.node_with(reduce, at, vt, &[vector], flags);
                 self.dag.node_with(op, at, vt, &[start, reduced], flags)
             }
             _ if self.f.cx.is_aggregate(data.ty) => {
-                let vts: SmallVec<[Vt; 2]> = self.leaves(data.ty).iter().map(|leaf| leaf.0).collect();
+                let vts: SmallVec<[Vt; 2]> =
+                    self.leaves(data.ty).iter().map(|leaf| leaf.0).collect();
                 self.dag.multi(counterpart(intrinsic)?, at, &vts, &values)
             }
             _ => self.dag.node_with(unary.or(counterpart(intrinsic))?, at, vt, &values, flags),
@@ -195,7 +220,10 @@ impl Builder<'_> {
         let (mut square, mut product, mut rest) = (x, None, power.unsigned_abs());
         while rest != 0 {
             if rest & 1 != 0 {
-                product = Some(product.map_or(square, |product| self.dag.binary(Op::FMul, at, vt, product, square)));
+                product =
+                    Some(product.map_or(square, |product| {
+                        self.dag.binary(Op::FMul, at, vt, product, square)
+                    }));
             }
             square = self.dag.binary(Op::FMul, at, vt, square, square);
             rest >>= 1;
@@ -214,7 +242,11 @@ impl Builder<'_> {
         let slot = args.last().and_then(|pointer| self.function.frame_slot(pointer.as_inst()?));
         if let Some(slot) = slot.filter(|_| self.dag.env.optimizes()) {
             let chain = self.memory_root();
-            let slot = self.dag.leaf(Op::TargetFrameIndex, self.dag.env.pointer_vt(0), Payload::Index(slot));
+            let slot = self.dag.leaf(
+                Op::TargetFrameIndex,
+                self.dag.env.pointer_vt(0),
+                Payload::Index(slot),
+            );
             self.effect(op, &[chain, slot]);
         }
     }
@@ -225,7 +257,8 @@ impl Builder<'_> {
         mem.flags = MemFlags::LOAD;
         mem.flags.set(MemFlags::INVARIANT, self.f.metadata(inst, "invariant.load").is_some());
         let [address, otherwise, mask] = [0, 2, 1].map(|index| self.value(args[index]));
-        let operands = [self.dag.root(), address, self.dag.undef(self.dag.vt(address)), mask, otherwise];
+        let operands =
+            [self.dag.root(), address, self.dag.undef(self.dag.vt(address)), mask, otherwise];
         let load = self.dag.mem_node(Op::MaskedLoad, self.at, &[vt, Vt::OTHER], &operands, mem);
         self.state.pending_loads.push(load.value(1));
         load.value(0)
@@ -248,7 +281,8 @@ impl Builder<'_> {
         let callee = f.called_function(inst).map(|callee| f.cx.fn_attrs(f.cx[callee].attrs));
         let memory = callee.map_or(MemoryEffects::ANY, ir::Attrs::memory);
         let has_chain = memory != MemoryEffects::NONE;
-        let only_reads = !memory.may_write() && callee.is_some_and(|attrs| attrs.has(Attr::WillReturn));
+        let only_reads =
+            !memory.may_write() && callee.is_some_and(|attrs| attrs.has(Attr::WillReturn));
         let mut operands = Values::new();
         if has_chain {
             operands.push(if only_reads { self.dag.root() } else { self.memory_root() });
@@ -257,7 +291,9 @@ impl Builder<'_> {
         let args = f.body.call_args(inst);
         for (&arg, param) in args.iter().zip(nvvm.params()) {
             match f.as_int(arg).filter(|_| param.is_immediate()) {
-                Some(value) => operands.push(self.dag.int_leaf(Op::TargetConstant, value.clone(), false)),
+                Some(value) => {
+                    operands.push(self.dag.int_leaf(Op::TargetConstant, value.clone(), false))
+                }
                 None => operands.extend(self.members(arg)),
             }
         }
@@ -273,7 +309,14 @@ impl Builder<'_> {
                 let mem = self.intrinsic_access(inst, nvvm, pointer, vts[0], memory);
                 self.dag.mem_node(op, at, &vts, &operands, mem)
             }
-            None => self.dag.intern(op, at, &vts, &operands, Payload::None, node_flags(f.body[inst].flags)),
+            None => self.dag.intern(
+                op,
+                at,
+                &vts,
+                &operands,
+                Payload::None,
+                node_flags(f.body[inst].flags),
+            ),
         };
         if has_chain {
             let chain = node.value(vts.len() as u32 - 1);
@@ -287,7 +330,14 @@ impl Builder<'_> {
     }
 
     /// Patterns choose among the forms of an instruction by the address space of this access.
-    fn intrinsic_access(&self, inst: InstId, nvvm: Nvvm, pointer: ir::Value, vt: Vt, memory: MemoryEffects) -> Mem {
+    fn intrinsic_access(
+        &self,
+        inst: InstId,
+        nvvm: Nvvm,
+        pointer: ir::Value,
+        vt: Vt,
+        memory: MemoryEffects,
+    ) -> Mem {
         let is_ldu = matches!(nvvm, Nvvm::ldu_global_f | Nvvm::ldu_global_i | Nvvm::ldu_global_p);
         let align = if is_ldu { self.f.as_u64(self.f.operand(inst, 1)) } else { None };
         let align = align.and_then(ir::Align::new).map_or(1, super::memory::align_bytes);

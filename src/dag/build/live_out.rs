@@ -25,7 +25,8 @@ impl Builder<'_> {
                 && let Payload::Operand(Operand::Use(reg)) = dag.payload(register)
                 && dag.vt(value).is_int()
             {
-                let facts = LiveOut { sign_bits: dag.num_sign_bits(value), known: dag.known_bits(value) };
+                let facts =
+                    LiveOut { sign_bits: dag.num_sign_bits(value), known: dag.known_bits(value) };
                 *self.function.live_out.grow_to(reg) = Some(facts);
             }
         }
@@ -53,13 +54,19 @@ impl Builder<'_> {
         let facts = self.f.operands(phi).iter().map(|&input| match self.f.as_int(input) {
             Some(constant) => {
                 let constant = constant.zext_or_trunc(bits);
-                Some(LiveOut { sign_bits: constant.num_sign_bits(), known: KnownBits::constant(&constant) })
+                Some(LiveOut {
+                    sign_bits: constant.num_sign_bits(),
+                    known: KnownBits::constant(&constant),
+                })
             }
             None => self.live_out(self.function.register(input)?),
         });
         facts.reduce(|a, b| {
             let (a, b) = (a?, b?);
-            Some(LiveOut { sign_bits: a.sign_bits.min(b.sign_bits), known: a.known.intersect(b.known) })
+            Some(LiveOut {
+                sign_bits: a.sign_bits.min(b.sign_bits),
+                known: a.known.intersect(b.known),
+            })
         })?
     }
 

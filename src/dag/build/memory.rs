@@ -89,8 +89,11 @@ impl Builder<'_> {
     /// The pointer that this one is a cast of, or a constant number of bytes after.
     fn constant_step(&self, pointer: ir::Value) -> Option<(ir::Value, u64)> {
         let cx = self.f.cx;
-        let (op, operands): (_, smallvec::SmallVec<[ir::Value; 4]>) = match self.f.constant(pointer) {
-            Some(ir::Const::Expr { op, operands, .. }) => (*op, operands.iter().map(|&c| c.into()).collect()),
+        let (op, operands): (_, smallvec::SmallVec<[ir::Value; 4]>) = match self.f.constant(pointer)
+        {
+            Some(ir::Const::Expr { op, operands, .. }) => {
+                (*op, operands.iter().map(|&c| c.into()).collect())
+            }
             _ => (self.f.body[pointer.as_inst()?].op, self.f.operands(pointer.as_inst()?).into()),
         };
         let ir::Op::Gep(mut ty) = op else {
@@ -104,7 +107,9 @@ impl Builder<'_> {
                 ty = cx.member_type(ty, index as u64)?;
             }
             offset = offset.checked_add(match cx[outer] {
-                ir::Type::Struct(_) if position > 0 => cx.field_offset(outer, index as usize) as i64,
+                ir::Type::Struct(_) if position > 0 => {
+                    cx.field_offset(outer, index as usize) as i64
+                }
                 _ => index.checked_mul(cx.alloc_size(ty) as i64)?,
             })?;
         }
@@ -117,7 +122,8 @@ impl Builder<'_> {
         if let ir::Value::Arg(index) = pointer {
             let attrs = self.f.param_attrs(index as usize);
             let pointee = || attrs.ty(Attr::ByVal).or(attrs.ty(Attr::StructRet));
-            let size = attrs.int(Attr::Dereferenceable).or_else(|| Some(cx.store_size(pointee()?)))?;
+            let size =
+                attrs.int(Attr::Dereferenceable).or_else(|| Some(cx.store_size(pointee()?)))?;
             return Some((size, attrs.align().map_or(1, ir::Align::bytes)));
         }
         if let Some(inst) = pointer.as_inst() {
@@ -138,7 +144,9 @@ impl Builder<'_> {
         let Md::Tuple { items, .. } = &cx[self.f.metadata(inst, "range")?] else { return None };
         let bits = cx.scalar_bits(self.f.body[inst].ty);
         let bound = |item: Option<ir::MdId>| match cx[item?] {
-            Md::Const(constant) => cx.as_int(constant).filter(|bound| bound.bits() == bits).cloned(),
+            Md::Const(constant) => {
+                cx.as_int(constant).filter(|bound| bound.bits() == bits).cloned()
+            }
             _ => None,
         };
         let ranges = items.chunks_exact(2).map(|pair| bound(pair[0]).zip(bound(pair[1])));
@@ -176,7 +184,8 @@ impl Builder<'_> {
             let mut chains = Values::new();
             for &(vt, offset) in group {
                 let address = self.dag.object_offset(at, base, offset as i64);
-                let load = self.dag.load(at, vt, chain, address, Mem { offset: offset as i64, ..mem });
+                let load =
+                    self.dag.load(at, vt, chain, address, Mem { offset: offset as i64, ..mem });
                 members.push(load);
                 chains.push(load.result(1));
             }
@@ -194,7 +203,8 @@ impl Builder<'_> {
 
     /// Whether nothing ever writes what `pointer` points to. Only asked when optimizing.
     pub(super) fn points_to_constant(&self, pointer: ir::Value) -> bool {
-        self.dag.env.optimizes() && crate::opt::analysis::points_to_constant_memory(self.f, pointer)
+        self.dag.env.optimizes()
+            && self.space_of(self.f.type_of(pointer)) == crate::dag::space::CONST
     }
 
     pub(super) fn store(&mut self, inst: InstId, access: Access) -> Result<()> {
@@ -214,11 +224,19 @@ impl Builder<'_> {
         }
         let base = self.value(pointer);
         let mut chain = self.memory_root();
-        for (members, leaves) in members.chunks(MAX_PARALLEL_CHAINS).zip(leaves.chunks(MAX_PARALLEL_CHAINS)) {
+        for (members, leaves) in
+            members.chunks(MAX_PARALLEL_CHAINS).zip(leaves.chunks(MAX_PARALLEL_CHAINS))
+        {
             let mut chains = Values::new();
             for (&member, &(vt, offset)) in members.iter().zip(leaves) {
                 let address = self.dag.object_offset(at, base, offset as i64);
-                chains.push(self.dag.store(at, chain, member, address, mem.part(offset as i64, vt)));
+                chains.push(self.dag.store(
+                    at,
+                    chain,
+                    member,
+                    address,
+                    mem.part(offset as i64, vt),
+                ));
             }
             chain = self.dag.token_factor(at, &chains);
         }
@@ -240,7 +258,11 @@ impl Builder<'_> {
                     (ir::Ordering::Release, ir::Ordering::Acquire) => ir::Ordering::AcqRel,
                     (success, failure) => success.max(failure),
                 };
-                (Op::AtomicCmpSwapWithSuccess, Access { ordering, ..access }, &[vt, Vt::I1, Vt::OTHER][..])
+                (
+                    Op::AtomicCmpSwapWithSuccess,
+                    Access { ordering, ..access },
+                    &[vt, Vt::I1, Vt::OTHER][..],
+                )
             }
             op => unreachable!("{op:?} is not an atomic update"),
         };
@@ -262,20 +284,32 @@ impl Builder<'_> {
     }
 
     /// The address of an `alloca` that is not in the frame.
-    pub(super) fn alloca(&mut self, inst: InstId, allocated: TypeId, align: ir::Align) -> Option<Value> {
+    pub(super) fn alloca(
+        &mut self,
+        inst: InstId,
+        allocated: TypeId,
+        align: ir::Align,
+    ) -> Option<Value> {
         if self.function.frame_slot(inst).is_some() {
             return None;
         }
         let (at, cx, vt) = (self.at, self.f.cx, self.vt(self.f.body[inst].ty));
         let count = self.value(self.f.operand(inst, 0));
         let count = self.dag.ext_or_trunc(Op::ZeroExtend, at, vt, count);
-        let size = self.dag.binary_imm(Op::Mul, at, count, ApInt::new(vt.bits(), cx.alloc_size(allocated)));
+        let size = self.dag.binary_imm(
+            Op::Mul,
+            at,
+            count,
+            ApInt::new(vt.bits(), cx.alloc_size(allocated)),
+        );
         let padded = self.dag.offset_address(at, size, STACK_ALIGN as i64 - 1, Flags::NUW);
-        let size = self.dag.binary_imm(Op::And, at, padded, !ApInt::new(vt.bits(), STACK_ALIGN - 1));
+        let size =
+            self.dag.binary_imm(Op::And, at, padded, !ApInt::new(vt.bits(), STACK_ALIGN - 1));
         let align = cx.preferred_align(allocated).max(align).bytes();
         let chain = self.memory_root();
         let align = self.dag.constant(if align > STACK_ALIGN { align } else { 0 }, vt);
-        let address = self.dag.multi(Op::DynamicStackAlloc, at, &[vt, Vt::OTHER], &[chain, size, align]);
+        let address =
+            self.dag.multi(Op::DynamicStackAlloc, at, &[vt, Vt::OTHER], &[chain, size, align]);
         self.dag.set_root(address.result(1));
         Some(address)
     }

@@ -51,19 +51,35 @@ pub(super) struct BlockState {
 /// Builds the DAGs of one function.
 pub(super) struct Builder<'a> {
     pub(super) f: Func<'a>,
-    pub(super) abi: &'a Abi,
-    pub(super) options: &'a Options,
+    abi: &'a Abi,
+    options: &'a Options,
     pub(super) dag: &'a mut Dag,
     pub(super) machine: &'a mut MachineFunction,
-    pub(super) function: &'a mut FunctionState,
-    pub(super) state: &'a mut BlockState,
+    function: &'a mut FunctionState,
+    state: &'a mut BlockState,
     /// The block whose DAG is being built.
     pub(super) block: Block,
     /// The location for new nodes.
-    pub(super) at: Loc,
+    at: Loc,
 }
 
-impl Builder<'_> {
+impl<'a> Builder<'a> {
+    /// Creates what the blocks of `f` share.
+    pub(super) fn new(
+        f: Func<'a>,
+        abi: &'a Abi,
+        options: &'a Options,
+        dag: &'a mut Dag,
+        machine: &'a mut MachineFunction,
+        function: &'a mut FunctionState,
+        state: &'a mut BlockState,
+    ) -> Result<Self> {
+        let (block, at) = (Block::new(0), Loc::NONE);
+        let mut builder = Builder { f, abi, options, dag, machine, function, state, block, at };
+        builder.prepare()?;
+        Ok(builder)
+    }
+
     /// Builds the DAG of an IR block. A `switch` may leave more blocks to [`Self::deferred`].
     pub(super) fn ir_block(&mut self, block: BlockId) -> Result<()> {
         self.begin(self.function.block(block));
@@ -107,8 +123,7 @@ impl Builder<'_> {
         }
         let value = match data.op {
             ir::Op::Phi => None,
-            ir::Op::Ret => return self.ret(operands.first().copied()),
-            ir::Op::Br | ir::Op::CondBr | ir::Op::Switch | ir::Op::Unreachable => {
+            ir::Op::Ret | ir::Op::Br | ir::Op::CondBr | ir::Op::Switch | ir::Op::Unreachable => {
                 self.terminator(inst);
                 None
             }
@@ -122,7 +137,9 @@ impl Builder<'_> {
             ir::Op::Freeze => self.freeze(operands[0]),
             ir::Op::ExtractValue(path) => self.extract_value(data.ty, operands[0], path),
             ir::Op::InsertValue(path) => self.insert_value(operands[0], operands[1], path),
-            ir::Op::VaArg => return Err(crate::Error::unsupported("`va_arg` outside a variadic function")),
+            ir::Op::VaArg => {
+                return Err(crate::Error::unsupported("`va_arg` outside a variadic function"));
+            }
             op => Some(self.operation(op, data.flags, data.ty, operands)),
         };
         if let Some(value) = value {

@@ -91,7 +91,8 @@ impl Builder<'_> {
         if let ir::Op::Gep(source) = op {
             return self.element_address(source, flags, vt, operands);
         }
-        let mut values: super::Values = operands.iter().map(|&operand| self.value(operand)).collect();
+        let mut values: super::Values =
+            operands.iter().map(|&operand| self.value(operand)).collect();
         let last = values.len() - 1;
         match op {
             ir::Op::Shl | ir::Op::LShr | ir::Op::AShr if !vt.is_vector() => {
@@ -111,7 +112,8 @@ impl Builder<'_> {
             ir::Op::BitCast if self.dag.vt(values[0]) == vt => {
                 // This is how a constant is kept from being folded back into its users.
                 let constant = self.f.as_int(operands[0]).cloned();
-                return constant.map_or(values[0], |value| self.dag.int_leaf(Op::Constant, value, true));
+                return constant
+                    .map_or(values[0], |value| self.dag.int_leaf(Op::Constant, value, true));
             }
             ir::Op::AddrSpaceCast => {
                 let [from, to] = [self.f.type_of(operands[0]), ty].map(|ty| self.space_of(ty));
@@ -177,16 +179,29 @@ impl Builder<'_> {
                 (!constant.is_zero()).then(|| stride * constant.sext_or_trunc(bits))
             };
             if let Some(offset) = offset {
-                let flags = if signed_no_wrap && offset.is_non_negative() { Flags::NUW } else { no_wrap };
+                let flags =
+                    if signed_no_wrap && offset.is_non_negative() { Flags::NUW } else { no_wrap };
                 let offset = self.dag.ap_constant(offset, self.dag.vt(address));
-                address = self.dag.node_with(Op::Add, at, self.dag.vt(address), &[address, offset], flags);
+                address = self.dag.node_with(
+                    Op::Add,
+                    at,
+                    self.dag.vt(address),
+                    &[address, offset],
+                    flags,
+                );
             }
         }
         self.broadcast(address, vt)
     }
 
     /// `address + index * stride`
-    fn add_scaled(&mut self, address: Value, index: ir::Value, stride: ApInt, flags: Flags) -> Value {
+    fn add_scaled(
+        &mut self,
+        address: Value,
+        index: ir::Value,
+        stride: ApInt,
+        flags: Flags,
+    ) -> Value {
         let at = self.at;
         let index = self.value(index);
         let address = self.broadcast(address, self.dag.vt(index));

@@ -46,11 +46,18 @@ pub(super) fn group_parts(parts: &[(Vt, u64)], passing: Passing) -> Groups {
             let bytes = size * count as u64;
             matches!(bytes, 2 | 4 | 8 | 16)
                 && bytes <= common_align(align, offset as i64).into()
-                && rest.get(..count).is_some_and(|run| run.iter().zip(0..).all(|(&p, i)| p == (part, offset + i * size)))
+                && rest.get(..count).is_some_and(|run| {
+                    run.iter().zip(0..).all(|(&p, i)| p == (part, offset + i * size))
+                })
         };
         let count = [4, 2].into_iter().find(fits).unwrap_or(1);
         let (offset, part) = (offset as i64, if part == Vt::I1 { Vt::I8 } else { part });
-        groups.push(Group { part, count: count as u32, offset, align: common_align(align, offset) });
+        groups.push(Group {
+            part,
+            count: count as u32,
+            offset,
+            align: common_align(align, offset),
+        });
         rest = &rest[count..];
     }
     groups
@@ -121,7 +128,11 @@ impl Builder<'_> {
         let mut lanes = Values::new();
         for &part in parts {
             let part = self.resize(part, group.part, extend);
-            if group.part.is_vector() { lanes.extend(self.dag.extract_lanes(part)) } else { lanes.push(part) }
+            if group.part.is_vector() {
+                lanes.extend(self.dag.extract_lanes(part))
+            } else {
+                lanes.push(part)
+            }
         }
         self.dag.node(Op::BuildVector, self.at, group.vt(), &lanes)
     }
@@ -130,7 +141,8 @@ impl Builder<'_> {
     pub(super) fn part_vts(&self, ty: TypeId) -> SmallVec<[Vt; 4]> {
         let env = &self.dag.env;
         let vts = self.leaves(ty).into_iter().map(|(vt, _)| passed_vt(vt));
-        vts.flat_map(|vt| std::iter::repeat_n(env.register_vt(vt), env.num_registers(vt) as usize)).collect()
+        vts.flat_map(|vt| std::iter::repeat_n(env.register_vt(vt), env.num_registers(vt) as usize))
+            .collect()
     }
 
     /// The members of a value of type `ty` that was received as `parts`.
@@ -140,18 +152,20 @@ impl Builder<'_> {
             Op::ZeroExtend => Some(Op::AssertZext),
             _ => None,
         };
+        let leaves = self.leaves(ty);
         let join = |(vt, _)| {
             let own;
             (own, parts) = parts.split_at(self.dag.env.num_registers(passed_vt(vt)) as usize);
             let joined = self.join(own, passed_vt(vt), assert);
             self.dag.bitcast(vt, joined)
         };
-        self.leaves(ty).into_iter().map(join).collect()
+        leaves.into_iter().map(join).collect()
     }
 
     /// `value`, with the promise of a `nofpclass` attribute.
     pub(super) fn assert_float_class(&mut self, value: Value, attrs: &Attrs) -> Value {
-        let Some(classes) = attrs.int(Attr::NoFpClass).filter(|_| self.dag.vt(value).is_float()) else {
+        let Some(classes) = attrs.int(Attr::NoFpClass).filter(|_| self.dag.vt(value).is_float())
+        else {
             return value;
         };
         let classes = self.dag.target_constant(classes as i64, Vt::I32);
@@ -169,11 +183,13 @@ impl Builder<'_> {
         }
         for (index, parts) in received {
             let (arg, attrs) = (ir::Value::Arg(index), f.param_attrs(index as usize));
-            let mut members = self.join_parts(f.type_of(arg), &parts, extension(|attr| attrs.has(attr)));
+            let mut members =
+                self.join_parts(f.type_of(arg), &parts, extension(|attr| attrs.has(attr)));
             members.iter_mut().for_each(|member| *member = self.assert_float_class(*member, attrs));
             let Some(value) = self.merge(&members) else { continue };
             self.define(arg, value);
-            let is_needed_later = |user| f.block_of(user) != entry || f.body[user].op == ir::Op::Switch;
+            let is_needed_later =
+                |user| f.block_of(user) != entry || f.body[user].op == ir::Op::Switch;
             // At -O0 llc prepares for a selector that reads every argument from a register.
             if !self.dag.env.optimizes() || f.users(arg).any(is_needed_later) {
                 self.force_export(arg);
@@ -185,7 +201,8 @@ impl Builder<'_> {
     /// The parts of one parameter.
     fn receive(&mut self, index: u32) -> Values {
         let (at, pointer) = (self.at, self.dag.env.pointer_vt(0));
-        let (ty, attrs) = (self.f.type_of(ir::Value::Arg(index)), self.f.param_attrs(index as usize));
+        let (ty, attrs) =
+            (self.f.type_of(ir::Value::Arg(index)), self.f.param_attrs(index as usize));
         let symbol = self.dag.symbol(Op::ExternalSymbol, Symbol::Param(index), pointer);
         if attrs.has(Attr::ByVal) {
             if self.f.global().is_kernel() {
@@ -194,7 +211,13 @@ impl Builder<'_> {
             }
             let local = self.dag.unary(Op::MoveParam, at, pointer, symbol);
             self.dag.set_order(local, index + 1);
-            return Values::from_slice(&[self.dag.addrspace_cast(at, pointer, local, space::LOCAL, space::GENERIC)]);
+            return Values::from_slice(&[self.dag.addrspace_cast(
+                at,
+                pointer,
+                local,
+                space::LOCAL,
+                space::GENERIC,
+            )]);
         }
         let passing = self.abi.param(self.f.cx, self.f.id, index as usize);
         let (vts, extend) = (self.part_vts(ty), extension(|attr| attrs.has(attr)));
@@ -229,6 +252,5 @@ impl Builder<'_> {
             }
         }
         self.effect(Op::Return, &[chain]);
-        Ok(())
     }
 }

@@ -53,7 +53,14 @@ impl Builder<'_> {
     }
 
     /// Appends `value` as `count` values of type `part`, the lowest first.
-    pub(super) fn split(&mut self, value: Value, count: u32, part: Vt, extend: Op, parts: &mut Values) {
+    pub(super) fn split(
+        &mut self,
+        value: Value,
+        count: u32,
+        part: Vt,
+        extend: Op,
+        parts: &mut Values,
+    ) {
         let (at, vt) = (self.at, self.dag.vt(value));
         if vt == part || count == 1 && vt.bits() == part.bits() {
             return parts.push(self.dag.unary(Op::Bitcast, at, part, value));
@@ -97,9 +104,11 @@ impl Builder<'_> {
         }
         let breakdown = self.dag.env.vector_breakdown(vt);
         let piece = breakdown.piece;
-        let promoted = self.dag.ext_or_trunc(Op::AnyExtend, at, vt.with_scalar(piece.scalar()), vector);
+        let promoted =
+            self.dag.ext_or_trunc(Op::AnyExtend, at, vt.with_scalar(piece.scalar()), vector);
         let whole = self.pad(promoted, piece.lanes() * breakdown.num_pieces);
-        let pieces: Values = (0..breakdown.num_pieces).map(|i| self.piece(whole, piece, i)).collect();
+        let pieces: Values =
+            (0..breakdown.num_pieces).map(|i| self.piece(whole, piece, i)).collect();
         for piece in pieces {
             self.split(piece, count / breakdown.num_pieces, part, Op::AnyExtend, parts);
         }
@@ -173,7 +182,8 @@ impl Builder<'_> {
             let chunks = parts.chunks(parts.len() / breakdown.num_pieces as usize);
             let pieces: Values = chunks.map(|chunk| self.join(chunk, piece, None)).collect();
             let op = if piece.is_vector() { Op::ConcatVectors } else { Op::BuildVector };
-            whole = self.dag.node(op, at, piece.vector(piece.lanes() * breakdown.num_pieces), &pieces);
+            whole =
+                self.dag.node(op, at, piece.vector(piece.lanes() * breakdown.num_pieces), &pieces);
         }
         if !self.dag.vt(whole).is_vector() {
             let lane = self.join(&[whole], vt.scalar(), None);

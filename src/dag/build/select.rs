@@ -52,7 +52,8 @@ impl Builder<'_> {
             _ => {}
         }
         let op = if self.dag.vt(condition).is_vector() { Op::VSelect } else { Op::Select };
-        let choose = |(&yes, no)| self.dag.node_with(op, at, self.dag.vt(yes), &[condition, yes, no], flags);
+        let choose =
+            |(&yes, no)| self.dag.node_with(op, at, self.dag.vt(yes), &[condition, yes, no], flags);
         let members: Values = yes.iter().zip(no).map(choose).collect();
         self.merge(&members)
     }
@@ -84,9 +85,12 @@ impl Builder<'_> {
             ir::Op::ICmp(predicate) if !predicate.is_equality() => {
                 self.int_pattern(predicate, choice)
             }
-            ir::Op::FCmp(predicate) if self.f.type_of(left) == self.f.type_of(yes) => {
-                self.float_pattern(predicate, choice, select_flags | body[compare].flags & ir::Flags::NNAN)
-            }
+            ir::Op::FCmp(predicate) if self.f.type_of(left) == self.f.type_of(yes) => self
+                .float_pattern(
+                    predicate,
+                    choice,
+                    select_flags | body[compare].flags & ir::Flags::NNAN,
+                ),
             _ => None,
         }
     }
@@ -111,7 +115,8 @@ impl Builder<'_> {
     fn negates(&self, a: ir::Value, b: ir::Value) -> bool {
         let is_zero = |value| self.uniform_int(value).is_some_and(|value| value.is_zero());
         let Some([from, subtracted]) = self.operands_if(a, ir::Op::Sub) else { return false };
-        is_zero(from) && subtracted == b || self.operands_if(b, ir::Op::Sub) == Some([subtracted, from])
+        is_zero(from) && subtracted == b
+            || self.operands_if(b, ir::Op::Sub) == Some([subtracted, from])
     }
 
     /// `x > 0 ? x : -x` and its variants.
@@ -121,7 +126,8 @@ impl Builder<'_> {
             return None;
         }
         let is_tested = |arm| arm == left || self.operands_if(arm, ir::Op::SExt) == Some([left]);
-        let (tested, other) = [(yes, no), (no, yes)].into_iter().find(|&(arm, _)| is_tested(arm))?;
+        let (tested, other) =
+            [(yes, no), (no, yes)].into_iter().find(|&(arm, _)| is_tested(arm))?;
         let when_positive = match (predicate, self.uniform_int(right)?.to_i64()?) {
             (IntPredicate::Sgt, 0 | -1) => true,
             (IntPredicate::Sge, 0 | 1) if tested == yes => true,
@@ -151,14 +157,21 @@ impl Builder<'_> {
         if let Some(op) = self.clamp(predicate, choice) {
             return Some(op);
         }
-        if self.inverts(yes, left) && self.inverts(no, right) && matches!(predicate, Sgt | Slt | Ugt | Ult) {
+        if self.inverts(yes, left)
+            && self.inverts(no, right)
+            && matches!(predicate, Sgt | Slt | Ugt | Ult)
+        {
             return int_min_max(predicate.swapped());
         }
-        if self.inverts(no, left) && self.inverts(yes, right) && matches!(predicate, Sgt | Slt | Ugt | Ult) {
+        if self.inverts(no, left)
+            && self.inverts(yes, right)
+            && matches!(predicate, Sgt | Slt | Ugt | Ult)
+        {
             return int_min_max(predicate);
         }
         // A sign test is an unsigned comparison with the extreme signed values.
-        let bound: ApInt = self.uniform_int([(yes, no), (no, yes)].iter().find(|arms| arms.0 == left)?.1)?;
+        let bound: ApInt =
+            self.uniform_int([(yes, no), (no, yes)].iter().find(|arms| arms.0 == left)?.1)?;
         let keeps_large = match (predicate, self.uniform_int(right)?.to_i64()?) {
             (Slt, 0) if bound.is_signed_max() => left == yes,
             (Sgt, -1) if bound.is_signed_min() => left == no,
@@ -170,8 +183,11 @@ impl Builder<'_> {
     /// `x < low ? low : min(x, high)` is `max(min(x, high), low)`, and so on.
     fn clamp(&self, predicate: IntPredicate, choice: Choice) -> Option<Op> {
         let Choice { left, right, yes, no } = choice;
-        let (predicate, value, bound) =
-            if right == yes { (predicate, left, right) } else { (predicate.swapped(), right, left) };
+        let (predicate, value, bound) = if right == yes {
+            (predicate, left, right)
+        } else {
+            (predicate.swapped(), right, left)
+        };
         let outer = self.uniform_int(bound).filter(|_| bound == yes)?;
         let (op, inner_value, inner) = self.plain_min_max(no.as_inst()?)?;
         let inner = self.uniform_int(inner).filter(|_| inner_value == value)?;
@@ -206,14 +222,21 @@ impl Builder<'_> {
         match self.f.constant(value) {
             Some(&ir::Const::Float(bits)) => test(Float::from_bits(kind, bits)),
             Some(ir::Const::Zero) => test(Float::zero(kind)),
-            Some(ir::Const::Aggregate(lanes)) => lanes.iter().all(|&lane| self.all_floats(lane.into(), test)),
+            Some(ir::Const::Aggregate(lanes)) => {
+                lanes.iter().all(|&lane| self.all_floats(lane.into(), test))
+            }
             _ => false,
         }
     }
 
     /// `a < b ? a : b` is `minnum` where it gives the operand that is not NaN, and the sign of a
     /// zero does not matter.
-    fn float_pattern(&self, predicate: FloatPredicate, choice: Choice, flags: ir::Flags) -> Option<Pattern> {
+    fn float_pattern(
+        &self,
+        predicate: FloatPredicate,
+        choice: Choice,
+        flags: ir::Flags,
+    ) -> Option<Pattern> {
         use FloatPredicate::*;
         let Choice { mut left, mut right, yes, no } = choice;
         let is_zero = |value| self.all_floats(value, Float::is_zero);
@@ -221,7 +244,9 @@ impl Builder<'_> {
         // A comparison ignores the sign of zero, so it may as well be with the zero that is chosen.
         if is_zero(yes) != is_zero(no) {
             let zero = if is_zero(yes) { yes } else { no };
-            for compared in [&mut left, &mut right].into_iter().filter(|compared| is_zero(**compared)) {
+            for compared in
+                [&mut left, &mut right].into_iter().filter(|compared| is_zero(**compared))
+            {
                 mismatched_zero |= *compared != zero;
                 *compared = zero;
             }
@@ -238,7 +263,9 @@ impl Builder<'_> {
             _ => return None,
         };
         let when_unordered = if predicate >= Uno { yes } else { no };
-        if !flags.contains(ir::Flags::NNAN) && !self.all_floats(when_unordered, |float| !float.is_nan()) {
+        if !flags.contains(ir::Flags::NNAN)
+            && !self.all_floats(when_unordered, |float| !float.is_nan())
+        {
             return None;
         }
         match predicate {

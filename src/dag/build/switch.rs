@@ -28,14 +28,41 @@ pub(in crate::dag) struct Deferred {
 
 enum Test {
     Jump(Target),
-    Less { pivot: ApInt, yes: Target, no: Target },
-    Range { low: ApInt, high: ApInt, yes: Target, no: Target },
+    Less {
+        pivot: ApInt,
+        yes: Target,
+        no: Target,
+    },
+    Range {
+        low: ApInt,
+        high: ApInt,
+        yes: Target,
+        no: Target,
+    },
     /// Puts `value - low` in a register for the tests in `next`, unless it is above `last`.
-    Header { low: ApInt, last: ApInt, vt: Vt, next: Target, outside: Option<Target> },
-    Table { index: u32 },
-    Bits { mask: u64, last: ApInt, vt: Vt, yes: Target, no: Target },
+    Header {
+        low: ApInt,
+        last: ApInt,
+        vt: Vt,
+        next: Target,
+        outside: Option<Target>,
+    },
+    Table {
+        index: u32,
+    },
+    Bits {
+        mask: u64,
+        last: ApInt,
+        vt: Vt,
+        yes: Target,
+        no: Target,
+    },
     /// Two values that differ in one bit.
-    Pair { values: [ApInt; 2], yes: Target, no: Target },
+    Pair {
+        values: [ApInt; 2],
+        yes: Target,
+        no: Target,
+    },
 }
 
 /// Clusters that are to be told apart, starting in `block`.
@@ -77,7 +104,8 @@ impl Builder<'_> {
         };
         let cases = body.switch_cases(inst).enumerate().filter_map(|(index, (value, block))| {
             let value = self.f.cx.as_int(value)?;
-            let (probability, kind) = (self.nth_probability(source, index + 1), Kind::Range(self.function.block(block)));
+            let (probability, kind) =
+                (self.nth_probability(source, index + 1), Kind::Range(self.function.block(block)));
             Some(Cluster { low: value.clone(), high: value.clone(), probability, kind })
         });
         let mut clusters = into_ranges(cases.collect());
@@ -95,7 +123,12 @@ impl Builder<'_> {
             word_bits: env.pointer_vt(0).bits().into(),
         };
         let mut clusters = policy.group(clusters);
-        let mut pending = vec![Work { block, clusters: &mut clusters, bounds: (None, None), default_probability }];
+        let mut pending = vec![Work {
+            block,
+            clusters: &mut clusters,
+            bounds: (None, None),
+            default_probability,
+        }];
         while let Some(work) = pending.pop() {
             if work.clusters.len() > 3 && env.optimizes() && !env.min_size {
                 self.bisect(switch, work, &mut pending);
@@ -104,7 +137,8 @@ impl Builder<'_> {
             }
         }
         let deferred = std::mem::take(&mut self.function.deferred);
-        let stages: Vec<u8> = (0..deferred.len()).map(|i| deferred[i].stage(deferred.get(i + 1))).collect();
+        let stages: Vec<u8> =
+            (0..deferred.len()).map(|i| deferred[i].stage(deferred.get(i + 1))).collect();
         let mut staged: Vec<_> = stages.into_iter().zip(deferred).collect();
         staged.sort_by_key(|entry| entry.0);
         self.function.deferred = staged.into_iter().rev().map(|entry| entry.1).collect();
@@ -120,7 +154,11 @@ impl Builder<'_> {
     /// Builds a test now if it belongs in the current block, and otherwise later.
     fn add_test(&mut self, switch: Switch, block: Block, test: Test) {
         let deferred = Deferred { block, at: self.at, value: switch.value, test };
-        if block == self.block { self.build_test(deferred) } else { self.function.deferred.push(deferred) }
+        if block == self.block {
+            self.build_test(deferred)
+        } else {
+            self.function.deferred.push(deferred)
+        }
     }
 
     /// Returns the block for the remaining cases. LLVM: `peelDominantCaseIfPossible`.
@@ -133,7 +171,9 @@ impl Builder<'_> {
         let threshold = Probability::new(PEEL_THRESHOLD, 100);
         let dominant = clusters.iter().position(|cluster| cluster.probability >= threshold);
         let env = &self.dag.env;
-        let Some(index) = dominant.filter(|_| clusters.len() > 1 && env.optimizes() && !env.min_size) else {
+        let Some(index) =
+            dominant.filter(|_| clusters.len() > 1 && env.optimizes() && !env.min_size)
+        else {
             return self.block;
         };
         let rest = self.block_before(self.machine[self.block].next());
@@ -141,12 +181,23 @@ impl Builder<'_> {
         let peeled = clusters.remove(index);
         let left = peeled.probability.complement();
         let first = Switch { default: rest, default_is_unreachable: false, ..switch };
-        let work = Work { block: self.block, clusters: &mut [peeled], bounds: (None, None), default_probability: left };
+        let work = Work {
+            block: self.block,
+            clusters: &mut [peeled],
+            bounds: (None, None),
+            default_probability: left,
+        };
         self.test_in_turn(first, work);
         let whole = left.scale(Probability::ONE.raw().into());
-        for probability in clusters.iter_mut().map(|c| &mut c.probability).chain([default_probability]) {
+        for probability in
+            clusters.iter_mut().map(|c| &mut c.probability).chain([default_probability])
+        {
             let part = u64::from(probability.raw());
-            *probability = if whole == 0 { Probability::ZERO } else { Probability::new(part, part.max(whole)) };
+            *probability = if whole == 0 {
+                Probability::ZERO
+            } else {
+                Probability::new(part, part.max(whole))
+            };
         }
         rest
     }
@@ -158,7 +209,10 @@ impl Builder<'_> {
         let pivot = work.clusters[middle].low.clone();
         let (left, right) = work.clusters.split_at_mut(middle);
         let next = self.machine[work.block].next();
-        let sides = [(left, (work.bounds.0, Some(pivot.clone()))), (right, (Some(pivot.clone()), work.bounds.1))];
+        let sides = [
+            (left, (work.bounds.0, Some(pivot.clone()))),
+            (right, (Some(pivot.clone()), work.bounds.1)),
+        ];
         let [yes, no] = sides.map(|(clusters, bounds)| {
             if let ([only], (Some(low), Some(end))) = (&*clusters, &bounds)
                 && let Some(target) = only.target()
@@ -213,9 +267,14 @@ impl Builder<'_> {
             };
             match &cluster.kind {
                 &Kind::Range(target) => {
-                    let (low, high, yes) = (cluster.low.clone(), cluster.high.clone(), (target, cluster.probability));
+                    let (low, high, yes) =
+                        (cluster.low.clone(), cluster.high.clone(), (target, cluster.probability));
                     let test = Test::Range { low, high, yes, no: step.otherwise };
-                    self.add_test(switch, block, if step.is_exhaustive { Test::Jump(yes) } else { test });
+                    self.add_test(
+                        switch,
+                        block,
+                        if step.is_exhaustive { Test::Jump(yes) } else { test },
+                    );
                 }
                 Kind::Table(ranges) => self.jump_table(switch, step, cluster, ranges),
                 Kind::Bits(ranges) => self.bit_tests(switch, step, cluster, ranges),
@@ -260,12 +319,16 @@ impl Builder<'_> {
             && cluster.high.to_i64().is_some_and(|high| high < word.bits().into());
         let low = if from_zero { ApInt::zero(cluster.low.bits()) } else { cluster.low.clone() };
         let last = &cluster.high - &low;
-        let is_contiguous = !from_zero && ranges.windows(2).all(|pair| (&pair[1].low - &pair[0].high).is_one());
+        let is_contiguous =
+            !from_zero && ranges.windows(2).all(|pair| (&pair[1].low - &pair[0].high).is_one());
         let mut masks = IndexMap::<Block, (u64, Probability), FxBuildHasher>::default();
         for range in ranges {
             let [first, last] = [&range.low, &range.high].map(|bound| (bound - &low).zext_value());
-            let entry = masks.entry(range.target().unwrap_or(switch.default)).or_insert((0, Probability::ZERO));
-            *entry = (entry.0 | u64::MAX >> (63 - (last - first)) << first, entry.1 + range.probability);
+            let entry = masks
+                .entry(range.target().unwrap_or(switch.default))
+                .or_insert((0, Probability::ZERO));
+            *entry =
+                (entry.0 | u64::MAX >> (63 - (last - first)) << first, entry.1 + range.probability);
         }
         masks.sort_by(|_, a, _, b| (b.1, b.0.count_ones(), a.0).cmp(&(a.1, a.0.count_ones(), b.0)));
         let blocks: Vec<Block> = masks.iter().map(|_| self.block_before(step.next)).collect();
@@ -273,7 +336,11 @@ impl Builder<'_> {
         let fits = |&(mask, _): &(u64, Probability)| mask.checked_shr(vt.bits()).unwrap_or(0) == 0;
         let vt = if self.dag.env.is_type_legal(vt) && masks.values().all(fits) { vt } else { word };
         let (next, outside) = step.targets((blocks[0], cluster.probability), !is_contiguous);
-        self.add_test(switch, step.block, Test::Header { low, last: last.clone(), vt, next, outside });
+        self.add_test(
+            switch,
+            step.block,
+            Test::Header { low, last: last.clone(), vt, next, outside },
+        );
         let mut unhandled = next.1;
         for (index, (&target, &(mask, probability))) in masks.iter().enumerate() {
             unhandled = unhandled - probability;
@@ -285,7 +352,11 @@ impl Builder<'_> {
                 None => step.otherwise.0,
             };
             let (yes, no) = ((target, probability), (otherwise, unhandled));
-            self.add_test(switch, blocks[index], Test::Bits { mask, last: last.clone(), vt, yes, no });
+            self.add_test(
+                switch,
+                blocks[index],
+                Test::Bits { mask, last: last.clone(), vt, yes, no },
+            );
             if skips_last {
                 break;
             }
@@ -386,7 +457,9 @@ impl Builder<'_> {
         let int = |value: u64| ApInt::new(vt.bits(), value);
         match u64::from(mask.count_ones()) {
             1 => self.compare(offset, Cond::Eq, int(mask.trailing_zeros().into())),
-            count if count == last => self.compare(offset, Cond::Ne, int(mask.trailing_ones().into())),
+            count if count == last => {
+                self.compare(offset, Cond::Ne, int(mask.trailing_ones().into()))
+            }
             _ => {
                 let one = self.dag.constant(1, vt);
                 let bit = self.dag.binary(Op::Shl, self.at, vt, one, offset);
@@ -423,7 +496,8 @@ impl Step {
 fn order_by_probability(clusters: &mut [Cluster], next: Option<Block>) {
     clusters.sort_by(|a, b| b.probability.cmp(&a.probability).then_with(|| a.low.scmp(&b.low)));
     let last = clusters.len() - 1;
-    let mut tied = (0..last).rev().take_while(|&i| clusters[i].probability == clusters[last].probability);
+    let mut tied =
+        (0..last).rev().take_while(|&i| clusters[i].probability == clusters[last].probability);
     if let Some(index) = tied.find(|&i| next.is_some() && clusters[i].target() == next) {
         clusters.swap(index, last);
     }
@@ -446,7 +520,11 @@ fn balance(clusters: &[Cluster], half_default: Probability) -> (usize, [Probabil
     // A leaf tests up to three clusters, so a shorter side takes one more if that one loses nothing.
     let rank = |cluster: &Cluster, side: &[Cluster]| {
         let before = |other: &&Cluster| {
-            cluster.probability.cmp(&other.probability).then_with(|| other.low.scmp(&cluster.low)).is_lt()
+            cluster
+                .probability
+                .cmp(&other.probability)
+                .then_with(|| other.low.scmp(&cluster.low))
+                .is_lt()
         };
         side.iter().filter(before).count()
     };
@@ -454,7 +532,9 @@ fn balance(clusters: &[Cluster], half_default: Probability) -> (usize, [Probabil
         let (left, right) = clusters.split_at(middle);
         match (left.len(), right.len()) {
             (..3, 4..) if rank(&right[0], left) <= rank(&right[0], right) => middle += 1,
-            (4.., ..3) if rank(&left[middle - 1], right) <= rank(&left[middle - 1], left) => middle -= 1,
+            (4.., ..3) if rank(&left[middle - 1], right) <= rank(&left[middle - 1], left) => {
+                middle -= 1
+            }
             _ => return (middle, sums),
         }
     }

@@ -91,7 +91,8 @@ impl Policy {
             cases_before.push(cases_before[index] + span(&clusters[index..=index]));
         }
         let is_dense = |start: usize, end: usize| {
-            (cases_before[end] - cases_before[start]) * 100 >= span(&clusters[start..end]) * self.min_density
+            (cases_before[end] - cases_before[start]) * 100
+                >= span(&clusters[start..end]) * self.min_density
         };
         let count = clusters.len();
         if is_dense(0, count) && !self.suits_bit_tests(&clusters) {
@@ -109,11 +110,15 @@ impl Policy {
             };
             let runs = (start + 2..=count).rev().filter(|&end| is_dense(start, end));
             let choices = std::iter::once(start + 1).chain(runs).map(split_at);
-            best[start] = choices.min_by_key(|&(runs, score, _)| (runs, -score)).expect("one choice");
+            best[start] =
+                choices.min_by_key(|&(runs, score, _)| (runs, -score)).expect("one choice");
         }
-        regroup(&clusters, |start| best[start].2, Kind::Table, |run| {
-            run.len() >= MIN_TABLE_CLUSTERS && !self.suits_bit_tests(run)
-        })
+        regroup(
+            &clusters,
+            |start| best[start].2,
+            Kind::Table,
+            |run| run.len() >= MIN_TABLE_CLUSTERS && !self.suits_bit_tests(run),
+        )
     }
 
     fn find_bit_tests(self, clusters: &[Cluster]) -> Vec<Cluster> {
@@ -121,7 +126,8 @@ impl Policy {
         let mut best = vec![(0, count); count + 1];
         for start in (0..count).rev() {
             let fits = |run: &[Cluster]| {
-                span(run) <= self.word_bits && comparisons(run).is_some_and(|targets| targets.len() <= 3)
+                span(run) <= self.word_bits
+                    && comparisons(run).is_some_and(|targets| targets.len() <= 3)
             };
             let ends = (start + 2..=count.min(start + self.word_bits as usize)).rev();
             let runs = ends.filter(|&end| span(&clusters[start..end]) <= self.word_bits);
@@ -130,16 +136,25 @@ impl Policy {
             let choices = std::iter::once(start + 1).chain(runs).map(|end| (best[end].0 + 1, end));
             best[start] = choices.min_by_key(|choice| choice.0).expect("one choice");
         }
-        regroup(clusters, |start| best[start].1, Kind::Bits, |run| run.len() > 1 && self.suits_bit_tests(run))
+        regroup(
+            clusters,
+            |start| best[start].1,
+            Kind::Bits,
+            |run| run.len() > 1 && self.suits_bit_tests(run),
+        )
     }
 
     /// LLVM: `isSuitableForBitTests`.
     fn suits_bit_tests(self, run: &[Cluster]) -> bool {
-        let Some(targets) = (span(run) <= self.word_bits).then(|| comparisons(run)).flatten() else {
+        let Some(targets) = (span(run) <= self.word_bits).then(|| comparisons(run)).flatten()
+        else {
             return false;
         };
         targets.values().any(|&count| count >= 2)
-            && matches!((targets.len(), targets.values().sum::<u32>()), (1, 3..) | (2, 5..) | (3, 6..))
+            && matches!(
+                (targets.len(), targets.values().sum::<u32>()),
+                (1, 3..) | (2, 5..) | (3, 6..)
+            )
     }
 }
 
@@ -147,7 +162,8 @@ impl Policy {
 fn comparisons(run: &[Cluster]) -> Option<FxHashMap<Block, u32>> {
     let mut targets = FxHashMap::default();
     for cluster in run {
-        *targets.entry(cluster.target()?).or_default() += if cluster.low == cluster.high { 1 } else { 2 };
+        *targets.entry(cluster.target()?).or_default() +=
+            if cluster.low == cluster.high { 1 } else { 2 };
     }
     Some(targets)
 }

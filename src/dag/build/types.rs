@@ -68,8 +68,9 @@ impl Builder<'_> {
         let cx = self.f.cx;
         match cx[ty] {
             _ if self.leaf_count(ty) == 0 => {}
-            Type::Array { element, len } => (0..len)
-                .for_each(|i| self.add_leaves(element, offset + i * cx.alloc_size(element), leaves)),
+            Type::Array { element, len } => (0..len).for_each(|i| {
+                self.add_leaves(element, offset + i * cx.alloc_size(element), leaves)
+            }),
             Type::Struct(_) => {
                 for (&field, start) in cx.fields(ty).iter().zip(cx.field_offsets(ty)) {
                     self.add_leaves(field, offset + start, leaves);

@@ -45,7 +45,13 @@ impl Dag {
 impl fmt::Display for Dag {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for node in self.nodes().filter(|node| !self.is_shown_inline(node.value(0))) {
-            write!(f, "  {node:?} #{}: {:?} = {:?}", self.loc(node).order, self.vts(node), self.op(node))?;
+            write!(
+                f,
+                "  {node:?} #{}: {:?} = {:?}",
+                self.loc(node).order,
+                self.vts(node),
+                self.op(node)
+            )?;
             self.write_payload(f, node.value(0))?;
             for (name, _) in self.flags(node).iter_names() {
                 write!(f, " {}", name.to_lowercase())?;

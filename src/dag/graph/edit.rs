@@ -8,7 +8,10 @@ use crate::entity::Entity;
 /// LLVM: the calls on a `DAGUpdateListener`.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Event {
-    Deleted { node: NodeId, replacement: Option<NodeId> },
+    Deleted {
+        node: NodeId,
+        replacement: Option<NodeId>,
+    },
     /// An operand was replaced.
     Updated(NodeId),
 }
@@ -108,7 +111,9 @@ impl Dag {
     /// Leaves `kept` with only the promises that `merged` makes too.
     fn absorb_facts(&mut self, kept: NodeId, merged: NodeId) {
         self.set_flags(kept, self.flags(kept) & self.flags(merged));
-        if let (Payload::Mem(kept), Payload::Mem(merged)) = (self.payload(kept), self.payload(merged)) {
+        if let (Payload::Mem(kept), Payload::Mem(merged)) =
+            (self.payload(kept), self.payload(merged))
+        {
             let other = super::Mem { base_align: 0, ..self.mems[merged] };
             self.merge_mem(kept, &other);
         }

@@ -26,7 +26,8 @@ impl Dag {
             (_, &[a, b, c]) => self.fold_ternary(op, at, vt, [a, b, c]),
             _ => None,
         };
-        folded.unwrap_or_else(|| self.intern(op, at, &[vt], operands, Payload::None, flags).value(0))
+        folded
+            .unwrap_or_else(|| self.intern(op, at, &[vt], operands, Payload::None, flags).value(0))
     }
 
     /// A node with several results. What is returned is the first; [`Value::result`] gives the rest.
@@ -139,7 +140,14 @@ impl Dag {
         if swap { [b, a] } else { [a, b] }
     }
 
-    fn binary_node(&mut self, op: Op, at: Loc, vt: Vt, operands: [Value; 2], flags: Flags) -> Value {
+    fn binary_node(
+        &mut self,
+        op: Op,
+        at: Loc,
+        vt: Vt,
+        operands: [Value; 2],
+        flags: Flags,
+    ) -> Value {
         let [mut a, mut b] = self.constant_last(op, operands);
         if let Some(folded) = self.fold_binary(op, at, vt, [a, b], flags) {
             return folded;
@@ -267,9 +275,11 @@ impl Dag {
         }
         let limit = u64::from(vt.scalar_bits());
         let too_far = |&lane: &Value| {
-            self.is_undef(lane) || self.const_int(lane).is_some_and(|n| n.limited_value(limit) == limit)
+            self.is_undef(lane)
+                || self.const_int(lane).is_some_and(|n| n.limited_value(limit) == limit)
         };
-        let lanes = if self.op(amount) == Op::BuildVector { self.operands(amount) } else { &[amount] };
+        let lanes =
+            if self.op(amount) == Op::BuildVector { self.operands(amount) } else { &[amount] };
         if lanes.iter().all(too_far) {
             return Some(self.undef(vt));
         }
@@ -287,7 +297,8 @@ impl Dag {
         let (left, right) = (self.splat_float(a, true), self.splat_float(b, true));
         let undefined = self.is_undef(a) || self.is_undef(b);
         let breaks = |promise, test: fn(Float) -> bool| {
-            flags.contains(promise) && (undefined || left.is_some_and(test) || right.is_some_and(test))
+            flags.contains(promise)
+                && (undefined || left.is_some_and(test) || right.is_some_and(test))
         };
         if breaks(Flags::NO_NANS, Float::is_nan) || breaks(Flags::NO_INFS, Float::is_infinite) {
             return Some(self.undef(self.vt(a)));
@@ -297,7 +308,9 @@ impl Dag {
             Op::FAdd if right.is_neg_zero() => Some(a),
             Op::FSub if right.is_pos_zero() => Some(a),
             Op::FMul | Op::FDiv if right.is_exactly(1.0) => Some(a),
-            Op::FMul if right.is_zero() && flags.contains(Flags::NO_NANS | Flags::NO_SIGNED_ZEROS) => {
+            Op::FMul
+                if right.is_zero() && flags.contains(Flags::NO_NANS | Flags::NO_SIGNED_ZEROS) =>
+            {
                 Some(self.f64_constant(0.0, self.vt(b)))
             }
             _ => None,

@@ -29,7 +29,14 @@ impl Dag {
         let is_known = |&operand: &Value| {
             matches!(
                 self.op(operand),
-                Constant | TargetConstant | ConstantFp | BuildVector | Undef | Poison | CondCode | ValueType
+                Constant
+                    | TargetConstant
+                    | ConstantFp
+                    | BuildVector
+                    | Undef
+                    | Poison
+                    | CondCode
+                    | ValueType
             )
         };
         if !operands.iter().all(is_known) {
@@ -55,7 +62,8 @@ impl Dag {
                 Some(self.ap_constant(value, vt))
             }
             [a, b, c] if op == Fma => {
-                let value = self.const_float(a)?.mul_add(self.const_float(b)?, self.const_float(c)?);
+                let value =
+                    self.const_float(a)?.mul_add(self.const_float(b)?, self.const_float(c)?);
                 Some(self.float_constant(value, vt))
             }
             [a, b, c] if matches!(op, Fshl | Fshr) => {
@@ -158,7 +166,11 @@ impl Dag {
         };
         let is_lanewise = !matches!(
             op,
-            Op::Freeze | Op::ConcatVectors | Op::ScalarToVector | Op::InsertSubvector | Op::BuildVector
+            Op::Freeze
+                | Op::ConcatVectors
+                | Op::ScalarToVector
+                | Op::InsertSubvector
+                | Op::BuildVector
         );
         if !is_lanewise || op.is_target() || !operands.iter().all(fits) {
             return None;
@@ -191,7 +203,9 @@ impl Dag {
             Op::BuildVector => {
                 let lane = self.operand(operand, index);
                 matches!(self.op(lane), Op::Constant | Op::ConstantFp | Op::Undef | Op::Poison)
-                    .then(|| if vt.is_int() { self.unary(Op::Truncate, at, vt, lane) } else { lane })
+                    .then(
+                        || if vt.is_int() { self.unary(Op::Truncate, at, vt, lane) } else { lane },
+                    )
             }
             _ => Some(operand),
         }

@@ -58,7 +58,8 @@ impl Dag {
 
     fn is_out_of_range(&self, vt: Vt, index: Value) -> bool {
         let lanes = u64::from(vt.lanes());
-        self.is_undef(index) || self.const_int(index).is_some_and(|n| n.limited_value(lanes) == lanes)
+        self.is_undef(index)
+            || self.const_int(index).is_some_and(|n| n.limited_value(lanes) == lanes)
     }
 
     pub(super) fn fold_extract_lane(
@@ -117,7 +118,9 @@ impl Dag {
             (Op::ConcatVectors, parts) if self.vt(parts[0]) == vt => {
                 parts.get(self.const_u64(start)? as usize / vt.lanes() as usize).copied()
             }
-            (Op::InsertSubvector, &[_, part, at]) if at == start && self.vt(part) == vt => Some(part),
+            (Op::InsertSubvector, &[_, part, at]) if at == start && self.vt(part) == vt => {
+                Some(part)
+            }
             _ => None,
         }
     }

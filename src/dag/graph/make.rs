@@ -134,8 +134,14 @@ impl Dag {
         vts: &[Vt],
         operands: &[Value],
     ) -> NodeId {
-        let node =
-            self.intern(Op::Machine, at, vts, operands, Payload::Opcode(opcode.into()), Flags::NONE);
+        let node = self.intern(
+            Op::Machine,
+            at,
+            vts,
+            operands,
+            Payload::Opcode(opcode.into()),
+            Flags::NONE,
+        );
         self.merge_loc(node, at);
         node
     }
@@ -229,7 +235,14 @@ impl Dag {
             .value(0)
     }
 
-    pub(crate) fn addrspace_cast(&mut self, at: Loc, vt: Vt, a: Value, from: u32, to: u32) -> Value {
+    pub(crate) fn addrspace_cast(
+        &mut self,
+        at: Loc,
+        vt: Vt,
+        a: Value,
+        from: u32,
+        to: u32,
+    ) -> Value {
         self.intern(Op::AddrSpaceCast, at, &[vt], &[a], Payload::Cast { from, to }, Flags::NONE)
             .value(0)
     }
@@ -268,7 +281,13 @@ impl Dag {
         self.binary(Op::ExtractVectorElt, at, vt, vector, index)
     }
 
-    pub(crate) fn extract_subvector(&mut self, at: Loc, vt: Vt, vector: Value, start: u32) -> Value {
+    pub(crate) fn extract_subvector(
+        &mut self,
+        at: Loc,
+        vt: Vt,
+        vector: Value,
+        start: u32,
+    ) -> Value {
         let start = self.vector_index(start);
         self.binary(Op::ExtractSubvector, at, vt, vector, start)
     }

@@ -230,7 +230,14 @@ impl Dag {
     }
 
     /// A load of a whole `vt`, whatever type `mem` names. Its chain is result 1.
-    pub(crate) fn load(&mut self, at: Loc, vt: Vt, chain: Value, address: Value, mem: Mem) -> Value {
+    pub(crate) fn load(
+        &mut self,
+        at: Loc,
+        vt: Vt,
+        chain: Value,
+        address: Value,
+        mem: Mem,
+    ) -> Value {
         self.ext_load(LoadExt::None, at, vt, chain, address, Mem { vt, ..mem })
     }
 
@@ -297,7 +304,13 @@ impl Dag {
     }
 
     /// `base + offset`. LLVM: `getMemBasePlusOffset`.
-    pub(crate) fn offset_address(&mut self, at: Loc, base: Value, offset: i64, flags: Flags) -> Value {
+    pub(crate) fn offset_address(
+        &mut self,
+        at: Loc,
+        base: Value,
+        offset: i64,
+        flags: Flags,
+    ) -> Value {
         let vt = self.vt(base);
         let offset = self.signed_constant(offset, vt);
         self.node_with(Op::Add, at, vt, &[base, offset], flags)

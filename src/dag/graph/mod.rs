@@ -33,8 +33,8 @@ pub(crate) use self::op::{Flags, Op};
 pub(crate) use self::vt::Vt;
 use super::Env;
 use crate::entity::{Entity, EntityVec};
-use crate::{ir, machine};
 use crate::num::{ApInt, Float};
+use crate::{ir, machine};
 
 entity!(pub(crate) struct NodeId, "t");
 entity!(struct UseId, "use");
@@ -98,7 +98,10 @@ impl Loc {
 pub(crate) enum Payload {
     None,
     /// An opaque constant is kept out of folds, so that it stays hoisted.
-    Int { id: IntId, opaque: bool },
+    Int {
+        id: IntId,
+        opaque: bool,
+    },
     Float(FloatId),
     Cond(Cond),
     Vt(Vt),
@@ -109,17 +112,26 @@ pub(crate) enum Payload {
     /// The instruction of a `Machine` node.
     Opcode(machine::Op),
     /// `align` is 1 where nothing is known.
-    Global { global: ir::GlobalId, align: u32 },
+    Global {
+        global: ir::GlobalId,
+        align: u32,
+    },
     Mem(MemId),
     /// A shuffle mask, which has as many entries as the node has lanes.
-    Mask { start: u32 },
-    Cast { from: u32, to: u32 },
+    Mask {
+        start: u32,
+    },
+    Cast {
+        from: u32,
+        to: u32,
+    },
 }
 
 #[derive(Clone)]
 struct Node {
     op: Op,
     in_map: bool,
+    access: machine::MemFlags,
     flags: Flags,
     num_values: u32,
     first_vt: u32,
@@ -248,7 +260,8 @@ impl Dag {
         self.needs_legal_types = false;
         self.default_flags = Flags::NONE;
         self.events = None;
-        let key = Key { op: Op::EntryToken, vts: &[Vt::OTHER], operands: &[], payload: Payload::None };
+        let key =
+            Key { op: Op::EntryToken, vts: &[Vt::OTHER], operands: &[], payload: Payload::None };
         self.root = self.create(&key, Loc::NONE, Flags::NONE).value(0);
     }
 
@@ -311,6 +324,19 @@ impl Dag {
         self.nodes[node.id()].loc
     }
 
+    pub(crate) fn set_order(&mut self, node: impl AsNode, order: u32) {
+        self.nodes[node.id()].loc.order = order;
+    }
+
+    /// What is known about the memory access of a selected node.
+    pub(crate) fn access(&self, node: impl AsNode) -> machine::MemFlags {
+        self.nodes[node.id()].access
+    }
+
+    pub(crate) fn set_access(&mut self, node: impl AsNode, access: machine::MemFlags) {
+        self.nodes[node.id()].access = access;
+    }
+
     #[inline]
     pub(crate) fn payload(&self, node: impl AsNode) -> Payload {
         self.nodes[node.id()].payload
@@ -338,7 +364,10 @@ impl Dag {
     }
 
     /// The nodes created since [`Self::num_ids`] was `count`, deleted ones included.
-    pub(crate) fn nodes_since(&self, count: usize) -> impl DoubleEndedIterator<Item = NodeId> + use<> {
+    pub(crate) fn nodes_since(
+        &self,
+        count: usize,
+    ) -> impl DoubleEndedIterator<Item = NodeId> + use<> {
         (count..self.nodes.len()).map(NodeId::new)
     }
 
@@ -487,9 +516,12 @@ impl Dag {
                 opaque == other && self.ints[a] == self.ints[b]
             }
             (Payload::Float(a), Payload::Float(b)) => self.floats[a] == self.floats[b],
-            (Payload::Mem(a), Payload::Mem(b)) => self.mems[a].identity() == self.mems[b].identity(),
+            (Payload::Mem(a), Payload::Mem(b)) => {
+                self.mems[a].identity() == self.mems[b].identity()
+            }
             (Payload::Mask { start: a }, Payload::Mask { start: b }) => {
-                let mask = |start: u32| &self.masks[start as usize..][..key.vts[0].lanes() as usize];
+                let mask =
+                    |start: u32| &self.masks[start as usize..][..key.vts[0].lanes() as usize];
                 mask(a) == mask(b)
             }
             (a, b) => a == b,
@@ -515,6 +547,7 @@ impl Dag {
         let node = self.nodes.push(Node {
             op: key.op,
             in_map: false,
+            access: machine::MemFlags::empty(),
             flags,
             num_values: 0,
             first_vt: 0,
@@ -539,7 +572,8 @@ impl Dag {
     fn attach(&mut self, id: NodeId, vts: &[Vt], operands: &[Value]) {
         let node = &mut self.nodes[id];
         (node.first_vt, node.num_values) = (self.vts.len() as u32, vts.len() as u32);
-        (node.first_operand, node.num_operands) = (self.operands.len() as u32, operands.len() as u32);
+        (node.first_operand, node.num_operands) =
+            (self.operands.len() as u32, operands.len() as u32);
         self.vts.extend(vts.iter().copied());
         for &operand in operands {
             self.operands.push(operand);

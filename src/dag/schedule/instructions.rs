@@ -46,7 +46,13 @@ fn virtual_register(dag: &Dag, register: Value) -> VReg {
 }
 
 impl Emitter {
-    pub(in crate::dag) fn run(&mut self, dag: &mut Dag, order: &[NodeId], machine: &mut MachineFunction, block: Block) {
+    pub(in crate::dag) fn run(
+        &mut self,
+        dag: &mut Dag,
+        order: &[NodeId],
+        machine: &mut MachineFunction,
+        block: Block,
+    ) {
         self.results.clear();
         for &node in order {
             dag.set_mark(node, self.results.len() as i32);
@@ -55,10 +61,16 @@ impl Emitter {
                 // Each use gets an undefined register of its own.
                 (_, Some(machine::Op::ImplicitDef)) | (Op::TokenFactor, _) => {}
                 (_, Some(op)) => self.instruction(dag, node, op, cursor),
-                (Op::LifetimeStart, _) => self.instruction(dag, node, machine::Op::LifetimeStart, cursor),
-                (Op::LifetimeEnd, _) => self.instruction(dag, node, machine::Op::LifetimeEnd, cursor),
+                (Op::LifetimeStart, _) => {
+                    self.instruction(dag, node, machine::Op::LifetimeStart, cursor)
+                }
+                (Op::LifetimeEnd, _) => {
+                    self.instruction(dag, node, machine::Op::LifetimeEnd, cursor)
+                }
                 (Op::InlineAsm, _) => self.instruction(dag, node, machine::Op::InlineAsm, cursor),
-                (Op::CopyFromReg, _) => self.results.push(Operand::Use(virtual_register(dag, dag.operand(node, 1)))),
+                (Op::CopyFromReg, _) => {
+                    self.results.push(Operand::Use(virtual_register(dag, dag.operand(node, 1))))
+                }
                 (Op::CopyToReg, _) => self.copy_to_register(dag, node, cursor),
                 (op, _) => unreachable!("{op:?} was not selected"),
             }
@@ -103,7 +115,8 @@ impl Emitter {
         let inst = cursor.append(op, &operands);
         cursor.machine[inst].memory = dag.access(node);
         if let Some(asm) = cursor.machine.inline_asm_of(inst) {
-            for (_, index) in asm.slots().filter(|slot| matches!(slot.0, AsmOperand::Output { .. })) {
+            for (_, index) in asm.slots().filter(|slot| matches!(slot.0, AsmOperand::Output { .. }))
+            {
                 operands[index] = operands[index].vreg().map_or(operands[index], Operand::Def);
             }
             cursor.machine.operands_mut(inst).copy_from_slice(&operands);
@@ -114,12 +127,19 @@ impl Emitter {
     fn operand(&self, dag: &Dag, value: Value, cursor: &mut Cursor) -> Operand {
         match dag.payload(value) {
             Payload::Operand(operand) => operand,
-            Payload::Int { .. } => Operand::Imm(dag.const_int(value).map_or(0, |int| int.sext_value())),
+            Payload::Int { .. } => {
+                Operand::Imm(dag.const_int(value).map_or(0, |int| int.sext_value()))
+            }
             Payload::Global { global, .. } => Operand::Global(global),
             Payload::Index(slot) => Operand::Frame(FrameIndex::new(slot as usize)),
             _ if is_implicit_def(dag, value) => {
                 let reg = cursor.machine.new_vreg(register_class(dag.vt(value)));
-                cursor.machine.append(cursor.block, machine::Op::ImplicitDef, &[Operand::Def(reg)], None);
+                cursor.machine.append(
+                    cursor.block,
+                    machine::Op::ImplicitDef,
+                    &[Operand::Def(reg)],
+                    None,
+                );
                 Operand::Use(reg)
             }
             _ => match dag.const_float(value) {
@@ -131,13 +151,21 @@ impl Emitter {
 }
 
 /// LLVM: `CreateVirtualRegisters`.
-fn result_register(dag: &Dag, result: Value, op: machine::Op, machine: &mut MachineFunction) -> VReg {
+fn result_register(
+    dag: &Dag,
+    result: Value,
+    op: machine::Op,
+    machine: &mut MachineFunction,
+) -> VReg {
     let declared = match op {
-        machine::Op::Ptx(opcode) => opcode.operands().get(result.index as usize).and_then(|operand| operand.reg_class()),
+        machine::Op::Ptx(opcode) => {
+            opcode.operands().get(result.index as usize).and_then(|operand| operand.reg_class())
+        }
         _ => None,
     };
     let class = declared.unwrap_or_else(|| register_class(dag.vt(result)));
-    let copies = dag.uses(result).filter(|used| used.value == result && dag.op(used.user) == Op::CopyToReg);
+    let copies =
+        dag.uses(result).filter(|used| used.value == result && dag.op(used.user) == Op::CopyToReg);
     let mut targets = copies.map(|copy| virtual_register(dag, dag.operand(copy.user, 1)));
     targets.find(|&reg| machine.class(reg) == class).unwrap_or_else(|| machine.new_vreg(class))
 }

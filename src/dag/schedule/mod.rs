@@ -38,7 +38,8 @@ impl Scheduler {
             cycle = cycle.max(self.units[id].height);
             self.units[id].height = cycle;
             cycle += 1;
-            let nodes = std::iter::successors(Some(self.units[id].node), |&node| dag.glued_to(node));
+            let nodes =
+                std::iter::successors(Some(self.units[id].node), |&node| dag.glued_to(node));
             self.order.extend(nodes);
             self.release_predecessors(id);
             if self.units[id].in_register_cycle {
@@ -96,7 +97,8 @@ impl Scheduler {
         let penalty = u32::from(self.reads_register_cycle(unit));
         // What has no place in the source goes right next to its user.
         let earliness = if unit.order == 0 { 0 } else { i32::MAX as u32 - unit.order };
-        let pack = |fields: [u32; 4]| fields.iter().fold(0, |all, &field| all << 32 | u128::from(field));
+        let pack =
+            |fields: [u32; 4]| fields.iter().fold(0, |all, &field| all << 32 | u128::from(field));
         let placement = u32::from(!unit.is_token_factor) << 31 | earliness;
         Rank(
             pack([placement, unit.pressure_priority(), !unit.closest_user, unit.data_inputs]),
@@ -108,6 +110,9 @@ impl Scheduler {
     fn reads_register_cycle(&self, unit: &Unit) -> bool {
         self.units.has_register_cycles
             && !unit.in_register_cycle
-            && self.units.data_inputs(unit).any(|input| input.in_register_cycle && input.is_copy_from_reg)
+            && self
+                .units
+                .data_inputs(unit)
+                .any(|input| input.in_register_cycle && input.is_copy_from_reg)
     }
 }

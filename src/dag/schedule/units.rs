@@ -177,7 +177,8 @@ impl Units {
         self.pending.push((root, self[root].first_edge));
         while let Some((id, next)) = self.pending.pop() {
             let unit = self[id];
-            let unmeasured = (next..unit.end_edge).find(|&i| self[self.edge(i).from].registers_needed == 0);
+            let unmeasured =
+                (next..unit.end_edge).find(|&i| self[self.edge(i).from].registers_needed == 0);
             if let Some(index) = unmeasured {
                 let input = self.edge(index).from;
                 self.pending.extend([(id, index + 1), (input, self[input].first_edge)]);
@@ -192,7 +193,8 @@ impl Units {
                 }
             }
             let edges = unit.edges().map(|index| self.edge(index));
-            self[id].depth = edges.map(|edge| self[edge.from].depth + edge.latency).max().unwrap_or(0);
+            self[id].depth =
+                edges.map(|edge| self[edge.from].depth + edge.latency).max().unwrap_or(0);
             self[id].registers_needed = (most + ties).max(1);
         }
     }

@@ -3,7 +3,9 @@
 use smallvec::SmallVec;
 
 use super::{Operands, address, replace};
-use crate::dag::{Dag, Loc, LoadExt, Mem, MemFlags, MemOrder, MemScope, NodeId, Op, Payload, Value, Vt, space};
+use crate::dag::{
+    Dag, LoadExt, Loc, Mem, MemFlags, MemOrder, MemScope, NodeId, Op, Payload, Value, Vt, space,
+};
 use crate::mc::{CvtMode, Opcode, Ordering, Sign};
 use crate::{Error, Result};
 
@@ -58,7 +60,9 @@ fn known_space(mem: &Mem) -> Result<i64> {
     use space::*;
     match mem.space {
         GENERIC | GLOBAL | SHARED | CONST | LOCAL | SHARED_CLUSTER | PARAM => Ok(mem.space.into()),
-        other => Err(Error::unsupported(format!("PTX cannot load from or store to address space {other}"))),
+        other => Err(Error::unsupported(format!(
+            "PTX cannot load from or store to address space {other}"
+        ))),
     }
 }
 
@@ -74,7 +78,8 @@ pub(super) fn load(dag: &mut Dag, node: NodeId, mem: Mem) -> Result<()> {
     let is_non_coherent = mem.space == space::GLOBAL
         && mem.flags.contains(MemFlags::INVARIANT)
         && dag.env.target.sm().number() >= 32;
-    let (opcode, width) = form(if is_non_coherent { &NON_COHERENT_LOADS } else { &LOADS }, &mem, count, vt)?;
+    let (opcode, width) =
+        form(if is_non_coherent { &NON_COHERENT_LOADS } else { &LOADS }, &mem, count, vt)?;
     let (mut operands, mut chain) = (Operands::new(), dag.operand(node, 0));
     if !is_non_coherent {
         let semantics = order_access(dag, node, &mem, &mut chain)?;
@@ -91,7 +96,8 @@ pub(super) fn load(dag: &mut Dag, node: NodeId, mem: Mem) -> Result<()> {
 }
 
 pub(super) fn uniform_load(dag: &mut Dag, node: NodeId, mem: Mem) -> Result<()> {
-    let (opcode, width) = form(&UNIFORM_LOADS, &mem, dag.num_values(node) - 1, dag.vt(node.value(0)))?;
+    let (opcode, width) =
+        form(&UNIFORM_LOADS, &mem, dag.num_values(node) - 1, dag.vt(node.value(0)))?;
     let [base, offset] = address::select(dag, dag.address(node));
     let operands = [dag.target_constant(width, Vt::I32), base, offset, dag.operand(node, 0)];
     replace(dag, node, opcode, &operands);
@@ -198,7 +204,8 @@ pub(super) fn fence(dag: &mut Dag, node: NodeId) -> Result<()> {
     let scopes = [MemScope::Block, MemScope::Cluster, MemScope::Device, MemScope::System];
     match scopes.into_iter().find(|&known| dag.const_u64(scope) == Some(known as u64)) {
         Some(scope) => {
-            let opcode = fence_opcode(dag, order.unwrap_or(MemOrder::AcqRel), checked_scope(dag, scope)?);
+            let opcode =
+                fence_opcode(dag, order.unwrap_or(MemOrder::AcqRel), checked_scope(dag, scope)?);
             replace(dag, node, opcode, &[chain]);
         }
         // A fence against one's own thread only orders the compiler, which the chain has done.
@@ -209,10 +216,15 @@ pub(super) fn fence(dag: &mut Dag, node: NodeId) -> Result<()> {
 
 /// `atom.cas.b128` and `atom.exch.b128`.
 pub(super) fn wide_atomic(dag: &mut Dag, node: NodeId, mem: Mem) -> Result<()> {
-    let opcode = if dag.op(node) == Op::AtomicSwapB128 { Opcode::ATOM_EXCH_B128 } else { Opcode::ATOM_CAS_B128 };
+    let opcode = if dag.op(node) == Op::AtomicSwapB128 {
+        Opcode::ATOM_EXCH_B128
+    } else {
+        Opcode::ATOM_CAS_B128
+    };
     let mut operands = Operands::from_slice(&address::select(dag, dag.address(node)));
     operands.extend_from_slice(&dag.operands(node)[2..]);
-    let semantics = [super::pattern::ordering(dag, &mem) as i64, mem.scope as i64, known_space(&mem)?];
+    let semantics =
+        [super::pattern::ordering(dag, &mem) as i64, mem.scope as i64, known_space(&mem)?];
     numbers(dag, semantics, &mut operands);
     operands.push(dag.operand(node, 0));
     replace(dag, node, opcode, &operands);
@@ -222,7 +234,9 @@ pub(super) fn wide_atomic(dag: &mut Dag, node: NodeId, mem: Mem) -> Result<()> {
 /// A cast between the generic address space and another. LLVM: `SelectAddrSpaceCast`.
 pub(super) fn cast(dag: &mut Dag, node: NodeId) -> Result<()> {
     use Opcode as O;
-    let Payload::Cast { from, to } = dag.payload(node) else { unreachable!("a cast has its spaces") };
+    let Payload::Cast { from, to } = dag.payload(node) else {
+        unreachable!("a cast has its spaces")
+    };
     let (at, generic) = (dag.loc(node), dag.env.pointer_vt(space::GENERIC));
     let specific = if to == space::GENERIC { from } else { to };
     #[rustfmt::skip]

@@ -28,7 +28,7 @@ pub(super) fn run(dag: &mut Dag) -> Result<()> {
     while let Some(node) = next {
         if !dag.is_unused(node) {
             let at = dag.loc(node);
-            select(dag, node).map_err(|error| dag.blame(at, error))?;
+            select(dag, node).inspect_err(|_| dag.blamed = at.inst)?;
         }
         next = dag.prev_node(node);
     }

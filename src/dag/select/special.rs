@@ -16,17 +16,21 @@ pub(super) fn bit_field(dag: &mut Dag, node: NodeId) -> Option<()> {
         (Op::And, Op::Srl | Op::Sra) => {
             let length = u64::from(outer.trailing_ones());
             // llc measures the field against the width of the shift's amount, not of its value.
-            let is_field = outer != 0 && outer.count_ones() == outer.trailing_ones() && constant + length <= 32;
+            let is_field = outer != 0
+                && outer.count_ones() == outer.trailing_ones()
+                && constant + length <= 32;
             is_field.then_some((constant, length, false))?
         }
         (Op::Srl | Op::Sra, Op::And) => {
-            let (low, end) = (u64::from(constant.trailing_zeros()), u64::from(64 - constant.leading_zeros()));
-            let is_field = low + u64::from(constant.count_ones()) == end && (low..=end).contains(&outer);
+            let (low, end) =
+                (u64::from(constant.trailing_zeros()), u64::from(64 - constant.leading_zeros()));
+            let is_field =
+                low + u64::from(constant.count_ones()) == end && (low..=end).contains(&outer);
             is_field.then(|| (outer, end - outer, is_arithmetic && end == bits))?
         }
-        (Op::Srl | Op::Sra, Op::Shl) => {
-            (constant..bits).contains(&outer).then(|| (outer - constant, bits - outer, is_arithmetic))?
-        }
+        (Op::Srl | Op::Sra, Op::Shl) => (constant..bits)
+            .contains(&outer)
+            .then(|| (outer - constant, bits - outer, is_arithmetic))?,
         _ => return None,
     };
     let opcode = match (vt, is_signed) {
@@ -46,7 +50,8 @@ pub(super) fn both_lanes(dag: &mut Dag, node: NodeId) -> Option<()> {
     let vt = Some(dag.vt(vector)).filter(|vt| vt.lanes() == 2)?;
     let readers = [0, 1].map(|lane| {
         let reads = |&user: &NodeId| {
-            dag.as_op(user, Op::ExtractVectorElt).is_some_and(|[from, index]| from == vector && dag.const_u64(index) == Some(lane))
+            dag.as_op(user, Op::ExtractVectorElt)
+                .is_some_and(|[from, index]| from == vector && dag.const_u64(index) == Some(lane))
         };
         dag.users(vector).filter(reads).collect::<smallvec::SmallVec<[NodeId; 2]>>()
     });
@@ -56,17 +61,21 @@ pub(super) fn both_lanes(dag: &mut Dag, node: NodeId) -> Option<()> {
     let opcode = if vt.bits() == 32 { Opcode::I32toV2I16 } else { Opcode::I64toV2I32 };
     let unpacked = dag.machine_node(opcode, dag.loc(node), &[vt.scalar(); 2], &[vector]);
     for (readers, lane) in readers.into_iter().zip(0..) {
-        readers.into_iter().for_each(|reader| dag.replace_value(reader.value(0), unpacked.value(lane)));
+        readers
+            .into_iter()
+            .for_each(|reader| dag.replace_value(reader.value(0), unpacked.value(lane)));
     }
     Some(())
 }
 
 pub(super) fn compare_pairs(dag: &mut Dag, node: NodeId) {
     let [a, b, cond] = dag.args(node);
-    let opcode = if dag.op(node) == Op::SetpF16x2 { Opcode::SETP_f16x2rr } else { Opcode::SETP_bf16x2rr };
+    let opcode =
+        if dag.op(node) == Op::SetpF16x2 { Opcode::SETP_f16x2rr } else { Opcode::SETP_bf16x2rr };
     let mode = dag.target_constant(pattern::cmp_mode(dag.cond_of(cond)) as i64, Vt::I32);
     // `setp.bf16x2` has no `.ftz`.
-    let ftz = dag.target_constant((dag.env.f32_ftz && opcode == Opcode::SETP_f16x2rr).into(), Vt::I1);
+    let ftz =
+        dag.target_constant((dag.env.f32_ftz && opcode == Opcode::SETP_f16x2rr).into(), Vt::I1);
     replace(dag, node, opcode, &[a, b, mode, ftz]);
 }
 
@@ -92,7 +101,12 @@ pub(super) fn bfloat_arithmetic(dag: &mut Dag, node: NodeId) -> Option<()> {
         // Adding -0 keeps the sign of a zero product.
         _ => [a, b, constant(-0.0)],
     };
-    replace(dag, node, if vt.is_vector() { Opcode::FMA_BF16x2rrr } else { Opcode::FMA_BF16rrr }, &operands);
+    replace(
+        dag,
+        node,
+        if vt.is_vector() { Opcode::FMA_BF16x2rrr } else { Opcode::FMA_BF16rrr },
+        &operands,
+    );
     Some(())
 }
 
@@ -118,11 +132,13 @@ pub(super) fn jump_table(dag: &mut Dag, node: NodeId) {
     let (at, [chain, table, index]) = (dag.loc(node), dag.args(node));
     let number = dag.target_constant(dag.index(table).into(), Vt::I32);
     let table = dag.index(table) as usize;
-    let targets: Vec<Value> = std::mem::take(&mut dag.jump_tables[table]).into_iter().map(|to| dag.block(to)).collect();
+    let targets: Vec<Value> =
+        std::mem::take(&mut dag.jump_tables[table]).into_iter().map(|to| dag.block(to)).collect();
     let (&last, others) = targets.split_last().expect("a jump table has targets");
     let mut list = dag.machine_node(Opcode::BRX_START, at, &GLUED, &[number, chain]);
     for &target in others {
-        list = dag.machine_node(Opcode::BRX_ITEM, at, &GLUED, &[target, list.value(0), list.value(1)]);
+        list =
+            dag.machine_node(Opcode::BRX_ITEM, at, &GLUED, &[target, list.value(0), list.value(1)]);
     }
     replace(dag, node, Opcode::BRX_END, &[last, index, number, list.value(0), list.value(1)]);
 }

@@ -97,7 +97,8 @@ impl Transform {
     }
 }
 
-fn immediate(dag: &mut Dag, value: Value) -> Value {
+/// A constant as the operand of an instruction; any other value as it is.
+pub(in crate::dag::select) fn immediate(dag: &mut Dag, value: Value) -> Value {
     match dag.payload(value) {
         Payload::Int { id, .. } => {
             dag.leaf(Op::TargetConstant, dag.vt(value), Payload::Int { id, opaque: false })
@@ -131,7 +132,7 @@ pub(in crate::dag::select) fn cmp_mode(cond: Cond) -> CmpMode {
 }
 
 /// The ordering of an `atom`. LLVM: `getMemOrder`.
-fn ordering(dag: &Dag, mem: &Mem) -> Ordering {
+pub(in crate::dag::select) fn ordering(dag: &Dag, mem: &Mem) -> Ordering {
     match mem.order {
         _ if !dag.env.target.has(70, 60) => Ordering::NotAtomic,
         MemOrder::NotAtomic => Ordering::NotAtomic,

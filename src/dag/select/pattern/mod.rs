@@ -14,7 +14,7 @@ mod requirement;
 use smallvec::SmallVec;
 
 use self::check::Check;
-pub(super) use self::emit::cmp_mode;
+pub(super) use self::emit::{cmp_mode, immediate, ordering};
 use self::emit::{Emit, Transform};
 use self::generated::{BY_INTRINSIC, CHECKS, EMITS, PATTERNS, REQUIREMENTS, TYPES};
 use self::requirement::{Requirement, Switches};
