@@ -177,7 +177,7 @@ impl FunctionPrinter<'_> {
             lowered.push(self.operand(operand)?);
         }
         let start = self.out.position();
-        mc::print(self.out.buffer(), opcode, &lowered);
+        mc::print(self.out.push("\t").buffer(), opcode, &lowered);
         // No instruction prints more than its first call site.
         if let Some(number) = call_site
             && let Some(offset) = self.out.buffer()[start..].find(HOLE)

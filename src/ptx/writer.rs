@@ -125,7 +125,8 @@ pub(super) fn pad_for_comment(text: &mut String) {
     const SPACES: &str = "                                        ";
     let line = &text[text.rfind(['\n', '\r']).map_or(0, |newline| newline + 1)..];
     let column = line.chars().fold(0, |column, c| match c {
-        '\t' => (column / TAB_WIDTH + 1) * TAB_WIDTH,
+        // To LLVM, a tab at a tab stop has no width.
+        '\t' => usize::next_multiple_of(column, TAB_WIDTH),
         _ => column + 1,
     });
     text.push_str(&SPACES[..COMMENT_COLUMN.saturating_sub(column).max(1)]);
@@ -141,7 +142,7 @@ mod tests {
         writer.comment("one").comment("two").push("\tret;").end_line();
         writer.comment("late").push(&"x".repeat(45)).end_line();
         let expected =
-            format!("\tret;{:28}// one\n{:40}// two\n{} // late\n", "", "", "x".repeat(45));
+            format!("\tret;{:36}// one\n{:40}// two\n{} // late\n", "", "", "x".repeat(45));
         assert_eq!(writer.finish().as_str(), expected);
     }
 
