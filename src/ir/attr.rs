@@ -1,6 +1,6 @@
 //! Attributes of functions, parameters, results and call sites.
 
-use super::{Align, ConstId, Context, Symbol, TypeId};
+use super::{Align, ConstId, Context, GlobalId, Symbol, TypeId};
 use crate::entity::Entity;
 
 keywords! {
@@ -281,6 +281,12 @@ impl Context {
 
     pub(crate) fn param_attrs(&self, list: AttrList, index: usize) -> &Attrs {
         &self[self.attr_set_at(list, AttrSlot::Param(index))]
+    }
+
+    /// Gives a function, its result or one of its parameters a string attribute.
+    pub(crate) fn set_string_attr(&mut self, function: GlobalId, slot: AttrSlot, key: &str, value: &str) {
+        let (key, value, list) = (self.symbol(key), self.symbol(value), self[function].attrs);
+        self[function].attrs = self.edit_attrs(list, slot, |attrs| attrs.set_string(key, value));
     }
 
     /// The list that differs from `list` by `edit` applied to one of its sets.

@@ -66,6 +66,11 @@ impl Context {
         self.constants.intern(Constant { ty, kind })
     }
 
+    /// Every constant, each after those it is made of.
+    pub(super) fn const_ids(&self) -> impl Iterator<Item = ConstId> + use<> {
+        (0..self.constants.len()).map(crate::entity::Entity::new)
+    }
+
     /// The integer of `value`'s own width.
     pub(crate) fn const_apint(&mut self, value: ApInt) -> ConstId {
         let ty = self.int_type(value.bits());

@@ -176,6 +176,25 @@ impl Body {
         }
     }
 
+    /// Puts every use list in the order that reading the function's text would give it.
+    pub(super) fn normalize_uses(&mut self) {
+        for inst in self.all_insts().collect::<Vec<_>>() {
+            for index in 0..self.operands(inst).len() {
+                self.set_operand(inst, index, self.operand(inst, index));
+            }
+        }
+        // Uses that come before the definition end up reversed.
+        let mut seen = crate::entity::EntityVec::filled(self.inst_count(), false);
+        for inst in self.all_insts().collect::<Vec<_>>() {
+            seen[inst] = true;
+            let slots = self.use_slots(inst.into());
+            let (early, late): (Vec<_>, Vec<_>) = slots.partition(|&slot| seen[self.links[slot].user]);
+            for &slot in early.iter().chain(late.iter().rev()) {
+                self.set_slot(slot, inst.into());
+            }
+        }
+    }
+
     /// Moves each use of a value to the position that `order` gives for it, if it gives one for each.
     pub(super) fn reorder_uses(&mut self, value: Value, order: &[u32]) -> bool {
         let mut slots: Vec<_> = order.iter().zip(self.use_slots(value)).collect();

@@ -326,7 +326,8 @@ impl Access {
 
 keywords! {
     /// How an atomic operation orders other accesses.
-    pub(crate) enum Ordering {
+    #[non_exhaustive]
+    pub enum Ordering {
         NotAtomic = "notatomic", Unordered = "unordered", Monotonic = "monotonic",
         Acquire = "acquire", Release = "release", AcqRel = "acq_rel", SeqCst = "seq_cst",
     }
@@ -356,7 +357,8 @@ impl SyncScope {
 
 keywords! {
     /// The update that `atomicrmw` makes.
-    pub(crate) enum RmwOp {
+    #[non_exhaustive]
+    pub enum RmwOp {
         Xchg = "xchg", Add = "add", Sub = "sub", And = "and", Nand = "nand", Or = "or",
         Xor = "xor", Max = "max", Min = "min", UMax = "umax", UMin = "umin", FAdd = "fadd",
         FSub = "fsub", FMax = "fmax", FMin = "fmin", FMaximum = "fmaximum", FMinimum = "fminimum",
@@ -373,7 +375,7 @@ impl RmwOp {
 
 keywords! {
     /// A comparison of integers or pointers.
-    pub(crate) enum IntPredicate {
+    pub enum IntPredicate {
         Eq = "eq", Ne = "ne", Ugt = "ugt", Uge = "uge", Ult = "ult", Ule = "ule",
         Sgt = "sgt", Sge = "sge", Slt = "slt", Sle = "sle",
     }
@@ -409,7 +411,7 @@ impl IntPredicate {
 
 keywords! {
     /// A comparison of floats. As a number, its bits say: equal, greater, less, unordered.
-    pub(crate) enum FloatPredicate {
+    pub enum FloatPredicate {
         False = "false", Oeq = "oeq", Ogt = "ogt", Oge = "oge", Olt = "olt", Ole = "ole",
         One = "one", Ord = "ord", Uno = "uno", Ueq = "ueq", Ugt = "ugt", Uge = "uge",
         Ult = "ult", Ule = "ule", Une = "une", True = "true",

@@ -5,6 +5,7 @@ mod intern;
 
 mod attr;
 mod body;
+pub mod builder;
 mod constant;
 mod edit;
 mod func;

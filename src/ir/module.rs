@@ -15,14 +15,27 @@ use crate::Result;
 use crate::entity::EntityVec;
 
 /// A unit of LLVM IR: functions, variables and metadata.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Module {
     pub(crate) cx: Context,
     /// Reaches at least as far as the last function that has a body.
     pub(crate) bodies: EntityVec<GlobalId, Body>,
 }
 
+impl Default for Module {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
 impl Module {
+    /// An empty module for `nvptx64-nvidia-cuda`, to be filled with the [builder](super::builder).
+    pub fn new() -> Self {
+        let mut cx = Context::default();
+        cx.set_triple("nvptx64-nvidia-cuda");
+        Self { cx, bodies: EntityVec::default() }
+    }
+
     /// Reads a module from LLVM's text format, upgrades what older releases spelled differently,
     /// and verifies it.
     ///

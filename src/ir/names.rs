@@ -25,7 +25,7 @@ pub(super) struct Names {
     /// Holds the names before `indexed`. Most functions never need it, so it is filled late.
     table: HashTable<Name>,
     indexed: usize,
-    last_suffix: u32,
+    pub(super) last_suffix: u32,
 }
 
 impl Names {

@@ -128,8 +128,8 @@ impl Align {
         (bytes.is_power_of_two() && bytes <= Self::MAX.bytes()).then(|| Self::dividing(bytes))
     }
 
-    pub(crate) fn from_log2(log2: u32) -> Self {
-        Self(log2.min(Self::MAX.log2()) as u8)
+    pub(crate) const fn from_log2(log2: u32) -> Self {
+        if log2 < Self::MAX.0 as u32 { Self(log2 as u8) } else { Self::MAX }
     }
 
     /// The largest alignment that divides `bytes`.

@@ -129,6 +129,8 @@ intrinsics! {
     IsFpClass = "is.fpclass", "b0 : F i32!", PURE;
     FpToSiSat = "fptosi.sat", "I : F", PURE;
     FpToUiSat = "fptoui.sat", "I : F", PURE;
+    ConvertFromFp16 = "convert.from.fp16", "F : i16", NO_MEMORY;
+    ConvertToFp16 = "convert.to.fp16", "i16 : F", NO_MEMORY;
     Sin = "sin", "F : 0", PURE;
     Cos = "cos", "F : 0", PURE;
     Tan = "tan", "F : 0", PURE;

@@ -73,12 +73,12 @@ impl Context {
         self[function].intrinsic = intrinsic;
         self[function].attrs = match intrinsic {
             Some(Intrinsic::Nvvm(nvvm)) => self.nvvm_attrs(nvvm),
-            Some(generic) => self.generic_attrs(generic),
+            Some(generic) => self.generic_attrs(generic, self.return_type(self[function].value_type)),
             None => return,
         };
     }
 
-    fn generic_attrs(&mut self, intrinsic: Intrinsic) -> AttrList {
+    fn generic_attrs(&mut self, intrinsic: Intrinsic, ret: TypeId) -> AttrList {
         use Attr::*;
         let (memory, implied): (_, &[Attr]) = match intrinsic.describe().1 {
             Effects::Pure => {
@@ -93,6 +93,11 @@ impl Context {
         let mut function = attrs_of(implied.iter().copied().chain([NoUnwind]));
         function.restrict_memory(memory);
 
+        let mut result = Attrs::default();
+        if matches!(intrinsic, Intrinsic::SCmp | Intrinsic::UCmp) && self.scalar_bits(ret) > 1 {
+            let scalar = self.scalar_type(ret);
+            result.set(Range, AttrValue::Range(self.const_int(scalar, -1), self.const_int(scalar, 2)));
+        }
         let pointers: &[&[Attr]] = match intrinsic {
             Intrinsic::Memcpy | Intrinsic::MemcpyInline => {
                 &[&[Captures, NoAlias, WriteOnly], &[Captures, NoAlias, ReadOnly]]
@@ -112,7 +117,7 @@ impl Context {
                 let listed = pointers.get(index).copied().unwrap_or_default();
                 attrs_of(listed.iter().copied().chain(param.is_immediate.then_some(ImmArg)))
             });
-        let sets: Vec<_> = [function, Attrs::default()]
+        let sets: Vec<_> = [function, result]
             .into_iter()
             .chain(params)
             .map(|attrs| self.attr_set(attrs))

@@ -112,6 +112,32 @@ impl Signature {
         Self { results, params }
     }
 
+    /// The result of a call with arguments of these types, if they settle it.
+    pub(in crate::ir) fn result_type(&self, cx: &mut Context, args: &[TypeId]) -> Option<TypeId> {
+        let mut overloads = vec![None; self.results.iter().filter(|place| place.is_overloaded()).count()];
+        for (place, &ty) in self.params.iter().zip(args) {
+            if place.is_overloaded() {
+                overloads.push(Some(ty));
+            } else if let Pattern::Nvvm(NvvmType::Same(index)) = place.pattern
+                && let Some(overload) = overloads.get_mut(index as usize)
+            {
+                overload.get_or_insert(ty);
+            }
+        }
+        let overload = |index: usize| overloads.get(index).copied().flatten();
+        let mut open = (0..).map(overload);
+        let results = self.results.iter().map(|place| match place.pattern {
+            _ if place.is_overloaded() => open.next()?,
+            Pattern::Nvvm(NvvmType::Same(index)) => overload(index as usize),
+            Pattern::Nvvm(ty) => cx.nvvm_type(ty),
+            Pattern::MaskOf(index) => Some(cx.with_scalar_type(overload(index)?, TypeId::I1)),
+            Pattern::ElementOf(index) => Some(cx.scalar_type(overload(index)?)),
+            _ => None,
+        });
+        let results = results.collect::<Option<Vec<_>>>()?;
+        Some(cx.tuple_type(&results))
+    }
+
     /// The overloaded types of a function type, or `None` if it does not fit.
     pub(in crate::ir) fn overloads(&self, cx: &Context, function: TypeId) -> Option<Vec<TypeId>> {
         let (ret, params) = ([cx.return_type(function)], cx.param_types(function));
@@ -130,5 +156,34 @@ impl Signature {
         let overloads: Vec<_> =
             pairs.clone().filter(|pair| pair.0.is_overloaded()).map(|pair| *pair.1).collect();
         pairs.all(|(place, &ty)| place.allows(cx, ty, &overloads)).then_some(overloads)
+    }
+}
+
+impl Context {
+    /// The type that a part of a signature stands for, unless it is overloaded.
+    pub(in crate::ir) fn nvvm_type(&mut self, ty: NvvmType) -> Option<TypeId> {
+        Some(match ty {
+            NvvmType::Int(bits) => self.int_type(bits),
+            NvvmType::Half => TypeId::HALF,
+            NvvmType::BFloat => TypeId::BFLOAT,
+            NvvmType::Float => TypeId::FLOAT,
+            NvvmType::Double => TypeId::DOUBLE,
+            NvvmType::Metadata => TypeId::METADATA,
+            NvvmType::Ptr(space) => self.ptr_type(space),
+            NvvmType::Vector(len, &element) => {
+                let element = self.nvvm_type(element)?;
+                self.vector_type(element, len)
+            }
+            NvvmType::AnyInt | NvvmType::AnyFloat | NvvmType::AnyPtr | NvvmType::Same(_) => return None,
+        })
+    }
+
+    /// What a call returns to give these results: nothing, the one, or a struct of them.
+    pub(in crate::ir) fn tuple_type(&mut self, results: &[TypeId]) -> TypeId {
+        match *results {
+            [] => TypeId::VOID,
+            [only] => only,
+            _ => self.struct_type(results, false),
+        }
     }
 }

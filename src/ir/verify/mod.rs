@@ -9,7 +9,7 @@ mod inst;
 use super::intrinsic::Signature;
 use super::typing::require;
 use super::{
-    Attr, AttrList, Attrs, Const, Context, Global, GlobalId, GlobalKind, Linkage, Module, Type,
+    Attr, AttrList, Attrs, Const, Context, Func, Global, GlobalId, GlobalKind, Linkage, Module, Type,
     TypeId,
 };
 use crate::{Error, ErrorKind, Result};
@@ -29,28 +29,31 @@ pub(super) fn run(module: &Module) -> Result<()> {
         })?;
     }
     let mut flow = flow::Checker::default();
-    for id in module.definitions() {
-        let func = module.func(id);
-        flow.check_blocks(func)?;
-        for inst in func.all_insts() {
-            inst::check(func, inst).map_err(|error| flow::locate(func, inst, error))?;
-        }
-        flow.check_values(func)?;
+    module.definitions().into_iter().try_for_each(|id| check_body(module.func(id), &mut flow))
+}
+
+/// Checks one function that is not part of its module yet.
+pub(super) fn function(func: Func<'_>) -> Result<()> {
+    check_body(func, &mut flow::Checker::default())
+}
+
+fn check_body(func: Func<'_>, flow: &mut flow::Checker) -> Result<()> {
+    flow.check_blocks(func)?;
+    for inst in func.all_insts() {
+        inst::check(func, inst).map_err(|error| flow::locate(func, inst, error))?;
     }
-    Ok(())
+    flow.check_values(func)
 }
 
 fn check_type(cx: &Context, ty: TypeId) -> Result<()> {
     if cx.type_depth(ty) > MAX_DEPTH {
-        Err(Error::new(ErrorKind::TooLarge, format!("a type nests deeper than {MAX_DEPTH} levels")))
-    } else if cx.alloc_size(ty) > MAX_SIZE {
-        Err(Error::new(
-            ErrorKind::TooLarge,
-            format!("the type `{}` is too large", cx.display_type(ty)),
-        ))
-    } else {
-        Ok(())
+        return Err(Error::new(ErrorKind::TooLarge, format!("a type nests deeper than {MAX_DEPTH} levels")));
     }
+    check_size(cx.alloc_size(ty))
+}
+
+pub(super) fn check_size(bytes: u64) -> Result<()> {
+    if bytes <= MAX_SIZE { Ok(()) } else { Err(Error::new(ErrorKind::TooLarge, "a type is larger than 2^60 bytes")) }
 }
 
 fn check_global(cx: &Context, id: GlobalId) -> Result<()> {

@@ -202,7 +202,6 @@ impl Parser<'_> {
         let flags = self.flags(Flags::FAST);
         let ty = self.ty()?;
         let phi = self.create(Op::Phi, ty, &[]);
-        self.function.body[phi].flags = flags;
         let mut more = self.at(b'[');
         while more {
             self.expect(b'[')?;
@@ -212,6 +211,10 @@ impl Parser<'_> {
             self.expect(b']')?;
             self.function.body.add_incoming(phi, value, block);
             more = self.more();
+        }
+        // LLVM 22's reader loses the flags of a phi that has attachments, and the output can tell.
+        if self.token.kind != Kind::Metadata {
+            self.function.body[phi].flags = flags;
         }
         Ok(phi)
     }
