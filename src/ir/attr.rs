@@ -284,7 +284,13 @@ impl Context {
     }
 
     /// Gives a function, its result or one of its parameters a string attribute.
-    pub(crate) fn set_string_attr(&mut self, function: GlobalId, slot: AttrSlot, key: &str, value: &str) {
+    pub(crate) fn set_string_attr(
+        &mut self,
+        function: GlobalId,
+        slot: AttrSlot,
+        key: &str,
+        value: &str,
+    ) {
         let (key, value, list) = (self.symbol(key), self.symbol(value), self[function].attrs);
         self[function].attrs = self.edit_attrs(list, slot, |attrs| attrs.set_string(key, value));
     }

@@ -188,7 +188,8 @@ impl Body {
         for inst in self.all_insts().collect::<Vec<_>>() {
             seen[inst] = true;
             let slots = self.use_slots(inst.into());
-            let (early, late): (Vec<_>, Vec<_>) = slots.partition(|&slot| seen[self.links[slot].user]);
+            let (early, late): (Vec<_>, Vec<_>) =
+                slots.partition(|&slot| seen[self.links[slot].user]);
             for &slot in early.iter().chain(late.iter().rev()) {
                 self.set_slot(slot, inst.into());
             }

@@ -16,7 +16,12 @@ impl FunctionBuilder<'_> {
     }
 
     /// Runs `then` if `condition` holds and `otherwise` if not. Returns what the closures return.
-    pub fn if_else<T, E>(&mut self, condition: Value, then: impl FnOnce(&mut Self) -> T, otherwise: impl FnOnce(&mut Self) -> E) -> (T, E) {
+    pub fn if_else<T, E>(
+        &mut self,
+        condition: Value,
+        then: impl FnOnce(&mut Self) -> T,
+        otherwise: impl FnOnce(&mut Self) -> E,
+    ) -> (T, E) {
         let [taken, other, end] = ["then", "else", "endif"].map(|name| self.new_block(name));
         self.branch(condition, taken, other);
         let results = (self.fill(taken, end, then), self.fill(other, end, otherwise));
@@ -47,7 +52,11 @@ impl FunctionBuilder<'_> {
     /// assert_eq!(module.to_string().matches(" = phi ").count(), 2);
     /// # Ok::<(), ptxmc::Error>(())
     /// ```
-    pub fn while_loop<T>(&mut self, condition: impl FnOnce(&mut Self) -> Value, body: impl FnOnce(&mut Self) -> T) -> T {
+    pub fn while_loop<T>(
+        &mut self,
+        condition: impl FnOnce(&mut Self) -> Value,
+        body: impl FnOnce(&mut Self) -> T,
+    ) -> T {
         let [head, inside, end] = ["loop", "body", "endloop"].map(|name| self.new_block(name));
         self.jump(head);
         self.switch_to(head);
@@ -59,7 +68,12 @@ impl FunctionBuilder<'_> {
     }
 
     /// Runs `body` with each signed integer from `start` up to, but not including, `end`.
-    pub fn for_range<T>(&mut self, start: Value, end: Value, body: impl FnOnce(&mut Self, Value) -> T) -> T {
+    pub fn for_range<T>(
+        &mut self,
+        start: Value,
+        end: Value,
+        body: impl FnOnce(&mut Self, Value) -> T,
+    ) -> T {
         let counter = self.variable(start);
         let is_inside = |f: &mut Self| {
             let index = f.get(counter);

@@ -6,7 +6,9 @@
 use super::ssa::Variables;
 use super::{Function, Type};
 use crate::entity::Entity;
-use crate::ir::{self, BlockId, Body, Context, Flags, Func, GlobalId, Module, Op, Position, TypeId, verify};
+use crate::ir::{
+    self, BlockId, Body, Context, Flags, Func, GlobalId, Module, Op, Position, TypeId, verify,
+};
 use crate::{Error, Result};
 
 /// A parameter, a constant or the result of an instruction.
@@ -45,7 +47,15 @@ impl<'m> FunctionBuilder<'m> {
         let mut body = Body::default();
         body.reset(module.cx.param_types(module.cx[id].value_type));
         let block = body.add_block("entry", None);
-        Self { module, id, body, block, float_flags: Flags::empty(), variables: Variables::default(), error: None }
+        Self {
+            module,
+            id,
+            body,
+            block,
+            float_flags: Flags::empty(),
+            variables: Variables::default(),
+            error: None,
+        }
     }
 
     /// The function being built, so that it can call itself.
@@ -88,8 +98,14 @@ impl<'m> FunctionBuilder<'m> {
         let value = self.unwrap(value);
         let (cx, actual) = (&self.module.cx, self.type_id(value));
         let problem = match self.variable_type(variable) {
-            Some(ty) if ty == actual => return self.variables.set(variable.index, self.block, value),
-            Some(ty) => format!("a variable of type `{}` is set to a `{}`", cx.display_type(ty), cx.display_type(actual)),
+            Some(ty) if ty == actual => {
+                return self.variables.set(variable.index, self.block, value);
+            }
+            Some(ty) => format!(
+                "a variable of type `{}` is set to a `{}`",
+                cx.display_type(ty),
+                cx.display_type(actual)
+            ),
             None => "a variable belongs to another function".to_owned(),
         };
         self.fail(Error::invalid(problem));
@@ -141,7 +157,11 @@ impl FunctionBuilder<'_> {
     }
 
     pub(super) fn unwrap(&mut self, value: Value) -> ir::Value {
-        if self.owns(value) { value.value } else { self.fail(Error::invalid("a value or a block belongs to another function")).value }
+        if self.owns(value) {
+            value.value
+        } else {
+            self.fail(Error::invalid("a value or a block belongs to another function")).value
+        }
     }
 
     fn owns(&self, value: Value) -> bool {
@@ -186,7 +206,9 @@ impl FunctionBuilder<'_> {
         let types: Vec<_> = operands.iter().map(|&operand| self.value_type(operand)).collect();
         match self.cx().result_type(op, &types, |_, &ty| ty) {
             Ok(ty) => self.append(op, ty, operands),
-            Err(error) => self.fail(Error::invalid(format!("`{}`: {}", op.keyword(), error.message()))),
+            Err(error) => {
+                self.fail(Error::invalid(format!("`{}`: {}", op.keyword(), error.message())))
+            }
         }
     }
 

@@ -79,7 +79,8 @@ impl FunctionBuilder<'_> {
 
     /// `blockIdx * blockDim + threadIdx`
     pub fn global_thread_index(&mut self, axis: Axis) -> Value {
-        let (block, size, thread) = (self.block_index(axis), self.block_size(axis), self.thread_index(axis));
+        let (block, size, thread) =
+            (self.block_index(axis), self.block_size(axis), self.thread_index(axis));
         let first = self.mul(block, size);
         self.add(first, thread)
     }
@@ -141,13 +142,27 @@ impl FunctionBuilder<'_> {
 /// Atomics.
 impl FunctionBuilder<'_> {
     /// Updates memory in one step, and gives the value that was there.
-    pub fn atomic_update(&mut self, op: RmwOp, address: Value, value: Value, ordering: Ordering, scope: Scope) -> Value {
+    pub fn atomic_update(
+        &mut self,
+        op: RmwOp,
+        address: Value,
+        value: Value,
+        ordering: Ordering,
+        scope: Scope,
+    ) -> Value {
         let ty = self.value_type(value);
         self.infer(Op::AtomicRmw(op, self.atomic(ty, ordering, scope)), &[address, value])
     }
 
     /// Stores `new` if `expected` is there. Gives the value that was there, and whether it stored.
-    pub fn compare_exchange(&mut self, address: Value, expected: Value, new: Value, ordering: Ordering, scope: Scope) -> (Value, Value) {
+    pub fn compare_exchange(
+        &mut self,
+        address: Value,
+        expected: Value,
+        new: Value,
+        ordering: Ordering,
+        scope: Scope,
+    ) -> (Value, Value) {
         let failure = match ordering {
             Ordering::Release => Ordering::Monotonic,
             Ordering::AcqRel => Ordering::Acquire,
@@ -160,7 +175,13 @@ impl FunctionBuilder<'_> {
     }
 
     /// An atomic [`Self::load`].
-    pub fn atomic_load(&mut self, ty: Type, address: Value, ordering: Ordering, scope: Scope) -> Value {
+    pub fn atomic_load(
+        &mut self,
+        ty: Type,
+        address: Value,
+        ordering: Ordering,
+        scope: Scope,
+    ) -> Value {
         let ty = self.intern(ty);
         self.append(Op::Load(self.atomic(ty, ordering, scope)), ty, &[address])
     }
@@ -210,10 +231,20 @@ impl FunctionBuilder<'_> {
         }
     }
 
-    fn call_intrinsic(&mut self, intrinsic: Intrinsic, result: Option<TypeId>, args: &[Value]) -> Value {
-        let (name, types): (_, Vec<_>) = (intrinsic.name(), args.iter().map(|&arg| self.value_type(arg)).collect());
-        let Some(result) = result.or_else(|| Signature::of(intrinsic).result_type(self.cx(), &types)) else {
-            return self.fail(Error::invalid(format!("the arguments of `{name}` do not settle the type of its result")));
+    fn call_intrinsic(
+        &mut self,
+        intrinsic: Intrinsic,
+        result: Option<TypeId>,
+        args: &[Value],
+    ) -> Value {
+        let (name, types): (_, Vec<_>) =
+            (intrinsic.name(), args.iter().map(|&arg| self.value_type(arg)).collect());
+        let Some(result) =
+            result.or_else(|| Signature::of(intrinsic).result_type(self.cx(), &types))
+        else {
+            return self.fail(Error::invalid(format!(
+                "the arguments of `{name}` do not settle the type of its result"
+            )));
         };
         let signature = self.signature(result, args);
         let cx = self.cx();
@@ -237,12 +268,21 @@ impl FunctionBuilder<'_> {
     /// f.finish()?;
     /// # Ok::<(), ptxmc::Error>(())
     /// ```
-    pub fn inline_ptx(&mut self, text: &str, constraints: &str, results: &[Type], args: &[Value]) -> Value {
+    pub fn inline_ptx(
+        &mut self,
+        text: &str,
+        constraints: &str,
+        results: &[Type],
+        args: &[Value],
+    ) -> Value {
         let results: Vec<_> = results.iter().map(|&result| self.intern(result)).collect();
         let cx = self.cx();
         let (text, constraints) = (cx.symbol(text), cx.symbol(constraints));
-        let asm = cx.const_asm(InlineAsm { text, constraints, side_effects: true, align_stack: false });
-        let attrs = cx.edit_attrs(Default::default(), AttrSlot::Function, |attrs| attrs.add(Attr::Convergent));
+        let asm =
+            cx.const_asm(InlineAsm { text, constraints, side_effects: true, align_stack: false });
+        let attrs = cx.edit_attrs(Default::default(), AttrSlot::Function, |attrs| {
+            attrs.add(Attr::Convergent)
+        });
         let result = cx.tuple_type(&results);
         let call = Call { attrs, ..Call::plain(self.signature(result, args)) };
         self.append_call(call, self.wrap(asm), args)

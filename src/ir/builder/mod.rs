@@ -64,15 +64,26 @@ impl Module {
     }
 
     /// Starts a device function.
-    pub fn function(&mut self, name: &str, params: &[Type], result: Option<Type>) -> Result<FunctionBuilder<'_>> {
+    pub fn function(
+        &mut self,
+        name: &str,
+        params: &[Type],
+        result: Option<Type>,
+    ) -> Result<FunctionBuilder<'_>> {
         let Function(id) = self.declare(name, params, result)?;
         Ok(FunctionBuilder::new(self, id))
     }
 
     /// Declares a device function that is defined elsewhere, such as libdevice's `__nv_sinf`, or
     /// later, with [`Self::implement`].
-    pub fn declare(&mut self, name: &str, params: &[Type], result: Option<Type>) -> Result<Function> {
-        let params = params.iter().map(|param| param.intern(&mut self.cx)).collect::<Result<Vec<_>>>()?;
+    pub fn declare(
+        &mut self,
+        name: &str,
+        params: &[Type],
+        result: Option<Type>,
+    ) -> Result<Function> {
+        let params =
+            params.iter().map(|param| param.intern(&mut self.cx)).collect::<Result<Vec<_>>>()?;
         let result = result.map_or(Ok(TypeId::VOID), |result| result.intern(&mut self.cx))?;
         let signature = self.cx.function_type(result, &params, false);
         let id = self.add_named(name, GlobalKind::Function, signature, AddressSpace::Generic)?;
@@ -86,8 +97,13 @@ impl Module {
 
     /// Starts the body of a function that is only declared so far.
     pub fn implement(&mut self, function: Function) -> Result<FunctionBuilder<'_>> {
-        let is_open = self.cx.globals.get(function.0).is_some_and(|global| global.is_function() && !global.has_body && global.intrinsic.is_none());
-        super::typing::require(is_open, "the function has a body already, or belongs to another module")?;
+        let is_open = self.cx.globals.get(function.0).is_some_and(|global| {
+            global.is_function() && !global.has_body && global.intrinsic.is_none()
+        });
+        super::typing::require(
+            is_open,
+            "the function has a body already, or belongs to another module",
+        )?;
         Ok(FunctionBuilder::new(self, function.0))
     }
 
@@ -130,14 +146,26 @@ impl Module {
         Ok(self.cx.array_type(element, len))
     }
 
-    fn add_array(&mut self, name: &str, element: Type, len: u64, space: AddressSpace) -> Result<(GlobalId, TypeId)> {
+    fn add_array(
+        &mut self,
+        name: &str,
+        element: Type,
+        len: u64,
+        space: AddressSpace,
+    ) -> Result<(GlobalId, TypeId)> {
         let ty = self.array_type(element, len)?;
         let id = self.add_named(name, GlobalKind::Variable, ty, space)?;
         self.cx[id].align = Some(self.cx.abi_align(ty));
         Ok((id, ty))
     }
 
-    fn add_named(&mut self, name: &str, kind: GlobalKind, ty: TypeId, space: AddressSpace) -> Result<GlobalId> {
+    fn add_named(
+        &mut self,
+        name: &str,
+        kind: GlobalKind,
+        ty: TypeId,
+        space: AddressSpace,
+    ) -> Result<GlobalId> {
         if name.is_empty() || name.starts_with("llvm.") || name.contains('\0') {
             Err(Error::invalid(format!("`{name}` cannot be the name of a function or of data")))
         } else if self.cx.find_global(name).is_some() {

@@ -191,7 +191,9 @@ impl FunctionBuilder<'_> {
 
     fn lane(&mut self, vector: TypeId, index: u32) -> Value {
         match self.cx().vector_len(vector) {
-            Some(len) if index >= len => self.fail(Error::invalid(format!("a vector of {len} has no lane {index}"))),
+            Some(len) if index >= len => {
+                self.fail(Error::invalid(format!("a vector of {len} has no lane {index}")))
+            }
             _ => self.int(Type::I32, index.into()),
         }
     }
@@ -212,7 +214,8 @@ impl FunctionBuilder<'_> {
         };
         let op = Op::Alloca { allocated, align: self.cx().abi_align(allocated) };
         let one = self.cx().const_int(TypeId::I32, 1).into();
-        let alloca = self.body.insert_new(Position::Start(self.body.entry()), op, TypeId::PTR, &[one]);
+        let alloca =
+            self.body.insert_new(Position::Start(self.body.entry()), op, TypeId::PTR, &[one]);
         self.wrap(alloca)
     }
 

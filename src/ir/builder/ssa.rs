@@ -50,7 +50,8 @@ impl Variables {
 
         let mut work: Vec<_> = self.phis.iter().map(|entry| entry.0).collect();
         while let Some(phi) = work.pop() {
-            let mut others = body.operands(phi).iter().copied().filter(|&value| value != phi.into());
+            let mut others =
+                body.operands(phi).iter().copied().filter(|&value| value != phi.into());
             let only = others.next();
             if body.parent(phi).is_some() && others.all(|value| Some(value) == only) {
                 work.extend(body.users(phi.into()).filter(|&user| body[user].op == Op::Phi));

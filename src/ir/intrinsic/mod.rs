@@ -73,7 +73,9 @@ impl Context {
         self[function].intrinsic = intrinsic;
         self[function].attrs = match intrinsic {
             Some(Intrinsic::Nvvm(nvvm)) => self.nvvm_attrs(nvvm),
-            Some(generic) => self.generic_attrs(generic, self.return_type(self[function].value_type)),
+            Some(generic) => {
+                self.generic_attrs(generic, self.return_type(self[function].value_type))
+            }
             None => return,
         };
     }
@@ -96,7 +98,10 @@ impl Context {
         let mut result = Attrs::default();
         if matches!(intrinsic, Intrinsic::SCmp | Intrinsic::UCmp) && self.scalar_bits(ret) > 1 {
             let scalar = self.scalar_type(ret);
-            result.set(Range, AttrValue::Range(self.const_int(scalar, -1), self.const_int(scalar, 2)));
+            result.set(
+                Range,
+                AttrValue::Range(self.const_int(scalar, -1), self.const_int(scalar, 2)),
+            );
         }
         let pointers: &[&[Attr]] = match intrinsic {
             Intrinsic::Memcpy | Intrinsic::MemcpyInline => {

@@ -114,7 +114,8 @@ impl Signature {
 
     /// The result of a call with arguments of these types, if they settle it.
     pub(in crate::ir) fn result_type(&self, cx: &mut Context, args: &[TypeId]) -> Option<TypeId> {
-        let mut overloads = vec![None; self.results.iter().filter(|place| place.is_overloaded()).count()];
+        let mut overloads =
+            vec![None; self.results.iter().filter(|place| place.is_overloaded()).count()];
         for (place, &ty) in self.params.iter().zip(args) {
             if place.is_overloaded() {
                 overloads.push(Some(ty));
@@ -174,7 +175,9 @@ impl Context {
                 let element = self.nvvm_type(element)?;
                 self.vector_type(element, len)
             }
-            NvvmType::AnyInt | NvvmType::AnyFloat | NvvmType::AnyPtr | NvvmType::Same(_) => return None,
+            NvvmType::AnyInt | NvvmType::AnyFloat | NvvmType::AnyPtr | NvvmType::Same(_) => {
+                return None;
+            }
         })
     }
 

@@ -30,10 +30,17 @@ pub(super) fn upgrade(cx: &mut Context) {
     }
 }
 
-fn apply(cx: &mut Context, function: GlobalId, key: Option<MdId>, value: Option<MdId>) -> Option<()> {
+fn apply(
+    cx: &mut Context,
+    function: GlobalId,
+    key: Option<MdId>,
+    value: Option<MdId>,
+) -> Option<()> {
     let key = cx.md_string(key?).filter(|_| cx[function].is_function())?.to_owned();
     let param_count = cx.param_types(cx[function].value_type).len() as u64;
-    let param = |number: u64| (1..=param_count).contains(&number).then(|| AttrSlot::Param(number as usize - 1));
+    let param = |number: u64| {
+        (1..=param_count).contains(&number).then(|| AttrSlot::Param(number as usize - 1))
+    };
     if key == "grid_constant" {
         let numbers = cx.md_items(value?).iter().filter_map(|&item| cx.md_u64(item?));
         for slot in numbers.filter_map(param).collect::<Vec<_>>() {
@@ -54,10 +61,13 @@ fn apply(cx: &mut Context, function: GlobalId, key: Option<MdId>, value: Option<
             let slot = if number >> 16 == 0 { AttrSlot::Return } else { param(number >> 16)? };
             let align = AttrValue::Int(Align::new(number & 0xffff)?.bytes());
             let list = cx[function].attrs;
-            cx[function].attrs = cx.edit_attrs(list, slot, |attrs| attrs.set(Attr::AlignStack, align));
+            cx[function].attrs =
+                cx.edit_attrs(list, slot, |attrs| attrs.set(Attr::AlignStack, align));
             return Some(());
         }
-        "maxclusterrank" | "cluster_max_blocks" => ("nvvm.maxclusterrank".to_owned(), number.to_string()),
+        "maxclusterrank" | "cluster_max_blocks" => {
+            ("nvvm.maxclusterrank".to_owned(), number.to_string())
+        }
         "minctasm" | "maxnreg" => (format!("nvvm.{key}"), number.to_string()),
         _ => extent(cx, function, &key, number)?,
     };
@@ -67,10 +77,15 @@ fn apply(cx: &mut Context, function: GlobalId, key: Option<MdId>, value: Option<
 
 /// The attribute that results when a key such as `maxntidy` sets one of its three numbers.
 fn extent(cx: &Context, function: GlobalId, key: &str, number: u64) -> Option<(String, String)> {
-    let (stem, axis) = ["x", "y", "z"].iter().zip(0..).find_map(|(axis, index)| Some((key.strip_suffix(axis)?, index)))?;
-    let name = matches!(stem, "maxntid" | "reqntid" | "cluster_dim_").then(|| format!("nvvm.{}", stem.trim_end_matches('_')))?;
+    let (stem, axis) = ["x", "y", "z"]
+        .iter()
+        .zip(0..)
+        .find_map(|(axis, index)| Some((key.strip_suffix(axis)?, index)))?;
+    let name = matches!(stem, "maxntid" | "reqntid" | "cluster_dim_")
+        .then(|| format!("nvvm.{}", stem.trim_end_matches('_')))?;
     let old = cx.fn_attrs(cx[function].attrs).string(cx, &name).unwrap_or_default();
-    let mut numbers: Vec<_> = old.split_terminator(',').take(3).map(|part| part.trim().to_owned()).collect();
+    let mut numbers: Vec<_> =
+        old.split_terminator(',').take(3).map(|part| part.trim().to_owned()).collect();
     numbers.resize(numbers.len().max(axis + 1), "1".to_owned());
     numbers[axis] = number.to_string();
     Some((name, numbers.join(",")))

@@ -2,7 +2,10 @@
 //! LLVM: `UpgradeIntrinsicCall`.
 
 use super::nvvm;
-use crate::ir::{Align, Attr, AttrSlot, AttrValue, Call, Flags, FuncMut, InstId, Intrinsic, Op, Position, TypeId, Value};
+use crate::ir::{
+    Align, Attr, AttrSlot, AttrValue, Call, Flags, FuncMut, InstId, Intrinsic, Op, Position,
+    TypeId, Value,
+};
 use crate::{Error, Result};
 
 /// Builds what takes the place of one call. A method gives `None` if the types do not fit.
@@ -56,20 +59,36 @@ impl Rewriter<'_, '_> {
                 let wide = self.func.cx.as_int(constant)?.zext(self.func.cx.scalar_bits(ty));
                 self.func.cx.const_apint(wide).into()
             }
-            Value::Const(constant) => self.func.cx.checked_const_expr(op, Flags::empty(), Some(ty), &[constant]).ok()?.into(),
+            Value::Const(constant) => self
+                .func
+                .cx
+                .checked_const_expr(op, Flags::empty(), Some(ty), &[constant])
+                .ok()?
+                .into(),
             _ => self.emit(op, ty, &[value], name),
         })
     }
 
     /// The signature for these types, and the declaration that has it.
-    fn callee(&mut self, intrinsic: Intrinsic, ret: TypeId, args: &[Value]) -> Option<(TypeId, Value)> {
+    fn callee(
+        &mut self,
+        intrinsic: Intrinsic,
+        ret: TypeId,
+        args: &[Value],
+    ) -> Option<(TypeId, Value)> {
         let types: Vec<_> = args.iter().map(|&arg| self.func.type_of(arg)).collect();
         let signature = self.func.cx.function_type(ret, &types, false);
         let callee = self.func.cx.declare_overload(intrinsic, signature)?;
         Some((signature, self.func.cx[callee].address.into()))
     }
 
-    pub(super) fn call(&mut self, intrinsic: Intrinsic, ret: TypeId, args: &[Value], name: &str) -> Option<Value> {
+    pub(super) fn call(
+        &mut self,
+        intrinsic: Intrinsic,
+        ret: TypeId,
+        args: &[Value],
+        name: &str,
+    ) -> Option<Value> {
         let (signature, callee) = self.callee(intrinsic, ret, args)?;
         Some(self.emit(Op::Call(Call::plain(signature)), ret, &[args, &[callee]].concat(), name))
     }
@@ -86,7 +105,10 @@ impl Rewriter<'_, '_> {
         use Intrinsic::*;
         let bundled = self.func.call_args(self.inst)[self.args.len()..].to_vec();
         match (intrinsic, self.args.len()) {
-            (Nvvm(nvvm), _) if !nvvm.is_overloaded() && self.callee(intrinsic, self.ty, &self.args.clone()).is_none() => {
+            (Nvvm(nvvm), _)
+                if !nvvm.is_overloaded()
+                    && self.callee(intrinsic, self.ty, &self.args.clone()).is_none() =>
+            {
                 let value = nvvm::retyped(self, nvvm)?;
                 return self.replace_with(value);
             }
@@ -123,9 +145,10 @@ impl Rewriter<'_, '_> {
         let bytes = self.func.as_u64(self.args.remove(index))?;
         let Some(align) = Align::new(bytes) else { return (bytes == 0).then_some(()) };
         for &pointer in pointers {
-            self.call.attrs = self.func.cx.edit_attrs(self.call.attrs, AttrSlot::Param(pointer), |attrs| {
-                attrs.set(Attr::Align, AttrValue::Int(align.bytes()));
-            });
+            self.call.attrs =
+                self.func.cx.edit_attrs(self.call.attrs, AttrSlot::Param(pointer), |attrs| {
+                    attrs.set(Attr::Align, AttrValue::Int(align.bytes()));
+                });
         }
         Some(())
     }
@@ -135,11 +158,16 @@ impl Rewriter<'_, '_> {
         let func = &*self.func;
         let is_zero = |index: &Value| index.as_const().is_some_and(|index| func.cx.is_zero(index));
         let source = |&inst: &InstId| match (func[inst].op, func.operands(inst)) {
-            (Op::BitCast | Op::AddrSpaceCast | Op::Gep(_), [base, indices @ ..]) if indices.iter().all(is_zero) => base.as_inst(),
+            (Op::BitCast | Op::AddrSpaceCast | Op::Gep(_), [base, indices @ ..])
+                if indices.iter().all(is_zero) =>
+            {
+                base.as_inst()
+            }
             _ => None,
         };
         // Unreachable code may hold a cycle of casts.
-        let last = std::iter::successors(pointer.as_inst(), source).take(func.inst_count()).last()?;
+        let last =
+            std::iter::successors(pointer.as_inst(), source).take(func.inst_count()).last()?;
         matches!(func[last].op, Op::Alloca { .. }).then_some(last.into())
     }
 }

@@ -32,7 +32,8 @@ fn upgrade_intrinsics(module: &mut Module) -> Result<()> {
         if !name.starts_with("llvm.") || module.cx[global].has_body {
             continue;
         }
-        let is_callable = matches!(module.cx[global].kind, GlobalKind::Function | GlobalKind::Absent);
+        let is_callable =
+            matches!(module.cx[global].kind, GlobalKind::Function | GlobalKind::Absent);
         if is_current(&module.cx, global) {
             module.cx.resolve_intrinsic(global);
         } else if is_callable {
@@ -49,11 +50,19 @@ fn upgrade_intrinsics(module: &mut Module) -> Result<()> {
         let mut func = module.func_mut(id);
         for inst in func.all_insts().collect::<Vec<_>>() {
             let stale_name = |&operand| stale.get(&func.as_global(operand)?);
-            let Some((index, name)) = func.operands(inst).iter().map(stale_name).enumerate().find_map(|(index, name)| Some((index, name?))) else {
+            let Some((index, name)) = func
+                .operands(inst)
+                .iter()
+                .map(stale_name)
+                .enumerate()
+                .find_map(|(index, name)| Some((index, name?)))
+            else {
                 continue;
             };
             match func[inst].op {
-                Op::Call(call) if index + 1 == func.operands(inst).len() => calls::upgrade(&mut func, inst, call, name),
+                Op::Call(call) if index + 1 == func.operands(inst).len() => {
+                    calls::upgrade(&mut func, inst, call, name)
+                }
                 _ => Err(misused(name)),
             }
             .map_err(|error| func.locate(inst, error))?;
@@ -62,7 +71,9 @@ fn upgrade_intrinsics(module: &mut Module) -> Result<()> {
     let cx = &module.cx;
     let members = cx.const_ids().flat_map(|constant| cx[constant].kind.operands().iter().copied());
     let mut referenced = members.chain(cx.globals.values().filter_map(|global| global.initializer));
-    referenced.find_map(|constant| stale.get(&cx.as_global(constant)?)).map_or(Ok(()), |name| Err(misused(name)))
+    referenced
+        .find_map(|constant| stale.get(&cx.as_global(constant)?))
+        .map_or(Ok(()), |name| Err(misused(name)))
 }
 
 /// Whether a global is an intrinsic, declared just as LLVM 22 would declare it.

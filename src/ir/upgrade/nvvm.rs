@@ -4,7 +4,9 @@
 
 use super::calls::Rewriter;
 use crate::ir::intrinsic::Signature;
-use crate::ir::{Access, Align, Flags, IntPredicate, Intrinsic, Nvvm, Op, Ordering, RmwOp, TypeId, Value};
+use crate::ir::{
+    Access, Align, Flags, IntPredicate, Intrinsic, Nvvm, Op, Ordering, RmwOp, TypeId, Value,
+};
 
 const GLOBAL_SPACE: u32 = 1;
 
@@ -46,7 +48,8 @@ fn unary(rw: &mut Rewriter<'_, '_>, name: &str, value: Value) -> Option<Value> {
         "abs.i" | "abs.ll" if rw.func.cx.is_int(from) => {
             let zero = rw.int(from, 0);
             let negated = rw.emit(Op::Sub, from, &[zero, value], "neg");
-            let is_positive = rw.emit(Op::ICmp(IntPredicate::Sge), TypeId::I1, &[value, zero], "abs.cond");
+            let is_positive =
+                rw.emit(Op::ICmp(IntPredicate::Sge), TypeId::I1, &[value, zero], "abs.cond");
             Some(rw.emit(Op::Select, from, &[is_positive, value, negated], "abs"))
         }
         "clz.ll" => {
@@ -59,20 +62,28 @@ fn unary(rw: &mut Rewriter<'_, '_>, name: &str, value: Value) -> Option<Value> {
             rw.cast(Op::Trunc, count, ty, "ctpop.trunc")
         }
         "h2f" => rw.call(Intrinsic::ConvertFromFp16, ty, &[value], "h2f"),
-        "bitcast.f2i" | "bitcast.i2f" | "bitcast.ll2d" | "bitcast.d2ll" => rw.cast(Op::BitCast, value, ty, ""),
+        "bitcast.f2i" | "bitcast.i2f" | "bitcast.ll2d" | "bitcast.d2ll" => {
+            rw.cast(Op::BitCast, value, ty, "")
+        }
         "swap.lo.hi.b64" => {
             let half = rw.int(TypeId::I64, 32);
             rw.call(Intrinsic::FShl, ty, &[value, value, half], "")
         }
         "abs.bf16" | "abs.bf16x2" => {
-            let floats = if name == "abs.bf16" { TypeId::BFLOAT } else { rw.func.cx.vector_type(TypeId::BFLOAT, 2) };
+            let floats = if name == "abs.bf16" {
+                TypeId::BFLOAT
+            } else {
+                rw.func.cx.vector_type(TypeId::BFLOAT, 2)
+            };
             let value = rw.cast(Op::BitCast, value, floats, "")?;
             let result = rw.call(Intrinsic::Nvvm(Nvvm::fabs), floats, &[value], "")?;
             rw.cast(Op::BitCast, result, ty, "")
         }
         "fabs.f" | "fabs.d" => call(rw, Nvvm::fabs, &[value]),
         "fabs.ftz.f" => call(rw, Nvvm::fabs_ftz, &[value]),
-        "ex2.approx.f" | "ex2.approx.d" | "ex2.approx.f16x2" => call(rw, Nvvm::ex2_approx, &[value]),
+        "ex2.approx.f" | "ex2.approx.d" | "ex2.approx.f16x2" => {
+            call(rw, Nvvm::ex2_approx, &[value])
+        }
         "ex2.approx.ftz.f" => call(rw, Nvvm::ex2_approx_ftz, &[value]),
         "tanh.approx.f32" => {
             let result = rw.call(Intrinsic::Tanh, ty, &[value], "")?;
@@ -84,7 +95,9 @@ fn unary(rw: &mut Rewriter<'_, '_>, name: &str, value: Value) -> Option<Value> {
         "barrier0.popc" => reduce(rw, Nvvm::barrier_cta_red_popc_aligned_all, TypeId::I32, value),
         "barrier0.and" => reduce(rw, Nvvm::barrier_cta_red_and_aligned_all, TypeId::I1, value),
         "barrier0.or" => reduce(rw, Nvvm::barrier_cta_red_or_aligned_all, TypeId::I1, value),
-        _ if name.starts_with("ptr.") && name.contains("gen") => rw.cast(Op::AddrSpaceCast, value, ty, ""),
+        _ if name.starts_with("ptr.") && name.contains("gen") => {
+            rw.cast(Op::AddrSpaceCast, value, ty, "")
+        }
         _ => None,
     }
 }
@@ -116,7 +129,8 @@ fn binary(rw: &mut Rewriter<'_, '_>, name: &str, first: Value, second: Value) ->
             let pointer = rw.cast(Op::AddrSpaceCast, first, global, "")?;
             let load = rw.emit(Op::Load(Access::plain(align)), ty, &[pointer], "");
             let empty = rw.func.cx.add_md_tuple(&[]);
-            rw.func[load.as_inst()?].metadata = rw.func.cx.with_attachment(Default::default(), "invariant.load", Some(empty));
+            rw.func[load.as_inst()?].metadata =
+                rw.func.cx.with_attachment(Default::default(), "invariant.load", Some(empty));
             Some(load)
         }
         _ => {
@@ -140,7 +154,11 @@ pub(super) fn retyped(rw: &mut Rewriter<'_, '_>, nvvm: Nvvm) -> Option<Value> {
     let name = nvvm.name();
     let is_tensor_load = name.contains("bulk.tensor.g2s.");
     let takes_cluster_address = is_tensor_load || name.ends_with(".cluster");
-    let cast = if takes_cluster_address { Op::AddrSpaceCast } else { name.contains(".bf16").then_some(Op::BitCast)? };
+    let cast = if takes_cluster_address {
+        Op::AddrSpaceCast
+    } else {
+        name.contains(".bf16").then_some(Op::BitCast)?
+    };
     let mut args = rw.args.clone();
     if is_tensor_load && args.len() + 1 == nvvm.params().len() {
         args.push(rw.int(TypeId::I32, 0));

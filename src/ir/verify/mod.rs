@@ -9,8 +9,8 @@ mod inst;
 use super::intrinsic::Signature;
 use super::typing::require;
 use super::{
-    Attr, AttrList, Attrs, Const, Context, Func, Global, GlobalId, GlobalKind, Linkage, Module, Type,
-    TypeId,
+    Attr, AttrList, Attrs, Const, Context, Func, Global, GlobalId, GlobalKind, Linkage, Module,
+    Type, TypeId,
 };
 use crate::{Error, ErrorKind, Result};
 
@@ -47,13 +47,20 @@ fn check_body(func: Func<'_>, flow: &mut flow::Checker) -> Result<()> {
 
 fn check_type(cx: &Context, ty: TypeId) -> Result<()> {
     if cx.type_depth(ty) > MAX_DEPTH {
-        return Err(Error::new(ErrorKind::TooLarge, format!("a type nests deeper than {MAX_DEPTH} levels")));
+        return Err(Error::new(
+            ErrorKind::TooLarge,
+            format!("a type nests deeper than {MAX_DEPTH} levels"),
+        ));
     }
     check_size(cx.alloc_size(ty))
 }
 
 pub(super) fn check_size(bytes: u64) -> Result<()> {
-    if bytes <= MAX_SIZE { Ok(()) } else { Err(Error::new(ErrorKind::TooLarge, "a type is larger than 2^60 bytes")) }
+    if bytes <= MAX_SIZE {
+        Ok(())
+    } else {
+        Err(Error::new(ErrorKind::TooLarge, "a type is larger than 2^60 bytes"))
+    }
 }
 
 fn check_global(cx: &Context, id: GlobalId) -> Result<()> {
