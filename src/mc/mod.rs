@@ -7,7 +7,9 @@ mod constants;
 #[path = "generated/tables.rs"]
 mod generated;
 
+mod check;
 mod inst;
+mod matcher;
 mod modifier;
 mod opcode;
 mod operand;
@@ -16,6 +18,7 @@ mod reg;
 mod table;
 
 pub use inst::Inst;
+pub use matcher::Matches;
 pub use modifier::{
     AddressSpace, CmpMode, CtaGroup, CvtMode, ModifierKind, Ordering, PrmtMode, ReductionOp,
     Rounding, Scope, Sign,

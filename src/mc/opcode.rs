@@ -157,6 +157,8 @@ impl FromStr for Opcode {
 pub enum OperandKind {
     /// A register of this class. A symbol stands for a register with a name of its own.
     Reg(RegClass),
+    /// The same, or an immediate, which llc gives some opcodes against their descriptor.
+    RegOrImm(RegClass),
     /// `%envregN` or a frame register.
     SpecialReg,
     /// An integer, a float or a symbol.
@@ -175,7 +177,7 @@ impl OperandKind {
     /// The class, if the operand is a register of one.
     #[inline]
     pub fn reg_class(self) -> Option<RegClass> {
-        if let Self::Reg(class) = self { Some(class) } else { None }
+        if let Self::Reg(class) | Self::RegOrImm(class) = self { Some(class) } else { None }
     }
 }
 

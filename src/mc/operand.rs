@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::Reg;
+use super::print::Printer;
 
 /// One operand of an instruction. An address takes two: a base and an offset.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -47,7 +48,9 @@ impl Operand {
 impl fmt::Display for Operand {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut text = String::new();
-        super::print::print_operand(&mut text, self);
+        let mut printer = Printer::new(&mut text);
+        printer.operand(self);
+        printer.flush();
         f.pad(&text)
     }
 }
@@ -104,6 +107,12 @@ impl Symbol {
         let mut bytes = [0; INLINE_BYTES];
         bytes[..text.len()].copy_from_slice(text.as_bytes());
         Self(Repr::Inline { len: text.len() as u8, bytes })
+    }
+
+    /// A short text's bytes with their padding, and its length.
+    #[inline]
+    pub(super) fn padded(&self) -> Option<([u8; INLINE_BYTES], u8)> {
+        if let Repr::Inline { len, bytes } = self.0 { Some((bytes, len)) } else { None }
     }
 
     /// The text.

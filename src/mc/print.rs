@@ -1,99 +1,213 @@
 //! The printer: runs an opcode's template over its operands. LLVM: `NVPTXInstPrinter`.
+//!
+//! The pieces of an instruction are a few bytes each, so a call to copy each would cost more than
+//! all else. They go into a buffer on the stack by copies of a fixed size, which may write past a
+//! piece's end, and reach the caller's string together.
 
+use super::generated::TEXT;
 use super::table::Style;
 use super::{Opcode, Operand};
+use crate::run::run;
 
-/// Appends what `printInst` prints, but for its leading tab.
+/// The size of a fixed copy.
+const CHUNK: usize = 16;
+/// A step that starts at or below this length cannot overrun the buffer.
+const FLUSH_ABOVE: u8 = 160;
+
+/// For each number below 1,000, its digits and in the last byte their count.
+static DECIMALS: [[u8; 4]; 1000] = {
+    let mut table = [[0; 4]; 1000];
+    let mut number = 0;
+    while number < table.len() {
+        let [a, b, c] = three_digits(number as u64);
+        table[number] = match number {
+            0..10 => [c, 0, 0, 1],
+            10..100 => [b, c, 0, 2],
+            _ => [a, b, c, 3],
+        };
+        number += 1;
+    }
+    table
+};
+
+const fn three_digits(number: u64) -> [u8; 3] {
+    [b'0' + (number / 100) as u8, b'0' + (number / 10 % 10) as u8, b'0' + (number % 10) as u8]
+}
+
+/// Appends what `printInst` prints after its leading tab, for operands that suit `opcode`.
 pub(crate) fn print(out: &mut String, opcode: Opcode, operands: &[Operand]) {
-    let row = opcode.row();
-    out.push_str(row.head());
-    for step in row.steps() {
-        let operand = &operands[step.slot()];
-        let value = operand.as_imm().unwrap_or_default();
-        match step.style() {
-            Style::Plain | Style::RegOrSink | Style::Prototype => print_operand(out, operand),
+    let mut printer = Printer::new(out);
+    printer.inst(opcode, operands);
+    printer.flush();
+}
+
+/// Text on its way to `out`, which it reaches on [`Self::flush`].
+pub(super) struct Printer<'a> {
+    out: &'a mut String,
+    /// No `u8` and chunk reach past its end, so copies need no bounds check.
+    buffer: [u8; 256 + CHUNK],
+    len: u8,
+}
+
+impl<'a> Printer<'a> {
+    #[inline]
+    pub(super) fn new(out: &'a mut String) -> Self {
+        Self { out, buffer: [0; _], len: 0 }
+    }
+
+    #[inline]
+    pub(super) fn flush(&mut self) {
+        let text = str::from_utf8(&self.buffer[..usize::from(self.len)]);
+        self.out.push_str(text.expect("only whole strings are buffered"));
+        self.len = 0;
+    }
+
+    /// Prints the first `len` bytes of `chunk`.
+    #[inline]
+    fn chunk<const N: usize>(&mut self, chunk: [u8; N], len: u8) {
+        self.buffer[usize::from(self.len)..][..N].copy_from_slice(&chunk);
+        self.len += len;
+    }
+
+    #[inline]
+    fn ascii<const N: usize>(&mut self, text: &[u8; N]) {
+        self.chunk(*text, N as u8);
+    }
+
+    fn string(&mut self, text: &str) {
+        let start = usize::from(self.len);
+        if start + text.len() <= usize::from(FLUSH_ABOVE) {
+            self.buffer[start..][..text.len()].copy_from_slice(text.as_bytes());
+            self.len += text.len() as u8;
+        } else {
+            self.flush();
+            self.out.push_str(text);
+        }
+    }
+
+    /// Prints a run of the tables' text, and leaves room for another step.
+    #[inline]
+    fn text(&mut self, packed: u32) {
+        let range = run(packed);
+        match TEXT.as_bytes()[range.start..].first_chunk::<CHUNK>() {
+            Some(chunk) if range.len() <= CHUNK && self.len <= FLUSH_ABOVE - CHUNK as u8 => {
+                self.chunk(*chunk, range.len() as u8);
+            }
+            _ => self.string(&TEXT[range]),
+        }
+    }
+
+    #[inline]
+    fn inst(&mut self, opcode: Opcode, operands: &[Operand]) {
+        let row = opcode.row();
+        self.text(row.head_run());
+        for step in row.steps() {
+            match step.style() {
+                Style::Plain => self.operand(&operands[step.slot()]),
+                style => self.styled(style, &operands[step.slot()..]),
+            }
+            self.text(step.text_run());
+        }
+    }
+
+    #[inline]
+    fn styled(&mut self, style: Style, operands: &[Operand]) {
+        let value = operands[0].as_imm().unwrap_or_default();
+        match style {
+            Style::Spelled(spelling) => {
+                if let Some(text) = spelling.spell(value).filter(|text| !text.is_empty()) {
+                    self.string(text);
+                }
+            }
+            Style::Plain | Style::RegOrSink | Style::Prototype => self.operand(&operands[0]),
             Style::Address => {
-                print_operand(out, operand);
-                let offset = &operands[step.slot() + 1];
-                if offset.as_imm() != Some(0) {
-                    out.push('+');
-                    print_operand(out, offset);
+                self.operand(&operands[0]);
+                if operands[1].as_imm() != Some(0) {
+                    self.ascii(b"+");
+                    self.operand(&operands[1]);
                 }
             }
             Style::AddressPair => {
-                print_operand(out, operand);
-                out.push_str(", ");
-                print_operand(out, &operands[step.slot() + 1]);
+                self.operand(&operands[0]);
+                self.ascii(b", ");
+                self.operand(&operands[1]);
             }
-            Style::Spelled(spelling) => out.push_str(spelling.spell(value).unwrap_or_default()),
-            Style::HexU => print_hex_literal(out, value),
-            Style::Hex16 => print_hex_literal(out, value & 0xffff),
+            Style::HexU => self.hex_literal(value),
+            Style::Hex16 => self.hex_literal(value & 0xffff),
             Style::UsedBytes if value as u32 == u32::MAX => {}
             Style::UsedBytes => {
-                out.push_str(".pragma \"used_bytes_mask ");
-                print_hex(out, u64::from(value as u32));
-                out.push_str("\";\n\t");
+                self.string(".pragma \"used_bytes_mask ");
+                self.hex(u64::from(value as u32));
+                self.string("\";\n\t");
             }
             Style::ParamList => {
                 for index in 0..value {
-                    out.push_str(if index == 0 { "param" } else { ", param" });
-                    print_decimal(out, index.unsigned_abs());
+                    self.string(if index == 0 { "param" } else { ", param" });
+                    self.decimal(index.unsigned_abs());
                 }
             }
         }
-        out.push_str(step.text());
     }
-}
 
-#[inline]
-pub(super) fn print_operand(out: &mut String, operand: &Operand) {
-    match operand {
-        Operand::Reg(reg) => {
-            out.push_str(reg.prefix());
-            if let Some(number) = reg.number() {
-                print_decimal(out, number.into());
-            }
+    #[inline]
+    pub(super) fn operand(&mut self, operand: &Operand) {
+        let Operand::Reg(reg) = operand else { return self.constant(operand) };
+        let (prefix, len) = reg.padded_prefix();
+        self.chunk(prefix, len);
+        if let Some(number) = reg.number() {
+            self.decimal(number.into());
         }
-        Operand::Imm(value) => {
-            if *value < 0 {
-                out.push('-');
+    }
+
+    fn constant(&mut self, operand: &Operand) {
+        match operand {
+            Operand::Reg(_) => self.operand(operand),
+            Operand::Imm(value) => {
+                self.chunk(*b"-", (*value < 0).into());
+                self.decimal(value.unsigned_abs());
             }
-            print_decimal(out, value.unsigned_abs());
+            Operand::F16(bits) => self.float(b"0x", u64::from(*bits), 4),
+            Operand::F32(bits) => self.float(b"0f", u64::from(*bits), 8),
+            Operand::F64(bits) => self.float(b"0d", *bits, 16),
+            Operand::Symbol(symbol) => match symbol.padded() {
+                Some((bytes, len)) => self.chunk(bytes, len),
+                None => self.string(symbol.as_str()),
+            },
         }
-        Operand::F16(bits) => print_float(out, "0x", u64::from(*bits), 4),
-        Operand::F32(bits) => print_float(out, "0f", u64::from(*bits), 8),
-        Operand::F64(bits) => print_float(out, "0d", *bits, 16),
-        Operand::Symbol(symbol) => out.push_str(symbol.as_str()),
     }
-}
 
-fn print_decimal(out: &mut String, value: u64) {
-    if value >= 10 {
-        print_decimal(out, value / 10);
+    #[inline]
+    fn decimal(&mut self, value: u64) {
+        match usize::try_from(value).ok().and_then(|value| DECIMALS.get(value)) {
+            Some(digits) => self.chunk(*digits, digits[3]),
+            None => self.long_decimal(value),
+        }
     }
-    out.push(char::from(b'0' + (value % 10) as u8));
-}
 
-fn print_nibbles(out: &mut String, value: u64, count: u32, digits: &[u8; 16]) {
-    for index in (0..count).rev() {
-        out.push(char::from(digits[(value >> (4 * index)) as usize & 15]));
+    fn long_decimal(&mut self, value: u64) {
+        self.decimal(value / 1000);
+        self.ascii(&three_digits(value % 1000));
     }
-}
 
-fn print_float(out: &mut String, prefix: &str, bits: u64, nibbles: u32) {
-    out.push_str(prefix);
-    print_nibbles(out, bits, nibbles, b"0123456789ABCDEF");
-}
-
-fn print_hex(out: &mut String, value: u64) {
-    out.push_str("0x");
-    print_nibbles(out, value, (value | 1).ilog2() / 4 + 1, b"0123456789abcdef");
-}
-
-fn print_hex_literal(out: &mut String, value: i64) {
-    if value < 0 {
-        out.push('-');
+    fn nibbles(&mut self, value: u64, count: u32, digits: &[u8; 16]) {
+        for index in (0..count).rev() {
+            self.ascii(&[digits[(value >> (4 * index)) as usize & 15]]);
+        }
     }
-    print_hex(out, value.unsigned_abs());
-    out.push('U');
+
+    fn float(&mut self, prefix: &[u8; 2], bits: u64, nibbles: u32) {
+        self.ascii(prefix);
+        self.nibbles(bits, nibbles, b"0123456789ABCDEF");
+    }
+
+    fn hex(&mut self, value: u64) {
+        self.ascii(b"0x");
+        self.nibbles(value, (value | 1).ilog2() / 4 + 1, b"0123456789abcdef");
+    }
+
+    fn hex_literal(&mut self, value: i64) {
+        self.chunk(*b"-", (value < 0).into());
+        self.hex(value.unsigned_abs());
+        self.ascii(b"U");
+    }
 }

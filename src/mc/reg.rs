@@ -49,6 +49,18 @@ impl RegClass {
 /// uses `%f` and `%fd`, but LLVM's printer still knows them.
 const BANKS: [&str; 9] = ["", "%p", "%rs", "%r", "%rd", "%f", "%fd", "%rq", "%envreg"];
 const NAMED: [&str; 4] = ["_", "%SP", "%SPL", "%Depot"];
+/// `NAMED`, then `BANKS`, each padded for the printer, with its length.
+static PADDED: [([u8; 8], u8); NAMED.len() + BANKS.len()] = {
+    let mut table = [([0; 8], 0); _];
+    let mut index = 0;
+    while index < table.len() {
+        let name = if index < NAMED.len() { NAMED[index] } else { BANKS[index - NAMED.len()] };
+        table[index].0.split_at_mut(name.len()).0.copy_from_slice(name.as_bytes());
+        table[index].1 = name.len() as u8;
+        index += 1;
+    }
+    table
+};
 const ENV_BANK: u32 = 8;
 const NUMBER_BITS: u32 = 28;
 
@@ -101,6 +113,17 @@ impl Reg {
         }
     }
 
+    #[inline]
+    pub(super) fn padded_prefix(self) -> ([u8; 8], u8) {
+        let bank = (self.0 >> NUMBER_BITS) as usize;
+        PADDED[if bank == 0 { self.0 as usize } else { NAMED.len() + bank }]
+    }
+
+    /// Whether this is a frame register or `%envregN`.
+    pub fn is_special(self) -> bool {
+        self != Self::SINK && matches!(self.0 >> NUMBER_BITS, 0 | ENV_BANK)
+    }
+
     /// The register that prints as exactly `name`.
     pub fn from_name(name: &str) -> Option<Self> {
         let Some(first_digit) = name.bytes().position(|byte| byte.is_ascii_digit()) else {
@@ -141,6 +164,13 @@ impl FromStr for Reg {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn every_register_of_llvm_is_known() {
+        for name in crate::mc::generated::REGISTERS {
+            assert_eq!(name.parse::<Reg>().unwrap().to_string(), *name);
+        }
+    }
 
     #[test]
     fn only_names_that_print_back_are_registers() {

@@ -34,6 +34,11 @@ impl Row {
         &TEXT[run(self.2)]
     }
 
+    #[inline]
+    pub fn head_run(&self) -> u32 {
+        self.2
+    }
+
     pub fn key(&self) -> &'static str {
         &TEXT[run(self.3)]
     }
@@ -74,6 +79,11 @@ impl Step {
     }
 
     #[inline]
+    pub fn text_run(&self) -> u32 {
+        self.2
+    }
+
+    #[inline]
     pub fn text(&self) -> &'static str {
         &TEXT[run(self.2)]
     }
@@ -100,6 +110,13 @@ pub(super) enum Style {
     /// A count, as `param0, param1`.
     ParamList,
     Spelled(Spelling),
+}
+
+impl Style {
+    /// The number of operands that are printed together.
+    pub(super) fn width(self) -> usize {
+        if matches!(self, Self::Address | Self::AddressPair) { 2 } else { 1 }
+    }
 }
 
 impl Spelling {

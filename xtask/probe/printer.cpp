@@ -7,7 +7,7 @@
 //                                  over every `inst` so far
 //
 // An operand is a letter and a payload: r (encoded register), i (integer),
-// b, h, f, d (bits of a bfloat, half, float, double) or s (symbol).
+// h, f, d (bits of a half, float, double) or s (symbol, with ~ for a space).
 
 #include "printers.h"
 
@@ -31,9 +31,10 @@ extern "C" void LLVMInitializeNVPTXTargetInfo();
 extern "C" void LLVMInitializeNVPTXTargetMC();
 
 namespace llvm {
-struct NVPTXFloatMCExpr {
+struct NVPTXFloatMCExpr : MCTargetExpr {
   enum VariantKind { None, BFloat, Half, Single, Double };
-  static const MCExpr *create(VariantKind, const APFloat &, MCContext &);
+  static const NVPTXFloatMCExpr *create(VariantKind, const APFloat &,
+                                        MCContext &);
 };
 } // namespace llvm
 
@@ -52,8 +53,6 @@ static MCOperand parseOperand(const std::string &Word, MCContext &Context) {
     return MCOperand::createReg(std::stoul(Payload));
   case 'i':
     return MCOperand::createImm(std::stoll(Payload));
-  case 'b':
-    return Float(NVPTXFloatMCExpr::BFloat, APFloat::BFloat());
   case 'h':
     return Float(NVPTXFloatMCExpr::Half, APFloat::IEEEhalf());
   case 'f':
@@ -61,6 +60,7 @@ static MCOperand parseOperand(const std::string &Word, MCContext &Context) {
   case 'd':
     return Float(NVPTXFloatMCExpr::Double, APFloat::IEEEdouble());
   case 's':
+    std::replace(Payload.begin(), Payload.end(), '~', ' ');
     return MCOperand::createExpr(
         MCSymbolRefExpr::create(Context.getOrCreateSymbol(Payload), Context));
   }

@@ -1,9 +1,11 @@
 //! Maintenance commands, run as `cargo xtask COMMAND`.
 
+mod compare_tables;
 mod generate;
 mod ingest;
 mod measure;
 mod record;
+mod printer;
 mod tables;
 
 use std::path::Path;
@@ -20,6 +22,9 @@ struct Command {
 const COMMANDS: &[Command] = &[
     Command { name: "ingest", summary: "read LLVM's tables into tablegen/", run: ingest::run },
     Command { name: "gen", summary: "turn tablegen/ into Rust", run: generate::run },
+    Command { name: "compare-tables", summary: "what changed between two table sets", run: compare_tables::run },
+    Command { name: "printer-diff", summary: "compare the instruction printer with LLVM's", run: printer::diff },
+    Command { name: "printer-bench", summary: "time the instruction printer against LLVM's", run: printer::bench },
     Command { name: "record", summary: "write llc's output beside the fixtures", run: record::run },
     Command { name: "parity", summary: "compare with a live llc", run: measure::parity::run },
     Command { name: "bench", summary: "time ptxmc against llc", run: measure::bench::run },
@@ -35,7 +40,7 @@ fn main() -> ExitCode {
     let Some(command) = COMMANDS.iter().find(|c| args.first().is_some_and(|a| a == c.name)) else {
         eprintln!("usage: cargo xtask COMMAND\n");
         for command in COMMANDS {
-            eprintln!("  {:12} {}", command.name, command.summary);
+            eprintln!("  {:15} {}", command.name, command.summary);
         }
         return ExitCode::from(2);
     };

@@ -6,6 +6,7 @@
 mod compile;
 mod diff_llc;
 mod io;
+mod mc;
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -25,6 +26,8 @@ struct Command {
 const COMMANDS: &[Command] = &[
     // One a line, in the order of `--help`.
     compile::COMMAND,
+    mc::MATCH,
+    mc::PRINT,
 ];
 
 fn main() -> ExitCode {

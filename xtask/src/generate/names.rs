@@ -21,8 +21,10 @@ fn mnemonic(template: &Template) -> String {
     }
     let text = text.trim_start();
     let in_word = |c: char| c.is_ascii_alphanumeric() || "_.:$*".contains(c);
-    let length = text.find(|c| !in_word(c)).unwrap_or(text.len()).max(1).min(text.len());
-    text[..length].to_owned()
+    match text.chars().next() {
+        Some(first) if first == '.' || !in_word(first) => first.to_string(),
+        _ => text.chars().take_while(|&c| in_word(c)).collect(),
+    }
 }
 
 /// The key under which the matcher finds a template: its mnemonic without `.aligned`; or, where
@@ -73,7 +75,7 @@ fn operand_letters(opcode: &Opcode) -> String {
     let steps = opcode.template.iter().flat_map(|template| &template.steps);
     let letters = steps.filter(|step| !step.style.is_modifier()).map(|step| {
         let class = opcode.descriptor.as_ref().and_then(|d| d.operands.get(step.slot));
-        match class.map(String::as_str) {
+        match class.map(|class| class.trim_end_matches("+imm")) {
             _ if step.style.width() == 2 => 'a',
             Some("B1") => 'b',
             Some("B16") => 'h',

@@ -50,12 +50,13 @@ struct Pools {
 }
 
 pub fn tables() -> Result<String> {
-    let default = opcodes::read(DEFAULT_SET)?;
+    let mut default = opcodes::read(DEFAULT_SET)?;
+    allow_immediates(&mut default)?;
     let mut pools = Pools::default();
     let mut sets = String::new();
     let mut registers = IndexSet::new();
     for set in SETS {
-        let mut opcodes = opcodes::read(set)?;
+        let mut opcodes = if set == DEFAULT_SET { default.clone() } else { opcodes::read(set)? };
         borrow_descriptors(&mut opcodes, &default);
         let _ = writeln!(sets, "// {set}\n{},", pools.add_set(&opcodes)?);
         registers
@@ -82,6 +83,46 @@ pub fn tables() -> Result<String> {
         pools.text.render(),
     ]
     .join("\n"))
+}
+
+/// Marks with `+imm` each register operand that some pattern fills with an immediate.
+fn allow_immediates(opcodes: &mut [Opcode]) -> Result<()> {
+    let mut by_name: HashMap<_, _> =
+        opcodes.iter_mut().map(|opcode| (opcode.name.as_str(), &mut opcode.descriptor)).collect();
+    let immediate_arguments: HashMap<_, Vec<_>> = super::intrinsics::read()?
+        .into_iter()
+        .map(|[name, _, params, _]| (name, split_words(&params).map(|p| p.contains("ImmArg")).collect()))
+        .collect();
+    tables::read(&tables::path(DEFAULT_SET, "patterns"), |[root, checks, _, name, _, operands]| {
+        let Some(Some(descriptor)) = by_name.get_mut(name) else { return Ok(()) };
+        // An intrinsic's arguments follow its number, and any chain.
+        let first_argument = 1 + usize::from(operands.contains("chain"));
+        let is_immediate_argument = |word: &str| {
+            let index = word[1..].parse::<usize>().ok()?.checked_sub(first_argument)?;
+            immediate_arguments.get(root)?.get(index).copied()
+        };
+        let mut is_immediate = Vec::new();
+        for word in split_words(operands) {
+            if word.starts_with("Address") {
+                is_immediate.extend([false; 2]);
+            } else if let Some(count) = word.split('/').nth(1) {
+                is_immediate.truncate(is_immediate.len() - count.parse::<usize>()?);
+                is_immediate.push(false);
+            } else if word.starts_with('@') {
+                let is_checked = checks.contains(&format!("{word}=Target"));
+                is_immediate.push(is_checked || is_immediate_argument(word) == Some(true));
+            } else {
+                is_immediate.push(true);
+            }
+        }
+        for (class, is_immediate) in descriptor.operands[descriptor.defs..].iter_mut().zip(is_immediate) {
+            if is_immediate && class.starts_with('B') && !class.ends_with("+imm") {
+                class.push_str("+imm");
+            }
+        }
+        Ok(())
+    })
+    .map(drop)
 }
 
 /// Gives an opcode without a descriptor that of the default set's opcode that it continues.
@@ -156,7 +197,8 @@ fn operand_kinds(opcode: &Opcode) -> Result<Vec<String>> {
     let classes = opcode.descriptor.iter().flat_map(|descriptor| &descriptor.operands);
     let kinds = classes.map(|class| match class.as_str() {
         "B1" | "B16" | "B32" | "B64" | "B128" => Ok(format!("Reg({class})")),
-        "SpecialRegs" => Ok("SpecialReg".to_owned()),
+        _ if class.ends_with("+imm") => Ok(format!("RegOrImm({})", class.replace("+imm", ""))),
+"SpecialRegs" => Ok("SpecialReg".to_owned()),
         "imm" => Ok("Imm".to_owned()),
         "any" => Ok("Any".to_owned()),
         _ => bail!("unknown register class `{class}`"),
