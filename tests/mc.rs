@@ -2,7 +2,8 @@
 
 use pretty_assertions::assert_eq;
 use ptxmc::mc::{
-    CvtMode, Inst, ModifierKind, Opcode, OpcodeFlags, Operand, OperandKind, Reg, RegClass, Rounding, Symbol, Tables,
+    CvtMode, Inst, ModifierKind, Opcode, OpcodeFlags, Operand, OperandKind, Reg, RegClass,
+    Rounding, Symbol, Tables,
 };
 use serde_json::Value;
 
@@ -19,10 +20,11 @@ fn the_printer_prints_what_llvm_printed() {
     assert!(rows.clone().count() > 1000);
     for row in rows {
         let row: Value = serde_json::from_str(row).unwrap();
-        let operands = row["operands"].as_array().unwrap().iter().map(|operand| match operand.as_i64() {
-            Some(integer) => integer.into(),
-            None => operand.as_str().unwrap().parse().unwrap(),
-        });
+        let operands =
+            row["operands"].as_array().unwrap().iter().map(|operand| match operand.as_i64() {
+                Some(integer) => integer.into(),
+                None => operand.as_str().unwrap().parse().unwrap(),
+            });
         let inst = Inst::new(row["opcode"].as_str().unwrap().parse().unwrap(), operands).unwrap();
         assert_eq!(printed(&inst), row["text"], "{row}");
     }
@@ -33,8 +35,12 @@ fn sample(opcode: Opcode, seed: usize) -> Inst {
     let operand = |(slot, kind): (usize, &OperandKind)| -> Operand {
         let pick = |values: &[i64]| values[(seed + slot) % values.len()].into();
         match *kind {
-            _ if opcode.name() == "CALL_PROTOTYPE" => Symbol::new("prototype_1 : .callprototype ()_ ();").into(),
-            OperandKind::Reg(class) | OperandKind::RegOrImm(class) => Reg::new(class, slot as u32).into(),
+            _ if opcode.name() == "CALL_PROTOTYPE" => {
+                Symbol::new("prototype_1 : .callprototype ()_ ();").into()
+            }
+            OperandKind::Reg(class) | OperandKind::RegOrImm(class) => {
+                Reg::new(class, slot as u32).into()
+            }
             OperandKind::SpecialReg => Reg::env(7).unwrap().into(),
             OperandKind::AddressBase => Reg::new(RegClass::B64, 9).into(),
             OperandKind::AddressOffset => pick(&[0, 8, -4]),
@@ -93,12 +99,18 @@ fn opcodes_are_found_by_either_name() {
         }
     }
     let shuffle = Opcode::SHFL_SYNC_IDX_B32_rrnnn;
-    assert_eq!(Tables::Llvm23Pre.opcode(shuffle.readable_name()).unwrap().operands(), shuffle.operands());
+    assert_eq!(
+        Tables::Llvm23Pre.opcode(shuffle.readable_name()).unwrap().operands(),
+        shuffle.operands()
+    );
 }
 
 #[test]
 fn descriptors_give_results_and_effects() {
-    assert_eq!((Opcode::LDV_i32_v4.num_defs(), Opcode::LDV_i32_v4.flags()), (4, OpcodeFlags::MAY_LOAD));
+    assert_eq!(
+        (Opcode::LDV_i32_v4.num_defs(), Opcode::LDV_i32_v4.flags()),
+        (4, OpcodeFlags::MAY_LOAD)
+    );
     assert!(Opcode::GOTO.flags().contains(OpcodeFlags::BRANCH | OpcodeFlags::BARRIER));
     assert!(Opcode::CALL_UNI.flags().contains(OpcodeFlags::CALL | OpcodeFlags::SIDE_EFFECTS));
 }
@@ -106,17 +118,25 @@ fn descriptors_give_results_and_effects() {
 #[test]
 fn construction_checks_count_class_and_modifiers() {
     let r = |number| Operand::Reg(Reg::new(RegClass::B32, number));
-    let error = |opcode, operands: &[Operand]| Inst::new(opcode, operands.to_vec()).unwrap_err().to_string();
-    assert_eq!(error(Opcode::ADD32rr, &[r(1), r(2)]), "wrong operand count: `ADD32rr` takes 3, not 2");
+    let error = |opcode, operands: &[Operand]| {
+        Inst::new(opcode, operands.to_vec()).unwrap_err().to_string()
+    };
+    assert_eq!(
+        error(Opcode::ADD32rr, &[r(1), r(2)]),
+        "wrong operand count: `ADD32rr` takes 3, not 2"
+    );
     assert_eq!(
         error(Opcode::ADD64ri, &[r(1), r(2), 3.into()]),
         "wrong operand kind: operand 0 of `ADD64ri` must be a .b64 register (%rdN), not `%r1`"
     );
     assert!(error(Opcode::ADD32ri, &[r(1), r(2), r(3)]).contains("must be an immediate"));
     assert!(error(Opcode::PRMT_B32rrr, &[r(1), r(2), r(3), r(4), 9.into()]).contains("a PrmtMode"));
-    assert!(error(Opcode::CALL_UNI, &[r(1), 0.into(), i64::MAX.into()]).contains("a count of up to"));
+    assert!(
+        error(Opcode::CALL_UNI, &[r(1), 0.into(), i64::MAX.into()]).contains("a count of up to")
+    );
     assert!(error(Opcode::PHI, &[]).contains("pseudo-instruction"));
-    let cvt = Inst::new(Opcode::CVT_s32_f32, [r(1), r(2), CvtMode::new(Rounding::Rzi).ftz().into()]);
+    let cvt =
+        Inst::new(Opcode::CVT_s32_f32, [r(1), r(2), CvtMode::new(Rounding::Rzi).ftz().into()]);
     assert_eq!(cvt.unwrap().to_string(), "cvt.rzi.ftz.s32.f32 \t%r1, %r2;");
 }
 
@@ -156,7 +176,10 @@ fn a_miss_says_why() {
         ("add.s32 %r1, %r2, %r3, %r4;", "wrong operand count: `add.s32` takes 3, not 4"),
         ("ret %r1;", "wrong operand count: `ret` takes 0, not 1"),
         ("add.s32;", "wrong operand count: `add.s32` takes 3, not 0"),
-        ("add.s32 4, %r2, %r3;", "wrong operand kind: `add.s32` takes a .b32 register (%rN) where `4` is"),
+        (
+            "add.s32 4, %r2, %r3;",
+            "wrong operand kind: `add.s32` takes a .b32 register (%rN) where `4` is",
+        ),
         ("ld.global.b32 %r1, %rd1;", "wrong operand kind: `ld.global.b32` takes `[` at `%rd1;`"),
         ("add.s32 %r1, %r2, %r3", "expected `;` at the end"),
         ("@%p1 add.s32 %r1, %r2, %r3;", "no opcode has this guard"),
@@ -187,7 +210,7 @@ $L__BB0_1: { // callseq 0, 0
     { .reg .b16 tmp; mov.b32 {tmp, %rs1}, %r1; }
     { unheard.of %r1; }
     .pragma "used_bytes_mask 0xf";
-    ld.v2.b32 {%r1, _}, [%rd1]; ret;
+    ld.v2.b32 {%r1, %r0}, [%rd1]; ret;
 }
 .section .debug_info { .b8 1 }
 "#;
@@ -195,7 +218,11 @@ $L__BB0_1: { // callseq 0, 0
 #[test]
 fn a_module_yields_its_instructions_alone() {
     let found = Tables::default().match_all(MODULE).map(|(span, inst)| {
-        format!("{}:{}", span.line_column(MODULE.as_bytes()).0, inst.map_or("miss", |inst| inst.opcode().name()))
+        format!(
+            "{}:{}",
+            span.line_column(MODULE.as_bytes()).0,
+            inst.map_or("miss", |inst| inst.opcode().name())
+        )
     });
     assert_eq!(
         found.collect::<Vec<_>>().join(" "),
@@ -207,7 +234,9 @@ fn a_module_yields_its_instructions_alone() {
 #[test]
 fn damaged_text_never_panics() {
     for (cut, _) in MODULE.char_indices().step_by(3) {
-        for text in [&MODULE[..cut], &MODULE[cut..], &format!("{}é{}", &MODULE[..cut], &MODULE[cut..])] {
+        for text in
+            [&MODULE[..cut], &MODULE[cut..], &format!("{}é{}", &MODULE[..cut], &MODULE[cut..])]
+        {
             let within = |(span, _): (ptxmc::Span, _)| text.get(span.start()..span.end()).is_some();
             assert!(Tables::default().match_all(text).all(within));
         }

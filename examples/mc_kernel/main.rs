@@ -5,7 +5,9 @@
 use std::fmt::Write;
 
 use ptxmc::Result;
-use ptxmc::mc::{AddressSpace, CmpMode, Inst, Opcode, Operand, Ordering, Reg, RegClass, Scope, Sign, Symbol};
+use ptxmc::mc::{
+    AddressSpace, CmpMode, Inst, Opcode, Operand, Ordering, Reg, RegClass, Scope, Sign, Symbol,
+};
 
 /// A function's body, and how many registers of each class it needs.
 #[derive(Default)]
@@ -31,7 +33,8 @@ impl Body {
     fn load(&mut self, to: Operand, space: AddressSpace, base: Operand) -> Result<()> {
         let is_wide = to.as_reg().and_then(Reg::class) == Some(RegClass::B64);
         let (opcode, bits) = if is_wide { (Opcode::LD_i64, 64) } else { (Opcode::LD_i32, 32) };
-        let (order, scope, all_bytes) = (Ordering::NotAtomic.into(), Scope::Thread.into(), (-1).into());
+        let (order, scope, all_bytes) =
+            (Ordering::NotAtomic.into(), Scope::Thread.into(), (-1).into());
         let (space, sign, offset) = (space.into(), Sign::Untyped.into(), 0.into());
         self.push(opcode, [to, order, scope, space, sign, bits.into(), all_bytes, base, offset])
     }
@@ -92,7 +95,9 @@ const HEADER: &str = "\
 
 fn kernel() -> Result<String> {
     let Body { text, declared } = body()?;
-    let declare = |(class, count): (RegClass, u32)| format!("\t.reg {} \t{}<{count}>;\n", class.ptx_type(), class.prefix());
+    let declare = |(class, count): (RegClass, u32)| {
+        format!("\t.reg {} \t{}<{count}>;\n", class.ptx_type(), class.prefix())
+    };
     let registers: String = declared.into_iter().map(declare).collect();
     Ok(format!("{HEADER}{{\n{registers}\n{text}\n}}\n"))
 }

@@ -18,14 +18,17 @@ fn text(opcode: &Opcode) -> String {
 
 fn report(old: &[Opcode], new: &[Opcode]) -> String {
     let pairs = opcodes::pair_up(old, new);
-    let (mut removed, mut added) = (Vec::from_iter(old.iter().map(Some)), Vec::from_iter(new.iter().map(Some)));
+    let (mut removed, mut added) =
+        (Vec::from_iter(old.iter().map(Some)), Vec::from_iter(new.iter().map(Some)));
     let (mut respelled, mut respaced) = (Vec::new(), Vec::new());
     for &(before, after) in &pairs {
         (removed[before], added[after]) = (None, None);
         let (before, after) = (&old[before], &new[after]);
-        let squeezed = |opcode: &Opcode| opcode.template.as_ref().map(|template| template.squeezed());
+        let squeezed =
+            |opcode: &Opcode| opcode.template.as_ref().map(|template| template.squeezed());
         if before.template != after.template {
-            let list = if squeezed(before) == squeezed(after) { &mut respaced } else { &mut respelled };
+            let list =
+                if squeezed(before) == squeezed(after) { &mut respaced } else { &mut respelled };
             list.push(format!("{}\n    - {}\n    + {}", after.name, text(before), text(after)));
         }
     }
@@ -34,7 +37,9 @@ fn report(old: &[Opcode], new: &[Opcode]) -> String {
     });
     let same = pairs.len() - respelled.len() - respaced.len();
     let (mut details, mut totals) = (String::new(), format!("{same} the same"));
-    for (title, lines) in [("added", added), ("removed", removed), ("respelled", respelled), ("respaced", respaced)] {
+    for (title, lines) in
+        [("added", added), ("removed", removed), ("respelled", respelled), ("respaced", respaced)]
+    {
         details.extend(lines.iter().map(|line| format!("{title} {line}\n")));
         let _ = write!(totals, ", {} {title}", lines.len());
     }
@@ -52,7 +57,10 @@ mod tests {
         let report = report(&old, &new);
         let named = |title| report.lines().filter_map(move |line| line.strip_prefix(title));
         assert_eq!(named("respelled ").collect::<Vec<_>>(), ["INT_PM_EVENT_MASK"]);
-        assert!(named("respaced ").all(|name| name.starts_with("TEX_UNIFIED_") && name.contains("_ARRAY_")));
+        assert!(
+            named("respaced ")
+                .all(|name| name.starts_with("TEX_UNIFIED_") && name.contains("_ARRAY_"))
+        );
         assert_eq!(named("respaced ").count(), 12);
     }
 }

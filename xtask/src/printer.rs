@@ -43,7 +43,9 @@ pub fn diff(args: &[String]) -> Result<()> {
     let printed = output(ptxmc("print").arg(file.path()))?;
     let mut rest = printed.as_str();
     for (sample, expected) in samples.iter().zip(&expected) {
-        let Some(after) = rest.strip_prefix(expected.as_str()).and_then(|rest| rest.strip_prefix('\n')) else {
+        let Some(after) =
+            rest.strip_prefix(expected.as_str()).and_then(|rest| rest.strip_prefix('\n'))
+        else {
             let ours: String = rest.chars().take(expected.len()).collect();
             bail!("{} differs\n  LLVM:  {expected:?}\n  ptxmc: {ours:?}", row(sample));
         };
@@ -58,7 +60,12 @@ pub fn diff(args: &[String]) -> Result<()> {
         format!("{row}\n")
     });
     match seed {
-        1 => tables::update(&crate::root().join(RECORDED), &recorded.collect::<String>(), !record, "printer-diff --record"),
+        1 => tables::update(
+            &crate::root().join(RECORDED),
+            &recorded.collect::<String>(),
+            !record,
+            "printer-diff --record",
+        ),
         _ => Ok(()),
     }
 }
@@ -84,7 +91,8 @@ pub fn bench(args: &[String]) -> Result<()> {
     let [file] = args else { bail!("usage: cargo xtask printer-bench FILE.ptx") };
     let file = fs::canonicalize(Path::new(file)).context(file.clone())?;
     let opcodes = opcodes::read(DEFAULT_SET)?;
-    let numbers: IndexMap<_, _> = opcodes.iter().map(|opcode| opcode.name.as_str()).zip(0..).collect();
+    let numbers: IndexMap<_, _> =
+        opcodes.iter().map(|opcode| opcode.name.as_str()).zip(0..).collect();
     // Inline assembly has no opcodes, which makes `match` fail and does no harm here.
     let matched = ptxmc("match").arg(&file).output()?.stdout;
     let mut samples = Vec::new();
@@ -102,7 +110,11 @@ pub fn bench(args: &[String]) -> Result<()> {
     let total: f64 = Llvm::find()?.printer_probe()?.ask(requests)?[samples.len()].parse()?;
     let ours: f64 = ours.split(' ').next().unwrap_or_default().parse()?;
     let llvm = total / samples.len() as f64;
-    println!("{} instructions: LLVM {llvm:.1} ns each, ptxmc {ours:.1} ns, {:.1} times as fast", samples.len(), llvm / ours);
+    println!(
+        "{} instructions: LLVM {llvm:.1} ns each, ptxmc {ours:.1} ns, {:.1} times as fast",
+        samples.len(),
+        llvm / ours
+    );
     Ok(())
 }
 
@@ -114,12 +126,17 @@ fn ptxmc(command: &str) -> Command {
 
 /// The probe's request for each sample.
 fn requests(samples: &[Sample]) -> Result<Vec<String>> {
-    let physical = tables::read(&tables::path(DEFAULT_SET, "registers"), |[name]| Ok(name.to_owned()))?;
+    let physical =
+        tables::read(&tables::path(DEFAULT_SET, "registers"), |[name]| Ok(name.to_owned()))?;
     let encode = |operand: &Value| {
         let Some(text) = operand.as_str() else { return format!(" i{operand}") };
-        let float = [("0x", 'h'), ("0f", 'f'), ("0d", 'd')].into_iter().find_map(|(prefix, kind)| {
-            Some(format!(" {kind}{}", u64::from_str_radix(text.strip_prefix(prefix)?, 16).ok()?))
-        });
+        let float =
+            [("0x", 'h'), ("0f", 'f'), ("0d", 'd')].into_iter().find_map(|(prefix, kind)| {
+                Some(format!(
+                    " {kind}{}",
+                    u64::from_str_radix(text.strip_prefix(prefix)?, 16).ok()?
+                ))
+            });
         let numbered = (1..).zip(BANKS).find_map(|(bank, prefix): (usize, _)| {
             Some((bank << 28) | text.strip_prefix(prefix)?.parse::<usize>().ok()?)
         });
@@ -160,7 +177,8 @@ impl Random {
     }
 
     fn symbol(&mut self) -> Value {
-        let names = ["x", "$L__BB1_20", "func_retval0", "fourteen_bytes", "_ZN4core3fmt5write17h0E"];
+        let names =
+            ["x", "$L__BB1_20", "func_retval0", "fourteen_bytes", "_ZN4core3fmt5write17h0E"];
         names[self.below(names.len())].repeat(1 + 12 * usize::from(self.below(16) == 0)).into()
     }
 
@@ -196,16 +214,22 @@ impl Random {
     fn samples(mut self, opcodes: &[Opcode]) -> Vec<Sample> {
         let mut samples = Vec::new();
         for (number, opcode) in opcodes.iter().enumerate() {
-            let (Some(template), Some(descriptor)) = (&opcode.template, &opcode.descriptor) else { continue };
-            let style = |slot| template.steps.iter().find(|step| step.slot == slot).map(|step| step.style);
+            let (Some(template), Some(descriptor)) = (&opcode.template, &opcode.descriptor) else {
+                continue;
+            };
+            let style =
+                |slot| template.steps.iter().find(|step| step.slot == slot).map(|step| step.style);
             let modifiers = template.steps.iter().filter(|step| step.style.is_modifier());
-            let values: IndexMap<_, Vec<_>> =
-                modifiers.map(|Step { slot, style, .. }| (*slot, style.valid_values().collect())).collect();
+            let values: IndexMap<_, Vec<_>> = modifiers
+                .map(|Step { slot, style, .. }| (*slot, style.valid_values().collect()))
+                .collect();
             for round in 0..values.values().map(Vec::len).fold(ROUNDS, usize::max) {
-                let operands = descriptor.operands.iter().enumerate().map(|(slot, class)| match values.get(&slot) {
-                    Some(values) if round < values.len() => values[round].into(),
-                    Some(values) => values[self.below(values.len())].into(),
-                    None => self.operand(class, style(slot)),
+                let operands = descriptor.operands.iter().enumerate().map(|(slot, class)| {
+                    match values.get(&slot) {
+                        Some(values) if round < values.len() => values[round].into(),
+                        Some(values) => values[self.below(values.len())].into(),
+                        None => self.operand(class, style(slot)),
+                    }
                 });
                 samples.push((number, operands.collect()));
             }

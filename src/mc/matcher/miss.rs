@@ -10,7 +10,7 @@ const MAX_SUGGESTIONS: usize = 3;
 const MAX_EDITS: usize = 3;
 
 pub(super) fn explain(tables: Tables, text: &str) -> Error {
-    let canonical = scan::canonical(text, true);
+    let canonical = scan::canonical(&scan::without_comments(text));
     let mnemonic = scan::mnemonic(&canonical);
     if mnemonic.is_empty() {
         return Error::invalid("expected an instruction");
@@ -136,7 +136,11 @@ fn closest_spelling(opcode: Opcode, wanted: &str) -> String {
             Style::Spelled(spelling) => {
                 let texts = spelling.choices().iter().map(|(text, _)| *text);
                 let has = |text: &&str| {
-                    wanted.split('.').any(|part| part.starts_with(text.trim_start_matches('.')))
+                    let text = text.trim_start_matches('.');
+                    let resembles = |part: &str| {
+                        part.starts_with(text) || text.len() > 3 && edits(part, text) == 1
+                    };
+                    wanted.split('.').any(resembles)
                 };
                 texts.filter(has).max_by_key(|text| text.len()).unwrap_or(spelling.choices()[0].0)
             }

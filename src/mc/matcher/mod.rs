@@ -40,8 +40,9 @@ impl Tables {
         let attempt = |canonical: &str| self.best_match(canonical, text.trim());
         // A few templates have a comment of their own.
         let has_comment = text.contains('/');
-        attempt(&scan::canonical(text, false))
-            .or_else(|| has_comment.then(|| attempt(&scan::canonical(text, true))).flatten())
+        attempt(&scan::canonical(text)).or_else(|| {
+            has_comment.then(|| attempt(&scan::canonical(&scan::without_comments(text)))).flatten()
+        })
     }
 
     /// Matches each instruction of a PTX module, or of a text that has only instructions.
@@ -50,15 +51,14 @@ impl Tables {
     }
 
     fn best_match(self, canonical: &str, verbatim: &str) -> Option<Inst> {
-        let mut best: Option<Inst> = None;
-        for opcode in self.candidates(canonical) {
-            let Ok(operands) = attempt(opcode, canonical, verbatim) else { continue };
-            let inst = Inst::new_unchecked(opcode, operands);
-            if best.as_ref().is_none_or(|best| rank(&inst, verbatim) < rank(best, verbatim)) {
-                best = Some(inst);
-            }
+        let fits =
+            |opcode| Some(Inst::new_unchecked(opcode, attempt(opcode, canonical, verbatim).ok()?));
+        let mut fitting = self.candidates(canonical).filter_map(fits).peekable();
+        let first = fitting.next()?;
+        if fitting.peek().is_none() {
+            return Some(first);
         }
-        best
+        fitting.chain([first]).min_by_key(|inst| rank(inst, verbatim))
     }
 
     /// The opcodes under one key. `xtask/src/generate/names.rs` defines keys.

@@ -9,34 +9,41 @@ use crate::{Error, Result};
 pub(super) const USED_BYTES_PRAGMA: &str = ".pragma\"used_bytes_mask ";
 
 pub(super) fn is_word(c: char) -> bool {
-    c.is_ascii_alphanumeric() || c == '_' || c == '$'
+    matches!(c, 'a'..='z' | '0'..='9' | 'A'..='Z' | '_' | '$')
 }
 
 /// What follows the comment that opens `text`, if one does.
 pub(super) fn after_comment(text: &str) -> Option<&str> {
-    let end =
-        [("//", "\n"), ("/*", "*/")].into_iter().find(|(start, _)| text.starts_with(start))?.1;
+    let end = match text.as_bytes() {
+        [b'/', b'/', ..] => "\n",
+        [b'/', b'*', ..] => "*/",
+        _ => return None,
+    };
     Some(text[2..].split_once(end).map_or("", |(_, rest)| rest))
 }
 
-pub(super) fn canonical(mut text: &str, drop_comments: bool) -> String {
+pub(super) fn canonical(text: &str) -> String {
     let mut out = String::with_capacity(text.len());
-    let mut after_gap = false;
-    while let Some(c) = text.chars().next() {
-        if drop_comments && let Some(rest) = after_comment(text) {
-            (text, after_gap) = (rest, true);
-            continue;
+    let mut after_word = false;
+    for part in text.as_bytes().split(u8::is_ascii_whitespace).filter(|part| !part.is_empty()) {
+        if after_word && is_word(part[0].into()) {
+            out.push(' ');
         }
-        text = &text[c.len_utf8()..];
-        if !c.is_ascii_whitespace() {
-            if after_gap && is_word(c) && out.ends_with(is_word) {
-                out.push(' ');
-            }
-            out.push(c);
-        }
-        after_gap = c.is_ascii_whitespace();
+        out.push_str(str::from_utf8(part).expect("split at ASCII bytes"));
+        after_word = is_word(part[part.len() - 1].into());
     }
     out
+}
+
+/// The text with a space in place of each comment.
+pub(super) fn without_comments(mut text: &str) -> String {
+    let mut out = String::with_capacity(text.len());
+    while let Some(slash) = text.find('/') {
+        let after = after_comment(&text[slash..]);
+        out.extend([&text[..slash], if after.is_some() { " " } else { "/" }]);
+        text = after.unwrap_or(&text[slash + 1..]);
+    }
+    out + text
 }
 
 /// The dotted word that opens an instruction after any pragma, or else its first character.
@@ -68,7 +75,8 @@ impl<'a> Scanner<'a> {
 
     /// Whether the position is inside a word, as before the width of `ld.b32`.
     pub fn is_in_word(&self) -> bool {
-        self.text[..self.position].ends_with(is_word) && self.rest().starts_with(is_word)
+        let around = self.text.as_bytes().get(self.position.wrapping_sub(1)..=self.position);
+        matches!(around, Some(&[before, after]) if is_word(before.into()) && is_word(after.into()))
     }
 
     pub fn eat(&mut self, token: &str) -> bool {
@@ -77,21 +85,26 @@ impl<'a> Scanner<'a> {
         found
     }
 
+    /// `test` accepts only ASCII.
     fn take_while(&mut self, test: impl Fn(char) -> bool) -> &'a str {
-        let taken = self.rest().split(|c| !test(c)).next().unwrap_or_default();
-        self.position += taken.len();
-        taken
+        let (start, bytes) = (self.position, self.text.as_bytes());
+        while self.position < bytes.len() && test(bytes[self.position].into()) {
+            self.position += 1;
+        }
+        &self.text[start..self.position]
     }
 
     /// Reads a template's fixed text. The error is the part of it that is not there.
     pub fn literal<'t>(&mut self, literal: &'t str) -> Result<(), &'t str> {
-        for (index, byte) in literal.bytes().enumerate() {
-            let next = self.text.as_bytes().get(self.position).copied();
-            if next == Some(if byte.is_ascii_whitespace() { b' ' } else { byte }) {
+        let (text, mut rest) = (self.text.as_bytes(), literal.as_bytes());
+        while let [byte, after @ ..] = rest {
+            let wanted = if matches!(byte, b'\t' | b'\n') { b' ' } else { *byte };
+            if self.position < text.len() && text[self.position] == wanted {
                 self.position += 1;
-            } else if !byte.is_ascii_whitespace() || self.is_in_word() {
-                return Err(&literal[index..]);
+            } else if wanted != b' ' || self.is_in_word() {
+                return Err(&literal[literal.len() - rest.len()..]);
             }
+            rest = after;
         }
         Ok(())
     }

@@ -37,6 +37,11 @@ impl<'a> Matches<'a> {
         Span::new(start, start + length)
     }
 
+    /// At most `length` bytes of the rest, from `start` on.
+    fn window(&self, start: usize, length: usize) -> &'a str {
+        &self.rest[start..self.rest.floor_char_boundary(start + length)]
+    }
+
     /// Takes the first of the extents that is an instruction.
     fn first_match<const N: usize>(&mut self, lengths: [Option<usize>; N]) -> Option<(Span, Inst)> {
         let mut lengths = lengths.into_iter().flatten();
@@ -48,7 +53,8 @@ impl<'a> Matches<'a> {
     /// Goes on to just inside the next function's body.
     fn enter_function(&mut self) {
         let mut in_header = false;
-        while let Some((index, c)) = code(self.rest).find(|(_, c)| ".;{".contains(*c)) {
+        while let Some(index) = find_code(self.rest, |byte| matches!(byte, b'.' | b';' | b'{')) {
+            let c = char::from(self.rest.as_bytes()[index]);
             self.rest = &self.rest[index + 1..];
             match c {
                 '{' if in_header => return self.depth = 1,
@@ -68,12 +74,14 @@ impl<'a> Matches<'a> {
 
     /// The rest of the line, if that is short enough to be an instruction without a `;`.
     fn short_line(&self) -> Option<usize> {
-        self.rest.bytes().chain([b'\n']).take(MAX_BLOCK).position(|byte| byte == b'\n')
+        self.window(0, MAX_BLOCK)
+            .find('\n')
+            .or((self.rest.len() <= MAX_BLOCK).then_some(self.rest.len()))
     }
 
     fn punctuation(&mut self, first: char) -> Option<(Span, Inst)> {
         let line = self.short_line().filter(|&end| self.rest[..end].contains("//"));
-        let block = if first == '{' { block(self.rest) } else { None };
+        let block = if first == '{' { block(self.window(0, MAX_BLOCK)) } else { None };
         let found = self.first_match([block, line]);
         let is_block =
             found.as_ref().is_some_and(|(span, _)| Some(span.end() - span.start()) == block);
@@ -123,11 +131,15 @@ impl<'a> Matches<'a> {
         }
         // In bare instructions, one that lacks its `;` must not take the following lines with it.
         let window = if self.is_module || line.is_none() { self.rest.len() } else { 4 * MAX_BLOCK };
-        let end = statement(&self.rest[..self.rest.floor_char_boundary(window)]);
-        // The last label of a jump table and its `brx.idx` are one instruction.
+        let end = statement(self.window(0, window));
+        // Two statements can be one instruction: `trap; exit;`, or a table's end and `brx.idx`.
         let next = end.filter(|_| after_word.starts_with(';'));
-        let next = next.and_then(|end| Some(end + statement(&self.rest[end..])?));
-        if let Some((span, inst)) = self.first_match([end, next]) {
+        let next = next.and_then(|end| Some(end + statement(self.window(end, MAX_BLOCK))?));
+        // On lines of their own, `trap;` and `exit;` are two.
+        let next = next.filter(|&next| {
+            self.rest[..next].contains("brx.") || !self.rest[..next].contains('\n')
+        });
+        if let Some((span, inst)) = self.first_match([next, end]) {
             return Some((span, Ok(inst)));
         }
         let end = line.filter(|_| !self.is_module).or(end).unwrap_or(self.rest.len());
@@ -160,33 +172,32 @@ impl Iterator for Matches<'_> {
     }
 }
 
-/// The characters outside comments and strings, with their offsets.
-fn code(text: &str) -> impl Iterator<Item = (usize, char)> {
-    let mut rest = text;
-    std::iter::from_fn(move || {
-        loop {
-            let after_string = || {
-                Some(rest.strip_prefix('"')?.split_once(['"', '\n']).map_or("", |parts| parts.1))
-            };
-            let Some(after) = after_comment(rest).or_else(after_string) else { break };
-            rest = after;
-        }
-        let (offset, c) = (text.len() - rest.len(), rest.chars().next()?);
-        rest = &rest[c.len_utf8()..];
-        Some((offset, c))
-    })
+/// The offset of the first of the ASCII characters `wanted` outside comments and strings.
+fn find_code(text: &str, wanted: impl Fn(u8) -> bool) -> Option<usize> {
+    let (bytes, mut offset) = (text.as_bytes(), 0);
+    while offset < bytes.len() {
+        let skipped = match bytes[offset] {
+            byte if wanted(byte) => return Some(offset),
+            b'/' => after_comment(&text[offset..]),
+            b'"' => text[offset + 1..].split_once(['"', '\n']).map(|(_, rest)| rest),
+            _ => None,
+        };
+        offset = skipped.map_or(offset + 1, |rest| text.len() - rest.len());
+    }
+    None
 }
 
 /// The length up to and with the first `;`.
 fn statement(text: &str) -> Option<usize> {
-    code(text).find(|(_, c)| *c == ';').map(|(offset, _)| offset + 1)
+    Some(find_code(text, |byte| byte == b';')? + 1)
 }
 
-/// The length of the short block that opens `text`.
+/// The length of the block that opens `text`.
 fn block(text: &str) -> Option<usize> {
-    let mut depth = 0;
-    code(&text[..text.floor_char_boundary(MAX_BLOCK)]).find_map(|(offset, c)| {
-        depth += i32::from(c == '{') - i32::from(c == '}');
-        (depth == 0).then_some(offset + 1)
-    })
+    let (mut depth, mut length) = (1, 1);
+    while depth > 0 {
+        length += find_code(&text[length..], |byte| matches!(byte, b'{' | b'}'))? + 1;
+        depth += if text[..length].ends_with('{') { 1 } else { -1 };
+    }
+    Some(length)
 }

@@ -1,6 +1,6 @@
 //! Runs one opcode's template backwards: the inverse of the printer, style by style.
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::scan::{Scanner, USED_BYTES_PRAGMA};
 use crate::mc::generated::Spelling;
@@ -43,8 +43,7 @@ struct Reader<'a> {
 /// The operands with which `opcode` prints the text, whether or not they suit it.
 pub(super) fn read(opcode: Opcode, canonical: &str, verbatim: &str) -> Result<Operands, Failure> {
     let kinds = opcode.operands();
-    let slots = smallvec![Slot::Unseen; kinds.len()];
-    let mut reader = Reader { scanner: Scanner::new(canonical), verbatim, slots };
+    let mut reader = Reader { scanner: Scanner::new(canonical), verbatim, slots: SmallVec::new() };
     if let Err(expected) = reader.template(opcode) {
         return Err(Failure::Shape { position: reader.scanner.position, expected });
     }
@@ -60,6 +59,7 @@ pub(super) fn read(opcode: Opcode, canonical: &str, verbatim: &str) -> Result<Op
 impl Reader<'_> {
     fn template(&mut self, opcode: Opcode) -> Result<(), Expected> {
         self.literal(opcode.row().head())?;
+        self.slots.resize(opcode.operands().len(), Slot::Unseen);
         for step in opcode.row().steps() {
             self.step(step.style(), step.slot())?;
             self.literal(step.text())?;

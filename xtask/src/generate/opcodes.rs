@@ -91,7 +91,9 @@ fn allow_immediates(opcodes: &mut [Opcode]) -> Result<()> {
         opcodes.iter_mut().map(|opcode| (opcode.name.as_str(), &mut opcode.descriptor)).collect();
     let immediate_arguments: HashMap<_, Vec<_>> = super::intrinsics::read()?
         .into_iter()
-        .map(|[name, _, params, _]| (name, split_words(&params).map(|p| p.contains("ImmArg")).collect()))
+        .map(|[name, _, params, _]| {
+            (name, split_words(&params).map(|p| p.contains("ImmArg")).collect())
+        })
         .collect();
     tables::read(&tables::path(DEFAULT_SET, "patterns"), |[root, checks, _, name, _, operands]| {
         let Some(Some(descriptor)) = by_name.get_mut(name) else { return Ok(()) };
@@ -115,7 +117,9 @@ fn allow_immediates(opcodes: &mut [Opcode]) -> Result<()> {
                 is_immediate.push(true);
             }
         }
-        for (class, is_immediate) in descriptor.operands[descriptor.defs..].iter_mut().zip(is_immediate) {
+        for (class, is_immediate) in
+            descriptor.operands[descriptor.defs..].iter_mut().zip(is_immediate)
+        {
             if is_immediate && class.starts_with('B') && !class.ends_with("+imm") {
                 class.push_str("+imm");
             }
@@ -198,7 +202,7 @@ fn operand_kinds(opcode: &Opcode) -> Result<Vec<String>> {
     let kinds = classes.map(|class| match class.as_str() {
         "B1" | "B16" | "B32" | "B64" | "B128" => Ok(format!("Reg({class})")),
         _ if class.ends_with("+imm") => Ok(format!("RegOrImm({})", class.replace("+imm", ""))),
-"SpecialRegs" => Ok("SpecialReg".to_owned()),
+        "SpecialRegs" => Ok("SpecialReg".to_owned()),
         "imm" => Ok("Imm".to_owned()),
         "any" => Ok("Any".to_owned()),
         _ => bail!("unknown register class `{class}`"),
