@@ -4,8 +4,8 @@ use std::path::Path;
 
 use ptxmc::{Compiled, OptLevel, Options, ir};
 
-use crate::Command;
 use crate::io::{self, Failure, Input, Outcome};
+use crate::{Command, check};
 
 pub const COMMAND: Command = Command {
     name: "compile",
@@ -24,6 +24,7 @@ IN is standard input if left out. OUT is then standard output, and otherwise IN 
   -nvptx-*                llc's NVPTX options
   -print-after=PASS, -print-after-all, -start-before=PASS, -stop-before=PASS, -time-passes
   --strict-semantics      exact code where llc knowingly weakens it
+  --verify                run `ptxmc check` on the result
   --threads=N             at most N threads (one for each core)",
     run,
 };
@@ -31,6 +32,7 @@ IN is standard input if left out. OUT is then standard output, and otherwise IN 
 fn run(arguments: &[String]) -> Outcome {
     let mut arguments = arguments.to_vec();
     let output = take_option(&mut arguments, "o")?.pop();
+    let verifies = arguments.extract_if(.., |argument| argument == "--verify").count() > 0;
     let stops_early = arguments.iter().any(|argument| names_flag(argument, "stop-before"));
     let (options, inputs) = Options::from_arguments(&arguments).map_err(Failure::usage)?;
     let path = match inputs.as_slice() {
@@ -50,6 +52,9 @@ fn run(arguments: &[String]) -> Outcome {
     }
     if !compiled.log().is_empty() {
         io::note(compiled.log().trim_end());
+    }
+    if verifies {
+        check::verify(compiled.ptx())?;
     }
     io::write(&output, compiled.ptx().as_bytes())
 }

@@ -3,9 +3,15 @@
 //! Exit status: 0 for success, 1 for bad input or a difference found, 2 for wrong usage or a
 //! failure of input or output.
 
+mod arguments;
+mod check;
 mod compile;
+mod diff;
 mod diff_llc;
+mod extract;
+mod fmt;
 mod io;
+mod isa;
 mod mc;
 
 use std::path::Path;
@@ -28,6 +34,11 @@ const COMMANDS: &[Command] = &[
     compile::COMMAND,
     mc::MATCH,
     mc::PRINT,
+    diff::COMMAND,
+    fmt::COMMAND,
+    check::COMMAND,
+    isa::COMMAND,
+    extract::COMMAND,
 ];
 
 fn main() -> ExitCode {

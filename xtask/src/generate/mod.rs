@@ -1,6 +1,7 @@
 //! `cargo xtask gen`: the text tables under `tablegen/` to Rust.
 
 mod intrinsics;
+mod isa;
 mod names;
 mod opcodes;
 mod patterns;
@@ -31,6 +32,7 @@ pub fn run(args: &[String]) -> Result<()> {
         [flag] if flag == "--check" => true,
         _ => bail!("usage: cargo xtask gen [--check]"),
     };
+    isa::update(check)?;
     FILES.iter().try_for_each(|(path, generate)| {
         tables::update(&crate::root().join(path), &(HEADER.to_owned() + &generate()?), check, "gen")
     })
