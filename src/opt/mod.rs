@@ -4,6 +4,7 @@
 //! the selection DAG can build. The passes keep LLVM's names and order, and they name and place
 //! what they create as LLVM's do, since both reach the PTX. `docs/passes.md` lists them.
 
+pub(crate) mod analysis;
 mod build;
 mod fold;
 mod gep;

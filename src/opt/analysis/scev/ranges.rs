@@ -1,0 +1,290 @@
+//! The values that an expression can take, and what it is a multiple of. LLVM: `getRangeRef`, `getConstantMultiple`.
+
+use super::{Kind, NoWrap, ScalarEvolution, Scev};
+use crate::cfg::LoopId;
+use crate::ir::{Attr, InstId, Op, Value};
+use crate::num::{ApInt, ConstantRange, KnownBits, Prefer};
+use crate::opt::analysis::bits::{Facts, declared_range};
+use crate::opt::analysis::compare::no_wrap_region;
+
+fn preference(signed: bool) -> Prefer {
+    if signed { Prefer::Signed } else { Prefer::Unsigned }
+}
+
+impl ScalarEvolution<'_> {
+    pub(super) fn unsigned_min(&mut self, expr: Scev) -> ApInt {
+        self.range(expr, false).unsigned_min()
+    }
+
+    pub(super) fn unsigned_max(&mut self, expr: Scev) -> ApInt {
+        self.range(expr, false).unsigned_max()
+    }
+
+    pub(super) fn signed_min(&mut self, expr: Scev) -> ApInt {
+        self.range(expr, true).signed_min()
+    }
+
+    pub(super) fn signed_max(&mut self, expr: Scev) -> ApInt {
+        self.range(expr, true).signed_max()
+    }
+
+    pub(super) fn is_non_negative(&mut self, expr: Scev) -> bool {
+        self.signed_min(expr).is_non_negative()
+    }
+
+    pub(super) fn is_positive(&mut self, expr: Scev) -> bool {
+        self.signed_min(expr).is_strictly_positive()
+    }
+
+    pub(super) fn is_negative(&mut self, expr: Scev) -> bool {
+        self.signed_max(expr).is_negative()
+    }
+
+    pub(super) fn is_non_zero(&mut self, expr: Scev) -> bool {
+        let expr = if self.kind(expr) == Kind::SExt { self.first(expr) } else { expr };
+        !self.unsigned_min(expr).is_zero()
+    }
+
+    pub(super) fn known_bits(&self, value: Value) -> KnownBits {
+        self.facts(value).known_bits(value)
+    }
+
+    fn facts(&self, value: Value) -> Facts<'_> {
+        Facts::at(self.f.view(), &self.loops.dominance, value.as_inst())
+    }
+
+    pub(super) fn min_trailing_zeros(&mut self, expr: Scev) -> u32 {
+        self.multiple(expr).trailing_zeros()
+    }
+
+    /// The largest constant known to divide `expr`; zero if it is zero.
+    fn multiple(&mut self, expr: Scev) -> ApInt {
+        if let Some(known) = self.as_constant(expr).or(self.nodes[expr].known.multiple.as_ref()) {
+            return known.clone();
+        }
+        let (bits, parts) = (self.bits(expr), self.operands(expr));
+        let power = |zeros: u32| {
+            if zeros < bits { ApInt::one_bit_set(bits, zeros) } else { ApInt::zero(bits) }
+        };
+        let (kind, is_exact) = (self.kind(expr), self.flags(expr).contains(NoWrap::UNSIGNED));
+        let multiple = match kind {
+            Kind::Unknown(value) => power(self.known_bits(value).min_trailing_zeros()),
+            Kind::UDiv => ApInt::one(bits),
+            Kind::ZExt => self.multiple(parts[0]).zext(bits),
+            Kind::Mul if is_exact => {
+                parts.iter().fold(ApInt::one(bits), |product, &part| product * self.multiple(part))
+            }
+            Kind::Mul => power(parts.iter().map(|&part| self.min_trailing_zeros(part)).sum()),
+            _ if is_exact => parts
+                .iter()
+                .fold(ApInt::zero(bits), |common, &part| gcd(common, self.multiple(part))),
+            _ => power(parts.iter().map(|&part| self.min_trailing_zeros(part)).min().unwrap_or(0)),
+        };
+        self.nodes[expr].known.multiple = Some(multiple.clone());
+        multiple
+    }
+
+    /// Where several ranges would do, the one that does not wrap as `signed` says.
+    pub(crate) fn range(&mut self, expr: Scev, signed: bool) -> ConstantRange {
+        if let Some(value) = self.as_constant(expr) {
+            return ConstantRange::single(value.clone());
+        } else if let Some(known) = &self.nodes[expr].known.ranges[usize::from(signed)] {
+            return known.clone();
+        }
+        let (bits, multiple) = (self.bits(expr), self.multiple(expr));
+        let aligned = match multiple.trailing_zeros() {
+            zeros if multiple.is_one() || signed && zeros == 0 => ConstantRange::full(bits),
+            _ if multiple.is_zero() => ConstantRange::single(multiple),
+            zeros if signed => ConstantRange::inclusive(
+                ApInt::signed_min(bits),
+                ApInt::signed_max(bits).lshr(zeros).shl(zeros),
+            ),
+            _ => ConstantRange::new(ApInt::zero(bits), -ApInt::all_ones(bits).urem(&multiple)),
+        };
+        let range =
+            self.nested(|this| this.narrow(expr, signed, aligned.clone())).unwrap_or(aligned);
+        self.nodes[expr].known.ranges[usize::from(signed)] = Some(range.clone());
+        range
+    }
+
+    fn narrow(&mut self, expr: Scev, signed: bool, known: ConstantRange) -> ConstantRange {
+        let (bits, kind, flags, parts) =
+            (self.bits(expr), self.kind(expr), self.flags(expr), self.operands(expr));
+        match kind {
+            Kind::Recurrence(id) => return self.recurrence_range(expr, id, signed, known),
+            Kind::Unknown(value) => return self.value_range(value, signed, known),
+            _ => {}
+        }
+        let first = self.range(parts[0], signed);
+        let derived = match kind {
+            Kind::Trunc => first.trunc(bits),
+            Kind::ZExt => first.zext(bits),
+            Kind::SExt => first.sext(bits),
+            _ => parts[1..].iter().fold(first, |left, &part| {
+                let right = self.range(part, signed);
+                match kind {
+                    Kind::Add => {
+                        let (nuw, nsw) =
+                            (flags.contains(NoWrap::UNSIGNED), flags.contains(NoWrap::SIGNED));
+                        left.add_no_wrap(&right, nuw, nsw, preference(signed))
+                    }
+                    Kind::Mul => left.multiply(&right),
+                    Kind::UDiv => left.udiv(&right),
+                    Kind::UMax => left.umax(&right),
+                    Kind::SMax => left.smax(&right),
+                    Kind::UMin => left.umin(&right),
+                    _ => left.smin(&right),
+                }
+            }),
+        };
+        known.intersect(&derived, preference(signed))
+    }
+
+    fn recurrence_range(
+        &mut self,
+        expr: Scev,
+        id: LoopId,
+        signed: bool,
+        mut known: ConstantRange,
+    ) -> ConstantRange {
+        let (bits, parts) = (self.bits(expr), self.operands(expr));
+        let mut keep = |range: ConstantRange| known = known.intersect(&range, preference(signed));
+        if self.flags(expr).contains(NoWrap::UNSIGNED) {
+            keep(ConstantRange::new(self.unsigned_min(parts[0]), ApInt::zero(bits)));
+        }
+        if self.flags(expr).contains(NoWrap::SIGNED) {
+            if parts[1..].iter().all(|&part| self.is_non_negative(part)) {
+                keep(ConstantRange::new(self.signed_min(parts[0]), ApInt::signed_min(bits)));
+            } else if parts[1..].iter().all(|&part| !self.signed_max(part).is_strictly_positive()) {
+                keep(ConstantRange::inclusive(ApInt::signed_min(bits), self.signed_max(parts[0])));
+            }
+        }
+        if let [start, step] = parts[..]
+            && let Some(count) = self.max_backedges(id).filter(|count| count.is_int_n(bits))
+        {
+            let count = count.zext_or_trunc(bits);
+            let (starts, steps) = (self.range(start, true), self.range(step, true));
+            let [down, up] = [steps.signed_min(), steps.signed_max()]
+                .map(|step| swept(&starts, step, &count, true));
+            let unsigned = swept(&self.range(start, false), self.unsigned_max(step), &count, false);
+            keep(down.union(&up, Prefer::Smallest).intersect(&unsigned, Prefer::Smallest));
+        }
+        known
+    }
+
+    fn value_range(
+        &mut self,
+        value: Value,
+        signed: bool,
+        mut known: ConstantRange,
+    ) -> ConstantRange {
+        let bits = known.bits();
+        let mut keep = |range: ConstantRange| known = known.intersect(&range, preference(signed));
+        if let Some(declared) = declared_range(self.f.view(), value) {
+            keep(declared);
+        }
+        if bits <= u128::BITS {
+            let mut known_bits = self.known_bits(value);
+            let sign_bits = if self.f.cx.is_int(self.f.type_of(value)) {
+                self.facts(value).sign_bits(value)
+            } else {
+                1
+            };
+            let signs = crate::num::high_mask(bits, sign_bits);
+            if known_bits.zero & signs != 0 {
+                known_bits = known_bits.with_zeros(signs);
+            } else if known_bits.one & signs != 0 {
+                known_bits = known_bits.with_ones(signs);
+            }
+            keep(ConstantRange::from_known_bits(known_bits, false));
+            let [least, most] = [ApInt::signed_min(bits), ApInt::signed_max(bits)]
+                .map(|limit| limit.ashr(sign_bits - 1));
+            keep(ConstantRange::inclusive(least, most));
+        }
+        if !signed && let Some(size) = self.object_size(value).filter(|&size| size > 1) {
+            // An object ends before the address space does.
+            let last = ApInt::all_ones(bits) - size;
+            let zeros = self.known_bits(value).min_trailing_zeros().min(bits - 1);
+            let is_non_null = crate::opt::analysis::is_known_non_zero(self.f.view(), value);
+            let first =
+                if is_non_null { ApInt::one_bit_set(bits, zeros) } else { ApInt::zero(bits) };
+            keep(ConstantRange::inclusive(first, last.lshr(zeros).shl(zeros)));
+        }
+        if let Some(phi) = value.as_inst().filter(|&inst| self.f[inst].op == Op::Phi)
+            && self.in_progress.insert(value)
+        {
+            keep(self.incoming_range(phi, signed));
+            self.in_progress.remove(&value);
+        }
+        known
+    }
+
+    fn incoming_range(&mut self, phi: InstId, signed: bool) -> ConstantRange {
+        let mut all = ConstantRange::empty(self.f.cx.scalar_bits(self.f[phi].ty));
+        for index in 0..self.f.operands(phi).len() {
+            let incoming = self.get(self.f.operand(phi, index));
+            all = all.union(&self.range(incoming, signed), Prefer::Smallest);
+            if all.is_full() {
+                break;
+            }
+        }
+        if all.is_empty() { all.inverse() } else { all }
+    }
+
+    /// The bytes known to lie behind a pointer.
+    fn object_size(&self, value: Value) -> Option<u64> {
+        let f = self.f.view();
+        match value {
+            Value::Arg(index) => f.param_attrs(index as usize).int(Attr::Dereferenceable),
+            _ => crate::opt::analysis::object_size(f, value),
+        }
+    }
+
+    /// Adds the flags that the ranges of an affine recurrence prove. LLVM: `proveNoWrapViaConstantRanges`.
+    pub(super) fn prove_no_wrap_by_ranges(&mut self, recurrence: Scev) {
+        let Some((_, step, id)) = self.as_affine(recurrence) else { return };
+        let mut proven = NoWrap::NONE;
+        if !self.flags(recurrence).contains(NoWrap::SELF)
+            && let Some(count) = self.max_backedges(id)
+        {
+            let step_bits = self
+                .signed_min(step)
+                .significant_bits()
+                .max(self.signed_max(step).significant_bits());
+            proven |=
+                NoWrap::SELF.only_if(count.active_bits() + step_bits <= self.bits(recurrence));
+        }
+        for signed in [true, false] {
+            if !self.flags(recurrence).contains(NoWrap::of(signed)) {
+                let values = self.range(recurrence, signed);
+                let fits = no_wrap_region(Op::Add, &self.range(step, signed), signed)
+                    .contains_range(&values);
+                proven |= NoWrap::of(signed).only_if(fits);
+            }
+        }
+        self.add_flags(recurrence, proven);
+    }
+}
+
+/// The values passed in `count` steps from any of `starts`. LLVM: `getRangeForAffineARHelper`.
+fn swept(starts: &ConstantRange, step: ApInt, count: &ApInt, signed: bool) -> ConstantRange {
+    if step.is_zero() || count.is_zero() || starts.is_full() || starts.is_empty() {
+        return starts.clone();
+    }
+    let descends = signed && step.is_negative();
+    let (distance, overflows) = if signed { step.abs() } else { step }.umul_ov(count);
+    let (first, last) = (starts.lower().clone(), starts.upper() - 1);
+    let end = if descends { &first - distance } else { &last + distance };
+    match () {
+        () if overflows || starts.contains(&end) => ConstantRange::full(starts.bits()),
+        () if descends => ConstantRange::inclusive(end, last),
+        () => ConstantRange::inclusive(first, end),
+    }
+}
+
+fn gcd(mut a: ApInt, mut b: ApInt) -> ApInt {
+    while !b.is_zero() {
+        (b, a) = (a.urem(&b), b);
+    }
+    a
+}
