@@ -6,6 +6,7 @@
 
 mod analysis;
 mod build;
+mod combine;
 mod env;
 mod graph;
 mod legality;
@@ -16,6 +17,7 @@ mod select;
 use std::fmt::Write;
 
 use self::build::{BlockState, Builder, FunctionState};
+use self::combine::Level;
 pub(crate) use self::env::Env;
 pub(crate) use self::graph::*;
 pub(crate) use self::legality::{Action, TypeAction};
@@ -114,19 +116,4 @@ fn lower(builder: &mut Builder, log: &mut Option<&mut String>) -> Result<()> {
     select::run(builder.dag)?;
     show("isel", builder.dag);
     Ok(())
-}
-
-use self::combine::Level;
-mod combine {
-    use super::*;
-    pub(super) enum Level {
-        BeforeTypes,
-        AfterTypes,
-        AfterVectors,
-        AfterOperations,
-    }
-    pub(super) fn run(dag: &mut Dag, _: Level) -> Result<()> {
-        dag.remove_dead_nodes();
-        Ok(())
-    }
 }

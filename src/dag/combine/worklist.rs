@@ -1,0 +1,164 @@
+//! The order in which nodes are visited, and the edits that keep it up to date.
+//!
+//! The list is a stack that holds a node at most once: queueing a node again does not move it.
+//! Nodes that a rule made or queued but left unused are deleted before the next visit, because
+//! they would count as users of their operands.
+
+use super::prelude::*;
+use crate::dag::AsNode;
+use crate::entity::Entity;
+
+#[derive(Clone, Copy, Default)]
+struct State {
+    queued: bool,
+    visited: bool,
+    suspect: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Worklist {
+    stack: Vec<NodeId>,
+    states: Vec<State>,
+    /// Nodes that may be unused. LLVM: `PruningList`.
+    suspects: Vec<NodeId>,
+    doomed: Vec<NodeId>,
+}
+
+impl Worklist {
+    /// Suspects the nodes created since the last call, given how many there are now.
+    #[inline]
+    fn notice(&mut self, num_ids: usize) {
+        if self.states.len() < num_ids {
+            self.suspects.extend((self.states.len()..num_ids).map(NodeId::new));
+            self.states.resize(num_ids, State { suspect: true, ..State::default() });
+        }
+    }
+
+    #[inline]
+    fn push(&mut self, node: NodeId, suspect: bool) {
+        let state = &mut self.states[node.index()];
+        if suspect && !std::mem::replace(&mut state.suspect, true) {
+            self.suspects.push(node);
+        }
+        if !std::mem::replace(&mut state.queued, true) {
+            self.stack.push(node);
+        }
+    }
+}
+
+impl Combiner<'_> {
+    pub(super) fn queue_all(&mut self) {
+        self.worklist.states.resize(self.dag.num_ids(), State::default());
+        self.worklist.stack.reserve(self.dag.num_ids());
+        for node in self.dag.nodes() {
+            self.worklist.push(node, self.dag.is_unused(node));
+        }
+    }
+
+    /// LLVM: `AddToWorklist`.
+    pub(super) fn queue(&mut self, node: impl AsNode) {
+        if !self.for_legalizer && self.op(node) != Handle {
+            self.worklist.notice(self.dag.num_ids());
+            self.worklist.push(node.id(), true);
+        }
+    }
+
+    pub(super) fn queue_users(&mut self, node: impl AsNode) {
+        self.worklist.notice(self.dag.num_ids());
+        for user in self.dag.users(node).filter(|&user| self.dag.op(user) != Handle) {
+            self.worklist.push(user, true);
+        }
+    }
+
+    pub(super) fn queue_with_users(&mut self, node: impl AsNode) {
+        self.queue_users(node);
+        self.queue(node);
+    }
+
+    /// Queues the operands that have never been visited.
+    pub(super) fn queue_new_operands(&mut self, node: NodeId) {
+        self.worklist.notice(self.dag.num_ids());
+        for operand in self.dag.operands(node) {
+            let state = self.worklist.states[operand.node.index()];
+            if state.queued || !state.visited {
+                self.worklist.push(operand.node, true);
+            }
+        }
+    }
+
+    pub(super) fn next_queued(&mut self) -> Option<NodeId> {
+        self.worklist.notice(self.dag.num_ids());
+        while let Some(node) = self.worklist.suspects.pop() {
+            self.worklist.states[node.index()].suspect = false;
+            self.delete_if_unused(node);
+        }
+        let node = std::iter::from_fn(|| self.worklist.stack.pop())
+            .find(|&node| !self.dag.is_deleted(node))?;
+        let state = &mut self.worklist.states[node.index()];
+        (state.queued, state.visited) = (false, true);
+        Some(node)
+    }
+
+    fn is_dead(&self, node: NodeId) -> bool {
+        self.is_unused(node) && !matches!(self.op(node), Deleted | EntryToken | Handle)
+    }
+
+    /// Deletes an unused node and what only it used, and queues the operands that remain.
+    /// LLVM: `recursivelyDeleteUnusedNodes`.
+    pub(super) fn delete_if_unused(&mut self, node: NodeId) -> bool {
+        if !self.is_dead(node) {
+            return false;
+        }
+        self.worklist.doomed.push(node);
+        while let Some(node) = self.worklist.doomed.pop() {
+            if !self.is_dead(node) {
+                self.queue(node);
+                continue;
+            }
+            for operand in self.dag.operands(node) {
+                if !self.worklist.doomed.contains(&operand.node) {
+                    self.worklist.doomed.push(operand.node);
+                }
+            }
+            self.dag.delete(node);
+        }
+        true
+    }
+
+    /// Deletes a node if it is unused, and queues the operands that may die with it.
+    /// LLVM: `deleteAndRecombine`.
+    pub(super) fn retire(&mut self, node: NodeId) {
+        if !self.is_dead(node) {
+            return;
+        }
+        for index in 0..self.operands(node).len() {
+            let operand = self.operand(node, index);
+            if self.node_has_one_use(operand) || self.num_values(operand) > 1 {
+                self.queue(operand);
+            }
+        }
+        self.dag.delete(node);
+    }
+
+    /// Replaces all results of a node, and gives the value that tells so. LLVM: `CombineTo`.
+    pub(super) fn replace(&mut self, old: Value, new: &[Value]) -> Option<Value> {
+        self.dag.replace_results(old.node, new);
+        for &value in new {
+            self.queue_with_users(value);
+        }
+        self.retire(old.node);
+        Some(old)
+    }
+
+    /// Like [`Self::replace`], but the new values and their users are not queued.
+    pub(super) fn replace_quietly(&mut self, old: Value, new: &[Value]) -> Option<Value> {
+        self.dag.replace_results(old.node, new);
+        self.retire(old.node);
+        Some(old)
+    }
+
+    /// Moves the users of one load's chain to another's.
+    pub(super) fn move_chain(&mut self, old_load: Value, new_load: Value) {
+        self.dag.replace_value(old_load.result(1), new_load.result(1));
+    }
+}
