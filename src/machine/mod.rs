@@ -4,13 +4,17 @@
 //! passes leave PTX instructions, inline assembly and `IMPLICIT_DEF`s. No registers are
 //! allocated: PTX has as many as it needs.
 
+mod branch;
 mod cfg;
 mod def_use;
 mod dump;
+mod expression;
 mod function;
 mod inst;
 pub(crate) mod pass;
 mod query;
+mod reaching;
+mod ssa_update;
 
 pub(crate) use function::{Block, FrameIndex, InlineAsmId, Inst, MachineFunction, NameId, VReg};
 pub(crate) use inst::{AsmOperand, InlineAsm, MemFlags, Op, Operand, Symbol};

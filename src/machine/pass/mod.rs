@@ -1,12 +1,27 @@
 //! The machine passes, under LLVM's names and in its order.
 
+mod branch_folding;
+mod coalesce;
 mod copies;
+mod cse;
+mod dead_code;
 mod forward_params;
 mod frame;
 mod image_handles;
+mod implicit_defs;
+mod licm;
+mod local_addresses;
+mod opt_phis;
+mod peephole;
+mod phi_edges;
 mod phi_elimination;
+mod placement;
 mod proxy_regs;
+mod sink;
+mod stack_coloring;
+mod tail_duplication;
 mod two_address;
+mod unreachable_blocks;
 
 use std::fmt::Write;
 
@@ -20,6 +35,12 @@ pub(crate) struct Context<'a> {
     pub(crate) options: &'a Options,
     /// The function's place among the definitions, which names its depot.
     pub(crate) position: usize,
+}
+
+impl Context<'_> {
+    fn optimizes_for_size(&self) -> bool {
+        self.f.attrs().has(Attr::OptSize) || self.f.attrs().has(Attr::MinSize)
+    }
 }
 
 /// Which functions a pass runs on.
@@ -44,12 +65,28 @@ const fn pass(name: &'static str, when: When, run: fn(&mut MachineFunction, &Con
 
 const PASSES: &[Pass] = &[
     pass("nvptx-replace-image-handles", When::Always, image_handles::run),
+    pass("early-tailduplication", When::Optional, tail_duplication::run),
+    pass("opt-phis", When::Optional, opt_phis::run),
+    pass("stack-coloring", When::Optimizing, stack_coloring::run),
+    pass("dead-mi-elimination", When::Optional, dead_code::run),
+    pass("early-machinelicm", When::Optional, licm::run),
+    pass("machine-cse", When::Optional, cse::run),
+    pass("machine-sink", When::Optional, sink::run),
+    pass("peephole-opt", When::Optional, peephole::run),
     pass("nvptx-forward-params", When::Always, forward_params::run),
     pass("nvptx-proxyreg-erasure", When::Always, proxy_regs::run),
+    pass("processimpdefs", When::Optimizing, implicit_defs::run),
+    pass("unreachable-mbb-elimination", When::Optimizing, unreachable_blocks::run),
+    // In LLVM, the first step of the next pass.
+    pass("split-phi-edges", When::Optimizing, phi_edges::run),
     pass("phi-node-elimination", When::Always, phi_elimination::run),
     pass("twoaddressinstruction", When::Always, two_address::run),
+    pass("register-coalescer", When::Optimizing, coalesce::run),
     pass("nvptx-prolog-epilog", When::Always, frame::run),
+    pass("nvptx-peephole", When::Optional, local_addresses::run),
+    pass("branch-folder", When::Optional, branch_folding::run),
     pass("postrapseudos", When::Always, copies::run),
+    pass("block-placement", When::Optional, placement::run),
 ];
 
 /// The name of the stage that makes machine functions.

@@ -1,0 +1,214 @@
+//! Reuses an equal instruction from a dominating place. LLVM: `MachineCSE`.
+//!
+//! First, an instruction that two blocks compute on one path is also put in their common
+//! dominator, so that both become redundant.
+
+use smallvec::{SmallVec, smallvec};
+
+use super::Context;
+use crate::cfg::BlockFrequencies;
+use crate::ir::{self, Attr, Func};
+use crate::machine::def_use::DefUse;
+use crate::machine::expression::ExpressionMap;
+use crate::machine::query::Flow;
+use crate::machine::{Block, Inst, MachineFunction, Op, Operand, VReg};
+use crate::mc::OpcodeFlags;
+
+/// Past this many uses of a register, reusing it is assumed to lengthen its life.
+const MAX_COMPARED_USES: usize = 1024;
+/// Past this many blocks, a search assumes that it would have arrived.
+const MAX_SEARCHED_BLOCKS: usize = 32;
+
+pub(super) fn run(mf: &mut MachineFunction, context: &Context) {
+    let flow = mf.flow();
+    let mut order = Vec::new();
+    let mut pending = vec![mf.entry()];
+    while let Some(block) = pending.pop() {
+        order.push(block);
+        pending.extend(flow.dominators.children(block));
+    }
+    let mut cse = Cse { index: DefUse::new(mf), mf, flow: &flow };
+    if order.len() > 2 {
+        cse.hoist_partial_redundancies(&order, context.f);
+    }
+    cse.eliminate(&order);
+}
+
+struct Cse<'a> {
+    mf: &'a mut MachineFunction,
+    index: DefUse,
+    flow: &'a Flow,
+}
+
+/// For each expression, the instructions that have computed it, the latest last.
+type Available = ExpressionMap<SmallVec<[Inst; 2]>>;
+
+impl Cse<'_> {
+    fn is_candidate(&self, inst: Inst) -> bool {
+        matches!(self.mf[inst].op, Op::Ptx(_)) && self.mf.can_move(inst, true)
+    }
+
+    /// LLVM: `PerformSimplePRE`.
+    fn hoist_partial_redundancies(&mut self, order: &[Block], f: Func) {
+        let mut first_seen = ExpressionMap::default();
+        let mut frequencies: Option<BlockFrequencies<Block>> = None;
+        for &block in order {
+            let mut next = self.mf[block].first();
+            while let Some(inst) = next {
+                let mf = &*self.mf;
+                next = mf[inst].next();
+                let excluded = OpcodeFlags::NOT_DUPLICABLE
+                    | OpcodeFlags::MAY_LOAD
+                    | OpcodeFlags::CHEAP_AS_A_MOVE;
+                if !self.is_candidate(inst) || mf.is(inst, excluded) || mf.defs(inst).count() != 1 {
+                    continue;
+                }
+                let Some(earlier) = first_seen.get_mut(mf, inst) else {
+                    first_seen.insert(mf, inst, block);
+                    continue;
+                };
+                let common = self.flow.dominators.common_dominator(block, *earlier);
+                let Some(common) = common.filter(|common| common != earlier) else { continue };
+                let frequencies = frequencies.get_or_insert_with(|| self.flow.frequencies(mf));
+                let apart = frequencies.get(block).saturating_add(frequencies.get(*earlier));
+                let on_one_path = |(a, b)| may_reach(f, a, b) || may_reach(f, b, a);
+                if frequencies.get(common) > apart && !f.attrs().has(Attr::MinSize)
+                    || !mf[*earlier].source.zip(mf[block].source).is_some_and(on_one_path)
+                    || mf.is(inst, OpcodeFlags::CONVERGENT)
+                {
+                    continue;
+                }
+                let old = mf.result(inst);
+                let new = self.mf.new_vreg(self.mf.class(old));
+                if self.is_profitable(new, old, common, inst) {
+                    let copy = self.mf.clone_inst(inst);
+                    self.mf.operands_mut(copy)[0] = Operand::Def(new);
+                    self.mf[copy].origin = None;
+                    self.index.insert(self.mf, common, self.mf.first_terminator(common), copy);
+                    *earlier = common;
+                }
+            }
+        }
+    }
+
+    /// LLVM: `PerformCSE`.
+    fn eliminate(&mut self, order: &[Block]) {
+        let mut available = Available::default();
+        for &block in order {
+            let mut next = self.mf[block].first();
+            while let Some(inst) = next {
+                next = self.mf[inst].next();
+                if !self.is_candidate(inst) {
+                    continue;
+                }
+                if let Some(equal) = self.find_equal(&mut available, inst)
+                    && self.reuse(equal, inst)
+                {
+                    continue;
+                }
+                match available.get_mut(self.mf, inst) {
+                    Some(insts) => insts.push(inst),
+                    None => available.insert(self.mf, inst, smallvec![inst]),
+                }
+            }
+        }
+    }
+
+    fn find_equal(&mut self, available: &mut Available, inst: Inst) -> Option<Inst> {
+        let block = self.mf.block_of(inst);
+        let dominators = &self.flow.dominators;
+        let mut look_up = |mf: &MachineFunction| {
+            // Blocks come in pre-order, so one that does not dominate is done with for good.
+            let insts = available.get_mut(mf, inst)?;
+            while insts.last().is_some_and(|&last| !dominators.dominates(mf.block_of(last), block))
+            {
+                insts.pop();
+            }
+            insts.last().copied()
+        };
+        let mut found = look_up(self.mf);
+        if found.is_none() && propagate_copies(self.mf, &mut self.index, inst) {
+            found = look_up(self.mf);
+        }
+        let first = self.mf.defs(inst).count();
+        if found.is_none()
+            && self.mf.is(inst, OpcodeFlags::COMMUTABLE)
+            && let [Operand::Use(_), Operand::Use(_), ..] = self.mf.operands(inst)[first..]
+        {
+            // The operands stay swapped if a match is found, even one that is not used.
+            self.mf.operands_mut(inst).swap(first, first + 1);
+            found = look_up(self.mf);
+            if found.is_none() {
+                self.mf.operands_mut(inst).swap(first, first + 1);
+            }
+        }
+        found
+    }
+
+    /// Replaces `inst` by `equal`, if that pays.
+    fn reuse(&mut self, equal: Inst, inst: Inst) -> bool {
+        let mf = &*self.mf;
+        let home = mf.block_of(equal);
+        let pairs: SmallVec<[_; 4]> = mf.defs(equal).zip(mf.defs(inst)).collect();
+        if mf.is(inst, OpcodeFlags::CONVERGENT) && home != mf.block_of(inst)
+            || !pairs.iter().all(|&(new, old)| self.is_profitable(new, old, home, inst))
+        {
+            return false;
+        }
+        self.index.erase(self.mf, inst);
+        pairs.into_iter().for_each(|(new, old)| self.index.replace_uses(self.mf, old, new));
+        true
+    }
+
+    /// Whether `new`, from the block `home`, should stand for the result `old` of `inst`.
+    fn is_profitable(&self, new: VReg, old: VReg, home: Block, inst: Inst) -> bool {
+        let (mf, block) = (&*self.mf, self.mf.block_of(inst));
+        let (new_users, old_users) = (self.index.users(new), self.index.users(old));
+        if new_users.len() <= MAX_COMPARED_USES && old_users.iter().all(|u| new_users.contains(u)) {
+            return true;
+        }
+        let is_near = home == block || mf[home].has_successor(block);
+        let is_constant = mf.uses(inst).next().is_none();
+        if mf.is(inst, OpcodeFlags::CHEAP_AS_A_MOVE) && !is_near
+            || is_constant && old_users.iter().all(|&user| mf[user].op == Op::Copy)
+        {
+            return false;
+        }
+        new_users.iter().rev().any(|&user| mf.block_of(user) == block)
+            || new_users.iter().all(|&user| mf[user].op != Op::Phi)
+    }
+}
+
+/// Makes `inst` read the sources of the copies that it reads.
+fn propagate_copies(mf: &mut MachineFunction, index: &mut DefUse, inst: Inst) -> bool {
+    let mut changed = false;
+    for position in 0..mf.operands(inst).len() {
+        if let Some(copy) = mf.operands(inst)[position].as_use().and_then(|reg| index.def(reg))
+            && let Some((to, from)) = mf.as_copy(copy)
+        {
+            index.set_operand(mf, inst, position, Operand::Use(from));
+            if index.users(to).is_empty() {
+                index.erase(mf, copy);
+            }
+            changed = true;
+        }
+    }
+    changed
+}
+
+/// LLVM: `isPotentiallyReachable`, without dominators or loops.
+fn may_reach(f: Func, from: ir::BlockId, to: ir::BlockId) -> bool {
+    let mut visited = SmallVec::<[_; MAX_SEARCHED_BLOCKS]>::new();
+    let mut pending = vec![from];
+    while let Some(block) = pending.pop() {
+        if visited.contains(&block) {
+            continue;
+        }
+        visited.push(block);
+        if block == to || visited.len() == MAX_SEARCHED_BLOCKS {
+            return true;
+        }
+        pending.extend(f.successors(block));
+    }
+    false
+}

@@ -1,0 +1,166 @@
+//! Orders the blocks so that likely edges fall through. LLVM: `MachineBlockPlacement`, without
+//! profile data and without tail duplication, which a structured target forbids.
+//!
+//! Blocks are joined into chains: each loop, from the innermost, becomes one chain, and at last the
+//! function does. No block falls through from a branch that cannot be rewritten, so every block
+//! starts as a chain of its own.
+
+mod loops;
+mod successor;
+
+use super::Context;
+use crate::cfg::{BlockFrequencies, LoopId};
+use crate::entity::EntityVec;
+use crate::machine::query::Flow;
+use crate::machine::{Block, MachineFunction};
+
+pub(super) fn run(mf: &mut MachineFunction, context: &Context) {
+    if mf[mf.entry()].next().is_none() {
+        return;
+    }
+    let flow = mf.flow();
+    let order = Placement::new(mf, &flow).order(context.optimizes_for_size());
+    let followers: Vec<_> = order.iter().map(|&block| mf[block].next()).collect();
+    for &block in &order {
+        mf.unlink_block(block);
+        mf.link_block(None, block);
+    }
+    for (block, followed_by) in order.into_iter().zip(followers) {
+        mf.update_branch(block, followed_by);
+    }
+}
+
+entity!(
+    /// Blocks that stay together. It has the number of the block that it started with.
+    struct ChainId, "chain"
+);
+
+#[derive(Default)]
+struct Chain {
+    blocks: Vec<Block>,
+    /// The edges from other chains of the region that are not placed yet.
+    waiting_for: u32,
+}
+
+struct Placement<'a> {
+    mf: &'a MachineFunction,
+    flow: &'a Flow,
+    frequencies: BlockFrequencies<Block>,
+    chains: EntityVec<ChainId, Chain>,
+    chain_of: EntityVec<Block, ChainId>,
+    /// The loop whose blocks are being chained, or else the whole function.
+    region: Option<LoopId>,
+    /// The heads of the chains whose predecessors are all placed.
+    ready: Vec<Block>,
+    /// Successors that were settled ahead of time.
+    promised: EntityVec<Block, Option<Block>>,
+}
+
+impl<'a> Placement<'a> {
+    fn new(mf: &'a MachineFunction, flow: &'a Flow) -> Self {
+        let (mut chains, mut chain_of) = (EntityVec::default(), EntityVec::default());
+        for block in mf.blocks.keys() {
+            chain_of.push(chains.push(Chain { blocks: vec![block], waiting_for: 0 }));
+        }
+        let (frequencies, promised) =
+            (flow.frequencies(mf), EntityVec::filled(mf.block_count(), None));
+        Self { mf, flow, frequencies, chains, chain_of, region: None, ready: Vec::new(), promised }
+    }
+
+    fn order(mut self, for_size: bool) -> Vec<Block> {
+        let loops = &self.flow.loops;
+        // Reversed, this visits each loop after its children, and siblings in order.
+        let (mut outer_first, mut pending) = (Vec::new(), loops.outermost().to_vec());
+        while let Some(id) = pending.pop() {
+            outer_first.push(id);
+            pending.extend(loops.children(id));
+        }
+        outer_first.into_iter().rev().for_each(|id| self.chain_loop(id, for_size));
+
+        self.region = None;
+        let entry = self.mf.entry();
+        self.chain_region(entry, self.flow.cfg.layout(), None);
+        std::mem::take(&mut self.chains[self.chain_of[entry]].blocks)
+    }
+
+    fn in_region(&self, block: Block) -> bool {
+        self.region.is_none_or(|id| self.flow.loops.contains(id, block))
+    }
+
+    fn chain(&self, block: Block) -> &Chain {
+        &self.chains[self.chain_of[block]]
+    }
+
+    fn is_head(&self, block: Block) -> bool {
+        self.chain(block).blocks.first() == Some(&block)
+    }
+
+    fn is_tail(&self, block: Block) -> bool {
+        self.chain(block).blocks.last() == Some(&block)
+    }
+
+    fn same_chain(&self, a: Block, b: Block) -> bool {
+        self.chain_of[a] == self.chain_of[b]
+    }
+
+    fn edge_frequency(&self, from: Block, to: Block) -> u64 {
+        self.mf[from].probability_of(to).scale(self.frequencies.get(from))
+    }
+
+    /// Joins all of `blocks` to the chain of `top`. LLVM: `fillWorkLists` and `buildChain`.
+    fn chain_region(&mut self, top: Block, blocks: &[Block], counted: Option<ChainId>) {
+        self.ready.clear();
+        let mut counted = rustc_hash::FxHashSet::from_iter(counted);
+        for &block in blocks {
+            let id = self.chain_of[block];
+            if !counted.insert(id) {
+                continue;
+            }
+            let entering = self.chains[id].blocks.iter().flat_map(|&b| self.mf[b].predecessors());
+            let count = entering.filter(|&&p| self.in_region(p) && self.chain_of[p] != id).count();
+            self.chains[id].waiting_for += count as u32;
+            if self.chains[id].waiting_for == 0 {
+                self.ready.push(self.chains[id].blocks[0]);
+            }
+        }
+
+        let id = self.chain_of[top];
+        self.release_successors(id, top);
+        let mut unplaced = blocks.iter();
+        loop {
+            let last = self.chains[id].blocks[self.chains[id].blocks.len() - 1];
+            let next = self.best_successor(last).or_else(|| self.hottest_ready(id));
+            let next =
+                next.or_else(|| unplaced.find(|&&block| self.chain_of[block] != id).copied());
+            let Some(joined) = next.map(|next| self.chain_of[next]) else { return };
+            self.chains[joined].waiting_for = 0;
+            self.release_successors(joined, top);
+            let blocks = std::mem::take(&mut self.chains[joined].blocks);
+            blocks.iter().for_each(|&block| self.chain_of[block] = id);
+            self.chains[id].blocks.extend(blocks);
+        }
+    }
+
+    /// Notes that a chain is placed. LLVM: `markChainSuccessors`.
+    fn release_successors(&mut self, placed: ChainId, top: Block) {
+        for position in 0..self.chains[placed].blocks.len() {
+            for successor in self.mf[self.chains[placed].blocks[position]].successors() {
+                let id = self.chain_of[successor];
+                if !self.in_region(successor) || id == placed || successor == top {
+                    continue;
+                }
+                let chain = &mut self.chains[id];
+                if chain.waiting_for == 1 {
+                    self.ready.push(chain.blocks[0]);
+                }
+                chain.waiting_for = chain.waiting_for.saturating_sub(1);
+            }
+        }
+    }
+
+    fn hottest_ready(&mut self, current: ChainId) -> Option<Block> {
+        self.ready.retain(|&block| self.chain_of[block] != current);
+        // The first of the hottest.
+        self.ready.iter().rev().copied().max_by_key(|&block| self.frequencies.get(block))
+    }
+}

@@ -1,0 +1,45 @@
+//! Removes the blocks that cannot run and the PHIs of one edge, and numbers the blocks anew.
+//! LLVM: `UnreachableMachineBlockElim`.
+
+use super::Context;
+use crate::entity::EntityVec;
+use crate::machine::def_use::DefUse;
+use crate::machine::{Inst, MachineFunction, Op, Operand};
+
+pub(super) fn run(mf: &mut MachineFunction, _: &Context) {
+    let mut is_reachable = EntityVec::filled(mf.block_count(), false);
+    mf.cfg().pre_order().into_iter().for_each(|block| is_reachable[block] = true);
+    for block in mf.layout().filter(|&block| !is_reachable[block]).collect::<Vec<_>>() {
+        mf.remove_block(block);
+    }
+    mf.renumber_blocks();
+
+    let mut trivial: Vec<Inst> = mf.layout().flat_map(|block| mf.phis(block)).collect();
+    let mut is_predecessor = EntityVec::filled(mf.block_count(), None);
+    let mut marked = None;
+    trivial.retain(|&phi| {
+        let block = mf[phi].block();
+        if std::mem::replace(&mut marked, block) != block {
+            mf[mf.block_of(phi)].predecessors().iter().for_each(|&p| is_predecessor[p] = block);
+        }
+        for position in (2..mf.operands(phi).len()).step_by(2).rev() {
+            if mf.operands(phi)[position].as_block().is_some_and(|p| is_predecessor[p] != block) {
+                mf.remove_operands(phi, position - 1, 2);
+            }
+        }
+        mf.operands(phi).len() == 3
+    });
+    if trivial.is_empty() {
+        return;
+    }
+    let mut index = DefUse::new(mf);
+    for phi in trivial {
+        // One whose value is undefined is left for PHI elimination.
+        if let (Op::Phi, &[Operand::Def(to), Operand::Use(from), _]) =
+            (mf[phi].op, mf.operands(phi))
+        {
+            index.erase(mf, phi);
+            index.replace_uses(mf, to, from);
+        }
+    }
+}
