@@ -237,7 +237,7 @@ impl Env {
 
     /// LLVM: `isCondCodeLegal`. Predicates cannot be ordered.
     pub(crate) fn is_cond_legal(&self, cond: Cond, vt: Vt) -> bool {
-        vt != Vt::I1 || !(cond.is_signed() || cond.is_unsigned())
+        vt != Vt::I1 || !(cond.is_signed() || cond.is_unsigned() || cond.is_equality())
     }
 }
 

@@ -95,6 +95,8 @@ impl Builder<'_> {
     fn order_predicates(&self, node: NodeId) -> Value {
         let [a, b, cond] = self.args(node);
         let ordered = match self.cond_of(cond) {
+            Cond::Eq => self.not(self.xor(a, b)),
+            Cond::Ne => self.xor(a, b),
             Cond::Gt | Cond::Ult => self.and(b, self.not(a)),
             Cond::Lt | Cond::Ugt => self.and(a, self.not(b)),
             Cond::Ge | Cond::Ule => self.or(b, self.not(a)),
