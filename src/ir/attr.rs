@@ -234,6 +234,19 @@ impl MemoryEffects {
     pub(super) const LOCATIONS: [&str; 6] =
         ["argmem", "inaccessiblemem", "errnomem", "", "target_mem0", "target_mem1"];
 
+    /// What a function attribute from before `memory(...)` allows.
+    pub(super) fn from_old_keyword(keyword: &str) -> Option<Self> {
+        match keyword {
+            "readnone" => Some(Self::NONE),
+            "readonly" => Some(Self::READ),
+            "writeonly" => Some(Self::WRITE),
+            "argmemonly" => Some(Self::ARGUMENTS),
+            "inaccessiblememonly" => Some(Self::INACCESSIBLE),
+            "inaccessiblemem_or_argmemonly" => Some(Self::ARGUMENTS.union(Self::INACCESSIBLE)),
+            _ => None,
+        }
+    }
+
     pub(crate) const fn intersect(self, other: Self) -> Self {
         Self(self.0 & other.0)
     }

@@ -219,6 +219,7 @@ impl Context {
         self.rename_global(global, "");
         self[global].kind = GlobalKind::Absent;
         self[global].has_body = false;
+        self[global].initializer = None;
     }
 
     /// A name in use gets a numeric suffix, without a dot, as LLVM does for NVPTX.

@@ -160,6 +160,12 @@ impl Context {
         if let Md::Debug(node) = &self[md] { Some(node.kind) } else { None }
     }
 
+    /// The field for an integer in decimal.
+    pub(super) fn number_field(&mut self, digits: &str) -> Field {
+        let narrow = digits.parse().map(Field::UInt).or_else(|_| digits.parse().map(Field::Int));
+        narrow.unwrap_or_else(|_| Field::BigInt(self.symbol(digits)))
+    }
+
     /// A field of a debug node.
     pub(crate) fn field(&self, md: MdId, name: &str) -> Option<Field> {
         let Md::Debug(node) = &self[md] else { return None };

@@ -4,6 +4,7 @@
 mod intern;
 
 mod attr;
+mod bitcode;
 mod body;
 pub mod builder;
 mod constant;
@@ -13,6 +14,7 @@ mod func;
 mod global;
 mod inst;
 pub(crate) mod intrinsic;
+mod link;
 mod metadata;
 mod module;
 mod names;

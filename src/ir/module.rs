@@ -36,8 +36,10 @@ impl Module {
         Self { cx, bodies: EntityVec::default() }
     }
 
-    /// Reads a module from LLVM's text format, upgrades what older releases spelled differently,
-    /// and verifies it.
+    /// Reads a module, upgrades what older releases of LLVM spelled differently, and verifies it.
+    ///
+    /// The content says what `source` is: LLVM's text, bitcode, an object file with embedded
+    /// bitcode, or an archive of those such as an rlib, whose members are joined.
     ///
     /// ```
     /// let module = ptxmc::ir::Module::parse(b"define i32 @one() { ret i32 1 }")?;
@@ -49,10 +51,18 @@ impl Module {
     ///
     /// The first thing that is malformed or that NVPTX cannot have, with its place in `source`.
     pub fn parse(source: &[u8]) -> Result<Self> {
-        let mut module = super::text::parse(source)?;
-        super::upgrade::run(&mut module)?;
-        module.verify()?;
-        Ok(module)
+        let parts = super::bitcode::read(source)?;
+        let parts = parts.map_or_else(|| super::text::parse(source).map(|only| vec![only]), Ok)?;
+        let mut whole: Option<Self> = None;
+        for mut part in parts {
+            super::upgrade::run(&mut part)?;
+            part.verify()?;
+            match &mut whole {
+                Some(whole) => whole.merge(&part)?,
+                None => whole = Some(part),
+            }
+        }
+        Ok(whole.unwrap_or_default())
     }
 
     /// Checks the rules of LLVM IR on which code generation relies.

@@ -19,6 +19,11 @@ pub(super) struct Rewriter<'a, 'f> {
 
 /// Upgrades a call of the function that was called `name`.
 pub(super) fn upgrade(func: &mut FuncMut<'_>, inst: InstId, call: Call, name: &str) -> Result<()> {
+    // The text reader makes records of these; in old bitcode they only lose their variables.
+    if name.starts_with("llvm.dbg.") && func[inst].ty == TypeId::VOID {
+        func.erase(inst);
+        return Ok(());
+    }
     let args = func.call_args(inst);
     let args = args[..args.len() - func.cx.bundled_count(call)].to_vec();
     let ty = func[inst].ty;

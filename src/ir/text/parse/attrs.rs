@@ -74,18 +74,7 @@ impl Parser<'_> {
 
     /// Also reads the keywords that `memory(...)` replaced.
     fn function_attribute(&mut self, attrs: &mut Attrs) -> Result<bool> {
-        let effects = match self.word() {
-            "readnone" => MemoryEffects::NONE,
-            "readonly" => MemoryEffects::READ,
-            "writeonly" => MemoryEffects::WRITE,
-            "argmemonly" => MemoryEffects::ARGUMENTS,
-            "inaccessiblememonly" => MemoryEffects::INACCESSIBLE,
-            "inaccessiblemem_or_argmemonly" => {
-                MemoryEffects::ARGUMENTS.union(MemoryEffects::INACCESSIBLE)
-            }
-            _ => return self.attribute(attrs),
-        };
-        self.bump();
+        let Some(effects) = self.eat_keyword(MemoryEffects::from_old_keyword) else { return self.attribute(attrs) };
         attrs.restrict_memory(effects);
         Ok(true)
     }

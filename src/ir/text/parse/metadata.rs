@@ -112,11 +112,7 @@ impl Parser<'_> {
                 }
                 return Ok(Field::Keyword(self.cx.symbol(&self.text[start..self.previous_end])));
             }
-            (Kind::Number, _) => match (text.parse(), text.parse()) {
-                (Ok(value), _) => Field::UInt(value),
-                (_, Ok(value)) => Field::Int(value),
-                _ => Field::BigInt(self.cx.symbol(text)),
-            },
+            (Kind::Number, _) => self.cx.number_field(text),
             _ => return self.metadata().map(Field::Md),
         };
         self.bump();
