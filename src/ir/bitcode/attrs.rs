@@ -46,18 +46,24 @@ impl Reader<'_> {
             let encoding = fields.next()?;
             if let STRING | STRING_PAIR = encoding {
                 let key = self.module.cx.symbol(&terminated(&mut fields)?);
-                let value = if encoding == STRING_PAIR { terminated(&mut fields)? } else { String::new() };
+                let value =
+                    if encoding == STRING_PAIR { terminated(&mut fields)? } else { String::new() };
                 attrs.set_string(key, self.module.cx.symbol(&value));
                 continue;
             }
             let keyword = KINDS.split(' ').nth(fields.next()? as usize).unwrap_or_default();
             let value = self.attr_value(encoding, &mut fields)?;
-            let old_effects = MemoryEffects::from_old_keyword(keyword).filter(|_| slot == FUNCTION_SLOT);
+            let old_effects =
+                MemoryEffects::from_old_keyword(keyword).filter(|_| slot == FUNCTION_SLOT);
             match (Attr::from_keyword(keyword), value) {
                 _ if let Some(effects) = old_effects => attrs.restrict_memory(effects),
                 _ if keyword == "nocapture" => attrs.set(Attr::Captures, AttrValue::Int(0)),
-                (Some(Attr::Memory), AttrValue::Int(bits)) => attrs.restrict_memory(self.memory_effects(bits)),
-                (Some(Attr::UwTable), AttrValue::None) => attrs.set(Attr::UwTable, AttrValue::Int(2)),
+                (Some(Attr::Memory), AttrValue::Int(bits)) => {
+                    attrs.restrict_memory(self.memory_effects(bits))
+                }
+                (Some(Attr::UwTable), AttrValue::None) => {
+                    attrs.set(Attr::UwTable, AttrValue::Int(2))
+                }
                 (Some(attr), value) => attrs.set(attr, value),
                 (None, _) => return Err(malformed("an unknown attribute")),
             }
@@ -72,7 +78,11 @@ impl Reader<'_> {
         let knows_errno = encoded >> 56 != 0;
         let bits = if knows_errno { bits } else { bits & 0x3f | (bits & 0x30) << 2 };
         let knows_targets = self.release.is_none_or(|release| release >= 22);
-        MemoryEffects(if knows_targets { bits } else { bits & 0xff | (bits & 0xc0) << 2 | (bits & 0xc0) << 4 })
+        MemoryEffects(if knows_targets {
+            bits
+        } else {
+            bits & 0xff | (bits & 0xc0) << 2 | (bits & 0xc0) << 4
+        })
     }
 
     fn attr_value(&mut self, encoding: u64, fields: &mut Fields<'_>) -> Result<AttrValue> {
@@ -86,7 +96,11 @@ impl Reader<'_> {
             }
             RANGE_LIST => {
                 let (count, _bits) = (fields.next()?, fields.next()?);
-                AttrValue::ByteRanges((0..count).map(|_| Ok((fields.signed()?, fields.signed()?))).collect::<Result<_>>()?)
+                AttrValue::ByteRanges(
+                    (0..count)
+                        .map(|_| Ok((fields.signed()?, fields.signed()?)))
+                        .collect::<Result<_>>()?,
+                )
             }
             _ => return Err(malformed("an attribute")),
         })
@@ -111,10 +125,14 @@ impl Reader<'_> {
 /// A width, and two bounds of that width.
 pub(super) fn range(fields: &mut Fields<'_>) -> Result<[ApInt; 2]> {
     match fields.next()? {
-        bits @ 1..=64 => Ok([fields.signed()?, fields.signed()?].map(|bound| ApInt::from_i64(bits as u32, bound))),
+        bits @ 1..=64 => {
+            Ok([fields.signed()?, fields.signed()?]
+                .map(|bound| ApInt::from_i64(bits as u32, bound)))
+        }
         bits @ 65..=0x80_0000 => {
             let lengths = fields.next()?;
-            Ok([fields.take(lengths & 0xffff_ffff)?, fields.take(lengths >> 32)?].map(|words| wide_integer(bits as u32, words)))
+            Ok([fields.take(lengths & 0xffff_ffff)?, fields.take(lengths >> 32)?]
+                .map(|words| wide_integer(bits as u32, words)))
         }
         _ => Err(malformed("a range")),
     }

@@ -47,7 +47,12 @@ impl Reader<'_> {
             } else {
                 let start = this.constant_operands.len();
                 this.constant_operands.extend(fields.0);
-                this.values.push(ValueEntry::Pending { ty, code, start, end: this.constant_operands.len() });
+                this.values.push(ValueEntry::Pending {
+                    ty,
+                    code,
+                    start,
+                    end: this.constant_operands.len(),
+                });
             }
             Ok(())
         })
@@ -66,12 +71,25 @@ impl Reader<'_> {
     fn nested_value(&mut self, number: u64, level: usize) -> Result<(Value, u8)> {
         let (ty, code, operands) = match pick(&self.values, number, "value")? {
             ValueEntry::Known(value, depth) => return Ok((value, depth)),
-            ValueEntry::Pending { ty, code, start, end } => (ty, code, smallvec::SmallVec::<[u64; 8]>::from_slice(&self.constant_operands[start..end])),
+            ValueEntry::Pending { ty, code, start, end } => (
+                ty,
+                code,
+                smallvec::SmallVec::<[u64; 8]>::from_slice(&self.constant_operands[start..end]),
+            ),
         };
         let mut depth = 0;
         let mut member = |this: &mut Self, number| {
-            let too_deep = || Error::new(ErrorKind::TooLarge, format!("a constant nests deeper than {MAX_DEPTH} levels"));
-            let (value, nested) = if level < MAX_DEPTH { this.nested_value(number, level + 1)? } else { return Err(too_deep()) };
+            let too_deep = || {
+                Error::new(
+                    ErrorKind::TooLarge,
+                    format!("a constant nests deeper than {MAX_DEPTH} levels"),
+                )
+            };
+            let (value, nested) = if level < MAX_DEPTH {
+                this.nested_value(number, level + 1)?
+            } else {
+                return Err(too_deep());
+            };
             depth = depth.max(nested + 1);
             let constant = value.as_const().ok_or_else(|| malformed("a value is not a constant"));
             if usize::from(depth) > MAX_DEPTH { Err(too_deep()) } else { constant }
@@ -84,7 +102,13 @@ impl Reader<'_> {
         Ok((constant.into(), depth))
     }
 
-    fn constant_record(&mut self, ty: TypeId, code: u64, mut fields: Fields<'_>, member: &mut dyn FnMut(&mut Self, u64) -> Result<ConstId>) -> Result<ConstId> {
+    fn constant_record(
+        &mut self,
+        ty: TypeId,
+        code: u64,
+        mut fields: Fields<'_>,
+        member: &mut dyn FnMut(&mut Self, u64) -> Result<ConstId>,
+    ) -> Result<ConstId> {
         let cx = &mut self.module.cx;
         let scalar = cx.scalar_type(ty);
         Ok(match code {
@@ -100,32 +124,69 @@ impl Reader<'_> {
                 let bits = u128::from(fields.next()?) | u128::from(fields.optional()) << 64;
                 cx.const_float(ty, bits & crate::num::low_mask(cx.scalar_bits(ty)))
             }
-            STRING | C_STRING => cx.const_bytes(&[&fields.bytes()[..], &[0][..usize::from(code == C_STRING)]].concat()),
+            STRING | C_STRING => cx.const_bytes(
+                &[&fields.bytes()[..], &[0][..usize::from(code == C_STRING)]].concat(),
+            ),
             DATA => {
-                let element = cx.member_type(ty, 0).filter(|&element| cx.is_int(element) || cx.is_float(element));
+                let element = cx
+                    .member_type(ty, 0)
+                    .filter(|&element| cx.is_int(element) || cx.is_float(element));
                 let element = element.ok_or_else(|| malformed("an array of numbers"))?;
                 let bits = cx.scalar_bits(element);
-                let members: Vec<_> = fields.0.iter().map(|&word| {
-                    let value = ApInt::new(bits, word);
-                    cx.intern_const(element, if cx.is_int(element) { Const::Int(value) } else { Const::Float(value.low_u128()) })
-                }).collect();
+                let members: Vec<_> = fields
+                    .0
+                    .iter()
+                    .map(|&word| {
+                        let value = ApInt::new(bits, word);
+                        cx.intern_const(
+                            element,
+                            if cx.is_int(element) {
+                                Const::Int(value)
+                            } else {
+                                Const::Float(value.low_u128())
+                            },
+                        )
+                    })
+                    .collect();
                 self.aggregate(ty, &members)?
             }
             AGGREGATE => {
-                let members = fields.0.iter().map(|&number| member(self, number)).collect::<Result<Vec<_>>>()?;
+                let members = fields
+                    .0
+                    .iter()
+                    .map(|&number| member(self, number))
+                    .collect::<Result<Vec<_>>>()?;
                 self.aggregate(ty, &members)?
             }
             ASM | OLD_ASM | OLDER_ASM => {
                 fields.take(u64::from(code == ASM))?;
                 let flags = fields.next()?;
-                let mut string = || fields.next().and_then(|len| fields.take(len)).map(|text| cx.symbol(&text.text()));
+                let mut string = || {
+                    fields
+                        .next()
+                        .and_then(|len| fields.take(len))
+                        .map(|text| cx.symbol(&text.text()))
+                };
                 let (text, constraints) = (string()?, string()?);
-                cx.const_asm(InlineAsm { text, constraints, side_effects: flags & 1 != 0, align_stack: flags & 2 != 0 })
+                cx.const_asm(InlineAsm {
+                    text,
+                    constraints,
+                    side_effects: flags & 1 != 0,
+                    align_stack: flags & 2 != 0,
+                })
             }
             _ => {
                 let (op, flags, numbers) = self.expression(code, fields)?;
-                let operands = numbers.into_iter().map(|number| member(self, number)).collect::<Result<Vec<_>>>()?;
-                self.module.cx.checked_const_expr(op, flags, op.is_cast().then_some(ty), &operands)?
+                let operands = numbers
+                    .into_iter()
+                    .map(|number| member(self, number))
+                    .collect::<Result<Vec<_>>>()?;
+                self.module.cx.checked_const_expr(
+                    op,
+                    flags,
+                    op.is_cast().then_some(ty),
+                    &operands,
+                )?
             }
         })
     }
@@ -134,8 +195,15 @@ impl Reader<'_> {
         let cx = &mut self.module.cx;
         let fits = matches!(cx[ty], Type::Struct(_) | Type::Array { .. } | Type::Vector { .. })
             && cx.member_count(ty) == members.len() as u64
-            && members.iter().zip(0..).all(|(&member, index)| cx.member_type(ty, index) == Some(cx[member].ty));
-        if fits { Ok(cx.const_aggregate(ty, members)) } else { Err(malformed("a constant's members do not fit its type")) }
+            && members
+                .iter()
+                .zip(0..)
+                .all(|(&member, index)| cx.member_type(ty, index) == Some(cx[member].ty));
+        if fits {
+            Ok(cx.const_aggregate(ty, members))
+        } else {
+            Err(malformed("a constant's members do not fit its type"))
+        }
     }
 
     /// The operation of a constant expression, its flags, and the numbers of its operands.
@@ -158,10 +226,17 @@ impl Reader<'_> {
                 }
                 (Op::Gep(source), flags, fields.0.iter().copied().skip(1).step_by(2).collect())
             }
-            _ => return Err(Error::unsupported(format!("the bitcode has a kind of constant that is not supported (code {code})"))),
+            _ => {
+                return Err(Error::unsupported(format!(
+                    "the bitcode has a kind of constant that is not supported (code {code})"
+                )));
+            }
         };
         if !op.is_constant_expression() {
-            return Err(Error::unsupported(format!("`{}` is not allowed in a constant by LLVM 22", op.keyword())));
+            return Err(Error::unsupported(format!(
+                "`{}` is not allowed in a constant by LLVM 22",
+                op.keyword()
+            )));
         }
         Ok((op, inst::flags(op, flags), operands))
     }

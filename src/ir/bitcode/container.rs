@@ -17,7 +17,9 @@ pub(super) fn modules(input: &[u8]) -> Result<Option<Vec<&[u8]>>> {
         let bad_archive = |error| Error::invalid(format!("malformed archive: {error}"));
         let mut found = Vec::new();
         for member in ArchiveFile::parse(input).map_err(bad_archive)?.members() {
-            found.extend(module(member.and_then(|member| member.data(input)).map_err(bad_archive)?)?);
+            found.extend(module(
+                member.and_then(|member| member.data(input)).map_err(bad_archive)?,
+            )?);
         }
         found
     } else if [MAGIC, WRAPPER_MAGIC, ELF_MAGIC].iter().any(|magic| input.starts_with(magic)) {
@@ -26,7 +28,8 @@ pub(super) fn modules(input: &[u8]) -> Result<Option<Vec<&[u8]>>> {
         return Ok(None);
     };
     if found.is_empty() {
-        return Err(Error::invalid("the file holds no LLVM bitcode").help("rustc adds it with `-C embed-bitcode=yes`"));
+        return Err(Error::invalid("the file holds no LLVM bitcode")
+            .help("rustc adds it with `-C embed-bitcode=yes`"));
     }
     Ok(Some(found))
 }
@@ -34,7 +37,9 @@ pub(super) fn modules(input: &[u8]) -> Result<Option<Vec<&[u8]>>> {
 fn module(mut bytes: &[u8]) -> Result<Option<&[u8]>> {
     if bytes.starts_with(ELF_MAGIC) {
         let wide = ElfFile64::<Endianness>::parse(bytes).ok().and_then(|file| embedded(&file));
-        bytes = wide.or_else(|| embedded(&ElfFile32::<Endianness>::parse(bytes).ok()?)).unwrap_or_default();
+        bytes = wide
+            .or_else(|| embedded(&ElfFile32::<Endianness>::parse(bytes).ok()?))
+            .unwrap_or_default();
     }
     if bytes.starts_with(WRAPPER_MAGIC) {
         let word = |at: usize| Some(u32::from_le_bytes(*bytes.get(at..)?.first_chunk()?) as usize);

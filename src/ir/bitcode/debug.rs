@@ -23,17 +23,32 @@ fn layout(code: u64) -> Option<(DebugKind, &'static str)> {
         13 => (Subrange, "count:c lowerBound:c upperBound:c stride:c"),
         15 => (BasicType, "tag:t name size:z align:n encoding:e flags:f"),
         16 => (File, "filename:s directory:s checksumkind:k checksum source"),
-        17 => (DerivedType, "tag:t name file line:n scope baseType:r size:z align:n offset:z flags:f extraData dwarfAddressSpace:o annotations"),
-        18 => (CompositeType, "tag:t name file line:n scope baseType size:Z align:n offset:Z flags:f elements runtimeLang:l vtableHolder templateParams identifier discriminator dataLocation associated allocated rank:c annotations"),
+        17 => (
+            DerivedType,
+            "tag:t name file line:n scope baseType:r size:z align:n offset:z flags:f extraData dwarfAddressSpace:o annotations",
+        ),
+        18 => (
+            CompositeType,
+            "tag:t name file line:n scope baseType size:Z align:n offset:Z flags:f elements runtimeLang:l vtableHolder templateParams identifier discriminator dataLocation associated allocated rank:c annotations",
+        ),
         19 => (SubroutineType, "flags:f types:r cc:C"),
-        20 => (CompileUnit, "language:l file producer isOptimized:B flags runtimeVersion:N splitDebugFilename emissionKind:E enums retainedTypes _ globals imports dwoId:n macros splitDebugInlining:B debugInfoForProfiling:b nameTableKind:T"),
-        21 => (Subprogram, "scope:r name linkageName file line:n type scopeLine:n containingType spFlags:F virtualIndex:n flags:f unit templateParams declaration retainedNodes _ thrownTypes annotations targetFuncName"),
+        20 => (
+            CompileUnit,
+            "language:l file producer isOptimized:B flags runtimeVersion:N splitDebugFilename emissionKind:E enums retainedTypes _ globals imports dwoId:n macros splitDebugInlining:B debugInfoForProfiling:b nameTableKind:T",
+        ),
+        21 => (
+            Subprogram,
+            "scope:r name linkageName file line:n type scopeLine:n containingType spFlags:F virtualIndex:n flags:f unit templateParams declaration retainedNodes _ thrownTypes annotations targetFuncName",
+        ),
         22 => (LexicalBlock, "scope file line:n column:n"),
         23 => (LexicalBlockFile, "scope file discriminator:N"),
         24 => (Namespace, "scope:r name"),
         25 => (TemplateTypeParameter, "name type:r defaulted:b"),
         26 => (TemplateValueParameter, "tag:t name type defaulted:b value:r"),
-        27 => (GlobalVariable, "scope:r name linkageName file line:n type isLocal:B isDefinition:B declaration templateParams align:n annotations"),
+        27 => (
+            GlobalVariable,
+            "scope:r name linkageName file line:n type isLocal:B isDefinition:B declaration templateParams align:n annotations",
+        ),
         28 => (LocalVariable, "scope name file line:n type arg:n flags:f align:n annotations"),
         31 => (ImportedEntity, "tag:t scope entity line:n name file elements"),
         32 => (Module, "file scope:r name:s"),
@@ -41,7 +56,10 @@ fn layout(code: u64) -> Option<(DebugKind, &'static str)> {
         34 => (MacroFile, "_ line:n file:r nodes"),
         37 => (GlobalVariableExpression, "var expr"),
         40 => (Label, "scope name:s file line:N column:n"),
-        41 => (StringType, "tag:t name stringLength stringLengthExpression stringLocationExpression size:z align:n encoding:e"),
+        41 => (
+            StringType,
+            "tag:t name stringLength stringLengthExpression stringLocationExpression size:z align:n encoding:e",
+        ),
         44 => (CommonBlock, "scope declaration name file line:n"),
         45 => (GenericSubrange, "count lowerBound upperBound stride"),
         47 => (AssignId, ""),
@@ -78,14 +96,23 @@ impl Reader<'_> {
             LOCATION => {
                 let [line, column, scope, inlined_at] = std::array::from_fn(|_| fields.optional());
                 let (scope, inlined_at) = (self.node(scope), self.optional_node(inlined_at));
-                return Ok(Md::Location(Location { line: line as u32, column: column as u16, distinct, scope, inlined_at }));
+                return Ok(Md::Location(Location {
+                    line: line as u32,
+                    column: column as u16,
+                    distinct,
+                    scope,
+                    inlined_at,
+                }));
             }
             EXPRESSION => return self.debug_expression(fields),
             ENUMERATOR => (DebugKind::Enumerator, self.enumerator(header, fields)?),
             _ => {
                 // Nothing that NVPTX's languages use has another code.
-                let Some((kind, layout)) = layout(code) else { return Ok(Md::Tuple { distinct, items: Box::default() }) };
-                let operands = layout.split_whitespace().zip(fields.0).filter(|&(word, _)| word != "_");
+                let Some((kind, layout)) = layout(code) else {
+                    return Ok(Md::Tuple { distinct, items: Box::default() });
+                };
+                let operands =
+                    layout.split_whitespace().zip(fields.0).filter(|&(word, _)| word != "_");
                 let named = operands.filter_map(|(word, &operand)| {
                     let (name, encoding) = word.split_once(':').unwrap_or((word, ""));
                     Some((name, self.field(encoding, operand, header)?))
@@ -96,7 +123,8 @@ impl Reader<'_> {
         if kind == DebugKind::Namespace && header & 2 != 0 {
             named.push(("exportSymbols", Field::Bool(true)));
         }
-        let fields = named.into_iter().map(|(name, field)| (self.module.cx.symbol(name), field)).collect();
+        let fields =
+            named.into_iter().map(|(name, field)| (self.module.cx.symbol(name), field)).collect();
         Ok(Md::Debug(DebugNode { kind, distinct, fields }))
     }
 
@@ -115,7 +143,8 @@ impl Reader<'_> {
             "o" => return Some(Field::UInt(operand - 1)),
             "b" => return Some(Field::Bool(true)),
             "f" => {
-                let access = [None, Some("Private"), Some("Protected"), Some("Public")][operand as usize & 3];
+                let access = [None, Some("Private"), Some("Protected"), Some("Public")]
+                    [operand as usize & 3];
                 return Some(self.flag_names("DIFlag", access, FLAGS, operand >> 2));
             }
             "t" => DwTag(operand as u16).static_string(),
@@ -125,11 +154,20 @@ impl Reader<'_> {
             "k" => named(&["", "CSK_MD5", "CSK_SHA1", "CSK_SHA256"]),
             "T" => named(&["Default", "GNU", "None", "Apple"]),
             // A size is a number, or metadata if a bit of the header says so.
-            "z" | "Z" if header & (if encoding == "z" { 2 } else { 4 }) == 0 => return Some(Field::UInt(operand)),
-            "z" | "Z" => return Some(self.metadata_field(operand - 1, true)).filter(|&size| size != Field::UInt(0)),
+            "z" | "Z" if header & (if encoding == "z" { 2 } else { 4 }) == 0 => {
+                return Some(Field::UInt(operand));
+            }
+            "z" | "Z" => {
+                return Some(self.metadata_field(operand - 1, true))
+                    .filter(|&size| size != Field::UInt(0));
+            }
             _ => return Some(self.metadata_field(operand - 1, encoding == "c")),
         };
-        Some(keyword.map_or(Field::UInt(operand), |keyword| Field::Keyword(self.module.cx.symbol(keyword))))
+        Some(
+            keyword.map_or(Field::UInt(operand), |keyword| {
+                Field::Keyword(self.module.cx.symbol(keyword))
+            }),
+        )
     }
 
     /// Strings and constants come before the nodes that name them.
@@ -138,7 +176,11 @@ impl Reader<'_> {
         if let Some(&MdEntry::Node(md)) = self.metadata.get(number as usize) {
             match cx[md] {
                 Md::String(text) => return Field::String(text),
-                Md::Const(constant) if as_number && let Some(value) = cx.as_int(constant).and_then(|value| value.to_i64()) => {
+                Md::Const(constant)
+                    if as_number
+                        && let Some(value) =
+                            cx.as_int(constant).and_then(|value| value.to_i64()) =>
+                {
                     return u64::try_from(value).map_or(Field::Int(value), Field::UInt);
                 }
                 _ => {}
@@ -148,12 +190,25 @@ impl Reader<'_> {
     }
 
     fn flag_names(&mut self, prefix: &str, first: Option<&str>, names: &str, bits: u64) -> Field {
-        let set = names.split(' ').enumerate().filter(|&(bit, _)| bits >> bit & 1 != 0).map(|(_, name)| name);
-        let names: Vec<_> = first.into_iter().chain(set).map(|name| format!("{prefix}{name}")).collect();
-        if names.is_empty() { Field::UInt(0) } else { Field::Keyword(self.module.cx.symbol(&names.join(" | "))) }
+        let set = names
+            .split(' ')
+            .enumerate()
+            .filter(|&(bit, _)| bits >> bit & 1 != 0)
+            .map(|(_, name)| name);
+        let names: Vec<_> =
+            first.into_iter().chain(set).map(|name| format!("{prefix}{name}")).collect();
+        if names.is_empty() {
+            Field::UInt(0)
+        } else {
+            Field::Keyword(self.module.cx.symbol(&names.join(" | ")))
+        }
     }
 
-    fn enumerator(&mut self, header: u64, mut fields: Fields<'_>) -> Result<Vec<(&'static str, Field)>> {
+    fn enumerator(
+        &mut self,
+        header: u64,
+        mut fields: Fields<'_>,
+    ) -> Result<Vec<(&'static str, Field)>> {
         let (is_unsigned, is_wide) = (header & 2 != 0, header & 4 != 0);
         let (first, name) = (fields.next()?, fields.next()?);
         let value = match first {
@@ -173,14 +228,19 @@ impl Reader<'_> {
         while !fields.is_empty() {
             let operation = fields.next()?;
             let known = match u8::try_from(operation) {
-                Ok(standard) => DwOp(standard).static_string().map(|name| (name, operand_count(DwOp(standard)))),
+                Ok(standard) => {
+                    DwOp(standard).static_string().map(|name| (name, operand_count(DwOp(standard))))
+                }
                 Err(_) => LLVM_OPERATIONS.get(operation.wrapping_sub(0x1000) as usize).copied(),
             };
             let (name, count) = known.ok_or_else(|| malformed("a debug expression"))?;
             items.push(Field::Keyword(self.module.cx.symbol(name)));
             for (index, &operand) in fields.take(count as u64)?.0.iter().enumerate() {
                 let is_encoding = name == "DW_OP_LLVM_convert" && index == 1;
-                items.push(self.field(if is_encoding { "e" } else { "N" }, operand, 0).unwrap_or(Field::UInt(0)));
+                items.push(
+                    self.field(if is_encoding { "e" } else { "N" }, operand, 0)
+                        .unwrap_or(Field::UInt(0)),
+                );
             }
         }
         Ok(Md::Expression(items.into()))
@@ -190,7 +250,11 @@ impl Reader<'_> {
 fn operand_count(operation: DwOp) -> usize {
     match operation {
         gimli::DW_OP_bregx => 2,
-        gimli::DW_OP_constu | gimli::DW_OP_consts | gimli::DW_OP_deref_size | gimli::DW_OP_plus_uconst | gimli::DW_OP_regx => 1,
+        gimli::DW_OP_constu
+        | gimli::DW_OP_consts
+        | gimli::DW_OP_deref_size
+        | gimli::DW_OP_plus_uconst
+        | gimli::DW_OP_regx => 1,
         _ => usize::from((gimli::DW_OP_breg0.0..=gimli::DW_OP_breg31.0).contains(&operation.0)),
     }
 }

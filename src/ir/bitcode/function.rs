@@ -8,7 +8,10 @@ use super::metadata::MdEntry;
 use super::stream::{Entry, Fields, Record, malformed, pick};
 use super::{Reader, block, code};
 use crate::Result;
-use crate::ir::{BlockId, Body, DebugRecord, DebugRecordKind, GlobalId, InstId, Location, Md, MdId, Op, Position, Symbol, TypeId, Value};
+use crate::ir::{
+    BlockId, Body, DebugRecord, DebugRecordKind, GlobalId, InstId, Location, Md, MdId, Op,
+    Position, Symbol, TypeId, Value,
+};
 
 const DECLARE_BLOCKS: u64 = 1;
 const SAME_LOCATION: u64 = 33;
@@ -40,11 +43,16 @@ pub(super) struct FunctionReader<'r, 'a> {
 
 impl Reader<'_> {
     pub(super) fn function_block(&mut self) -> Result<()> {
-        let id = self.definitions.pop_front().ok_or_else(|| malformed("a body belongs to no function"))?;
+        let id = self
+            .definitions
+            .pop_front()
+            .ok_or_else(|| malformed("a body belongs to no function"))?;
         let module_level = (self.values.len(), self.constant_operands.len(), self.metadata.len());
         let mut body = Body::default();
         body.reset(self.module.cx.param_types(self.module.cx[id].value_type));
-        self.values.extend((0..body.param_count() as u32).map(|index| ValueEntry::Known(Value::Arg(index), 0)));
+        self.values.extend(
+            (0..body.param_count() as u32).map(|index| ValueEntry::Known(Value::Arg(index), 0)),
+        );
 
         let mut function = FunctionReader {
             reader: self,
@@ -71,14 +79,17 @@ impl Reader<'_> {
 
 impl FunctionReader<'_, '_> {
     fn read(&mut self) -> Result<()> {
-        let (mut block, mut record) = (self.reader.stream.enter(block::FUNCTION)?, Record::default());
+        let (mut block, mut record) =
+            (self.reader.stream.enter(block::FUNCTION)?, Record::default());
         while let Some(entry) = self.reader.stream.next(&mut block, &mut record)? {
             match entry {
                 Entry::Record(code) => self.record(code, Fields(&record.operands))?,
                 Entry::Block(block::CONSTANTS) => self.reader.constant_block()?,
                 Entry::Block(id @ block::METADATA) => self.reader.metadata_block(id)?,
                 Entry::Block(id @ block::NAMES) => self.each_fields(id, Self::name)?,
-                Entry::Block(id @ block::ATTACHMENTS) => self.each_fields(id, |this, _, fields| this.attach(fields))?,
+                Entry::Block(id @ block::ATTACHMENTS) => {
+                    self.each_fields(id, |this, _, fields| this.attach(fields))?
+                }
                 Entry::Block(id @ block::USE_LISTS) => self.each_fields(id, Self::order_uses)?,
                 Entry::Block(_) => self.reader.stream.skip_block()?,
             }
@@ -86,7 +97,11 @@ impl FunctionReader<'_, '_> {
         if self.forward.is_empty() { Ok(()) } else { Err(malformed("a value is never defined")) }
     }
 
-    fn each_fields(&mut self, id: u64, visit: impl Fn(&mut Self, u64, Fields<'_>) -> Result<()>) -> Result<()> {
+    fn each_fields(
+        &mut self,
+        id: u64,
+        visit: impl Fn(&mut Self, u64, Fields<'_>) -> Result<()>,
+    ) -> Result<()> {
         let (mut block, mut record) = (self.reader.stream.enter(id)?, Record::default());
         while let Some(code) = self.reader.stream.next_record(&mut block, &mut record)? {
             visit(self, code, Fields(&record.operands))?;
@@ -98,7 +113,8 @@ impl FunctionReader<'_, '_> {
         match code {
             DECLARE_BLOCKS => {
                 let count = fields.next()?;
-                if !self.blocks.is_empty() || count > self.reader.stream.remaining_bits() as u64 / 2 {
+                if !self.blocks.is_empty() || count > self.reader.stream.remaining_bits() as u64 / 2
+                {
                     return Err(malformed("the number of blocks"));
                 }
                 self.blocks.extend((0..count).map(|_| self.body.add_block("", None)));
@@ -111,7 +127,8 @@ impl FunctionReader<'_, '_> {
                 self.body[inst].debug_loc = self.location;
             }
             BUNDLE => {
-                let (tag, before) = (fields.pick(&self.reader.bundle_tags, "bundle")?, self.bundled.len());
+                let (tag, before) =
+                    (fields.pick(&self.reader.bundle_tags, "bundle")?, self.bundled.len());
                 while !fields.is_empty() {
                     let value = self.typed_operand(&mut fields)?;
                     self.bundled.push(value);
@@ -146,32 +163,62 @@ impl FunctionReader<'_, '_> {
     }
 
     fn last_inst(&self) -> Result<InstId> {
-        self.insts.last().copied().ok_or_else(|| malformed("debug information comes before any instruction"))
+        self.insts
+            .last()
+            .copied()
+            .ok_or_else(|| malformed("debug information comes before any instruction"))
     }
 
     fn new_location(&mut self, mut fields: Fields<'_>) -> Option<MdId> {
         let [line, column, scope, inlined_at] = std::array::from_fn(|_| fields.optional());
-        let (scope, inlined_at) = (self.reader.optional_node(scope)?, self.reader.optional_node(inlined_at));
-        let location = Location { line: line as u32, column: column as u16, distinct: false, scope, inlined_at };
+        let (scope, inlined_at) =
+            (self.reader.optional_node(scope)?, self.reader.optional_node(inlined_at));
+        let location = Location {
+            line: line as u32,
+            column: column as u16,
+            distinct: false,
+            scope,
+            inlined_at,
+        };
         let cx = &mut self.reader.module.cx;
-        Some(*self.reader.locations.entry(location).or_insert_with(|| cx.add_md(Md::Location(location))))
+        Some(
+            *self
+                .reader
+                .locations
+                .entry(location)
+                .or_insert_with(|| cx.add_md(Md::Location(location))),
+        )
     }
 
     fn debug_record(&mut self, code: u64, mut fields: Fields<'_>) -> Result<()> {
-        let (location, variable) = (self.reader.node(fields.next()?), self.reader.node(fields.next()?));
+        let (location, variable) =
+            (self.reader.node(fields.next()?), self.reader.node(fields.next()?));
         let kind = match code {
             RECORD_LABEL => DebugRecordKind::Label,
             RECORD_DECLARE => DebugRecordKind::Declare,
             _ => DebugRecordKind::Value,
         };
-        let mut record = DebugRecord { kind, values: SmallVec::new(), is_list: false, variable, expression: None, location };
+        let mut record = DebugRecord {
+            kind,
+            values: SmallVec::new(),
+            is_list: false,
+            variable,
+            expression: None,
+            location,
+        };
         if code != RECORD_LABEL {
             record.expression = Some(self.reader.node(fields.next()?));
             if code == RECORD_PLAIN_VALUE {
                 record.values.push(Some(self.typed_operand(&mut fields)?));
-            } else if let Some(MdEntry::Arguments(numbers)) = self.reader.metadata.get(Fields(fields.0).next()? as usize) {
+            } else if let Some(MdEntry::Arguments(numbers)) =
+                self.reader.metadata.get(Fields(fields.0).next()? as usize)
+            {
                 record.is_list = true;
-                record.values = numbers.clone().iter().map(|&number| self.metadata_value(number)).collect::<Result<_>>()?;
+                record.values = numbers
+                    .clone()
+                    .iter()
+                    .map(|&number| self.metadata_value(number))
+                    .collect::<Result<_>>()?;
             } else {
                 record.values.push(self.metadata_value(fields.next()?)?);
             }
@@ -214,7 +261,11 @@ impl FunctionReader<'_, '_> {
     /// Like LLVM, ignores an order that does not fit the uses.
     fn order_uses(&mut self, code: u64, fields: Fields<'_>) -> Result<()> {
         let (&number, order) = fields.0.split_last().ok_or_else(|| malformed("a use list"))?;
-        let value = if code == BLOCK_USES { pick(&self.blocks, number, "block")?.into() } else { self.reader.value(number)? };
+        let value = if code == BLOCK_USES {
+            pick(&self.blocks, number, "block")?.into()
+        } else {
+            self.reader.value(number)?
+        };
         self.body.reorder_uses(value, &order.iter().map(|&index| index as u32).collect::<Vec<_>>());
         Ok(())
     }
@@ -255,7 +306,11 @@ impl FunctionReader<'_, '_> {
         } else if number < self.reader.values.len() as u64 {
             self.reader.value(number)
         } else {
-            Ok((*self.forward.entry(number).or_insert_with(|| self.body.create(Op::Freeze, ty, &[]))).into())
+            Ok((*self
+                .forward
+                .entry(number)
+                .or_insert_with(|| self.body.create(Op::Freeze, ty, &[])))
+            .into())
         }
     }
 }

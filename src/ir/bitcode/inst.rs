@@ -5,7 +5,10 @@ use smallvec::SmallVec;
 use super::function::FunctionReader;
 use super::stream::{Fields, malformed, pick};
 use super::{address_space, alignment};
-use crate::ir::{Access, Align, Call, CallingConv, Flags, FloatPredicate, InstId, IntPredicate, Op, Ordering, RmwOp, TailCall, TypeId, Value};
+use crate::ir::{
+    Access, Align, Call, CallingConv, Flags, FloatPredicate, InstId, IntPredicate, Op, Ordering,
+    RmwOp, TailCall, TypeId, Value,
+};
 use crate::{Error, Result};
 
 const BINARY: u64 = 2;
@@ -43,7 +46,22 @@ pub(super) const INT_OPS: [Op; 13] = {
 };
 pub(super) const CASTS: [Op; 14] = {
     use Op::*;
-    [Trunc, ZExt, SExt, FpToUi, FpToSi, UiToFp, SiToFp, FpTrunc, FpExt, PtrToInt, IntToPtr, BitCast, AddrSpaceCast, PtrToAddr]
+    [
+        Trunc,
+        ZExt,
+        SExt,
+        FpToUi,
+        FpToSi,
+        UiToFp,
+        SiToFp,
+        FpTrunc,
+        FpExt,
+        PtrToInt,
+        IntToPtr,
+        BitCast,
+        AddrSpaceCast,
+        PtrToAddr,
+    ]
 };
 const ORDERINGS: [Ordering; 7] = {
     use Ordering::*;
@@ -51,7 +69,10 @@ const ORDERINGS: [Ordering; 7] = {
 };
 const UPDATES: [RmwOp; 21] = {
     use RmwOp::*;
-    [Xchg, Add, Sub, And, Nand, Or, Xor, Max, Min, UMax, UMin, FAdd, FSub, FMax, FMin, UIncWrap, UDecWrap, USubCond, USubSat, FMaximum, FMinimum]
+    [
+        Xchg, Add, Sub, And, Nand, Or, Xor, Max, Min, UMax, UMin, FAdd, FSub, FMax, FMin, UIncWrap,
+        UDecWrap, USubCond, USubSat, FMaximum, FMinimum,
+    ]
 };
 
 /// The flags that `bits` stand for on `op`.
@@ -59,11 +80,25 @@ pub(super) fn flags(op: Op, bits: u64) -> Flags {
     let allowed = op.allowed_flags();
     let meanings: &[Flags] = match op {
         Op::Gep(_) => &[Flags::INBOUNDS, Flags::NUSW, Flags::NUW],
-        _ if allowed == Flags::FAST => &[Flags::FAST, Flags::NNAN, Flags::NINF, Flags::NSZ, Flags::ARCP, Flags::CONTRACT, Flags::AFN, Flags::REASSOC],
+        _ if allowed == Flags::FAST => &[
+            Flags::FAST,
+            Flags::NNAN,
+            Flags::NINF,
+            Flags::NSZ,
+            Flags::ARCP,
+            Flags::CONTRACT,
+            Flags::AFN,
+            Flags::REASSOC,
+        ],
         _ if allowed.contains(Flags::NSW) => &[Flags::NUW, Flags::NSW],
         _ => &[allowed],
     };
-    meanings.iter().enumerate().filter(|&(bit, _)| bits >> bit & 1 != 0).map(|(_, &flag)| flag).collect()
+    meanings
+        .iter()
+        .enumerate()
+        .filter(|&(bit, _)| bits >> bit & 1 != 0)
+        .map(|(_, &flag)| flag)
+        .collect()
 }
 
 impl FunctionReader<'_, '_> {
@@ -78,7 +113,11 @@ impl FunctionReader<'_, '_> {
             }
             NEGATE | FREEZE => {
                 let operand = self.typed_operand(fields)?;
-                self.infer(if code == NEGATE { Op::FNeg } else { Op::Freeze }, &[operand], fields.0.get(1).copied().unwrap_or(0))
+                self.infer(
+                    if code == NEGATE { Op::FNeg } else { Op::Freeze },
+                    &[operand],
+                    fields.0.get(1).copied().unwrap_or(0),
+                )
             }
             SELECT => {
                 let [if_true, if_false] = self.pair(fields)?;
@@ -100,14 +139,19 @@ impl FunctionReader<'_, '_> {
             }
             ALLOCA => self.alloca(fields),
             FENCE => {
-                let Access { ordering, scope, .. } = self.ordered(Access::plain(Align::ONE), fields)?;
+                let Access { ordering, scope, .. } =
+                    self.ordered(Access::plain(Align::ONE), fields)?;
                 self.infer(Op::Fence { ordering, scope }, &[], 0)
             }
             LOAD | ATOMIC_LOAD | STORE | ATOMIC_STORE => self.load_or_store(code, fields),
             COMPARE_EXCHANGE | UPDATE | OLD_UPDATE => self.atomic(code, fields),
             RET | BRANCH | SWITCH | UNREACHABLE => self.terminator(code, fields),
-            EXTRACT_ELEMENT | INSERT_ELEMENT | SHUFFLE | EXTRACT_VALUE | INSERT_VALUE => self.member_access(code, fields),
-            _ => Err(Error::unsupported(format!("the bitcode has an instruction that is not supported on NVPTX (code {code})"))),
+            EXTRACT_ELEMENT | INSERT_ELEMENT | SHUFFLE | EXTRACT_VALUE | INSERT_VALUE => {
+                self.member_access(code, fields)
+            }
+            _ => Err(Error::unsupported(format!(
+                "the bitcode has an instruction that is not supported on NVPTX (code {code})"
+            ))),
         }
     }
 
@@ -120,7 +164,11 @@ impl FunctionReader<'_, '_> {
     }
 
     fn infer(&mut self, op: Op, operands: &[Value], flag_bits: u64) -> Result<InstId> {
-        let ty = self.reader.module.cx.result_type(op, operands, |cx, &value| self.body.value_type(cx, value))?;
+        let ty = self
+            .reader
+            .module
+            .cx
+            .result_type(op, operands, |cx, &value| self.body.value_type(cx, value))?;
         Ok(self.create(op, ty, operands, flag_bits))
     }
 
@@ -150,7 +198,9 @@ impl FunctionReader<'_, '_> {
         let cx = &self.reader.module.cx;
         let op = match (code, cx.is_float(cx.scalar_type(self.type_of(operands[0])))) {
             (COMPARE, true) => Op::FCmp(fields.pick(&FloatPredicate::ALL, "predicate")?),
-            (COMPARE, false) => Op::ICmp(pick(&IntPredicate::ALL, fields.next()?.wrapping_sub(32), "predicate")?),
+            (COMPARE, false) => {
+                Op::ICmp(pick(&IntPredicate::ALL, fields.next()?.wrapping_sub(32), "predicate")?)
+            }
             (_, is_float) => match fields.pick(&INT_OPS, "operator")? {
                 Op::Add if is_float => Op::FAdd,
                 Op::Sub if is_float => Op::FSub,
@@ -168,16 +218,23 @@ impl FunctionReader<'_, '_> {
         let ty = self.type_of(whole);
         let mut operands = SmallVec::<[Value; 3]>::from_slice(&[whole]);
         match code {
-            INSERT_ELEMENT => operands.push(self.operand(fields, self.reader.module.cx.scalar_type(ty))?),
+            INSERT_ELEMENT => {
+                operands.push(self.operand(fields, self.reader.module.cx.scalar_type(ty))?)
+            }
             SHUFFLE => operands.push(self.operand(fields, ty)?),
             INSERT_VALUE => operands.push(self.typed_operand(fields)?),
             _ => {}
         }
         let op = match code {
             EXTRACT_VALUE | INSERT_VALUE => {
-                let indices: SmallVec<[u32; 4]> = fields.0.iter().map(|&index| index as u32).collect();
+                let indices: SmallVec<[u32; 4]> =
+                    fields.0.iter().map(|&index| index as u32).collect();
                 let indices = self.reader.module.cx.indices(&indices);
-                if code == EXTRACT_VALUE { Op::ExtractValue(indices) } else { Op::InsertValue(indices) }
+                if code == EXTRACT_VALUE {
+                    Op::ExtractValue(indices)
+                } else {
+                    Op::InsertValue(indices)
+                }
             }
             SHUFFLE => {
                 let mask = self.typed_operand(fields)?;
@@ -206,7 +263,8 @@ impl FunctionReader<'_, '_> {
         let mut operands = SmallVec::<[Value; 8]>::new();
         let op = match code {
             RET => {
-                operands.extend((!fields.is_empty()).then(|| self.typed_operand(fields)).transpose()?);
+                operands
+                    .extend((!fields.is_empty()).then(|| self.typed_operand(fields)).transpose()?);
                 Op::Ret
             }
             BRANCH if fields.0.len() == 1 => {
@@ -236,7 +294,11 @@ impl FunctionReader<'_, '_> {
         let info = fields.next()?;
         let has = |bit: u32| info >> bit & 1 != 0;
         let flag_bits = if has(17) { fields.next()? } else { 0 };
-        let signature = if has(15) { self.reader.signature(fields)? } else { return Err(malformed("a call has no signature")) };
+        let signature = if has(15) {
+            self.reader.signature(fields)?
+        } else {
+            return Err(malformed("a call has no signature"));
+        };
         let callee = self.typed_operand(fields)?;
 
         let mut operands = SmallVec::<[Value; 8]>::new();
@@ -252,7 +314,11 @@ impl FunctionReader<'_, '_> {
         let tails = [(16, TailCall::NoTail), (14, TailCall::MustTail), (0, TailCall::Tail)];
         let tail = tails.iter().find(|entry| has(entry.0)).map(|entry| entry.1);
         let convention = CallingConv((info >> 1 & 0x3ff) as u16);
-        self.infer(Op::Call(Call { signature, attrs, convention, tail, bundles }), &operands, flag_bits)
+        self.infer(
+            Op::Call(Call { signature, attrs, convention, tail, bundles }),
+            &operands,
+            flag_bits,
+        )
     }
 }
 
@@ -264,7 +330,8 @@ impl FunctionReader<'_, '_> {
         // Three flags sit between the low five bits of the alignment and the rest.
         let packed = fields.next()?;
         let cx = &mut self.reader.module.cx;
-        let align = alignment(packed & 31 | (packed >> 8 & 7) << 5)?.unwrap_or(cx.preferred_align(allocated));
+        let align = alignment(packed & 31 | (packed >> 8 & 7) << 5)?
+            .unwrap_or(cx.preferred_align(allocated));
         let ty = cx.ptr_type(address_space(fields.optional())?);
         Ok(self.create(Op::Alloca { allocated, align }, ty, &[count], 0))
     }
@@ -276,7 +343,8 @@ impl FunctionReader<'_, '_> {
 
     fn load_or_store(&mut self, code: u64, fields: &mut Fields<'_>) -> Result<InstId> {
         let pointer = self.typed_operand(fields)?;
-        let stored = if let STORE | ATOMIC_STORE = code { Some(self.typed_operand(fields)?) } else { None };
+        let stored =
+            if let STORE | ATOMIC_STORE = code { Some(self.typed_operand(fields)?) } else { None };
         let ty = stored.map_or_else(|| self.ty(fields), |value| Ok(self.type_of(value)))?;
         let align = alignment(fields.next()?)?.unwrap_or(self.reader.module.cx.abi_align(ty));
         let mut access = Access { volatile: fields.next()? != 0, ..Access::plain(align) };
@@ -298,14 +366,28 @@ impl FunctionReader<'_, '_> {
         };
         let ty = self.type_of(value);
         let natural = Align::dividing(self.reader.module.cx.store_size(ty));
-        let access = |this: &Self, fields: &mut Fields<'_>| this.ordered(Access { volatile: fields.next()? != 0, ..Access::plain(natural) }, fields);
-        let aligned = |access, fields: &mut Fields<'_>| alignment(fields.optional()).map(|align| Access { align: align.unwrap_or(natural), ..access });
+        let access = |this: &Self, fields: &mut Fields<'_>| {
+            this.ordered(Access { volatile: fields.next()? != 0, ..Access::plain(natural) }, fields)
+        };
+        let aligned = |access, fields: &mut Fields<'_>| {
+            alignment(fields.optional())
+                .map(|align| Access { align: align.unwrap_or(natural), ..access })
+        };
         if code == COMPARE_EXCHANGE {
             let new = self.operand(fields, ty)?;
-            let (access, failure, weak) = (access(self, fields)?, fields.pick(&ORDERINGS, "ordering")?, fields.optional() != 0);
-            self.infer(Op::CmpXchg { access: aligned(access, fields)?, failure, weak }, &[pointer, value, new], 0)
+            let (access, failure, weak) = (
+                access(self, fields)?,
+                fields.pick(&ORDERINGS, "ordering")?,
+                fields.optional() != 0,
+            );
+            self.infer(
+                Op::CmpXchg { access: aligned(access, fields)?, failure, weak },
+                &[pointer, value, new],
+                0,
+            )
         } else {
-            let (update, access) = (fields.pick(&UPDATES, "atomic operation")?, access(self, fields)?);
+            let (update, access) =
+                (fields.pick(&UPDATES, "atomic operation")?, access(self, fields)?);
             self.infer(Op::AtomicRmw(update, aligned(access, fields)?), &[pointer, value], 0)
         }
     }

@@ -1,7 +1,7 @@
 //! Metadata: strings, values, tuples, names and attachments.
 
-use super::stream::{Fields, Record, Stream, malformed};
 use super::Reader;
+use super::stream::{Fields, Record, Stream, malformed};
 use crate::Result;
 use crate::ir::{Attachments, Md, MdId, Symbol, TypeId};
 
@@ -42,9 +42,18 @@ impl Reader<'_> {
                 NAME => name = fields.text(),
                 NAMED => {
                     let nodes: Vec<_> = fields.0.iter().map(|&number| this.node(number)).collect();
-                    this.module.cx.named_metadata.entry(std::mem::take(&mut name)).or_default().extend(nodes);
+                    this.module
+                        .cx
+                        .named_metadata
+                        .entry(std::mem::take(&mut name))
+                        .or_default()
+                        .extend(nodes);
                 }
-                KIND => _ = this.metadata_kinds.insert(fields.next()?, this.module.cx.symbol(&fields.text())),
+                KIND => {
+                    _ = this
+                        .metadata_kinds
+                        .insert(fields.next()?, this.module.cx.symbol(&fields.text()))
+                }
                 STRINGS => this.metadata_strings(record)?,
                 GLOBAL_ATTACHMENTS => {
                     let global = this.global(fields.next()?)?;
@@ -77,7 +86,8 @@ impl Reader<'_> {
         let mut fields = Fields(&record.operands);
         let (count, offset) = (fields.next()?, fields.next()?);
         let cut_short = || malformed("the strings of the metadata");
-        let (lengths, mut text) = record.blob.split_at_checked(offset as usize).ok_or_else(cut_short)?;
+        let (lengths, mut text) =
+            record.blob.split_at_checked(offset as usize).ok_or_else(cut_short)?;
         let mut lengths = Stream::new(lengths);
         for _ in 0..count {
             let string = text.split_off(..lengths.vbr(6)? as usize).ok_or_else(cut_short)?;
@@ -89,7 +99,8 @@ impl Reader<'_> {
 
     fn metadata_value(&mut self, mut fields: Fields<'_>) -> Result<()> {
         let (ty, number) = (fields.pick(&self.types, "type")?, fields.next()?);
-        let value = if number < self.values.len() as u64 { self.value(number)?.as_const() } else { None };
+        let value =
+            if number < self.values.len() as u64 { self.value(number)?.as_const() } else { None };
         match value {
             Some(constant) => self.define_metadata(Md::Const(constant)),
             None => self.metadata.push(MdEntry::Local(ty, number)),
@@ -115,7 +126,10 @@ impl Reader<'_> {
     pub(super) fn node(&mut self, number: u64) -> MdId {
         match self.metadata.get(number as usize) {
             Some(&MdEntry::Node(id)) => id,
-            _ => *self.forward_metadata.entry(number).or_insert_with(|| self.module.cx.add_md(empty_tuple())),
+            _ => *self
+                .forward_metadata
+                .entry(number)
+                .or_insert_with(|| self.module.cx.add_md(empty_tuple())),
         }
     }
 
@@ -126,7 +140,10 @@ impl Reader<'_> {
 
     pub(super) fn attachments(&mut self, pairs: Fields<'_>) -> Result<Attachments> {
         let list = pairs.0.chunks_exact(2).map(|pair| {
-            let kind = *self.metadata_kinds.get(&pair[0]).ok_or_else(|| malformed("an unknown kind of attachment"))?;
+            let kind = *self
+                .metadata_kinds
+                .get(&pair[0])
+                .ok_or_else(|| malformed("an unknown kind of attachment"))?;
             Ok((kind, self.node(pair[1])))
         });
         let list = list.collect::<Result<Vec<(Symbol, MdId)>>>()?;

@@ -18,7 +18,10 @@ use rustc_hash::FxHashMap;
 use self::constants::ValueEntry;
 use self::metadata::MdEntry;
 use self::stream::{Entry, Fields, Record, Stream, malformed, pick};
-use super::{Align, AttrList, AttrSet, CallingConv, GlobalId, GlobalKind, Linkage, Location, MdId, Module, Symbol, SyncScope, Type, TypeId, UnnamedAddr, Visibility};
+use super::{
+    Align, AttrList, AttrSet, CallingConv, GlobalId, GlobalKind, Linkage, Location, MdId, Module,
+    Symbol, SyncScope, Type, TypeId, UnnamedAddr, Visibility,
+};
 use crate::{Error, Result};
 
 const NEWEST_RELEASE: u32 = 22;
@@ -52,7 +55,7 @@ mod code {
     pub(super) const FUNCTION: u64 = 8;
     pub(super) const COMDAT: u64 = 12;
     pub(super) const ALIAS: u64 = 14;
-    pub(super) const IFUNC: u64 = 15;
+    pub(super) const IFUNC: u64 = 18;
     pub(super) const SOURCE_FILENAME: u64 = 16;
 
     pub(super) const PRODUCER: u64 = 1;
@@ -63,7 +66,9 @@ mod code {
 
 /// The modules in a binary input, neither upgraded nor verified; `None` if it may be text.
 pub(super) fn read(input: &[u8]) -> Result<Option<Vec<Module>>> {
-    container::modules(input)?.map(|modules| modules.into_iter().map(read_module).collect()).transpose()
+    container::modules(input)?
+        .map(|modules| modules.into_iter().map(read_module).collect())
+        .transpose()
 }
 
 fn read_module(bytes: &[u8]) -> Result<Module> {
@@ -145,7 +150,11 @@ impl<'a> Reader<'a> {
     }
 
     /// Enters a block and hands over each of its records, with its code.
-    fn each_record(&mut self, id: u64, mut visit: impl FnMut(&mut Self, u64, &Record<'a>) -> Result<()>) -> Result<()> {
+    fn each_record(
+        &mut self,
+        id: u64,
+        mut visit: impl FnMut(&mut Self, u64, &Record<'a>) -> Result<()>,
+    ) -> Result<()> {
         let (mut block, mut record) = (self.stream.enter(id)?, Record::default());
         while let Some(code) = self.stream.next_record(&mut block, &mut record)? {
             visit(self, code, &record)?;
@@ -153,7 +162,11 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    fn each_fields(&mut self, id: u64, mut visit: impl FnMut(&mut Self, u64, Fields<'_>) -> Result<()>) -> Result<()> {
+    fn each_fields(
+        &mut self,
+        id: u64,
+        mut visit: impl FnMut(&mut Self, u64, Fields<'_>) -> Result<()>,
+    ) -> Result<()> {
         self.each_record(id, |this, code, record| visit(this, code, Fields(&record.operands)))
     }
 
@@ -162,8 +175,12 @@ impl<'a> Reader<'a> {
         if let Some(version) = producer.strip_prefix("LLVM").filter(|_| code == code::PRODUCER) {
             self.release = version.split('.').next().and_then(|major| major.parse().ok());
             if self.release.is_some_and(|release| release > NEWEST_RELEASE) {
-                let message = format!("the bitcode is from LLVM {version}, and ptxmc reads that of LLVM {NEWEST_RELEASE} and older");
-                return Err(Error::unsupported(message).help("use an older compiler, or pass `.ll` text"));
+                let message = format!(
+                    "the bitcode is from LLVM {version}, and ptxmc reads that of LLVM {NEWEST_RELEASE} and older"
+                );
+                return Err(
+                    Error::unsupported(message).help("use an older compiler, or pass `.ll` text")
+                );
             }
         }
         Ok(())
@@ -209,14 +226,22 @@ impl<'a> Reader<'a> {
         match code {
             code::VERSION => match fields.next()? {
                 version @ (1 | 2) => self.names_in_table = version == 2,
-                version => return Err(Error::unsupported(format!("version {version} of the bitcode format is not supported"))),
+                version => {
+                    return Err(Error::unsupported(format!(
+                        "version {version} of the bitcode format is not supported"
+                    )));
+                }
             },
             code::TRIPLE => cx.set_triple(&fields.text()),
             code::ASM => cx.append_module_asm(&fields.text()),
             code::SOURCE_FILENAME => cx.source_filename = fields.text(),
             code::SECTION => self.sections.push(Some(cx.symbol(&fields.text()))),
             code::COMDAT => {
-                let name = if self.names_in_table { self.name(&mut fields)? } else { fields.take(2).map(|_| fields.text())?.into() };
+                let name = if self.names_in_table {
+                    self.name(&mut fields)?
+                } else {
+                    fields.take(2).map(|_| fields.text())?.into()
+                };
                 self.comdats.push(Some(self.module.cx.symbol(&name)));
             }
             code::VARIABLE => self.variable(fields)?,
@@ -230,9 +255,11 @@ impl<'a> Reader<'a> {
 
     /// Empty in the older format, which names its globals later.
     fn name(&self, fields: &mut Fields<'_>) -> Result<std::borrow::Cow<'a, str>> {
-        let (offset, len) = if self.names_in_table { (fields.next()?, fields.next()?) } else { (0, 0) };
+        let (offset, len) =
+            if self.names_in_table { (fields.next()?, fields.next()?) } else { (0, 0) };
         let name = self.strings.get(offset as usize..).and_then(|rest| rest.get(..len as usize));
-        name.map(String::from_utf8_lossy).ok_or_else(|| malformed("a name is outside the string table"))
+        name.map(String::from_utf8_lossy)
+            .ok_or_else(|| malformed("a name is outside the string table"))
     }
 
     fn global_name(&mut self, code: u64, mut fields: Fields<'_>) -> Result<()> {
@@ -247,7 +274,13 @@ impl<'a> Reader<'a> {
         self.module.cx.as_global(constant).ok_or_else(|| malformed("a value is not a global"))
     }
 
-    fn add_global(&mut self, name: &str, kind: GlobalKind, ty: TypeId, space: u64) -> Result<GlobalId> {
+    fn add_global(
+        &mut self,
+        name: &str,
+        kind: GlobalKind,
+        ty: TypeId,
+        space: u64,
+    ) -> Result<GlobalId> {
         let id = self.module.cx.add_global(name, kind, ty, address_space(space)?);
         self.values.push(ValueEntry::Known(self.module.cx[id].address.into(), 0));
         Ok(id)
@@ -256,7 +289,21 @@ impl<'a> Reader<'a> {
     fn variable(&mut self, mut fields: Fields<'_>) -> Result<()> {
         let name = self.name(&mut fields)?;
         let ty = fields.pick(&self.types, "type")?;
-        let [flags, initializer, linkage, align, section, visibility, thread_local, unnamed_addr, external, _, comdat, attrs, dso_local] = std::array::from_fn(|_| fields.optional());
+        let [
+            flags,
+            initializer,
+            linkage,
+            align,
+            section,
+            visibility,
+            thread_local,
+            unnamed_addr,
+            external,
+            _,
+            comdat,
+            attrs,
+            dso_local,
+        ] = std::array::from_fn(|_| fields.optional());
         if flags & 2 == 0 {
             return Err(malformed("a variable has no type of its own"));
         }
@@ -274,7 +321,24 @@ impl<'a> Reader<'a> {
     fn function(&mut self, mut fields: Fields<'_>) -> Result<()> {
         let name = self.name(&mut fields)?;
         let signature = self.signature(&mut fields)?;
-        let [convention, is_declaration, linkage, attrs, align, section, visibility, _, unnamed_addr, _, _, comdat, _, _, dso_local, space] = std::array::from_fn(|_| fields.optional());
+        let [
+            convention,
+            is_declaration,
+            linkage,
+            attrs,
+            align,
+            section,
+            visibility,
+            _,
+            unnamed_addr,
+            _,
+            _,
+            comdat,
+            _,
+            _,
+            dso_local,
+            space,
+        ] = std::array::from_fn(|_| fields.optional());
         let id = self.add_global(&name, GlobalKind::Function, signature, space)?;
         self.set_linkage(id, [linkage, visibility, unnamed_addr, dso_local]);
         self.set_placement(id, [align, section, comdat, attrs])?;
@@ -285,20 +349,29 @@ impl<'a> Reader<'a> {
 
     fn signature(&self, fields: &mut Fields<'_>) -> Result<TypeId> {
         let ty = fields.pick(&self.types, "type")?;
-        if let Type::Function { .. } = self.module.cx[ty] { Ok(ty) } else { Err(malformed("a signature is not a function type")) }
+        if let Type::Function { .. } = self.module.cx[ty] {
+            Ok(ty)
+        } else {
+            Err(malformed("a signature is not a function type"))
+        }
     }
 
     fn alias(&mut self, mut fields: Fields<'_>) -> Result<()> {
         let name = self.name(&mut fields)?;
         let ty = fields.pick(&self.types, "type")?;
-        let [space, target, linkage, visibility, _, _, unnamed_addr, dso_local] = std::array::from_fn(|_| fields.optional());
+        let [space, target, linkage, visibility, _, _, unnamed_addr, dso_local] =
+            std::array::from_fn(|_| fields.optional());
         let id = self.add_global(&name, GlobalKind::Alias, ty, space)?;
         self.initializers.push((id, target));
         self.set_linkage(id, [linkage, visibility, unnamed_addr, dso_local]);
         Ok(())
     }
 
-    fn set_linkage(&mut self, id: GlobalId, [linkage, visibility, unnamed_addr, dso_local]: [u64; 4]) {
+    fn set_linkage(
+        &mut self,
+        id: GlobalId,
+        [linkage, visibility, unnamed_addr, dso_local]: [u64; 4],
+    ) {
         let global = &mut self.module.cx[id];
         global.linkage = match linkage {
             2 => Linkage::Appending,
@@ -318,11 +391,19 @@ impl<'a> Reader<'a> {
             2 => Visibility::Protected,
             _ => Visibility::Default,
         };
-        global.unnamed_addr = (unnamed_addr != 0).then_some(if unnamed_addr == 2 { UnnamedAddr::Local } else { UnnamedAddr::Global });
+        global.unnamed_addr = (unnamed_addr != 0).then_some(if unnamed_addr == 2 {
+            UnnamedAddr::Local
+        } else {
+            UnnamedAddr::Global
+        });
         global.dso_local = dso_local != 0;
     }
 
-    fn set_placement(&mut self, id: GlobalId, [align, section, comdat, attrs]: [u64; 4]) -> Result<()> {
+    fn set_placement(
+        &mut self,
+        id: GlobalId,
+        [align, section, comdat, attrs]: [u64; 4],
+    ) -> Result<()> {
         let global = &mut self.module.cx[id];
         global.align = alignment(align)?;
         global.section = pick(&self.sections, section, "section")?;
@@ -355,5 +436,9 @@ fn alignment(encoded: u64) -> Result<Option<Align>> {
 }
 
 fn address_space(number: u64) -> Result<u32> {
-    if number < 1 << 24 { Ok(number as u32) } else { Err(malformed("an address space is too large")) }
+    if number < 1 << 24 {
+        Ok(number as u32)
+    } else {
+        Err(malformed("an address space is too large"))
+    }
 }

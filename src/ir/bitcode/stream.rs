@@ -73,7 +73,9 @@ impl<'a> Stream<'a> {
         let rest = self.bytes.get(self.position / 8..).unwrap_or_default();
         let word = match rest.first_chunk() {
             Some(&word) => u64::from_le_bytes(word),
-            None if width as usize > self.remaining_bits() => return Err(malformed("it ends too early")),
+            None if width as usize > self.remaining_bits() => {
+                return Err(malformed("it ends too early"));
+            }
             None => rest.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
         };
         let value = word >> (self.position % 8) & ((1 << width) - 1);
@@ -98,7 +100,9 @@ impl<'a> Stream<'a> {
 
     fn count(&mut self, width: u32) -> Result<usize> {
         let count = usize::try_from(self.vbr(width)?).ok();
-        count.filter(|&count| count <= self.remaining_bits()).ok_or_else(|| malformed("a count is too large"))
+        count
+            .filter(|&count| count <= self.remaining_bits())
+            .ok_or_else(|| malformed("a count is too large"))
     }
 
     /// `len` bytes between two word boundaries.
@@ -124,8 +128,13 @@ impl<'a> Stream<'a> {
     }
 
     pub(super) fn enter(&mut self, id: u64) -> Result<Block> {
-        let (width @ 2..=32, _) = self.block_header()? else { return Err(malformed("a block's header")) };
-        Ok(Block { width: width as u32, abbreviations: self.shared.get(&id).cloned().unwrap_or_default() })
+        let (width @ 2..=32, _) = self.block_header()? else {
+            return Err(malformed("a block's header"));
+        };
+        Ok(Block {
+            width: width as u32,
+            abbreviations: self.shared.get(&id).cloned().unwrap_or_default(),
+        })
     }
 
     pub(super) fn skip_block(&mut self) -> Result<()> {
@@ -134,7 +143,11 @@ impl<'a> Stream<'a> {
     }
 
     /// The next entry of a block, or `None` at its end.
-    pub(super) fn next(&mut self, block: &mut Block, record: &mut Record<'a>) -> Result<Option<Entry>> {
+    pub(super) fn next(
+        &mut self,
+        block: &mut Block,
+        record: &mut Record<'a>,
+    ) -> Result<Option<Entry>> {
         loop {
             match self.fixed(block.width)? {
                 0 => return self.aligned_bytes(0).map(|_| None),
@@ -146,15 +159,22 @@ impl<'a> Stream<'a> {
                 3 => return self.plain_record(record).map(|code| Some(Entry::Record(code))),
                 id => {
                     let abbreviation = block.abbreviations.get(id as usize - 4);
-                    let abbreviation = abbreviation.ok_or_else(|| malformed("an unknown abbreviation"))?;
-                    return self.abbreviated_record(abbreviation, record).map(|code| Some(Entry::Record(code)));
+                    let abbreviation =
+                        abbreviation.ok_or_else(|| malformed("an unknown abbreviation"))?;
+                    return self
+                        .abbreviated_record(abbreviation, record)
+                        .map(|code| Some(Entry::Record(code)));
                 }
             }
         }
     }
 
     /// The code of the next record of a block, past any nested blocks.
-    pub(super) fn next_record(&mut self, block: &mut Block, record: &mut Record<'a>) -> Result<Option<u64>> {
+    pub(super) fn next_record(
+        &mut self,
+        block: &mut Block,
+        record: &mut Record<'a>,
+    ) -> Result<Option<u64>> {
         loop {
             match self.next(block, record)? {
                 Some(Entry::Block(_)) => self.skip_block()?,
@@ -175,7 +195,9 @@ impl<'a> Stream<'a> {
                     self.shared.entry(subject).or_default().push(abbreviation);
                 }
                 3 => {
-                    if let (SET_BLOCK_ID, Some(&id)) = (self.plain_record(record)?, record.operands.first()) {
+                    if let (SET_BLOCK_ID, Some(&id)) =
+                        (self.plain_record(record)?, record.operands.first())
+                    {
                         subject = id;
                     }
                 }
@@ -213,7 +235,11 @@ impl<'a> Stream<'a> {
         Ok(code)
     }
 
-    fn abbreviated_record(&mut self, abbreviation: &[Encoding], record: &mut Record<'a>) -> Result<u64> {
+    fn abbreviated_record(
+        &mut self,
+        abbreviation: &[Encoding],
+        record: &mut Record<'a>,
+    ) -> Result<u64> {
         let mut encodings = abbreviation.iter().copied();
         let code = self.scalar(encodings.next())?;
         record.operands.clear();
@@ -288,7 +314,8 @@ impl<'r> Fields<'r> {
     }
 
     pub(super) fn text(self) -> String {
-        String::from_utf8(self.bytes()).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
+        String::from_utf8(self.bytes())
+            .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
     }
 }
 

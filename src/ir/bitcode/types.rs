@@ -2,8 +2,8 @@
 
 use super::stream::{Fields, malformed, pick};
 use super::{Reader, address_space, block};
-use crate::ir::verify::MAX_DEPTH;
 use crate::ir::TypeId;
+use crate::ir::verify::MAX_DEPTH;
 use crate::{Error, ErrorKind, Result};
 
 const COUNT: u64 = 1;
@@ -41,9 +41,14 @@ impl Reader<'_> {
                 ARRAY | STRUCT | NAMED_STRUCT | FUNCTION => fields.0.get(1..).unwrap_or_default(),
                 _ => &[],
             };
-            let depth = members.iter().try_fold(0, |deepest, &member| pick(&depths, member, "type").map(|depth| deepest.max(depth + 1)))?;
+            let depth = members.iter().try_fold(0, |deepest, &member| {
+                pick(&depths, member, "type").map(|depth| deepest.max(depth + 1))
+            })?;
             if depth > MAX_DEPTH {
-                return Err(Error::new(ErrorKind::TooLarge, format!("a type nests deeper than {MAX_DEPTH} levels")));
+                return Err(Error::new(
+                    ErrorKind::TooLarge,
+                    format!("a type nests deeper than {MAX_DEPTH} levels"),
+                ));
             }
             let ty = this.type_record(code, fields, &mut name)?;
             this.module.cx.check_type(ty)?;
@@ -53,9 +58,16 @@ impl Reader<'_> {
         })
     }
 
-    fn type_record(&mut self, code: u64, mut fields: Fields<'_>, name: &mut String) -> Result<TypeId> {
+    fn type_record(
+        &mut self,
+        code: u64,
+        mut fields: Fields<'_>,
+        name: &mut String,
+    ) -> Result<TypeId> {
         let (cx, types) = (&mut self.module.cx, &self.types);
-        let list = |fields: Fields<'_>| fields.0.iter().map(|&ty| pick(types, ty, "type")).collect::<Result<Vec<_>>>();
+        let list = |fields: Fields<'_>| {
+            fields.0.iter().map(|&ty| pick(types, ty, "type")).collect::<Result<Vec<_>>>()
+        };
         let narrow = |number| u32::try_from(number).map_err(|_| malformed("a type is too wide"));
         let first = fields.optional();
         Ok(match code {
@@ -72,7 +84,9 @@ impl Reader<'_> {
             POINTER => cx.ptr_type(address_space(first)?),
             TYPED_POINTER => cx.ptr_type(address_space(fields.optional())?),
             ARRAY => cx.array_type(fields.pick(types, "type")?, first),
-            VECTOR if fields.0.len() == 1 => cx.vector_type(fields.pick(types, "type")?, narrow(first)?),
+            VECTOR if fields.0.len() == 1 => {
+                cx.vector_type(fields.pick(types, "type")?, narrow(first)?)
+            }
             STRUCT => cx.struct_type(&list(fields)?, first != 0),
             FUNCTION => cx.function_type(fields.pick(types, "type")?, &list(fields)?, first != 0),
             NAMED_STRUCT | OPAQUE => {
@@ -83,7 +97,11 @@ impl Reader<'_> {
                 }
                 ty
             }
-            _ => return Err(Error::unsupported(format!("the bitcode has a type that NVPTX does not (code {code})"))),
+            _ => {
+                return Err(Error::unsupported(format!(
+                    "the bitcode has a type that NVPTX does not (code {code})"
+                )));
+            }
         })
     }
 }

@@ -6,7 +6,11 @@
 use rustc_hash::FxHashMap;
 
 use crate::Span;
-use crate::ir::{Attachments, AttrList, AttrSet, AttrValue, Attrs, Body, Const, ConstId, Context, DebugKind, Field, Global, GlobalId, GlobalKind, InlineAsm, Linkage, Md, MdId, Module, Op, StructType, Symbol, SyncScope, Type, TypeId, Value};
+use crate::ir::{
+    Attachments, AttrList, AttrSet, AttrValue, Attrs, Body, Const, ConstId, Context, DebugKind,
+    Field, Global, GlobalId, GlobalKind, InlineAsm, Linkage, Md, MdId, Module, Op, StructType,
+    Symbol, SyncScope, Type, TypeId, Value,
+};
 use crate::{Error, Result};
 
 /// What has been copied from one source so far.
@@ -42,7 +46,12 @@ impl<'s> Importer<'s> {
     }
 
     /// Gives `global` the definition that `source` has. Returns the functions that got a body.
-    pub(super) fn define(&mut self, module: &mut Module, source: GlobalId, global: GlobalId) -> Result<Vec<GlobalId>> {
+    pub(super) fn define(
+        &mut self,
+        module: &mut Module,
+        source: GlobalId,
+        global: GlobalId,
+    ) -> Result<Vec<GlobalId>> {
         self.check_match(&module.cx, source, global);
         self.globals.insert(source, global);
         self.pending_globals.push((source, global));
@@ -52,7 +61,8 @@ impl<'s> Importer<'s> {
             self.copy_header(cx, from, global);
             cx[global].linkage = from.linkage;
             cx[global].metadata = self.attachments(cx, from.metadata);
-            cx[global].initializer = from.initializer.map(|initializer| self.constant(cx, initializer));
+            cx[global].initializer =
+                from.initializer.map(|initializer| self.constant(cx, initializer));
             cx[global].has_body = from.has_body;
             if from.has_body {
                 *module.bodies.grow_to(global) = self.body(cx, &self.source.bodies[source]);
@@ -66,7 +76,8 @@ impl<'s> Importer<'s> {
     pub(super) fn finish(&mut self, module: &mut Module) {
         let (from, cx) = (&self.source.cx, &mut module.cx);
         for &node in from.named_md("nvvm.annotations") {
-            let subject = from.md_item(node, 0).and_then(|item| from.as_global(from.md_const(item)?));
+            let subject =
+                from.md_item(node, 0).and_then(|item| from.as_global(from.md_const(item)?));
             if subject.is_some_and(|global| self.globals.contains_key(&global)) {
                 let node = self.node(cx, node);
                 cx.named_metadata.entry("nvvm.annotations".to_owned()).or_default().push(node);
@@ -114,13 +125,18 @@ impl<'s> Importer<'s> {
         let (from, to) = (&self.source.cx[source], &cx[global]);
         let either_is_alias = from.kind == GlobalKind::Alias || to.kind == GlobalKind::Alias;
         let problem = if from.space != to.space {
-            format!("is in address space {} in one module and in {} in another", to.space, from.space)
+            format!(
+                "is in address space {} in one module and in {} in another",
+                to.space, from.space
+            )
         } else if from.kind != to.kind && !either_is_alias {
             "is a function in one module and a variable in another".to_owned()
         } else {
             return;
         };
-        self.conflict.get_or_insert(Error::invalid(format!("`{}` {problem}", cx.global_name(global))).at(to.span));
+        self.conflict.get_or_insert(
+            Error::invalid(format!("`{}` {problem}", cx.global_name(global))).at(to.span),
+        );
     }
 
     /// All that a declaration and a definition have in common.
@@ -135,7 +151,11 @@ impl<'s> Importer<'s> {
             value_type: self.ty(cx, from.value_type),
             attrs: self.attr_list(cx, from.attrs),
             section: from.section.map(|section| self.symbol(cx, section)),
-            linkage: if from.linkage == Linkage::ExternWeak { from.linkage } else { Linkage::External },
+            linkage: if from.linkage == Linkage::ExternWeak {
+                from.linkage
+            } else {
+                Linkage::External
+            },
             comdat: None,
             metadata: Attachments::default(),
             initializer: None,
@@ -153,14 +173,22 @@ impl<'s> Importer<'s> {
             inst.op = self.op(cx, inst.op);
             inst.ty = self.ty(cx, inst.ty);
             inst.metadata = self.attachments(cx, inst.metadata);
-            inst.debug_loc = inst.debug_loc.filter(|_| self.keeps_debug_info).map(|md| self.node(cx, md));
+            inst.debug_loc =
+                inst.debug_loc.filter(|_| self.keeps_debug_info).map(|md| self.node(cx, md));
             inst.span = Span::default();
         }
         (body.records, body.records_before, body.records_of) = Default::default();
         for inst in source.all_insts().filter(|_| self.keeps_debug_info).collect::<Vec<_>>() {
             for mut record in source.debug_records(inst).cloned() {
-                record.values.iter_mut().flatten().for_each(|value| *value = self.value(cx, *value));
-                for md in [&mut record.variable, &mut record.location].into_iter().chain(&mut record.expression) {
+                record
+                    .values
+                    .iter_mut()
+                    .flatten()
+                    .for_each(|value| *value = self.value(cx, *value));
+                for md in [&mut record.variable, &mut record.location]
+                    .into_iter()
+                    .chain(&mut record.expression)
+                {
                     *md = self.node(cx, *md);
                 }
                 body.add_debug_record(inst, record);
@@ -182,8 +210,13 @@ impl<'s> Importer<'s> {
         match &mut op {
             Op::Alloca { allocated: ty, .. } | Op::Gep(ty) => *ty = self.ty(cx, *ty),
             Op::ShuffleVector(mask) => *mask = cx.mask(&from[*mask]),
-            Op::ExtractValue(indices) | Op::InsertValue(indices) => *indices = cx.indices(&from[*indices]),
-            Op::Load(access) | Op::Store(access) | Op::AtomicRmw(_, access) | Op::CmpXchg { access, .. } => {
+            Op::ExtractValue(indices) | Op::InsertValue(indices) => {
+                *indices = cx.indices(&from[*indices])
+            }
+            Op::Load(access)
+            | Op::Store(access)
+            | Op::AtomicRmw(_, access)
+            | Op::CmpXchg { access, .. } => {
                 access.scope = self.scope(cx, access.scope);
             }
             Op::Fence { scope, .. } => *scope = self.scope(cx, *scope),
@@ -191,7 +224,10 @@ impl<'s> Importer<'s> {
                 call.signature = self.ty(cx, call.signature);
                 call.attrs = self.attr_list(cx, call.attrs);
                 call.bundles = call.bundles.map(|list| {
-                    let list: Vec<_> = from.bundles[list].iter().map(|&(tag, count)| (self.symbol(cx, tag), count)).collect();
+                    let list: Vec<_> = from.bundles[list]
+                        .iter()
+                        .map(|&(tag, count)| (self.symbol(cx, tag), count))
+                        .collect();
                     cx.bundles.intern(&list)
                 });
             }
@@ -201,7 +237,11 @@ impl<'s> Importer<'s> {
     }
 
     fn scope(&self, cx: &mut Context, scope: SyncScope) -> SyncScope {
-        if let SyncScope::Other(name) = scope { SyncScope::Other(self.symbol(cx, name)) } else { scope }
+        if let SyncScope::Other(name) = scope {
+            SyncScope::Other(self.symbol(cx, name))
+        } else {
+            scope
+        }
     }
 
     fn symbol(&self, cx: &mut Context, symbol: Symbol) -> Symbol {
@@ -216,7 +256,9 @@ impl<'s> Importer<'s> {
             return copy;
         }
         let from = &self.source.cx;
-        let mut list = |cx: &mut Context, list: &[TypeId]| list.iter().map(|&ty| self.ty(cx, ty)).collect::<Vec<_>>();
+        let mut list = |cx: &mut Context, list: &[TypeId]| {
+            list.iter().map(|&ty| self.ty(cx, ty)).collect::<Vec<_>>()
+        };
         let copy = match from[ty] {
             Type::Struct(StructType::Named(_)) if !from.is_sized(ty) => {
                 let name = cx.symbol("");
@@ -246,13 +288,15 @@ impl<'s> Importer<'s> {
             return copy;
         }
         let from = &self.source.cx[constant];
-        let operands = from.kind.operands().iter().map(|&operand| self.constant(cx, operand)).collect();
+        let operands =
+            from.kind.operands().iter().map(|&operand| self.constant(cx, operand)).collect();
         let kind = match &from.kind {
             &Const::Global(global) => Const::Global(self.global(cx, global)),
             Const::Aggregate(_) => Const::Aggregate(operands),
             &Const::Expr { op, flags, .. } => Const::Expr { op: self.op(cx, op), flags, operands },
             Const::Asm(asm) => {
-                let (text, constraints) = (self.symbol(cx, asm.text), self.symbol(cx, asm.constraints));
+                let (text, constraints) =
+                    (self.symbol(cx, asm.text), self.symbol(cx, asm.constraints));
                 Const::Asm(Box::new(InlineAsm { text, constraints, ..**asm }))
             }
             kind => kind.clone(),
@@ -267,7 +311,8 @@ impl<'s> Importer<'s> {
         if let Some(&copy) = self.attr_lists.get(&list) {
             return copy;
         }
-        let sets: Vec<_> = self.source.cx.attr_lists[list].iter().map(|&set| self.attr_set(cx, set)).collect();
+        let sets: Vec<_> =
+            self.source.cx.attr_lists[list].iter().map(|&set| self.attr_set(cx, set)).collect();
         let copy = cx.attr_list(&sets);
         self.attr_lists.insert(list, copy);
         copy
@@ -278,7 +323,9 @@ impl<'s> Importer<'s> {
         for (attr, value) in &from.entries {
             let value = match *value {
                 AttrValue::Type(ty) => AttrValue::Type(self.ty(cx, ty)),
-                AttrValue::Range(low, high) => AttrValue::Range(self.constant(cx, low), self.constant(cx, high)),
+                AttrValue::Range(low, high) => {
+                    AttrValue::Range(self.constant(cx, low), self.constant(cx, high))
+                }
                 _ => value.clone(),
             };
             attrs.set(*attr, value);
@@ -293,8 +340,13 @@ impl<'s> Importer<'s> {
         let from = &self.source.cx;
         // Loop metadata holds locations too.
         let keeps_debug_info = self.keeps_debug_info;
-        let is_kept = |entry: &&(Symbol, MdId)| keeps_debug_info || !mentions_debug_info(from, entry.1);
-        let list: Vec<_> = from[list].iter().filter(is_kept).map(|&(kind, md)| (self.symbol(cx, kind), self.node(cx, md))).collect();
+        let is_kept =
+            |entry: &&(Symbol, MdId)| keeps_debug_info || !mentions_debug_info(from, entry.1);
+        let list: Vec<_> = from[list]
+            .iter()
+            .filter(is_kept)
+            .map(|&(kind, md)| (self.symbol(cx, kind), self.node(cx, md)))
+            .collect();
         if list.is_empty() { Attachments::default() } else { cx.attachments.intern(&list) }
     }
 
@@ -311,7 +363,9 @@ impl<'s> Importer<'s> {
         match &mut md {
             Md::String(text) => *text = self.symbol(cx, *text),
             Md::Const(constant) => *constant = self.metadata_constant(cx, *constant),
-            Md::Tuple { items, .. } => items.iter_mut().flatten().for_each(|item| *item = self.node(cx, *item)),
+            Md::Tuple { items, .. } => {
+                items.iter_mut().flatten().for_each(|item| *item = self.node(cx, *item))
+            }
             Md::Location(location) => {
                 location.scope = self.node(cx, location.scope);
                 location.inlined_at = location.inlined_at.map(|md| self.node(cx, md));
@@ -331,7 +385,9 @@ impl<'s> Importer<'s> {
     fn metadata_constant(&mut self, cx: &mut Context, constant: ConstId) -> ConstId {
         let from = &self.source.cx[constant];
         match from.kind {
-            Const::Global(global) if self.globals.contains_key(&global) => self.constant(cx, constant),
+            Const::Global(global) if self.globals.contains_key(&global) => {
+                self.constant(cx, constant)
+            }
             Const::Global(_) | Const::Expr { .. } | Const::Aggregate(_) => {
                 let ty = self.ty(cx, from.ty);
                 cx.const_zero(ty)
@@ -343,7 +399,9 @@ impl<'s> Importer<'s> {
     fn field(&mut self, cx: &mut Context, field: &mut Field) {
         match field {
             Field::Md(md) => *md = self.node(cx, *md),
-            Field::String(text) | Field::BigInt(text) | Field::Keyword(text) => *text = self.symbol(cx, *text),
+            Field::String(text) | Field::BigInt(text) | Field::Keyword(text) => {
+                *text = self.symbol(cx, *text)
+            }
             _ => {}
         }
     }

@@ -4,7 +4,8 @@ use crate::ir::{Call, Flags, FuncMut, InstId, Intrinsic, Op, Position, TypeId, V
 
 /// Replaces each such call whose libdevice function `is_defined`.
 pub(super) fn replace_intrinsics(func: &mut FuncMut<'_>, is_defined: impl Fn(&str) -> bool) {
-    let calls: Vec<_> = func.all_insts().filter_map(|inst| Some((inst, library_function(func, inst)?))).collect();
+    let calls: Vec<_> =
+        func.all_insts().filter_map(|inst| Some((inst, library_function(func, inst)?))).collect();
     for (inst, name) in calls {
         if is_defined(&name) {
             let value = call_for_each_lane(func, inst, &name);
@@ -23,12 +24,15 @@ fn library_function(func: &FuncMut<'_>, inst: InstId) -> Option<String> {
         // These have an approximate instruction, which `afn` asks for.
         Sin | Cos | Tanh => scalar != TypeId::FLOAT || !func[inst].flags.contains(Flags::AFN),
         Exp2 => scalar == TypeId::DOUBLE,
-        Tan | Asin | Acos | Atan | Atan2 | Sinh | Cosh | Exp | Exp10 | Log | Log2 | Log10 | Pow => true,
+        Tan | Asin | Acos | Atan | Atan2 | Sinh | Cosh | Exp | Exp10 | Log | Log2 | Log10 | Pow => {
+            true
+        }
         PowI => takes_int() && !func.operand(inst, 1).is_const(),
         Ldexp => takes_int(),
         _ => false,
     };
-    let stem = intrinsic.name().strip_prefix("llvm.").filter(|_| is_needed && scalar != TypeId::FP128)?;
+    let stem =
+        intrinsic.name().strip_prefix("llvm.").filter(|_| is_needed && scalar != TypeId::FP128)?;
     Some(format!("__nv_{stem}{}", if scalar == TypeId::DOUBLE { "" } else { "f" }))
 }
 
@@ -52,7 +56,13 @@ fn call_for_each_lane(func: &mut FuncMut<'_>, inst: InstId, name: &str) -> Value
 }
 
 /// Calls on one number; a 16-bit float goes through `float`.
-fn call(func: &mut FuncMut<'_>, at: Position, name: &str, ty: TypeId, mut operands: Vec<Value>) -> Value {
+fn call(
+    func: &mut FuncMut<'_>,
+    at: Position,
+    name: &str,
+    ty: TypeId,
+    mut operands: Vec<Value>,
+) -> Value {
     let wide = if ty == TypeId::DOUBLE { ty } else { TypeId::FLOAT };
     for operand in &mut operands {
         if wide != ty && func.type_of(*operand) == ty {

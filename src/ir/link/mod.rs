@@ -36,19 +36,26 @@ impl Module {
     ///
     /// If a name stands for different kinds of thing in two modules. The module is then of no use.
     pub fn link(&mut self, libraries: &[Module]) -> Result<()> {
-        let mut importers: Vec<_> = libraries.iter().map(|library| Importer::new(library, &self.cx)).collect();
+        let mut importers: Vec<_> =
+            libraries.iter().map(|library| Importer::new(library, &self.cx)).collect();
         sweep::remove_unreachable(self);
         let (mut resolved, mut imported) = (0, Vec::new());
         let mut fresh = self.definitions();
         while !fresh.is_empty() || resolved < self.cx.global_count() {
             for function in fresh.drain(..) {
-                libdevice::replace_intrinsics(&mut self.func_mut(function), |name| find_definition(libraries, name).is_some());
+                libdevice::replace_intrinsics(&mut self.func_mut(function), |name| {
+                    find_definition(libraries, name).is_some()
+                });
             }
             // Importing declares more globals, which the next round resolves.
             let known = self.cx.global_count();
             for global in self.cx.globals.keys().skip(std::mem::replace(&mut resolved, known)) {
                 let name = self.cx.global_name(global);
-                let Some((library, source)) = is_open(&self.cx, global).then(|| find_definition(libraries, name)).flatten() else { continue };
+                let Some((library, source)) =
+                    is_open(&self.cx, global).then(|| find_definition(libraries, name)).flatten()
+                else {
+                    continue;
+                };
                 fresh.extend(importers[library].define(self, source, global)?);
                 imported.push(global);
             }
@@ -92,13 +99,25 @@ impl Module {
         let mut importer = Importer::new(other, &self.cx);
         let cx = &other.cx;
         for source in cx.variables().chain(cx.functions()).chain(cx.aliases()) {
-            if is_open(cx, source) || cx[source].linkage.is_local() || cx[source].linkage == Linkage::Appending {
+            if is_open(cx, source)
+                || cx[source].linkage.is_local()
+                || cx[source].linkage == Linkage::Appending
+            {
                 continue;
             }
             let global = importer.global(&mut self.cx, source);
-            match (is_open(&self.cx, global), self.cx[global].linkage.is_weak(), cx[source].linkage.is_weak()) {
+            match (
+                is_open(&self.cx, global),
+                self.cx[global].linkage.is_weak(),
+                cx[source].linkage.is_weak(),
+            ) {
                 (true, ..) | (_, true, false) => _ = importer.define(self, source, global)?,
-                (_, false, false) => return Err(Error::invalid(format!("`{}` is defined twice", cx.global_name(source)))),
+                (_, false, false) => {
+                    return Err(Error::invalid(format!(
+                        "`{}` is defined twice",
+                        cx.global_name(source)
+                    )));
+                }
                 _ => {}
             }
         }
@@ -112,13 +131,16 @@ const SHARED_SPACE: u32 = 3;
 /// Whether a global waits for a definition from elsewhere.
 fn is_open(cx: &Context, global: GlobalId) -> bool {
     let global = &cx[global];
-    !global.linkage.is_local() && (global.is_declaration() || global.linkage == Linkage::AvailableExternally)
+    !global.linkage.is_local()
+        && (global.is_declaration() || global.linkage == Linkage::AvailableExternally)
 }
 
 /// The library whose definition of `name` wins, and the global in it.
 fn find_definition(libraries: &[Module], name: &str) -> Option<(usize, GlobalId)> {
     let definitions = libraries.iter().enumerate().filter_map(|(index, Module { cx, .. })| {
-        let global = cx.find_global(name).filter(|&global| !is_open(cx, global) && !cx[global].linkage.is_local())?;
+        let global = cx
+            .find_global(name)
+            .filter(|&global| !is_open(cx, global) && !cx[global].linkage.is_local())?;
         Some((cx[global].linkage.is_weak(), index, global))
     });
     definitions.min().map(|(_, index, global)| (index, global))

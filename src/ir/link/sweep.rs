@@ -5,13 +5,21 @@ use crate::ir::{Const, GlobalId, GlobalKind, Linkage, Module};
 
 /// Calls `visit` with a user and a global once for each global that is reached but is no root.
 /// Gives the set of those reached, roots included.
-pub(super) fn walk(module: &Module, mut visit: impl FnMut(GlobalId, GlobalId)) -> EntityVec<GlobalId, bool> {
+pub(super) fn walk(
+    module: &Module,
+    mut visit: impl FnMut(GlobalId, GlobalId),
+) -> EntityVec<GlobalId, bool> {
     let cx = &module.cx;
     let is_root = |&global: &GlobalId| {
-        let is_discardable = matches!(cx[global].linkage, Linkage::LinkOnce | Linkage::LinkOnceOdr | Linkage::AvailableExternally);
-        !cx[global].is_declaration() && (cx[global].is_kernel() || !is_discardable && !cx[global].linkage.is_local())
+        let is_discardable = matches!(
+            cx[global].linkage,
+            Linkage::LinkOnce | Linkage::LinkOnceOdr | Linkage::AvailableExternally
+        );
+        !cx[global].is_declaration()
+            && (cx[global].is_kernel() || !is_discardable && !cx[global].linkage.is_local())
     };
-    let mut work: Vec<_> = cx.functions().chain(cx.variables()).chain(cx.aliases()).filter(is_root).collect();
+    let mut work: Vec<_> =
+        cx.functions().chain(cx.variables()).chain(cx.aliases()).filter(is_root).collect();
     let mut reached = EntityVec::filled(cx.global_count(), false);
     work.iter().for_each(|&root| reached[root] = true);
     let mut seen = EntityVec::filled(cx.const_count(), false);
@@ -21,7 +29,11 @@ pub(super) fn walk(module: &Module, mut visit: impl FnMut(GlobalId, GlobalId)) -
         constants.extend(cx[user].initializer);
         if cx[user].has_body {
             let body = &module.bodies[user];
-            constants.extend(body.all_insts().flat_map(|inst| body.operands(inst)).filter_map(|operand| operand.as_const()));
+            constants.extend(
+                body.all_insts()
+                    .flat_map(|inst| body.operands(inst))
+                    .filter_map(|operand| operand.as_const()),
+            );
         }
         while let Some(constant) = constants.pop() {
             match &cx[constant].kind {

@@ -74,7 +74,9 @@ impl Parser<'_> {
 
     /// Also reads the keywords that `memory(...)` replaced.
     fn function_attribute(&mut self, attrs: &mut Attrs) -> Result<bool> {
-        let Some(effects) = self.eat_keyword(MemoryEffects::from_old_keyword) else { return self.attribute(attrs) };
+        let Some(effects) = self.eat_keyword(MemoryEffects::from_old_keyword) else {
+            return self.attribute(attrs);
+        };
         attrs.restrict_memory(effects);
         Ok(true)
     }
