@@ -61,7 +61,10 @@ impl Dag {
 
     #[inline]
     pub(crate) fn as_binary(&self, value: Value, op: Op) -> Option<(Value, Value)> {
-        (self.op(value) == op).then(|| self.pair(value))
+        if self.op(value) != op {
+            return None;
+        }
+        self.operands(value).first_chunk().map(|&[a, b]| (a, b))
     }
 
     /// `(x op constant)`

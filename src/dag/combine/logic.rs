@@ -296,7 +296,7 @@ impl Combiner<'_> {
             return self.rewrite(n, (Add, y, !c));
         }
         // `~(y - 1)` => `-y`
-        let (y, c) = self.as_binary(x, Add)?;
+        let (y, c) = self.as_sole(x, Add)?;
         self.is_ones_imm(c).then(|| self.build(n, Neg(y)))
     }
 }

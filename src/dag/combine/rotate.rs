@@ -93,9 +93,7 @@ impl Combiner<'_> {
         let (op, rest) = (self.op(value), width - k);
         let doubles =
             needed == Shl && rest == 1 && self.as_binary(value, Add) == Some((source, source));
-        if op != needed && op != scaling && !doubles {
-            return None;
-        }
+
         if !doubles {
             let ((x, inner), (y, whole)) =
                 (self.as_binary_imm(source, op)?, self.as_binary_imm(value, op)?);

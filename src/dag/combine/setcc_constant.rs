@@ -22,6 +22,9 @@ impl Combiner<'_> {
         if c.cond.is_equality() && (k == 0 || self.is_ones_imm(c.b)) {
             attempt!(self.test_both_halves(c));
         }
+        if scalar {
+            attempt!(self.compare_before_truncation(c, k));
+        }
         // An unsigned comparison with the middle of the range tests the sign.
         let sign = sign_mask(self.width(c.a));
         match c.cond {
@@ -34,6 +37,20 @@ impl Combiner<'_> {
             _ if scalar => self.test_bit_as_shift(c, k),
             _ => None,
         }
+    }
+
+    /// `trunc(x) cond k` => `x cond ext(k)`, if the truncation loses nothing.
+    fn compare_before_truncation(
+        &mut self,
+        Comparison { site, a, cond, .. }: Comparison,
+        k: u128,
+    ) -> Option<Value> {
+        let x = self.as_unary(a, Truncate).filter(|&x| self.env.is_type_legal(self.vt(x)))?;
+        if self.has_flags(a, Flags::NSW) && !cond.is_unsigned() {
+            return self.rewrite(site, Compare(x, cond, sign_extend(k, self.width(a)) as u128));
+        }
+        (self.has_flags(a, Flags::NUW) && !cond.is_signed())
+            .then(|| self.build(site, Compare(x, cond, k)))
     }
 
     /// A test for all zeros or all ones does not care where the bits are.
