@@ -7,6 +7,7 @@
 mod flags;
 mod functions;
 mod options;
+mod rejected;
 
 pub(crate) use options::{DivPrecision, Flags};
 pub use options::{FpContract, OptLevel, Options};
@@ -72,6 +73,7 @@ pub fn compile(mut module: ir::Module, options: &Options) -> Result<Compiled> {
             log += &module.to_string();
             return Ok(ptx::Writer::new(false).finish());
         }
+        rejected::warn(&module, &mut warnings);
         let emitter = Emitter::new(&module, options, &mut warnings);
         let texts = functions::compile_all(&module, &emitter, options, &mut log)?;
         emitter.finish(&texts)

@@ -33,7 +33,7 @@ pub(crate) use global::*;
 pub(crate) use inst::*;
 pub(crate) use intern::Symbol;
 pub(crate) use intrinsic::Intrinsic;
-pub use intrinsic::{Nvvm, NvvmParam, NvvmParamFlags, NvvmProperties, NvvmType};
+pub use intrinsic::{Nvvm, NvvmParam, NvvmParamFlags, NvvmProperties, NvvmStatus, NvvmType};
 pub(crate) use metadata::*;
 pub(crate) use module::Context;
 pub use module::Module;

@@ -123,6 +123,13 @@ impl Spelling {
     /// The text for `value`, if LLVM has one.
     #[inline]
     pub(super) fn spell(self, value: i64) -> Option<&'static str> {
+        // Like LLVM's printers, these look at only a part of the value: `true` is often -1.
+        let value = match self {
+            Self::Ftz => (value as i32 != 0).into(),
+            Self::CvtRounding | Self::CvtFtz | Self::CvtSat | Self::CvtRelu => value & 0x7f,
+            Self::Aligned => i64::from(value as i32).clamp(0, 0x7f),
+            _ => value,
+        };
         let bit = 1_u128.checked_shl(u32::try_from(value).ok()?)?;
         self.choices().iter().find(|(_, values)| values & bit != 0).map(|(text, _)| *text)
     }

@@ -77,8 +77,10 @@ fn recorded_positions(opcodes: &[Opcode], samples: &[Sample]) -> Vec<usize> {
     for (position, (number, operands)) in samples.iter().enumerate() {
         firsts.entry(("", (number / OPCODE_STRIDE) as i64)).or_insert(position);
         for step in opcodes[*number].template.iter().flat_map(|template| &template.steps) {
-            let value = operands[step.slot].as_i64().filter(|_| step.style.is_modifier());
-            firsts.entry((step.style.name, value.unwrap_or(-1))).or_insert(position);
+            let value = operands[step.slot]
+                .as_i64()
+                .filter(|value| step.style.is_modifier() && (-1..128).contains(value));
+            firsts.entry((step.style.name, value.unwrap_or(i64::MIN))).or_insert(position);
         }
     }
     let mut positions: Vec<_> = firsts.into_values().collect();
@@ -223,10 +225,12 @@ impl Random {
             let values: IndexMap<_, Vec<_>> = modifiers
                 .map(|Step { slot, style, .. }| (*slot, style.valid_values().collect()))
                 .collect();
-            for round in 0..values.values().map(Vec::len).fold(ROUNDS, usize::max) {
+            for round in 0..values.values().map(Vec::len).max().unwrap_or(0) + ROUNDS {
                 let operands = descriptor.operands.iter().enumerate().map(|(slot, class)| {
                     match values.get(&slot) {
                         Some(values) if round < values.len() => values[round].into(),
+                        // These printers are defined for every integer.
+                        Some(values) if values.len() == 128 => self.integer(),
                         Some(values) => values[self.below(values.len())].into(),
                         None => self.operand(class, style(slot)),
                     }

@@ -28,6 +28,9 @@ fn run(arguments: &[String]) -> Outcome {
         );
     }
     let [name] = arguments.exactly("one name")?;
+    if let Some(text) = crate::isa_intrinsic::describe(name) {
+        return io::print(text);
+    }
     let forms = Form::search(name);
     if forms.is_empty() {
         let hint = "`ptxmc isa` lists the instructions";

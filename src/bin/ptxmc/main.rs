@@ -12,6 +12,7 @@ mod extract;
 mod fmt;
 mod io;
 mod isa;
+mod isa_intrinsic;
 mod mc;
 
 use std::path::Path;

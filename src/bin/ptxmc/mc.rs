@@ -6,6 +6,7 @@ use ptxmc::mc::{Inst, Operand, Tables};
 use serde_json::Value;
 
 use crate::Command;
+use crate::arguments::Arguments;
 use crate::io::{self, Failure, Input, Outcome};
 
 pub const MATCH: Command = Command {
@@ -29,21 +30,9 @@ pub const PRINT: Command = Command {
 };
 
 fn read_arguments(arguments: &[String]) -> Outcome<(Tables, Input)> {
-    let (mut tables, mut files) = (Tables::default(), Vec::new());
-    let mut arguments = arguments.iter().map(String::as_str);
-    while let Some(argument) = arguments.next() {
-        if argument == "--tables" {
-            let name = arguments.next().ok_or_else(|| Failure::usage("--tables needs a name"))?;
-            tables = name.parse().map_err(Failure::usage)?;
-        } else if let Some(name) = argument.strip_prefix("--tables=") {
-            tables = name.parse().map_err(Failure::usage)?;
-        } else if argument.starts_with('-') && argument != "-" {
-            return Err(Failure::usage(format!("unknown option `{argument}`")));
-        } else {
-            files.push(argument);
-        }
-    }
-    let [file] = files[..] else { return Err(Failure::usage("expected one file")) };
+    let arguments = Arguments::parse(arguments, &[], &["--tables"])?;
+    let tables = arguments.value("--tables").map_or(Ok(Tables::default()), str::parse);
+    let (tables, [file]) = (tables.map_err(Failure::usage)?, arguments.exactly("one file")?);
     Ok((tables, Input::read(file)?))
 }
 

@@ -4,7 +4,7 @@
 
 use smallvec::SmallVec;
 
-use super::pattern::require_same_target;
+use super::pattern::require_available;
 use crate::dag::{Dag, NodeId, Op, Value, Vt, space};
 use crate::ir::intrinsic::Nvvm;
 use crate::mc::{Opcode, ReductionOp};
@@ -28,13 +28,26 @@ pub(crate) fn called(dag: &Dag, node: NodeId) -> Option<Nvvm> {
     Nvvm::from_index(number as usize)
 }
 
+/// An intrinsic with patterns that the same targets have: for most, the intrinsic itself.
+pub(super) fn available_like(called: Nvvm) -> Nvvm {
+    let name = called.name();
+    match name.split('.').skip(2).collect::<Vec<_>>()[..] {
+        ["tcgen05", "ld" | "st", ..] => Nvvm::tcgen05_wait_ld,
+        ["cp", "async", "bulk", "tensor", "reduce", ..] => Nvvm::cp_async_bulk_commit_group,
+        ["f32x4", ..] => Nvvm::lookup(&name.replace(".relu", "")).unwrap_or(called),
+        // Lowered before selection, to what every target has.
+        ["prmt" | "ldu" | "reflect" | "internal", ..] => Nvvm::read_ptx_sreg_tid_x,
+        _ => called,
+    }
+}
+
 pub(super) fn select(dag: &mut Dag, node: NodeId, called: Nvvm) -> Result<()> {
     let name = called.name();
     let (opcode, mut operands) = if let Some(form) = name.strip_prefix("llvm.nvvm.tcgen05.") {
-        require_same_target(dag, called, Nvvm::tcgen05_wait_ld)?;
+        require_available(dag, called)?;
         tensor_memory_access(dag, node, form)
     } else if let Some(form) = name.strip_prefix("llvm.nvvm.cp.async.bulk.tensor.reduce.") {
-        require_same_target(dag, called, Nvvm::cp_async_bulk_commit_group)?;
+        require_available(dag, called)?;
         tensor_reduction(dag, node, form)
     } else {
         return Err(Error::unsupported(format!("LLVM 22 has no instruction for `{called}`")));

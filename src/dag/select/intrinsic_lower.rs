@@ -5,7 +5,7 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::intrinsic::{called, number_position};
+use super::intrinsic::{available_like, called, number_position};
 use crate::dag::{Dag, Flags, NodeId, Op, Payload, Value, Vt};
 use crate::ir::intrinsic::Nvvm;
 use crate::mc::{CvtMode, PrmtMode, Rounding};
@@ -102,7 +102,7 @@ fn spread_result(dag: &mut Dag, node: NodeId) -> Option<Values> {
 /// LLVM: `lowerCvtRSIntrinsics`.
 fn round_stochastically(dag: &mut Dag, node: NodeId, called: Nvvm) -> Option<Values> {
     let mut operands = spread_operands(dag, node)?;
-    let plain = Nvvm::lookup(&called.name().replace(".relu", ""))?;
+    let plain = available_like(called);
     let number = &mut operands[number_position(dag.op(node))?];
     *number = dag.target_constant(plain.index() as i64, dag.vt(*number));
     let mode = CvtMode::new(Rounding::Rs);

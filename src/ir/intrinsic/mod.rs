@@ -2,11 +2,13 @@
 
 mod generic;
 mod nvvm;
+mod status;
 mod signature;
 
 use generic::Effects;
 pub(crate) use generic::Intrinsic;
 pub use nvvm::{Nvvm, NvvmParam, NvvmParamFlags, NvvmProperties, NvvmType};
+pub use status::NvvmStatus;
 pub(super) use signature::Signature;
 
 use super::{Attr, AttrList, AttrValue, Attrs, Context, GlobalId, MemoryEffects, TypeId};

@@ -28,9 +28,6 @@ impl Nvvm {
     pub fn lookup(name: &str) -> Option<Self> {
         let find = |name: &str| ROWS.binary_search_by_key(&name, |row| &TEXT[run(row.0)]).ok();
         let mut prefixes = name.rmatch_indices('.').map(|(dot, _)| &name[..dot]);
-        if !name.starts_with("llvm.nvvm.") {
-            return None;
-        }
         let exact = find(name).map(|index| Self(index as u16));
         exact.or_else(|| Some(Self(prefixes.find_map(find)? as u16)).filter(|f| f.is_overloaded()))
     }
@@ -128,6 +125,27 @@ pub enum NvvmType {
     Same(u32),
 }
 
+/// As in IR, but that an overloaded type prints as `anyint`, `anyfloat`, `anyptr` or `same<N>`.
+impl fmt::Display for NvvmType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Int(bits) => return write!(f, "i{bits}"),
+            Self::Ptr(0) => "ptr",
+            Self::Ptr(space) => return write!(f, "ptr addrspace({space})"),
+            Self::Vector(lanes, element) => return write!(f, "<{lanes} x {element}>"),
+            Self::Same(position) => return write!(f, "same<{position}>"),
+            Self::Half => "half",
+            Self::BFloat => "bfloat",
+            Self::Float => "float",
+            Self::Double => "double",
+            Self::Metadata => "metadata",
+            Self::AnyInt => "anyint",
+            Self::AnyFloat => "anyfloat",
+            Self::AnyPtr => "anyptr",
+        })
+    }
+}
+
 /// A parameter or a result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct NvvmParam {
@@ -167,6 +185,14 @@ impl NvvmParam {
     /// The values that an integer can have, if they are limited.
     pub fn range(self) -> Option<Range<u64>> {
         Some(self.range.0.into()..self.range.1.into()).filter(|range| !range.is_empty())
+    }
+}
+
+/// The type, and what a caller must keep to.
+impl fmt::Display for NvvmParam {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", self.ty, if self.is_immediate() { " immarg" } else { "" })?;
+        self.range().map_or(Ok(()), |range| write!(f, " range({}, {})", range.start, range.end))
     }
 }
 

@@ -10,12 +10,13 @@ mod emit;
 #[path = "generated/patterns.rs"]
 mod generated;
 mod requirement;
+mod support;
 
 use smallvec::SmallVec;
 
 use self::check::Check;
-pub(super) use self::emit::{cmp_mode, immediate, ordering};
 use self::emit::{Emit, Transform};
+pub(super) use self::emit::{cmp_mode, immediate, ordering};
 use self::generated::{BY_INTRINSIC, CHECKS, EMITS, PATTERNS, REQUIREMENTS, TYPES};
 use self::requirement::{Requirement, Switches};
 use super::intrinsic;
@@ -89,9 +90,10 @@ pub(super) fn select(dag: &mut Dag, node: NodeId) -> Result<()> {
     Ok(())
 }
 
-/// Fails unless the target has the intrinsic `like`; `called` is the one to blame.
-pub(super) fn require_same_target(dag: &Dag, called: Nvvm, like: Nvvm) -> Result<()> {
-    let requirements = || patterns_of(like).iter().map(Pattern::requirement);
+/// Fails unless the target has an intrinsic that has no patterns of its own.
+pub(super) fn require_available(dag: &Dag, called: Nvvm) -> Result<()> {
+    let requirements =
+        || patterns_of(intrinsic::available_like(called)).iter().map(Pattern::requirement);
     if requirements().any(|requirement| requirement.holds(&dag.env)) {
         return Ok(());
     }

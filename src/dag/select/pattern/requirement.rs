@@ -2,7 +2,7 @@
 
 use crate::Error;
 use crate::dag::Env;
-use crate::target::{PtxVersion, Sm};
+use crate::target::{PtxVersion, Sm, Target};
 
 bitflags::bitflags! {
     /// The options and function attributes that patterns depend on.
@@ -50,6 +50,16 @@ impl Requirement {
     }
 }
 
+/// Each architecture that meets one of `requirements`, with the oldest PTX version that does.
+pub(super) fn least_targets(requirements: &[&Requirement]) -> Vec<Target> {
+    let least = |&sm: &Sm| {
+        let mut versions =
+            PtxVersion::all().filter(|&ptx| requirements.iter().any(|r| r.allows(sm, ptx)));
+        versions.find_map(|ptx| Target::new(sm).with_ptx(ptx).ok())
+    };
+    Sm::ALL.iter().filter_map(least).collect()
+}
+
 /// The error for `what`, whose patterns need one of `requirements`.
 pub(super) fn unmet<'a>(
     what: &str,
@@ -58,25 +68,20 @@ pub(super) fn unmet<'a>(
 ) -> Error {
     let (requirements, excluded): (Vec<_>, Vec<_>) =
         requirements.partition(|r| r.switches_hold(env));
-    let least_ptx = |sm: Sm| {
-        PtxVersion::all()
-            .find(|&ptx| requirements.iter().any(|r| r.allows(sm, ptx)))
-            .map(|ptx| (sm, ptx))
-    };
-    let targets: Vec<_> = Sm::ALL.iter().copied().filter_map(least_ptx).collect();
-    let (sm, ptx) = (env.target.sm(), env.target.ptx());
-    let Some(&(first_sm, first_ptx)) = targets.first() else {
+    let targets = least_targets(&requirements);
+    let Some(first) = targets.first() else {
         let reason = if excluded.is_empty() { "operands" } else { "options" };
         return Error::unsupported(format!("no PTX instruction does {what} with these {reason}"));
     };
-    let &(next_sm, next_ptx) =
-        targets.iter().find(|(other, _)| *other >= sm).unwrap_or(&targets[0]);
-    let needed = if targets.len() == Sm::ALL.len() - first_sm.index() {
-        format!("{first_sm} or later and PTX {first_ptx} or later")
+    let (sm, ptx) = (env.target.sm(), env.target.ptx());
+    let nearest =
+        targets.iter().find(|target| target.sm() >= sm).unwrap_or(&targets[targets.len() - 1]);
+    let needed = if targets.len() == Sm::ALL.len() - first.sm().index() {
+        format!("{} or later and PTX {} or later", first.sm(), first.ptx())
     } else {
-        let names: Vec<_> = targets.iter().map(|(sm, _)| sm.to_string()).collect();
-        format!("one of {}, and for {next_sm} PTX {next_ptx}", names.join(", "))
+        let names: Vec<_> = targets.iter().map(|target| target.sm().to_string()).collect();
+        format!("one of {}, and for {} PTX {}", names.join(", "), nearest.sm(), nearest.ptx())
     };
     Error::unsupported(format!("{what} needs {needed}; the target is {sm} with PTX {ptx}"))
-        .help(format!("try -mcpu={next_sm} -mattr=+ptx{}", next_ptx.number()))
+        .help(format!("try -mcpu={} -mattr=+ptx{}", nearest.sm(), nearest.ptx().number()))
 }
