@@ -57,7 +57,8 @@ impl Builder<'_> {
     /// Without optimization, all edges are taken to be equally likely.
     pub(super) fn nth_probability(&self, from: ir::BlockId, index: usize) -> Probability {
         match &self.function.probabilities {
-            _ => Probability::new(
+            Some(probabilities) => probabilities.get(from, index),
+            None => Probability::new(
                 1,
                 (self.f.operands(self.f.terminator(from)).len() as u64 / 2).max(2),
             ),

@@ -12,6 +12,7 @@ use crate::dag::{FrameSlot, Op, Vt};
 use crate::entity::EntityVec;
 use crate::ir::{self, Attr, BlockId, InstId, TypeId};
 use crate::machine::{self, Block, Operand, RegClass, VReg};
+use crate::opt::analysis::{BranchProbabilities, Loops};
 
 /// The alignment that the stack always has.
 pub(super) const STACK_ALIGN: u64 = 8;
@@ -33,7 +34,7 @@ pub(in crate::dag) struct FunctionState {
     pub(super) live_out: EntityVec<VReg, Option<LiveOut>>,
     pub(super) is_built: EntityVec<BlockId, bool>,
     /// Known when optimizing.
-    pub(super) probabilities: Option<()>,
+    pub(super) probabilities: Option<BranchProbabilities>,
     /// The register that the current IR block gives to each PHI of its successors, and which of
     /// those belong to each successor.
     phi_inputs: Vec<(machine::Inst, VReg)>,
@@ -93,7 +94,8 @@ impl Builder<'_> {
         function.live_out.clear();
         function.deferred.clear();
         function.switch_registers.clear();
-        function.probabilities = self.dag.env.optimizes().then_some(());
+        function.probabilities =
+            self.dag.env.optimizes().then(|| BranchProbabilities::new(self.f, &Loops::new(body)));
         for block in body.blocks() {
             for inst in body.insts(block) {
                 if let ir::Op::Alloca { allocated, align } = body[inst].op {

@@ -12,14 +12,17 @@ impl Combiner<'_> {
             self.retire(n.node);
             return Some(n);
         }
+        if !self.env.optimizes() {
+            return None;
+        }
+        attempt!(self.forward_store(n));
         self.refine_alignment(n);
-        None
+        self.free_load(n)
     }
 
     /// Takes the alignment of a global or frame object, where that is better than the access's own.
     pub(super) fn refine_alignment(&mut self, access: Value) {
-        if self.env.optimizes()
-            && let Some(align) = self.inferred_align(self.address(access))
+        if let Some(align) = self.inferred_align(self.address(access))
             && let Some(mem) = self.dag.mem_mut(access)
             && !mem.is_atomic()
             && align > mem.align()

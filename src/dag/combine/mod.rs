@@ -18,6 +18,7 @@ macro_rules! attempt {
 
 mod add;
 mod address;
+mod alias;
 mod and;
 mod binary;
 mod bits;
@@ -36,6 +37,7 @@ mod float_cast;
 mod fma;
 mod load;
 mod logic;
+mod merge_stores;
 mod mul;
 mod narrow;
 mod negate;
@@ -309,6 +311,7 @@ impl<'a> Combiner<'a> {
             FpExtend => self.visit_fp_extend(n),
             FCeil | FFloor | FTrunc => self.visit_round_to_integer(n),
             BrCond => self.visit_conditional_branch(n),
+            LifetimeEnd => self.visit_lifetime_end(n),
             Load => self.visit_load(n),
             Store => self.visit_store(n),
             AtomicStore => self.simplify_stored_bits(n),

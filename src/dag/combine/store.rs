@@ -17,7 +17,12 @@ impl Combiner<'_> {
         if self.is_undef(value) && !mem.is_volatile() {
             return Some(chain);
         }
-        self.refine_alignment(n);
+        if self.env.optimizes() {
+            self.refine_alignment(n);
+            attempt!(self.merge_truncated_stores(n));
+            attempt!(self.free_store(n));
+        }
+        let mem = *self.mem(n)?;
         if self.is_truncating(n) && self.vt(value).is_int() {
             attempt!(self.simplify_truncating_store(n, mem));
         }
@@ -28,6 +33,9 @@ impl Combiner<'_> {
             && self.env.is_trunc_store_legal(self.vt(x), mem.vt)
         {
             return Some(self.dag.trunc_store(at, chain, x, address, mem));
+        }
+        if self.env.optimizes() {
+            attempt!(self.merge_stores(n));
         }
         // A float constant is stored as its bits. LLVM: `replaceStoreOfFPConstant`.
         if self.op(value) == ConstantFp
