@@ -10,6 +10,7 @@ impl Combiner<'_> {
         attempt!(self.add_of_inverted_sign(n));
         let (a, b) = self.pair(n);
         attempt!(self.match_rotate(n, true));
+attempt!(self.as_average(n));
         if self.allows(Or, self.vt(n)) && self.have_no_common_bits(a, b) {
             return self.rewrite(n, With(Flags::DISJOINT, (Or, a, b)));
         }
@@ -35,6 +36,7 @@ impl Combiner<'_> {
         attempt!(self.add_of_difference(n, a, b));
         attempt!(self.simplify_bits(n));
         attempt!(self.increment(n, a, b));
+attempt!(self.add_to_scaled_sum(n, a, b));
         self.add_commuted(n, a, b).or_else(|| self.add_commuted(n, b, a))
     }
 
@@ -49,6 +51,15 @@ impl Combiner<'_> {
                 return self.rewrite(n, (Sub, sum, y));
             }
         }
+        // `(x | c1) + c2` => `x + (c1 + c2)`
+        if matches!(self.op(a), Or | Xor)
+            && let (x, c1) = self.pair(a)
+            && self.is_constant(c)
+            && self.is_add_like(a, false)
+            && let Some(sum) = self.fold(Add, c, c1)
+        {
+            return self.rewrite(n, (Add, x, sum));
+        }
         // `sext(bit) + 1` => `zext(!bit)`
         let bit = self.as_unary(a, SignExtend)?;
         let applies = self.has_one_use(a)
@@ -61,15 +72,6 @@ impl Combiner<'_> {
 
     fn reassociate_sum(&mut self, n: Value, a: Value, b: Value) -> Option<Value> {
         attempt!(self.reassociate(n, Add));
-        // `(x | c1) + c2` => `x + (c1 + c2)`
-        if matches!(self.op(a), Or | Xor)
-            && let (x, c1) = self.pair(a)
-            && self.is_constant(b)
-            && self.is_add_like(a, false)
-            && let Some(sum) = self.fold(Add, b, c1)
-        {
-            return self.rewrite(n, (Add, x, sum));
-        }
         // `(x | c) + y` => `(x + y) + c`, unless splitting the type would then need a carry
         for (inner, y) in both_ways((a, b)) {
             if matches!(self.op(inner), Or | Xor)
@@ -153,7 +155,38 @@ impl Combiner<'_> {
         self.rewrite(n, (Add, Not(y), x))
     }
 
-    /// LLVM: `DAGCombiner::visitADDLikeCommutative`.
+    /// `(x + c1) * c2 [+ y] + c3` => `x * c2 [+ y] + (c1 * c2 + c3)`, though the inner sum is shared.
+fn add_to_scaled_sum(&mut self, n: Value, a: Value, b: Value) -> Option<Value> {
+let c3 = self.imm(b).filter(|_| self.width(n) <= 64 && self.has_one_use(a))?;
+let scaled = |product| {
+let (sum, c2) = self.as_binary_imm(product, Mul).filter(|_| self.has_one_use(product))?;
+let (x, c1) = self.as_binary_imm(sum, Add)?;
+Some((x, c2, c1.wrapping_mul(c2).wrapping_add(c3), self.flags(product) & self.flags(sum)))
+};
+let ((x, factor, offset, flags), y) = match scaled(a) {
+Some(found) => (found, None),
+None => both_ways(self.as_binary(a, Add)?).into_iter().find_map(|(product, y)| Some((scaled(product)?, Some(y))))?,
+};
+let flags = flags & self.flags(n) & self.flags(a) & Flags::NO_WRAP;
+let flags = if flags.contains(Flags::NUW) { flags } else { Flags::NONE };
+let product = self.build(b, With(flags, (Mul, x, factor)));
+let sum = y.map_or(product, |y| self.build(b, With(flags, (Add, product, y))));
+self.rewrite(n, With(flags, (Add, sum, offset)))
+}
+
+/// `(x & y) + ((x ^ y) >> 1)` and `(x | y) - ((x ^ y) >> 1)` => an average.
+/// LLVM: `foldAddToAvg`, `foldSubToAvg`.
+pub(super) fn as_average(&mut self, n: Value) -> Option<Value> {
+let (logic, averages, orders) = if self.op(n) == Add { (And, [AvgFloorU, AvgFloorS], 2) } else { (Or, [AvgCeilU, AvgCeilS], 1) };
+let average = both_ways(self.pair(n)).into_iter().take(orders).find_map(|(common, half)| {
+let (x, y) = self.as_binary(common, logic).filter(|_| !self.legal_operations())?;
+let (difference, 1) = self.as_shift(half, Srl).or(self.as_shift(half, Sra))? else { return None };
+(other_than(self.as_binary(difference, Xor)?, x)? == y).then_some((averages[usize::from(self.op(half) == Sra)], x, y))
+})?;
+self.rewrite(n, average)
+}
+
+/// LLVM: `DAGCombiner::visitADDLikeCommutative`.
     fn add_commuted(&mut self, n: Value, a: Value, b: Value) -> Option<Value> {
         // `a + (-y << k)` => `a - (y << k)`
         if let Some((negative, k)) = self.as_binary(b, Shl)

@@ -212,9 +212,11 @@ impl Combiner<'_> {
     /// `ext(compare)` as a choice between ±1 and 0. LLVM: `foldSextSetcc`.
     fn extend_comparison(&mut self, n: Value) -> Option<Value> {
         let test = self.as_setcc(self.arg(n)).filter(|_| !self.vt(n).is_vector())?;
-        let (yes, no) =
-            (self.build(n, if self.op(n) == SignExtend { !0 } else { 1 }), self.build(n, 0));
-        self.simplify_choice(Site { at: self.loc(n), vt: self.vt(n) }, test, yes, no, true)
+        let op = self.op(n);
+let site = Site { at: self.loc(n), vt: self.vt(if op == ZeroExtend { self.arg(n) } else { n }) };
+let (yes, no) = (self.build(site, if op == AnyExtend { 1 } else { !0 }), self.build(site, 0));
+let simpler = self.simplify_choice(site, test, yes, no, true)?;
+self.rewrite(n, (op, simpler))
     }
 
     /// `ext(ctpop(y))` => `ctpop(zext(y))`, where only the wide type has it. LLVM: `widenCtPop`.

@@ -50,7 +50,7 @@ impl Combiner<'_> {
     /// LLVM: `DAGCombiner::visitFADD`.
     fn visit_fadd(&mut self, n: Value) -> Option<Value> {
         let (a, b) = self.pair(n);
-        if self.float_imm(b).is_some_and(Float::is_zero) && self.ignores_zero_sign(n) {
+        if self.float_imm(b).is_some_and(Float::is_zero) && self.hides_zero_sign(n) {
             return Some(a);
         }
         // `x + -y` => `x - y`
@@ -108,7 +108,7 @@ impl Combiner<'_> {
     /// LLVM: `DAGCombiner::visitFSUB`.
     fn visit_fsub(&mut self, n: Value) -> Option<Value> {
         let (a, b) = self.pair(n);
-        if self.float_imm(b).is_some_and(Float::is_zero) && self.ignores_zero_sign(n) {
+        if self.float_imm(b).is_some_and(Float::is_zero) && self.hides_zero_sign(n) {
             return Some(a);
         }
         if a == b && self.ignores_nans(n) {
@@ -118,7 +118,7 @@ impl Combiner<'_> {
         let flushes = self.env.f32_ftz && self.vt(n).scalar() == Vt::F32;
         if self
             .float_imm(a)
-            .is_some_and(|x| x.is_neg_zero() || x.is_zero() && self.ignores_zero_sign(n))
+            .is_some_and(|x| x.is_neg_zero() || x.is_zero() && self.hides_zero_sign(n))
             && !flushes
         {
             attempt!(self.negated_expression(b, 0).map(|(negated, _)| negated));
