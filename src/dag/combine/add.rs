@@ -22,7 +22,7 @@ attempt!(self.as_average(n));
         let (a, b) = self.pair(n);
         attempt!([a, b].into_iter().find(|&x| self.is_undef(x)));
         attempt!(self.canonicalize_binary(n));
-        if self.as_not(a) == Some(b) || self.as_not(b) == Some(a) {
+        if self.are_complements(a, b) {
             return self.rewrite(n, !0);
         }
         if self.is_zero_imm(b) {

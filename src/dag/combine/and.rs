@@ -13,7 +13,8 @@ impl Combiner<'_> {
         if self.is_ones_imm(b) {
             return Some(a);
         }
-        let mask = self.splat_imm(b);
+        if self.are_complements(a, b) { return self.rewrite(n, 0); }
+let mask = self.splat_imm(b);
         if mask.is_some() && self.is_zero_in(n, !0) {
             return self.rewrite(n, 0);
         }

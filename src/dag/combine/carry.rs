@@ -141,7 +141,6 @@ impl Combiner<'_> {
             return self.remake(n, op, &[b, a]);
         }
         if self.splat_imm(b) == Some(2) && (!signed || self.width(n) > 2) {
-            let a = self.dag.freeze(a);
             return self.remake(n, if signed { SAddO } else { UAddO }, &[a, a]);
         }
         if signed && self.width(n) == 1 {

@@ -67,7 +67,7 @@ impl Combiner<'_> {
             && !self.legal_operations()
             && self.has_one_use(x)
             && let (a, b) = self.pair(x)
-            && (self.is_constant(a) || self.is_constant(b))
+            && (a == b || self.is_constant(a) || self.is_constant(b))
             && (!vt.is_vector() || self.env.is_legal(op, vt))
         {
             return self.rewrite(n, (op, (Truncate, a), (Truncate, b)));
