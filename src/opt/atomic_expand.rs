@@ -237,13 +237,13 @@ struct Part {
 
 impl Part {
     fn locate(b: &mut Builder, ty: TypeId, pointer: Value, access: Access) -> Self {
-        // TMP1
+        b.simplify_from_here();
         let (word, shift) = if access.align.bytes() < WORD_BYTES {
             let types = [b.type_of(pointer), b.cx.int_ptr_type(b.space_of(pointer).unwrap_or(0))];
             let high_bits = b.int(types[1], -(WORD_BYTES as i64));
             let word = b.name("AlignedAddr").intrinsic(
                 Intrinsic::PtrMask,
-                &types,
+                
                 types[0],
                 &[pointer, high_bits],
             );

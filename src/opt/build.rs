@@ -7,7 +7,7 @@ use std::ops::{Deref, DerefMut};
 
 use smallvec::SmallVec;
 
-use super::fold;
+use super::{fold, simplify};
 use crate::ir::{
     Access, Align, Attr, AttrSlot, AttrValue, BlockId, Call, ConstId, Flags, FuncMut, InstId,
     IntPredicate, Intrinsic, Op, Position, TypeId, Value,
@@ -45,6 +45,9 @@ pub(super) struct Builder<'a> {
     /// For the next instruction only.
     name: String,
     flags: Flags,
+    /// Goes before every name.
+    prefix: String,
+    simplifies: bool,
 }
 
 impl<'a> Deref for Builder<'a> {
@@ -80,7 +83,16 @@ impl<'a> Builder<'a> {
     /// New instructions have no location.
     pub(super) fn at(f: &'a mut FuncMut, at: Position) -> Self {
         let f = FuncMut { cx: &mut *f.cx, body: &mut *f.body, id: f.id };
-        Self { f, at, origin: None, name: String::new(), flags: Flags::empty() }
+        Self { f, at, origin: None, name: String::new(), flags: Flags::empty(), prefix: String::new(), simplifies: false }
+    }
+
+    pub(super) fn with_prefix(self, prefix: String) -> Self {
+        Self { prefix, ..self }
+    }
+
+    /// Also drops operations that equal an existing value. LLVM: `InstSimplifyFolder`.
+    pub(super) fn simplify_from_here(&mut self) {
+        self.simplifies = true;
     }
 
     /// Keeps the location.
@@ -128,6 +140,7 @@ impl<'a> Builder<'a> {
         }
         self.f.body[inst].flags = self.flags;
         if !self.name.is_empty() && ty != TypeId::VOID {
+            self.name.insert_str(0, &self.prefix);
             self.f.set_name(inst, &self.name);
         }
         self.finish(inst)
@@ -135,6 +148,11 @@ impl<'a> Builder<'a> {
 
     /// Adds an instruction, unless it folds to a constant.
     pub(super) fn op(&mut self, op: Op, ty: TypeId, operands: &[Value]) -> Value {
+        if self.simplifies
+            && let Some(value) = simplify::operation(&mut self.f, op, self.flags, ty, operands)
+        {
+            return self.finish(value);
+        }
         let constants: Option<SmallVec<[_; 4]>> =
             operands.iter().map(|operand| operand.as_const()).collect();
         match constants
@@ -301,25 +319,24 @@ impl<'a> Builder<'a> {
         self.push(Op::Call(Call::plain(signature)), ty, &operands)
     }
 
-    /// Calls an intrinsic that returns `ty`; `overloads` are the types that its name spells out.
+    /// Calls the overload of `intrinsic` that takes `args` and returns `ty`.
     pub(super) fn intrinsic(
         &mut self,
         intrinsic: Intrinsic,
-        overloads: &[TypeId],
         ty: TypeId,
         args: &[Value],
     ) -> InstId {
         let params: SmallVec<[_; 6]> = args.iter().map(|&arg| self.type_of(arg)).collect();
         let signature = self.cx.function_type(ty, &params, false);
-        let callee = self.cx.declare_intrinsic(intrinsic, overloads, signature);
+        let callee = self.cx.declare_overload(intrinsic, signature).expect("the types fit the intrinsic");
         let callee = self.cx[callee].address;
         self.call(signature, callee.into(), args)
     }
 
-    /// Calls an intrinsic whose one overloaded type is that of its result and first argument.
+    /// Calls an intrinsic whose result has the type of its first argument.
     pub(super) fn math(&mut self, intrinsic: Intrinsic, args: &[Value]) -> Value {
         let ty = self.type_of(args[0]);
-        self.intrinsic(intrinsic, &[ty], ty, args).into()
+        self.intrinsic(intrinsic, ty, args).into()
     }
 
     /// A `memcpy` that is not volatile; each pointer comes with its alignment, if that is known.
@@ -330,10 +347,9 @@ impl<'a> Builder<'a> {
         size: Value,
     ) -> InstId {
         let volatile = self.int(TypeId::I1, 0);
-        let types = [to.0, from.0, size].map(|value| self.type_of(value));
-        let call = self.intrinsic(
+                let call = self.intrinsic(
             Intrinsic::Memcpy,
-            &types,
+            
             TypeId::VOID,
             &[to.0, from.0, size, volatile],
         );

@@ -3,9 +3,9 @@
 //! Each function computes the scalar instruction `inst` just before it.
 
 use super::build::Builder;
-use super::{fold, local};
+use super::local;
 use crate::ir::IntPredicate::{Eq, Ne, Sge, Slt, Uge, Ugt, Ult};
-use crate::ir::{InstId, Intrinsic, Op, TypeId, Value};
+use crate::ir::{Context, InstId, Intrinsic, Op, TypeId, Value};
 use crate::num::ApInt;
 
 /// The layout of a float.
@@ -18,8 +18,8 @@ struct Format {
 }
 
 impl Format {
-    fn of(ty: TypeId) -> Self {
-        let kind = fold::float_kind(ty).expect("the verifier has checked that this is a float");
+    fn of(cx: &Context, ty: TypeId) -> Self {
+        let kind = cx.float_kind(ty).expect("the verifier has checked that this is a float");
         Self {
             ty,
             bits: kind.bits().into(),
@@ -81,7 +81,7 @@ fn leading_zeros(b: &mut Builder, value: Value) -> Value {
 /// Converts the leading 64 bits and scales the result. A one in the lowest of them stands for any
 /// that were dropped, which is all that rounding needs to know.
 pub(super) fn from_wide_int(b: &mut Builder, inst: InstId) -> Value {
-    let (format, value) = (Format::of(b.body[inst].ty), b.operand(inst, 0));
+    let (format, value) = (Format::of(b.cx, b.body[inst].ty), b.operand(inst, 0));
     let (int, value) = (b.type_of(value), b.freeze(value));
     let is_negative = (b.body[inst].op == Op::SiToFp).then(|| b.icmp(Slt, value, 0));
     let magnitude = is_negative.map_or(value, |is_negative| negate_if(b, is_negative, value));
@@ -113,7 +113,7 @@ pub(super) fn from_wide_int(b: &mut Builder, inst: InstId) -> Value {
 /// `fptoui`, `fptosi` and their saturating forms, to more than 64 bits.
 pub(super) fn to_wide_int(b: &mut Builder, inst: InstId) -> Value {
     let (int, value, intrinsic) = (b.body[inst].ty, b.operand(inst, 0), b.view().intrinsic(inst));
-    let (format, width) = (Format::of(b.type_of(value)), b.cx.scalar_bits(int));
+    let (format, width) = (Format::of(b.cx, b.type_of(value)), b.cx.scalar_bits(int));
     let value = b.freeze(value);
     let (sign, magnitude) = format.split(b, value);
     let (significand, exponent) = format.unpack(b, magnitude);
@@ -151,7 +151,7 @@ pub(super) fn to_wide_int(b: &mut Builder, inst: InstId) -> Value {
 /// `frem`, as C's `fmod`: the remainder of the significands, carried through the difference of the
 /// exponents by as many bits at a time as 64 allow.
 pub(super) fn remainder(b: &mut Builder, inst: InstId) -> Value {
-    let format = Format::of(b.body[inst].ty);
+    let format = Format::of(b.cx, b.body[inst].ty);
     let [dividend, divisor] = [0, 1].map(|index| b.operand(inst, index));
     let (dividend, divisor) = (b.freeze(dividend), b.freeze(divisor));
     let ((sign, x), (_, y)) = (format.split(b, dividend), format.split(b, divisor));
@@ -214,7 +214,7 @@ pub(super) fn round_to_int(b: &mut Builder, inst: InstId) -> Value {
 /// `llvm.powi` with a variable exponent, by squaring.
 pub(super) fn integer_power(b: &mut Builder, inst: InstId) -> Value {
     let (format, base, exponent) =
-        (Format::of(b.body[inst].ty), b.operand(inst, 0), b.operand(inst, 1));
+        (Format::of(b.cx, b.body[inst].ty), b.operand(inst, 0), b.operand(inst, 1));
     let (int, exponent) = (b.type_of(exponent), b.freeze(exponent));
     let one = b.cx.const_float(format.ty, (format.bias << format.fraction_bits) as u128).into();
     let (is_negative, is_direct) = (b.icmp(Slt, exponent, 0), b.icmp(Sge, exponent, 0));

@@ -91,10 +91,9 @@ fn scalarize(f: &mut FuncMut, inst: InstId, mut found: impl FnMut(InstId)) -> Va
                 *arg = b.extract_element(*arg, lane);
             }
         }
-        let last = b.type_of(args[args.len() - 1]);
-        let scalar = match intrinsic {
+                let scalar = match intrinsic {
             Some(intrinsic) => {
-                b.flags(flags).intrinsic(intrinsic, &[element, last], element, &args).into()
+                b.flags(flags).intrinsic(intrinsic,  element, &args).into()
             }
             None => b.flags(flags).op(op, element, &args),
         };

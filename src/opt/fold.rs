@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use crate::ir::{
     Const, ConstId, Context, Flags, FloatPredicate, IntPredicate, Linkage, Op, TypeId,
 };
-use crate::num::{ApInt, Float, FloatKind, Round, Status};
+use crate::num::{ApInt, Float, Round, Status};
 
 /// The result of `op`, of type `ty`, which may be a constant expression.
 ///
@@ -43,20 +43,9 @@ pub(super) fn cast(cx: &mut Context, op: Op, value: ConstId, ty: TypeId) -> Cons
         .unwrap_or_else(|| cx.const_expr(op, Flags::empty(), ty, &[value]))
 }
 
-pub(super) fn float_kind(ty: TypeId) -> Option<FloatKind> {
-    Some(match ty {
-        TypeId::HALF => FloatKind::Half,
-        TypeId::BFLOAT => FloatKind::BFloat,
-        TypeId::FLOAT => FloatKind::Single,
-        TypeId::DOUBLE => FloatKind::Double,
-        TypeId::FP128 => FloatKind::Quad,
-        _ => return None,
-    })
-}
-
 pub(super) fn float_of(cx: &Context, constant: ConstId) -> Option<Float> {
     let Const::Float(bits) = cx[constant].kind else { return None };
-    Some(Float::from_bits(float_kind(cx[constant].ty)?, bits))
+    Some(Float::from_bits(cx.float_kind(cx[constant].ty)?, bits))
 }
 
 pub(super) fn int_predicate_holds(predicate: IntPredicate, lhs: &ApInt, rhs: &ApInt) -> bool {
@@ -268,11 +257,11 @@ fn scalar_cast(cx: &mut Context, op: Op, value: ConstId, ty: TypeId) -> Option<C
             int
         }
         Op::UiToFp | Op::SiToFp => {
-            let float = Float::from_int(float_kind(ty)?, cx.as_int(value)?, op == Op::SiToFp);
+            let float = Float::from_int(cx.float_kind(ty)?, cx.as_int(value)?, op == Op::SiToFp);
             return Some(cx.const_float(ty, float.to_bits()));
         }
         Op::FpTrunc | Op::FpExt => {
-            let (float, _) = float_of(cx, value)?.convert(float_kind(ty)?);
+            let (float, _) = float_of(cx, value)?.convert(cx.float_kind(ty)?);
             return Some(cx.const_float(ty, float.to_bits()));
         }
         _ => return None,
@@ -339,7 +328,7 @@ fn float_binary(
                 _ => a % b,
             }
         }
-        _ => Float::nan(float_kind(ty)?),
+        _ => Float::nan(cx.float_kind(ty)?),
     };
     Some(cx.const_float(ty, result.to_bits()))
 }

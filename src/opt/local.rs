@@ -4,8 +4,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::build::Builder;
 use crate::ir::{
-    BlockId, Func, FuncMut, InstId, IntPredicate, Intrinsic, Op, Position, TypeId, Value,
-};
+    Attachments, BlockId, Func, FuncMut, InstId, IntPredicate, Intrinsic, Op, Position, Value};
 
 /// Replaces an instruction by `value` and erases it.
 pub(super) fn replace(f: &mut FuncMut, inst: InstId, value: Value) {
@@ -239,23 +238,30 @@ pub(super) fn open_block(f: &mut FuncMut, inst: InstId, name: &str) -> (BlockId,
     (head, tail)
 }
 
-/// Points a `memcpy`, `memmove` or `memset` at `pointer`, which may be in another address space.
-pub(super) fn set_transfer_pointer(f: &mut FuncMut, call: InstId, index: usize, pointer: Value) {
-    f.set_operand(call, index, pointer);
-    let types: SmallVec<[_; 4]> = f.call_args(call).iter().map(|&arg| f.type_of(arg)).collect();
-    let is_fill = !f.cx.is_ptr(types[1]);
-    redeclare(f, call, &if is_fill { vec![types[0], types[2]] } else { types[..3].to_vec() });
-}
-
-/// Makes a call of an intrinsic call the overload that fits its present arguments.
-pub(super) fn redeclare(f: &mut FuncMut, call: InstId, overloads: &[TypeId]) {
+/// Sets an argument of an intrinsic, and calls the overload that takes its type.
+pub(super) fn set_intrinsic_operand(f: &mut FuncMut, call: InstId, index: usize, value: Value) {
     let Some(intrinsic) = f.intrinsic(call) else { return };
+    f.set_operand(call, index, value);
     let params: SmallVec<[_; 4]> = f.call_args(call).iter().map(|&arg| f.type_of(arg)).collect();
     let signature = f.cx.function_type(f.body[call].ty, &params, false);
-    let callee = f.cx.declare_intrinsic(intrinsic, overloads, signature);
+    let callee = f.cx.declare_overload(intrinsic, signature).expect("the operand is overloaded");
     let callee = f.cx[callee].address;
     f.set_operand(call, params.len(), callee.into());
     if let Op::Call(site) = &mut f.body[call].op {
         site.signature = signature;
     }
+}
+
+/// The attachments of `inst` that `other` has too, or whose kind `stays` accepts.
+pub(super) fn common_metadata(f: &mut FuncMut, inst: InstId, other: InstId, stays: impl Fn(&str) -> bool) -> Attachments {
+    let (mut common, theirs) = (f.body[inst].metadata, f.body[other].metadata);
+    if common != theirs {
+        for entry in f.cx[common].to_vec() {
+            if !f.cx[theirs].contains(&entry) && !stays(&f.cx[entry.0]) {
+                let kind = f.cx[entry.0].to_owned();
+                common = f.cx.with_attachment(common, &kind, None);
+            }
+        }
+    }
+    common
 }

@@ -176,10 +176,10 @@ fn lower_kernel_param(f: &mut FuncMut, param: ByValue, options: &Options) {
 
 /// The parameter's own address, behind an intrinsic so that no later cast cancels against it.
 fn in_param_space(b: &mut Builder, param: ByValue, align: Option<Align>) -> Value {
-    let types = [b.cx.ptr_type(space::PARAM), b.type_of(param.value)];
+    let ty = b.cx.ptr_type(space::PARAM);
     let wrap = Intrinsic::Nvvm(Nvvm::internal_addrspace_wrap);
     let call =
-        b.name_after(param.value, ".param").intrinsic(wrap, &types, types[0], &[param.value]);
+        b.name_after(param.value, ".param").intrinsic(wrap, ty, &[param.value]);
     b.set_align(call, AttrSlot::Return, align);
     call.into()
 }
@@ -194,7 +194,7 @@ fn read_in_place(f: &mut FuncMut, first: Use, pointer: Value) {
                 continue;
             }
             Op::Call(_) => {
-                local::set_transfer_pointer(f, user, 1, pointer);
+                local::set_intrinsic_operand(f, user, 1, pointer);
                 continue;
             }
             Op::AddrSpaceCast => pointer,

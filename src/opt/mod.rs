@@ -6,6 +6,7 @@
 
 pub(crate) mod analysis;
 mod build;
+mod simplify;
 mod fold;
 mod gep;
 mod local;
@@ -19,6 +20,12 @@ mod alloca_hoisting;
 mod atomic_expand;
 mod atomic_lower;
 mod ctor_dtor;
+mod early_cse;
+mod infer_spaces;
+mod invariant_loads;
+mod lower_alloca;
+mod peephole;
+mod sroa;
 mod expand_div;
 mod expand_float;
 mod expand_insts;
@@ -36,7 +43,7 @@ mod variadics;
 use std::fmt::Write;
 use std::time::{Duration, Instant};
 
-use crate::OptLevel::{self, O0, O3};
+use crate::OptLevel::{self, O0, O1, O2, O3};
 use crate::ir::{Attr, FuncMut, InstId, Module};
 use crate::{Error, ErrorKind, Options, Result};
 
@@ -67,13 +74,22 @@ const PASSES: &[Pass] = &[
     pass("nvptx-assign-valid-global-names", O0, Run::Module(global_names::run)),
     pass("generic-to-nvvm", O0, Run::Module(generic_to_nvvm::run)),
     pass("nvptx-lower-args", O0, Run::Module(lower_args::run)),
+    pass("sroa", O1, Run::Optional(sroa::run)),
+    pass("nvptx-lower-alloca", O1, Run::Optional(lower_alloca::run)),
+    pass("infer-address-spaces", O1, Run::Optional(infer_spaces::run)),
     // llc has this only when it optimizes, but no level may update the stack atomically.
     pass("nvptx-atomic-lower", O0, Run::Lower(atomic_lower::run)),
+    Pass { name: "early-cse", levels: (O1, O2), run: Run::Optional(early_cse::run) },
+    pass("early-cse", O1, Run::Optional(early_cse::run)),
     pass("atomic-expand", O0, Run::Lower(atomic_expand::run)),
     pass("expand-variadics", O0, Run::Module(variadics::run)),
     pass("nvptx-lower-ctor-dtor", O0, Run::Module(ctor_dtor::run)),
     pass("unreachableblockelim", O0, Run::Lower(unreachable_blocks::run)),
     pass("scalarize-masked-mem-intrin", O0, Run::Lower(masked_memory::run)),
+    Pass { name: "early-cse", levels: (O1, O2), run: Run::Optional(early_cse::run) },
+    pass("sroa", O1, Run::Optional(sroa::run)),
+    pass("nvptx-tag-invariant-loads", O1, Run::Lower(invariant_loads::run)),
+    pass("nvptx-ir-peephole", O1, Run::Lower(peephole::run)),
     pass("nvptx-lower-unreachable", O0, Run::Optional(lower_unreachable::run)),
     pass("unreachableblockelim", O0, Run::Lower(unreachable_blocks::run)),
     pass("nvptx-lower-aggr-copies", O0, Run::Lower(aggregate_copies::run)),

@@ -114,7 +114,7 @@ fn pass_in_buffer(f: &mut FuncMut, inst: InstId) -> Result<()> {
     b.move_to(Position::Before(after_slots.unwrap_or(inst)));
     let buffer = b.name("vararg_buffer").alloca(ty, align);
     b.move_before(inst);
-    b.intrinsic(Intrinsic::LifetimeStart, &[TypeId::PTR], TypeId::VOID, &[buffer]);
+    b.intrinsic(Intrinsic::LifetimeStart, TypeId::VOID, &[buffer]);
     for Slot { value, field, is_by_value } in slots {
         let path = [0, field as i64].map(|index| b.int(TypeId::I32, index));
         let address = b.flags(Flags::INBOUNDS | Flags::NUW).gep(ty, buffer, &path);
@@ -127,7 +127,7 @@ fn pass_in_buffer(f: &mut FuncMut, inst: InstId) -> Result<()> {
         }
     }
     b.move_to(Position::After(inst));
-    b.intrinsic(Intrinsic::LifetimeEnd, &[TypeId::PTR], TypeId::VOID, &[buffer]);
+    b.intrinsic(Intrinsic::LifetimeEnd, TypeId::VOID, &[buffer]);
 
     operands.insert(fixed, buffer);
     f.set_operands(inst, &operands);

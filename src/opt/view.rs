@@ -4,7 +4,7 @@ use std::ops::Deref;
 
 use smallvec::SmallVec;
 
-use crate::ir::{Body, Const, Context, Flags, Function, InstId, Op, Value};
+use crate::ir::{Body, Const, Context, Flags, Function, InstId, Op, TypeId, Value};
 use crate::num::{ApInt, Float};
 
 impl<C: Deref<Target = Context>, B: Deref<Target = Body>> Function<C, B> {
@@ -65,6 +65,18 @@ impl<C: Deref<Target = Context>, B: Deref<Target = Body>> Function<C, B> {
             .map(|pair| pair.0)
     }
 
+    /// The operands of an `and`, or else of an `or`, of conditions, which may be written as a `select`.
+    pub(super) fn as_logical(&self, value: Value, is_and: bool) -> Option<[Value; 2]> {
+        let parts = match (self.op_of(value)?, is_and) {
+            _ if self.type_of(value) != TypeId::I1 => return None,
+            (Op::And, true) | (Op::Or, false) => [0, 1],
+            (Op::Select, true) if self.is_null(self.operand_of(value, 2)) => [0, 1],
+            (Op::Select, false) if self.is_one(self.operand_of(value, 1)) => [0, 2],
+            _ => return None,
+        };
+        Some(parts.map(|part| self.operand_of(value, part)))
+    }
+
     /// A constant scalar, or the one that fills a constant vector.
     fn splat(&self, value: Value) -> Option<Value> {
         match self.constant(value)? {
@@ -104,6 +116,15 @@ impl<C: Deref<Target = Context>, B: Deref<Target = Body>> Function<C, B> {
     /// The address space of a pointer or of a vector of pointers.
     pub(super) fn space_of(&self, value: Value) -> Option<u32> {
         self.cx.address_space(self.type_of(value))
+    }
+
+    /// The type that a load reads or a store writes.
+    pub(super) fn accessed_type(&self, inst: InstId) -> Option<TypeId> {
+        match self.body[inst].op {
+            Op::Load(_) => Some(self.body[inst].ty),
+            Op::Store(_) => Some(self.type_of(self.operand(inst, 0))),
+            _ => None,
+        }
     }
 
     /// Whether the value is a stack slot of fixed size in the entry block.

@@ -28,6 +28,7 @@ const COMMANDS: &[Command] = &[
     Command { name: "record", summary: "write llc's output beside the fixtures", run: record::run },
     Command { name: "parity", summary: "compare with a live llc", run: measure::parity::run },
     Command { name: "bench", summary: "time ptxmc against llc", run: measure::bench::run },
+    Command { name: "passes", summary: "rank the IR passes by departures from llc", run: measure::passes::run },
 ];
 
 /// The root of the checkout.

@@ -28,7 +28,8 @@ impl Simplifier<'_, '_> {
     pub(super) fn int_compare(&mut self, predicate: IntPredicate, lhs: Value, rhs: Value) -> Option<Value> {
         let comparison = Comparison(predicate, lhs, rhs);
         let comparison @ Comparison(predicate, x, y) = if lhs.is_const() { comparison.swapped() } else { comparison };
-        let ty = self.f.cx.with_scalar_type(self.f.type_of(x), TypeId::I1);
+        let ty = self.f.type_of(x);
+let ty = self.f.cx.with_scalar_type(ty, TypeId::I1);
         if self.f.is_poison(y) {
             return self.poison(ty);
         }
@@ -138,13 +139,7 @@ impl Simplifier<'_, '_> {
 fn implies_comparison(f: Func, condition: Value, holds: bool, goal: Comparison, depth: u32) -> Option<bool> {
     let Some(mut known) = Comparison::of(f, condition) else {
         // Both halves of a true `and` are true, and both of a false `or` are false.
-        let parts = match (f.op_of(condition)?, holds) {
-            (Op::And, true) | (Op::Or, false) => [0, 1],
-            (Op::Select, true) if f.is_null(f.operand_of(condition, 2)) => [0, 1],
-            (Op::Select, false) if f.is_one(f.operand_of(condition, 1)) => [0, 2],
-            _ => return None,
-        };
-        let mut parts = parts.into_iter().filter(|_| depth < 6).map(|part| f.operand_of(condition, part));
+        let mut parts = f.as_logical(condition, holds).filter(|_| depth < 6)?.into_iter();
         return parts.find_map(|part| implies_comparison(f, part, holds, goal, depth + 1));
     };
     known.0 = if holds { known.0 } else { known.0.inverse() };

@@ -5,6 +5,7 @@
 pub mod bench;
 pub mod corpus;
 pub mod parity;
+pub mod passes;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

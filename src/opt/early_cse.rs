@@ -1,0 +1,330 @@
+//! Removes dead, trivial and repeated computations in one walk down the dominator tree.
+//!
+//! Memory has a generation, which ends at every write and every join; a load is repeated only
+//! within one. LLVM: `EarlyCSE`, without MemorySSA.
+
+use std::hash::{BuildHasher, Hash};
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use smallvec::{SmallVec, smallvec};
+
+use super::analysis::{self, Dominance};
+use super::{gep, local, simplify};
+use crate::Options;
+use crate::ir::{
+    Attr, AttrSlot, BlockId, Call, Flags, Func, FuncMut, InstId, IntPredicate, Intrinsic, MemoryEffects, Op, Ordering, TypeId, Value,
+};
+
+pub(super) fn run(f: &mut FuncMut, _: &Options) {
+    let dominance = Dominance::new(f);
+    let mut walk = Walk { dominance: &dominance, values: Scoped::default(), memory: Scoped::default(), generation: 0, last_store: None };
+    // The open blocks, each with the state at its end.
+    let mut path: Vec<(BlockId, usize, usize, u32)> = Vec::new();
+    for &block in dominance.pre_order() {
+        while path.pop_if(|open| Some(open.0) != dominance.idom(block)).is_some() {}
+        if let Some(&(_, values, memory, generation)) = path.last() {
+            walk.values.truncate(values);
+            walk.memory.truncate(memory);
+            walk.generation = generation;
+        }
+        walk.block(f, block);
+        path.push((block, walk.values.entries.len(), walk.memory.entries.len(), walk.generation));
+    }
+}
+
+/// A map whose newest entries can be taken back.
+struct Scoped<K, V> {
+    /// Each entry has its hash, and the one before it with that hash.
+    entries: Vec<(K, V, u64, Option<u32>)>,
+    newest: FxHashMap<u64, Option<u32>>,
+}
+
+impl<K, V> Default for Scoped<K, V> {
+    fn default() -> Self {
+        Self { entries: Vec::new(), newest: FxHashMap::default() }
+    }
+}
+
+impl<K: Hash + Eq, V: Copy> Scoped<K, V> {
+    fn get(&self, key: &K) -> Option<V> {
+        let newest = *self.newest.get(&FxBuildHasher.hash_one(key))?;
+        let mut candidates = std::iter::successors(newest, |&index| self.entries[index as usize].3);
+        candidates.find_map(|index| Some(&self.entries[index as usize]).filter(|entry| entry.0 == *key)).map(|entry| entry.1)
+    }
+
+    fn insert(&mut self, key: K, value: V) {
+        let hash = FxBuildHasher.hash_one(&key);
+        let previous = self.newest.insert(hash, Some(self.entries.len() as u32)).flatten();
+        self.entries.push((key, value, hash, previous));
+    }
+
+    fn truncate(&mut self, len: usize) {
+        for (_, _, hash, previous) in self.entries.drain(len..).rev() {
+            self.newest.insert(hash, previous);
+        }
+    }
+}
+
+/// An operation in a form that equal ones share.
+#[derive(PartialEq, Eq, Hash)]
+struct Expression {
+    op: Op,
+    ty: TypeId,
+    operands: SmallVec<[Value; 4]>,
+    /// The constant distance of an address from its base.
+    offset: i64,
+}
+
+impl Expression {
+    fn of(f: Func, inst: InstId) -> Self {
+        let mut this = Self { op: f[inst].op, ty: f[inst].ty, operands: SmallVec::from_slice(f.operands(inst)), offset: 0 };
+        match this.op {
+            Op::Select => this.normalize_select(f),
+            Op::Gep(_) => {
+                if let Some(offset) = gep::constant_offset(f, inst.into()) {
+                    (this.op, this.offset) = (Op::Gep(TypeId::I8), offset);
+                    this.operands.truncate(1);
+                }
+            }
+            Op::Call(call) => {
+                this.op = Op::Call(Call { attrs: Default::default(), ..call });
+                if f.intrinsic(inst).is_some_and(is_commutative) {
+                    this.operands[..2].sort();
+                }
+                // Which threads take part depends on the place.
+                this.operands.extend(f.call_has(inst, Attr::Convergent).then(|| f.block_of(inst).into()));
+            }
+            Op::ICmp(predicate) if this.operands[0] > this.operands[1] => this.swap(Op::ICmp(predicate.swapped())),
+            Op::FCmp(predicate) if this.operands[0] > this.operands[1] => this.swap(Op::FCmp(predicate.swapped())),
+            op if op.is_commutative() => this.operands.sort(),
+            _ => {}
+        }
+        this
+    }
+
+    fn swap(&mut self, op: Op) {
+        self.op = op;
+        self.operands.swap(0, 1);
+    }
+
+    /// Takes a comparison into the expression, so that opposite ones with swapped arms agree.
+    fn normalize_select(&mut self, f: Func) {
+        let [mut condition, mut yes, mut no] = [0, 1, 2].map(|index| self.operands[index]);
+        if let Some(inverse) = f.as_not(condition) {
+            (condition, yes, no) = (inverse, no, yes);
+        }
+        let (op, inverse, is_inverse_less) = match f.op_of(condition) {
+            Some(op @ Op::ICmp(predicate)) => (op, Op::ICmp(predicate.inverse()), predicate.inverse() < predicate),
+            Some(op @ Op::FCmp(predicate)) => (op, Op::FCmp(predicate.inverse()), predicate.inverse() < predicate),
+            _ => (Op::Select, Op::Select, false),
+        };
+        if op == Op::Select || !f.flags_of(condition).is_empty() {
+            self.operands = smallvec![condition, yes, no];
+            return;
+        }
+        let (x, y) = (f.operand_of(condition, 0), f.operand_of(condition, 1));
+        (self.op, self.operands) = if is_inverse_less { (inverse, smallvec![x, y, no, yes]) } else { (op, smallvec![x, y, yes, no]) };
+        // A minimum or a maximum is the same whichever way it compares, and whoever wins a tie.
+        if let Op::ICmp(predicate) = op
+            && !predicate.is_equality()
+            && ((x, y) == (yes, no) || (x, y) == (no, yes))
+        {
+            use IntPredicate::*;
+            let picks = if x == yes { predicate } else { predicate.swapped() };
+            let strict = [(Uge, Ugt), (Ule, Ult), (Sge, Sgt), (Sle, Slt)].into_iter().find(|pair| pair.0 == picks);
+            (self.op, self.operands) = (Op::ICmp(strict.map_or(picks, |pair| pair.1)), smallvec![x.min(y), x.max(y), x.min(y), x.max(y)]);
+        }
+    }
+}
+
+fn is_commutative(intrinsic: Intrinsic) -> bool {
+    use Intrinsic::*;
+    matches!(intrinsic, SMax | SMin | UMax | UMin | MaxNum | MinNum | Maximum | Minimum | Fma | FMulAdd | SAddSat | UAddSat)
+        || matches!(intrinsic, SAddWithOverflow | UAddWithOverflow | SMulWithOverflow | UMulWithOverflow)
+}
+
+/// Whether the result depends on the operands alone.
+fn is_pure(f: Func, inst: InstId) -> bool {
+    match f[inst].op {
+        Op::Call(_) => f[inst].ty != TypeId::VOID && f.call_memory(inst) == MemoryEffects::NONE,
+        Op::Phi | Op::Alloca { .. } | Op::VaArg => false,
+        op => op.access().is_none() && f[inst].ty != TypeId::VOID,
+    }
+}
+
+/// What is read: an address, or all that a call looks at.
+#[derive(PartialEq, Eq, Hash)]
+enum Source {
+    Address(Value),
+    Call(Expression),
+}
+
+/// The last access to a [`Source`].
+#[derive(Clone, Copy)]
+struct Contents {
+    value: Value,
+    is_loaded: bool,
+    is_atomic: bool,
+    generation: u32,
+}
+
+struct Walk<'a> {
+    dominance: &'a Dominance,
+    values: Scoped<Expression, Value>,
+    memory: Scoped<Source, Contents>,
+    generation: u32,
+    /// A store of this block that nothing has read yet.
+    last_store: Option<InstId>,
+}
+
+impl Walk<'_> {
+    fn block(&mut self, f: &mut FuncMut, block: BlockId) {
+        match f.single_predecessor(block) {
+            Some(from) => self.learn_branch(f, from, block),
+            None => self.generation += 1,
+        }
+        self.last_store = None;
+        let mut cursor = f.first_inst(block);
+        while let Some(inst) = cursor {
+            cursor = f.next_inst(inst);
+            self.inst(f, inst);
+        }
+    }
+
+    /// Below one side of a branch its condition is known, and so are the parts that it needs.
+    fn learn_branch(&mut self, f: &mut FuncMut, from: BlockId, block: BlockId) {
+        let branch = f.terminator(from);
+        let (Op::CondBr, &[condition, yes, _]) = (f.body[branch].op, f.operands(branch)) else { return };
+        let holds = yes == block.into();
+        let known = Value::Const(f.cx.const_bool(holds));
+        let mut conditions: SmallVec<[_; 4]> = smallvec![condition];
+        let mut next = 0;
+        while let Some(&condition) = conditions.get(next) {
+            next += 1;
+            let Some(inst) = condition.as_inst().filter(|&inst| is_pure(f.view(), inst)) else { continue };
+            self.values.insert(Expression::of(f.view(), inst), known);
+            for one in f.uses(condition).collect::<SmallVec<[_; 4]>>() {
+                let is_phi = f.body[one.user].op == Op::Phi;
+                let place = if is_phi { f.incoming_block(one.user, one.index) } else { f.block_of(one.user) };
+                if self.dominance.dominates(block, place) || is_phi && f.block_of(one.user) == block {
+                    f.set_operand(one.user, one.index, known);
+                }
+            }
+            for part in f.as_logical(condition, holds).into_iter().flatten() {
+                if !conditions.contains(&part) {
+                    conditions.push(part);
+                }
+            }
+        }
+    }
+
+    fn inst(&mut self, f: &mut FuncMut, inst: InstId) {
+        if local::is_trivially_dead(f.view(), inst) {
+            return f.erase(inst);
+        }
+        match f.intrinsic(inst) {
+            Some(Intrinsic::Assume) => {
+                if let Some(condition) = f.operand(inst, 0).as_inst().filter(|&condition| is_pure(f.view(), condition)) {
+                    self.values.insert(Expression::of(f.view(), condition), f.cx.const_bool(true).into());
+                }
+                return;
+            }
+            Some(Intrinsic::NoAliasScopeDecl | Intrinsic::SideEffect | Intrinsic::InvariantStart) => return,
+            _ => {}
+        }
+        if let Some(value) = simplify::instruction(f, Some(self.dominance), inst) {
+            f.replace_all_uses(inst.into(), value);
+            if local::is_trivially_dead(f.view(), inst) {
+                return f.erase(inst);
+            }
+        }
+        let op = f.body[inst].op;
+        if matches!(op, Op::Call(_)) && !f.call_has(inst, Attr::NoUnwind) || f.may_read_memory(inst) {
+            self.last_store = None;
+        }
+        match op {
+            _ if is_pure(f.view(), inst) => {
+                let expression = Expression::of(f.view(), inst);
+                match self.values.get(&expression) {
+                    Some(earlier) => merge(f, inst, earlier),
+                    None => self.values.insert(expression, inst.into()),
+                }
+            }
+            Op::Load(_) => self.load(f, inst),
+            Op::Store(_) => self.store(f, inst),
+            // Later accesses may move up past it.
+            Op::Fence { ordering: Ordering::Release, .. } => {}
+            _ if f.may_write_memory(inst) => self.generation += 1,
+            Op::Call(_) if f.body[inst].ty != TypeId::VOID => {
+                let source = Source::Call(Expression::of(f.view(), inst));
+                match self.memory.get(&source).filter(|contents| contents.generation == self.generation) {
+                    Some(earlier) => merge(f, inst, earlier.value),
+                    None => self.remember(f.view(), source, inst.into(), inst),
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn remember(&mut self, f: Func, source: Source, value: Value, by: InstId) {
+        let is_atomic = f[by].op.access().is_some_and(|access| access.is_atomic());
+        self.memory.insert(source, Contents { value, is_loaded: value == by.into(), is_atomic, generation: self.generation });
+    }
+
+    fn load(&mut self, f: &mut FuncMut, load: InstId) {
+        let (source, is_ordered) = (Source::Address(f.operand(load, 0)), f.may_write_memory(load));
+        self.generation += u32::from(is_ordered);
+        let is_atomic = f.body[load].op.access().is_some_and(|access| access.is_atomic());
+        let known = self.memory.get(&source).filter(|contents| {
+            let is_current = contents.generation == self.generation || f.metadata(load, "invariant.load").is_some();
+            is_current && !is_ordered && (contents.is_atomic || !is_atomic) && f.type_of(contents.value) == f.body[load].ty
+        });
+        match known {
+            Some(contents) if contents.is_loaded => merge(f, load, contents.value),
+            Some(contents) => local::replace(f, load, contents.value),
+            None => self.remember(f.view(), source, load.into(), load),
+        }
+    }
+
+    fn store(&mut self, f: &mut FuncMut, store: InstId) {
+        let (value, pointer, is_ordered) = (f.operand(store, 0), f.operand(store, 1), f.may_read_memory(store));
+        let source = Source::Address(pointer);
+        let writes_back = |contents: Contents| contents.is_loaded && contents.value == value && contents.generation == self.generation;
+        if !is_ordered && self.memory.get(&source).is_some_and(writes_back) {
+            return f.erase(store);
+        }
+        self.generation += 1;
+        if let Some(earlier) = self.last_store
+            && f.operand(earlier, 1) == pointer
+            && f.type_of(f.operand(earlier, 0)) == f.type_of(value)
+        {
+            f.erase(earlier);
+        }
+        self.remember(f.view(), source, value, store);
+        self.last_store = (!is_ordered).then_some(store);
+    }
+}
+
+/// Replaces `inst` by an earlier value, which from now on promises only what both did.
+pub(super) fn merge(f: &mut FuncMut, inst: InstId, earlier: Value) {
+    if let Value::Inst(kept) = earlier {
+        let (flags, common) = (f.body[kept].flags, f.body[kept].flags & f.body[inst].flags);
+        if flags != common && (flags.intersects(Flags::FAST) || !analysis::is_undefined_if_poison(f.view(), kept)) {
+            f.body[kept].flags = common;
+        }
+        let is_checked = f.metadata(kept, "noundef").is_some();
+        let stays = |kind: &str| matches!(kind, "invariant.load" | "noundef") || is_checked && matches!(kind, "range" | "nonnull" | "align");
+        if matches!(f.body[kept].op, Op::Load(_)) {
+            f.body[kept].metadata = local::common_metadata(f, kept, inst, stays);
+        }
+        if let (Op::Call(mut call), Op::Call(other)) = (f.body[kept].op, f.body[inst].op)
+            && f.cx.ret_attrs(call.attrs) != f.cx.ret_attrs(other.attrs)
+            && !f.cx.ret_attrs(call.attrs).has(Attr::NoUndef)
+        {
+            let promises = [Attr::Range, Attr::NonNull, Attr::Align, Attr::NoFpClass];
+            call.attrs = f.cx.edit_attrs(call.attrs, AttrSlot::Return, |attrs| promises.into_iter().for_each(|attr| attrs.remove(attr)));
+            f.body[kept].op = Op::Call(call);
+        }
+    }
+    local::replace(f, inst, earlier);
+}
