@@ -243,7 +243,6 @@ impl Part {
             let high_bits = b.int(types[1], -(WORD_BYTES as i64));
             let word = b.name("AlignedAddr").intrinsic(
                 Intrinsic::PtrMask,
-                
                 types[0],
                 &[pointer, high_bits],
             );

@@ -3,8 +3,8 @@
 //! No other thread can see local memory, and `atom` cannot reach it. LLVM's `NVPTXAtomicLower`
 //! covers only `atomicrmw` through a pointer of local type.
 
+use super::analysis::underlying_object;
 use super::build::Builder;
-use super::gep::underlying_object;
 use super::{Warnings, atomic_expand, local, space};
 use crate::ir::{Access, FuncMut, IntPredicate, Op};
 use crate::{Options, Result};

@@ -83,7 +83,15 @@ impl<'a> Builder<'a> {
     /// New instructions have no location.
     pub(super) fn at(f: &'a mut FuncMut, at: Position) -> Self {
         let f = FuncMut { cx: &mut *f.cx, body: &mut *f.body, id: f.id };
-        Self { f, at, origin: None, name: String::new(), flags: Flags::empty(), prefix: String::new(), simplifies: false }
+        Self {
+            f,
+            at,
+            origin: None,
+            name: String::new(),
+            flags: Flags::empty(),
+            prefix: String::new(),
+            simplifies: false,
+        }
     }
 
     pub(super) fn with_prefix(self, prefix: String) -> Self {
@@ -320,15 +328,11 @@ impl<'a> Builder<'a> {
     }
 
     /// Calls the overload of `intrinsic` that takes `args` and returns `ty`.
-    pub(super) fn intrinsic(
-        &mut self,
-        intrinsic: Intrinsic,
-        ty: TypeId,
-        args: &[Value],
-    ) -> InstId {
+    pub(super) fn intrinsic(&mut self, intrinsic: Intrinsic, ty: TypeId, args: &[Value]) -> InstId {
         let params: SmallVec<[_; 6]> = args.iter().map(|&arg| self.type_of(arg)).collect();
         let signature = self.cx.function_type(ty, &params, false);
-        let callee = self.cx.declare_overload(intrinsic, signature).expect("the types fit the intrinsic");
+        let callee =
+            self.cx.declare_overload(intrinsic, signature).expect("the types fit the intrinsic");
         let callee = self.cx[callee].address;
         self.call(signature, callee.into(), args)
     }
@@ -347,12 +351,7 @@ impl<'a> Builder<'a> {
         size: Value,
     ) -> InstId {
         let volatile = self.int(TypeId::I1, 0);
-                let call = self.intrinsic(
-            Intrinsic::Memcpy,
-            
-            TypeId::VOID,
-            &[to.0, from.0, size, volatile],
-        );
+        let call = self.intrinsic(Intrinsic::Memcpy, TypeId::VOID, &[to.0, from.0, size, volatile]);
         self.set_align(call, AttrSlot::Param(0), to.1);
         self.set_align(call, AttrSlot::Param(1), from.1);
         call

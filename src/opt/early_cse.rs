@@ -8,16 +8,23 @@ use std::hash::{BuildHasher, Hash};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::{SmallVec, smallvec};
 
-use super::analysis::{self, Dominance};
+use super::analysis::{Dominance, poison};
 use super::{gep, local, simplify};
 use crate::Options;
 use crate::ir::{
-    Attr, AttrSlot, BlockId, Call, Flags, Func, FuncMut, InstId, IntPredicate, Intrinsic, MemoryEffects, Op, Ordering, TypeId, Value,
+    Attr, AttrSlot, BlockId, Call, Flags, Func, FuncMut, InstId, IntPredicate, Intrinsic,
+    MemoryEffects, Op, Ordering, TypeId, Value,
 };
 
 pub(super) fn run(f: &mut FuncMut, _: &Options) {
     let dominance = Dominance::new(f);
-    let mut walk = Walk { dominance: &dominance, values: Scoped::default(), memory: Scoped::default(), generation: 0, last_store: None };
+    let mut walk = Walk {
+        dominance: &dominance,
+        values: Scoped::default(),
+        memory: Scoped::default(),
+        generation: 0,
+        last_store: None,
+    };
     // The open blocks, each with the state at its end.
     let mut path: Vec<(BlockId, usize, usize, u32)> = Vec::new();
     for &block in dominance.pre_order() {
@@ -49,7 +56,9 @@ impl<K: Hash + Eq, V: Copy> Scoped<K, V> {
     fn get(&self, key: &K) -> Option<V> {
         let newest = *self.newest.get(&FxBuildHasher.hash_one(key))?;
         let mut candidates = std::iter::successors(newest, |&index| self.entries[index as usize].3);
-        candidates.find_map(|index| Some(&self.entries[index as usize]).filter(|entry| entry.0 == *key)).map(|entry| entry.1)
+        candidates
+            .find_map(|index| Some(&self.entries[index as usize]).filter(|entry| entry.0 == *key))
+            .map(|entry| entry.1)
     }
 
     fn insert(&mut self, key: K, value: V) {
@@ -77,7 +86,12 @@ struct Expression {
 
 impl Expression {
     fn of(f: Func, inst: InstId) -> Self {
-        let mut this = Self { op: f[inst].op, ty: f[inst].ty, operands: SmallVec::from_slice(f.operands(inst)), offset: 0 };
+        let mut this = Self {
+            op: f[inst].op,
+            ty: f[inst].ty,
+            operands: SmallVec::from_slice(f.operands(inst)),
+            offset: 0,
+        };
         match this.op {
             Op::Select => this.normalize_select(f),
             Op::Gep(_) => {
@@ -92,10 +106,15 @@ impl Expression {
                     this.operands[..2].sort();
                 }
                 // Which threads take part depends on the place.
-                this.operands.extend(f.call_has(inst, Attr::Convergent).then(|| f.block_of(inst).into()));
+                this.operands
+                    .extend(f.call_has(inst, Attr::Convergent).then(|| f.block_of(inst).into()));
             }
-            Op::ICmp(predicate) if this.operands[0] > this.operands[1] => this.swap(Op::ICmp(predicate.swapped())),
-            Op::FCmp(predicate) if this.operands[0] > this.operands[1] => this.swap(Op::FCmp(predicate.swapped())),
+            Op::ICmp(predicate) if this.operands[0] > this.operands[1] => {
+                this.swap(Op::ICmp(predicate.swapped()))
+            }
+            Op::FCmp(predicate) if this.operands[0] > this.operands[1] => {
+                this.swap(Op::FCmp(predicate.swapped()))
+            }
             op if op.is_commutative() => this.operands.sort(),
             _ => {}
         }
@@ -114,8 +133,12 @@ impl Expression {
             (condition, yes, no) = (inverse, no, yes);
         }
         let (op, inverse, is_inverse_less) = match f.op_of(condition) {
-            Some(op @ Op::ICmp(predicate)) => (op, Op::ICmp(predicate.inverse()), predicate.inverse() < predicate),
-            Some(op @ Op::FCmp(predicate)) => (op, Op::FCmp(predicate.inverse()), predicate.inverse() < predicate),
+            Some(op @ Op::ICmp(predicate)) => {
+                (op, Op::ICmp(predicate.inverse()), predicate.inverse() < predicate)
+            }
+            Some(op @ Op::FCmp(predicate)) => {
+                (op, Op::FCmp(predicate.inverse()), predicate.inverse() < predicate)
+            }
             _ => (Op::Select, Op::Select, false),
         };
         if op == Op::Select || !f.flags_of(condition).is_empty() {
@@ -123,7 +146,11 @@ impl Expression {
             return;
         }
         let (x, y) = (f.operand_of(condition, 0), f.operand_of(condition, 1));
-        (self.op, self.operands) = if is_inverse_less { (inverse, smallvec![x, y, no, yes]) } else { (op, smallvec![x, y, yes, no]) };
+        (self.op, self.operands) = if is_inverse_less {
+            (inverse, smallvec![x, y, no, yes])
+        } else {
+            (op, smallvec![x, y, yes, no])
+        };
         // A minimum or a maximum is the same whichever way it compares, and whoever wins a tie.
         if let Op::ICmp(predicate) = op
             && !predicate.is_equality()
@@ -131,16 +158,36 @@ impl Expression {
         {
             use IntPredicate::*;
             let picks = if x == yes { predicate } else { predicate.swapped() };
-            let strict = [(Uge, Ugt), (Ule, Ult), (Sge, Sgt), (Sle, Slt)].into_iter().find(|pair| pair.0 == picks);
-            (self.op, self.operands) = (Op::ICmp(strict.map_or(picks, |pair| pair.1)), smallvec![x.min(y), x.max(y), x.min(y), x.max(y)]);
+            let strict = [(Uge, Ugt), (Ule, Ult), (Sge, Sgt), (Sle, Slt)]
+                .into_iter()
+                .find(|pair| pair.0 == picks);
+            (self.op, self.operands) = (
+                Op::ICmp(strict.map_or(picks, |pair| pair.1)),
+                smallvec![x.min(y), x.max(y), x.min(y), x.max(y)],
+            );
         }
     }
 }
 
 fn is_commutative(intrinsic: Intrinsic) -> bool {
     use Intrinsic::*;
-    matches!(intrinsic, SMax | SMin | UMax | UMin | MaxNum | MinNum | Maximum | Minimum | Fma | FMulAdd | SAddSat | UAddSat)
-        || matches!(intrinsic, SAddWithOverflow | UAddWithOverflow | SMulWithOverflow | UMulWithOverflow)
+    matches!(
+        intrinsic,
+        SMax | SMin
+            | UMax
+            | UMin
+            | MaxNum
+            | MinNum
+            | Maximum
+            | Minimum
+            | Fma
+            | FMulAdd
+            | SAddSat
+            | UAddSat
+    ) || matches!(
+        intrinsic,
+        SAddWithOverflow | UAddWithOverflow | SMulWithOverflow | UMulWithOverflow
+    )
 }
 
 /// Whether the result depends on the operands alone.
@@ -194,19 +241,28 @@ impl Walk<'_> {
     /// Below one side of a branch its condition is known, and so are the parts that it needs.
     fn learn_branch(&mut self, f: &mut FuncMut, from: BlockId, block: BlockId) {
         let branch = f.terminator(from);
-        let (Op::CondBr, &[condition, yes, _]) = (f.body[branch].op, f.operands(branch)) else { return };
+        let (Op::CondBr, &[condition, yes, _]) = (f.body[branch].op, f.operands(branch)) else {
+            return;
+        };
         let holds = yes == block.into();
         let known = Value::Const(f.cx.const_bool(holds));
         let mut conditions: SmallVec<[_; 4]> = smallvec![condition];
         let mut next = 0;
         while let Some(&condition) = conditions.get(next) {
             next += 1;
-            let Some(inst) = condition.as_inst().filter(|&inst| is_pure(f.view(), inst)) else { continue };
+            let Some(inst) = condition.as_inst().filter(|&inst| is_pure(f.view(), inst)) else {
+                continue;
+            };
             self.values.insert(Expression::of(f.view(), inst), known);
             for one in f.uses(condition).collect::<SmallVec<[_; 4]>>() {
                 let is_phi = f.body[one.user].op == Op::Phi;
-                let place = if is_phi { f.incoming_block(one.user, one.index) } else { f.block_of(one.user) };
-                if self.dominance.dominates(block, place) || is_phi && f.block_of(one.user) == block {
+                let place = if is_phi {
+                    f.incoming_block(one.user, one.index)
+                } else {
+                    f.block_of(one.user)
+                };
+                if self.dominance.dominates(block, place) || is_phi && f.block_of(one.user) == block
+                {
                     f.set_operand(one.user, one.index, known);
                 }
             }
@@ -224,12 +280,17 @@ impl Walk<'_> {
         }
         match f.intrinsic(inst) {
             Some(Intrinsic::Assume) => {
-                if let Some(condition) = f.operand(inst, 0).as_inst().filter(|&condition| is_pure(f.view(), condition)) {
-                    self.values.insert(Expression::of(f.view(), condition), f.cx.const_bool(true).into());
+                if let Some(condition) =
+                    f.operand(inst, 0).as_inst().filter(|&condition| is_pure(f.view(), condition))
+                {
+                    self.values
+                        .insert(Expression::of(f.view(), condition), f.cx.const_bool(true).into());
                 }
                 return;
             }
-            Some(Intrinsic::NoAliasScopeDecl | Intrinsic::SideEffect | Intrinsic::InvariantStart) => return,
+            Some(
+                Intrinsic::NoAliasScopeDecl | Intrinsic::SideEffect | Intrinsic::InvariantStart,
+            ) => return,
             _ => {}
         }
         if let Some(value) = simplify::instruction(f, Some(self.dominance), inst) {
@@ -239,7 +300,8 @@ impl Walk<'_> {
             }
         }
         let op = f.body[inst].op;
-        if matches!(op, Op::Call(_)) && !f.call_has(inst, Attr::NoUnwind) || f.may_read_memory(inst) {
+        if matches!(op, Op::Call(_)) && !f.call_has(inst, Attr::NoUnwind) || f.may_read_memory(inst)
+        {
             self.last_store = None;
         }
         match op {
@@ -257,7 +319,11 @@ impl Walk<'_> {
             _ if f.may_write_memory(inst) => self.generation += 1,
             Op::Call(_) if f.body[inst].ty != TypeId::VOID => {
                 let source = Source::Call(Expression::of(f.view(), inst));
-                match self.memory.get(&source).filter(|contents| contents.generation == self.generation) {
+                match self
+                    .memory
+                    .get(&source)
+                    .filter(|contents| contents.generation == self.generation)
+                {
                     Some(earlier) => merge(f, inst, earlier.value),
                     None => self.remember(f.view(), source, inst.into(), inst),
                 }
@@ -268,7 +334,15 @@ impl Walk<'_> {
 
     fn remember(&mut self, f: Func, source: Source, value: Value, by: InstId) {
         let is_atomic = f[by].op.access().is_some_and(|access| access.is_atomic());
-        self.memory.insert(source, Contents { value, is_loaded: value == by.into(), is_atomic, generation: self.generation });
+        self.memory.insert(
+            source,
+            Contents {
+                value,
+                is_loaded: value == by.into(),
+                is_atomic,
+                generation: self.generation,
+            },
+        );
     }
 
     fn load(&mut self, f: &mut FuncMut, load: InstId) {
@@ -276,8 +350,12 @@ impl Walk<'_> {
         self.generation += u32::from(is_ordered);
         let is_atomic = f.body[load].op.access().is_some_and(|access| access.is_atomic());
         let known = self.memory.get(&source).filter(|contents| {
-            let is_current = contents.generation == self.generation || f.metadata(load, "invariant.load").is_some();
-            is_current && !is_ordered && (contents.is_atomic || !is_atomic) && f.type_of(contents.value) == f.body[load].ty
+            let is_current = contents.generation == self.generation
+                || f.metadata(load, "invariant.load").is_some();
+            is_current
+                && !is_ordered
+                && (contents.is_atomic || !is_atomic)
+                && f.type_of(contents.value) == f.body[load].ty
         });
         match known {
             Some(contents) if contents.is_loaded => merge(f, load, contents.value),
@@ -287,9 +365,12 @@ impl Walk<'_> {
     }
 
     fn store(&mut self, f: &mut FuncMut, store: InstId) {
-        let (value, pointer, is_ordered) = (f.operand(store, 0), f.operand(store, 1), f.may_read_memory(store));
+        let (value, pointer, is_ordered) =
+            (f.operand(store, 0), f.operand(store, 1), f.may_read_memory(store));
         let source = Source::Address(pointer);
-        let writes_back = |contents: Contents| contents.is_loaded && contents.value == value && contents.generation == self.generation;
+        let writes_back = |contents: Contents| {
+            contents.is_loaded && contents.value == value && contents.generation == self.generation
+        };
         if !is_ordered && self.memory.get(&source).is_some_and(writes_back) {
             return f.erase(store);
         }
@@ -309,11 +390,16 @@ impl Walk<'_> {
 pub(super) fn merge(f: &mut FuncMut, inst: InstId, earlier: Value) {
     if let Value::Inst(kept) = earlier {
         let (flags, common) = (f.body[kept].flags, f.body[kept].flags & f.body[inst].flags);
-        if flags != common && (flags.intersects(Flags::FAST) || !analysis::is_undefined_if_poison(f.view(), kept)) {
+        if flags != common
+            && (flags.intersects(Flags::FAST) || !poison::is_undefined_if_poison(f.view(), kept))
+        {
             f.body[kept].flags = common;
         }
         let is_checked = f.metadata(kept, "noundef").is_some();
-        let stays = |kind: &str| matches!(kind, "invariant.load" | "noundef") || is_checked && matches!(kind, "range" | "nonnull" | "align");
+        let stays = |kind: &str| {
+            matches!(kind, "invariant.load" | "noundef")
+                || is_checked && matches!(kind, "range" | "nonnull" | "align")
+        };
         if matches!(f.body[kept].op, Op::Load(_)) {
             f.body[kept].metadata = local::common_metadata(f, kept, inst, stays);
         }
@@ -322,7 +408,9 @@ pub(super) fn merge(f: &mut FuncMut, inst: InstId, earlier: Value) {
             && !f.cx.ret_attrs(call.attrs).has(Attr::NoUndef)
         {
             let promises = [Attr::Range, Attr::NonNull, Attr::Align, Attr::NoFpClass];
-            call.attrs = f.cx.edit_attrs(call.attrs, AttrSlot::Return, |attrs| promises.into_iter().for_each(|attr| attrs.remove(attr)));
+            call.attrs = f.cx.edit_attrs(call.attrs, AttrSlot::Return, |attrs| {
+                promises.into_iter().for_each(|attr| attrs.remove(attr))
+            });
             f.body[kept].op = Op::Call(call);
         }
     }

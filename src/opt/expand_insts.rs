@@ -91,10 +91,8 @@ fn scalarize(f: &mut FuncMut, inst: InstId, mut found: impl FnMut(InstId)) -> Va
                 *arg = b.extract_element(*arg, lane);
             }
         }
-                let scalar = match intrinsic {
-            Some(intrinsic) => {
-                b.flags(flags).intrinsic(intrinsic,  element, &args).into()
-            }
+        let scalar = match intrinsic {
+            Some(intrinsic) => b.flags(flags).intrinsic(intrinsic, element, &args).into(),
             None => b.flags(flags).op(op, element, &args),
         };
         scalar.as_inst().into_iter().for_each(&mut found);

@@ -1,9 +1,8 @@
 //! The arithmetic that a `getelementptr` stands for.
 
-use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
-use crate::ir::{Attr, AttrSlot, Flags, Func, Intrinsic, Op, Type, TypeId, Value};
+use crate::ir::{Flags, Func, Op, Type, TypeId, Value};
 
 /// Bounds a walk along pointers, since unreachable code may define one by itself.
 pub(super) const MAX_STEPS: usize = 1024;
@@ -78,40 +77,4 @@ pub(super) fn has_zero_indices(f: Func, value: Value) -> bool {
         && f.operands_of(value)[1..]
             .iter()
             .all(|&index| f.as_int(index).is_some_and(|index| index.is_zero()))
-}
-
-/// The pointer that `pointer` is derived from in one step.
-pub(super) fn derived_from(f: Func, pointer: Value) -> Option<Value> {
-    let source = match f.op_of(pointer)? {
-        Op::Gep(_) | Op::BitCast | Op::AddrSpaceCast => 0,
-        Op::Phi if f.operands_of(pointer).len() == 1 => 0,
-        Op::Call(_) => {
-            let call = pointer.as_inst()?;
-            let is_returned = |&index: &usize| f.call_attrs(call, AttrSlot::Param(index)).any(|attrs| attrs.has(Attr::Returned));
-            if f.intrinsic(call) == Some(Intrinsic::PtrMask) { 0 } else { (0..f.call_args(call).len()).find(is_returned)? }
-        }
-        _ => return None,
-    };
-    Some(f.operand_of(pointer, source)).filter(|&source| f.cx.is_ptr(f.type_of(source)))
-}
-
-/// The pointer that `pointer` is derived from, a few steps back. LLVM: `getUnderlyingObject`.
-pub(super) fn underlying_object(f: Func, pointer: Value) -> Value {
-    const MAX_LOOKUP: usize = 10;
-    std::iter::successors(Some(pointer), |&pointer| derived_from(f, pointer)).take(MAX_LOOKUP + 1).last().unwrap_or(pointer)
-}
-
-/// Like [`underlying_object`], along every arm of phis and selects.
-pub(super) fn underlying_objects(f: Func, pointer: Value) -> SmallVec<[Value; 4]> {
-    let (mut pending, mut objects) = (SmallVec::<[_; 4]>::from_slice(&[pointer]), SmallVec::new());
-    let mut seen = FxHashSet::default();
-    while let Some(pointer) = pending.pop() {
-        let object = underlying_object(f, pointer);
-        match f.op_of(object) {
-            Some(Op::Phi | Op::Select) if !seen.insert(object) => {}
-            Some(op @ (Op::Phi | Op::Select)) => pending.extend_from_slice(&f.operands_of(object)[usize::from(op == Op::Select)..]),
-            _ => objects.push(object),
-        }
-    }
-    objects
 }

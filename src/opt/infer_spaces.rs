@@ -10,13 +10,17 @@ use super::build::Builder;
 use super::space::{self, GENERIC};
 use super::{fold, local, mem_loops};
 use crate::Options;
-use crate::ir::{Attr, Const, ConstId, Flags, Func, FuncMut, InstId, Intrinsic, Nvvm, Op, Position, TypeId, Use, Value};
+use crate::ir::{
+    Attr, Const, ConstId, Flags, Func, FuncMut, InstId, Intrinsic, Nvvm, Op, Position, TypeId, Use,
+    Value,
+};
 
 pub(super) fn run(f: &mut FuncMut, options: &Options) {
     let graph = Graph { f: f.view(), is_cuda: !options.is_opencl() };
     let addresses = graph.addresses();
     let spaces = graph.infer(&addresses);
-    let specific = |&address: &Value| Some((address, spaces[&address].filter(|&space| space != GENERIC)?));
+    let specific =
+        |&address: &Value| Some((address, spaces[&address].filter(|&space| space != GENERIC)?));
     let addresses: Vec<_> = addresses.iter().filter_map(specific).collect();
     if !addresses.is_empty() {
         Rewrite::default().run(f, &addresses);
@@ -34,7 +38,10 @@ impl Graph<'_> {
     /// LLVM: `NVPTXTTIImpl::getAssumedAddrSpace`.
     fn assumed_space(self, value: Value) -> Option<u32> {
         match value {
-            Value::Arg(index) => match (self.f.global().is_kernel(), self.f.param_attrs(index as usize).has(Attr::ByVal)) {
+            Value::Arg(index) => match (
+                self.f.global().is_kernel(),
+                self.f.param_attrs(index as usize).has(Attr::ByVal),
+            ) {
                 (true, false) if self.is_cuda => Some(space::GLOBAL),
                 (false, true) => Some(space::LOCAL),
                 _ => None,
@@ -57,7 +64,9 @@ impl Graph<'_> {
             Op::Gep(_) | Op::BitCast | Op::AddrSpaceCast => 0..1,
             Op::Select => 1..3,
             Op::Call(_) if f.intrinsic(value.as_inst()?) == Some(Intrinsic::PtrMask) => 0..1,
-            Op::IntToPtr => return round_trip_source(f, value).map(|source| SmallVec::from_slice(&[source])),
+            Op::IntToPtr => {
+                return round_trip_source(f, value).map(|source| SmallVec::from_slice(&[source]));
+            }
             _ => return None,
         };
         Some(positions.map(|index| f.operand_of(value, index)).collect())
@@ -68,7 +77,11 @@ impl Graph<'_> {
         let f = self.f;
         let positions = match f[inst].op {
             Op::Store(_) => 1..2,
-            Op::Gep(_) | Op::Load(_) | Op::AtomicRmw(..) | Op::CmpXchg { .. } | Op::AddrSpaceCast => 0..1,
+            Op::Gep(_)
+            | Op::Load(_)
+            | Op::AtomicRmw(..)
+            | Op::CmpXchg { .. }
+            | Op::AddrSpaceCast => 0..1,
             Op::ICmp(_) => 0..2,
             Op::Ret => 0..f.operands(inst).len(),
             Op::IntToPtr => return round_trip_source(f, inst.into()).into_iter().collect(),
@@ -76,7 +89,11 @@ impl Graph<'_> {
             Op::Call(_) => match f.intrinsic(inst) {
                 Some(Intrinsic::MaskedStore) => 1..2,
                 Some(Intrinsic::MaskedLoad | Intrinsic::PtrMask | Intrinsic::Prefetch) => 0..1,
-                Some(Intrinsic::Nvvm(nvvm)) if nvvm == Nvvm::prefetch_tensormap || tested_space(nvvm).is_some() => 0..1,
+                Some(Intrinsic::Nvvm(nvvm))
+                    if nvvm == Nvvm::prefetch_tensormap || tested_space(nvvm).is_some() =>
+                {
+                    0..1
+                }
                 _ => 0..0,
             },
             _ => 0..0,
@@ -90,8 +107,16 @@ impl Graph<'_> {
         let mut discover = |stack: &mut Vec<_>, value: Value| {
             if self.sources(value).is_some() && seen.insert(value) {
                 stack.push((value, false));
-                let constants = self.f.operands_of(value).into_iter().filter(|operand| !value.is_const() && operand.is_const());
-                stack.extend(constants.filter(|&part| self.sources(part).is_some() && seen.insert(part)).map(|part| (part, false)));
+                let constants = self
+                    .f
+                    .operands_of(value)
+                    .into_iter()
+                    .filter(|operand| !value.is_const() && operand.is_const());
+                stack.extend(
+                    constants
+                        .filter(|&part| self.sources(part).is_some() && seen.insert(part))
+                        .map(|part| (part, false)),
+                );
             }
         };
         for inst in self.f.all_insts() {
@@ -103,7 +128,10 @@ impl Graph<'_> {
                 order.push(value);
             } else {
                 stack.push((value, true));
-                self.sources(value).into_iter().flatten().for_each(|source| discover(&mut stack, source));
+                self.sources(value)
+                    .into_iter()
+                    .flatten()
+                    .for_each(|source| discover(&mut stack, source));
             }
         }
         order
@@ -111,18 +139,26 @@ impl Graph<'_> {
 
     /// The space of each address: `None` if nothing is known, generic if it may be in several.
     fn infer(self, addresses: &[Value]) -> FxHashMap<Value, Option<u32>> {
-        let mut spaces: FxHashMap<_, _> = addresses.iter().map(|&address| (address, None)).collect();
+        let mut spaces: FxHashMap<_, _> =
+            addresses.iter().map(|&address| (address, None)).collect();
         for &address in addresses.iter().filter(|address| address.is_const()) {
             spaces.insert(address, Some(constant_space(self.f, address)));
         }
-        let mut pending: Vec<_> = addresses.iter().rev().copied().filter(|address| !address.is_const()).collect();
+        let mut pending: Vec<_> =
+            addresses.iter().rev().copied().filter(|address| !address.is_const()).collect();
         while let Some(address) = pending.pop() {
             let old = spaces[&address];
             if old != Some(GENERIC) {
-                let new = self.assumed_space(address).or_else(|| self.join_sources(address, &spaces));
+                let new =
+                    self.assumed_space(address).or_else(|| self.join_sources(address, &spaces));
                 if new != old {
                     spaces.insert(address, new);
-                    pending.extend(self.f.users(address).map(Value::Inst).filter(|user| spaces.contains_key(user)));
+                    pending.extend(
+                        self.f
+                            .users(address)
+                            .map(Value::Inst)
+                            .filter(|user| spaces.contains_key(user)),
+                    );
                 }
             }
         }
@@ -132,11 +168,22 @@ impl Graph<'_> {
     fn join_sources(self, address: Value, spaces: &FxHashMap<Value, Option<u32>>) -> Option<u32> {
         let sources = self.sources(address)?;
         // Such a constant can join any space, or none.
-        let is_loose = |source: &Value| source.is_const() && self.f.type_of(*source) == TypeId::PTR && !spaces.contains_key(source);
-        let space_of = |source: &Value| spaces.get(source).copied().unwrap_or(self.f.space_of(*source));
+        let is_loose = |source: &Value| {
+            source.is_const()
+                && self.f.type_of(*source) == TypeId::PTR
+                && !spaces.contains_key(source)
+        };
+        let space_of =
+            |source: &Value| spaces.get(source).copied().unwrap_or(self.f.space_of(*source));
         let known = sources.iter().filter(|source| !is_loose(source)).filter_map(space_of);
         match known.reduce(|a, b| if a == b { a } else { GENERIC }) {
-            Some(space) if sources.iter().all(|source| !is_loose(source) || may_cast(self.f, *source, space)) => Some(space),
+            Some(space)
+                if sources
+                    .iter()
+                    .all(|source| !is_loose(source) || may_cast(self.f, *source, space)) =>
+            {
+                Some(space)
+            }
             None if !sources.iter().all(is_loose) => None,
             _ => Some(GENERIC),
         }
@@ -147,7 +194,9 @@ impl Graph<'_> {
 fn round_trip_source(f: Func, value: Value) -> Option<Value> {
     let int = f.as_unary(value, Op::IntToPtr)?;
     let source = f.as_unary(int, Op::PtrToInt)?;
-    (f.type_of(source) == f.type_of(value) && f.cx.scalar_bits(f.type_of(int)) == f.cx.scalar_bits(f.type_of(value))).then_some(source)
+    (f.type_of(source) == f.type_of(value)
+        && f.cx.scalar_bits(f.type_of(int)) == f.cx.scalar_bits(f.type_of(value)))
+    .then_some(source)
 }
 
 fn constant_space(f: Func, mut constant: Value) -> u32 {
@@ -160,8 +209,14 @@ fn constant_space(f: Func, mut constant: Value) -> u32 {
 /// Whether a generic constant survives a cast to `space` and back.
 fn may_cast(f: Func, constant: Value, space: u32) -> bool {
     match f.constant(constant) {
-        Some(Const::Undef | Const::Poison | Const::Zero | Const::Expr { op: Op::IntToPtr, .. }) => true,
-        _ => constant.is_const() && f.as_unary(constant, Op::AddrSpaceCast).is_some_and(|source| f.space_of(source) == Some(space)),
+        Some(Const::Undef | Const::Poison | Const::Zero | Const::Expr { op: Op::IntToPtr, .. }) => {
+            true
+        }
+        _ => {
+            constant.is_const()
+                && f.as_unary(constant, Op::AddrSpaceCast)
+                    .is_some_and(|source| f.space_of(source) == Some(space))
+        }
     }
 }
 
@@ -198,7 +253,9 @@ struct Rewrite {
 
 impl Rewrite {
     fn twin(&self, address: Value) -> Option<Value> {
-        std::iter::successors(self.twins.get(&address), |twin| self.forwarded.get(twin)).last().copied()
+        std::iter::successors(self.twins.get(&address), |twin| self.forwarded.get(twin))
+            .last()
+            .copied()
     }
 
     fn run(mut self, f: &mut FuncMut, addresses: &[(Value, u32)]) {
@@ -216,14 +273,24 @@ impl Rewrite {
         let mut constant_users: FxHashMap<Value, Vec<InstId>> = FxHashMap::default();
         if addresses.iter().any(|entry| entry.0.is_const()) {
             for user in f.all_insts() {
-                let constants = f.operands(user).iter().filter(|operand| operand.is_const() && self.twins.contains_key(operand));
-                constants.for_each(|&constant| constant_users.entry(constant).or_default().push(user));
+                let constants = f
+                    .operands(user)
+                    .iter()
+                    .filter(|operand| operand.is_const() && self.twins.contains_key(operand));
+                constants
+                    .for_each(|&constant| constant_users.entry(constant).or_default().push(user));
             }
         }
         for &(address, _) in addresses {
-            let users = constant_users.remove(&address).unwrap_or_else(|| f.users(address).collect());
+            let users =
+                constant_users.remove(&address).unwrap_or_else(|| f.users(address).collect());
             for user in users {
-                if let Some((index, twin)) = f.operands(user).iter().position(|&operand| operand == address).zip(self.twin(address)) {
+                if let Some((index, twin)) = f
+                    .operands(user)
+                    .iter()
+                    .position(|&operand| operand == address)
+                    .zip(self.twin(address))
+                {
                     self.redirect(f, Use { user, index }, address, twin);
                 }
             }
@@ -235,24 +302,42 @@ impl Rewrite {
     }
 
     /// A source whose twin does not exist yet is left poison, and noted in `late`.
-    fn make_twin(&self, f: &mut FuncMut, address: Value, ty: TypeId, late: &mut Vec<(Use, Value)>) -> Value {
+    fn make_twin(
+        &self,
+        f: &mut FuncMut,
+        address: Value,
+        ty: TypeId,
+        late: &mut Vec<(Use, Value)>,
+    ) -> Value {
         let inst = match address {
             Value::Const(constant) => return specific_constant(f, constant, ty).into(),
             Value::Inst(inst) => inst,
-            _ => return Builder::at(f, Position::Start(f.entry())).cast(Op::AddrSpaceCast, address, ty),
+            _ => {
+                return Builder::at(f, Position::Start(f.entry())).cast(
+                    Op::AddrSpaceCast,
+                    address,
+                    ty,
+                );
+            }
         };
         let op = f.body[inst].op;
         let mut operands = f.operands_of(address);
         let (op, positions) = match op {
             Op::AddrSpaceCast => return operands[0],
-            Op::Alloca { .. } => return f.insert_new(Position::After(inst), Op::AddrSpaceCast, ty, &[address]).into(),
+            Op::Alloca { .. } => {
+                return f
+                    .insert_new(Position::After(inst), Op::AddrSpaceCast, ty, &[address])
+                    .into();
+            }
             Op::IntToPtr => {
                 operands[0] = f.operand_of(operands[0], 0);
                 (Op::AddrSpaceCast, 0..0)
             }
             // A mask may clear bits that tell the spaces apart.
             Op::Call(_) if !keeps_space(f.view(), inst, ty) => {
-                return f.insert_new(Position::After(inst), Op::AddrSpaceCast, ty, &[address]).into();
+                return f
+                    .insert_new(Position::After(inst), Op::AddrSpaceCast, ty, &[address])
+                    .into();
             }
             Op::Phi => (op, 0..operands.len()),
             Op::Select => (op, 1..3),
@@ -261,7 +346,9 @@ impl Rewrite {
         let mut missing = SmallVec::<[_; 2]>::new();
         for index in positions {
             operands[index] = match (operands[index], self.twin(operands[index])) {
-                (Value::Const(constant), None) if constant_space(f.view(), constant.into()) == GENERIC => {
+                (Value::Const(constant), None)
+                    if constant_space(f.view(), constant.into()) == GENERIC =>
+                {
                     fold::cast(f.cx, Op::AddrSpaceCast, constant, ty).into()
                 }
                 (Value::Const(constant), _) => specific_constant(f, constant, ty).into(),
@@ -276,11 +363,17 @@ impl Rewrite {
         let b = &mut Builder::before(f, inst);
         let twin = match op {
             Op::Phi => {
-                let incoming: Vec<_> = operands.iter().zip(b.incoming(inst)).map(|(&value, entry)| (value, entry.1)).collect();
+                let incoming: Vec<_> = operands
+                    .iter()
+                    .zip(b.incoming(inst))
+                    .map(|(&value, entry)| (value, entry.1))
+                    .collect();
                 b.phi(ty, &incoming)
             }
             Op::Call(_) => b.intrinsic(Intrinsic::PtrMask, ty, &operands[..2]),
-            _ => b.flags(if is_in_bounds { Flags::INBOUNDS } else { Flags::empty() }).push(op, ty, &operands),
+            _ => b
+                .flags(if is_in_bounds { Flags::INBOUNDS } else { Flags::empty() })
+                .push(op, ty, &operands),
         };
         f.body[twin].metadata = f.body[inst].metadata;
         f.take_name(twin, inst);
@@ -304,7 +397,9 @@ impl Rewrite {
             let other = f.operand(user, 1 - index);
             let other = match (self.twin(other), other) {
                 (Some(other), _) if f.type_of(other) == ty => Some(other),
-                (_, Value::Const(constant)) if may_cast(f.view(), other, f.cx.address_space(ty).unwrap_or(GENERIC)) => {
+                (_, Value::Const(constant))
+                    if may_cast(f.view(), other, f.cx.address_space(ty).unwrap_or(GENERIC)) =>
+                {
                     Some(fold::cast(f.cx, Op::AddrSpaceCast, constant, ty).into())
                 }
                 _ => None,
@@ -320,13 +415,21 @@ impl Rewrite {
             return self.dead.push(user.into());
         }
         let generic = match twin.as_inst().or(address.as_inst()) {
-            _ if address.as_inst().is_some_and(|inst| f.body[inst].op == Op::AddrSpaceCast) => return,
-            Some(phi) if f.body[phi].op == Op::Phi => Position::Before(f.first_non_phi(f.block_of(phi))),
+            _ if address.as_inst().is_some_and(|inst| f.body[inst].op == Op::AddrSpaceCast) => {
+                return;
+            }
+            Some(phi) if f.body[phi].op == Op::Phi => {
+                Position::Before(f.first_non_phi(f.block_of(phi)))
+            }
             Some(inst) => Position::After(inst),
             None => Position::Before(user),
         };
         let mut b = Builder::at(f, generic);
-        let generic = if address.is_const() { b.space_cast(twin, GENERIC) } else { b.push(Op::AddrSpaceCast, TypeId::PTR, &[twin]).into() };
+        let generic = if address.is_const() {
+            b.space_cast(twin, GENERIC)
+        } else {
+            b.push(Op::AddrSpaceCast, TypeId::PTR, &[twin]).into()
+        };
         f.replace_operand(user, address, generic);
     }
 }
@@ -336,7 +439,9 @@ fn keeps_space(f: Func, mask: InstId, ty: TypeId) -> bool {
     /// Every window of generic space is aligned at least this well.
     const WINDOW_BITS: u32 = 12;
     let mask = f.as_int(f.operand(mask, 1));
-    mask.is_some_and(|mask| mask.bits() == f.cx.scalar_bits(ty) && mask.leading_ones() >= mask.bits() - WINDOW_BITS)
+    mask.is_some_and(|mask| {
+        mask.bits() == f.cx.scalar_bits(ty) && mask.leading_ones() >= mask.bits() - WINDOW_BITS
+    })
 }
 
 /// Handles the intrinsics that accept, or ask about, a specific address.
@@ -347,12 +452,19 @@ fn redirect_call(f: &mut FuncMut, call: InstId, address: Value, twin: Value) -> 
         Some(Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd) => return true,
         Some(Intrinsic::MaskedLoad | Intrinsic::Prefetch) => 0..1,
         Some(Intrinsic::MaskedStore) => 1..2,
-        Some(Intrinsic::Nvvm(Nvvm::prefetch_tensormap)) if matches!(space, space::CONST | space::PARAM) => 0..1,
+        Some(Intrinsic::Nvvm(Nvvm::prefetch_tensormap))
+            if matches!(space, space::CONST | space::PARAM) =>
+        {
+            0..1
+        }
         Some(Intrinsic::Nvvm(test)) => {
             let Some(tested) = tested_space(test) else { return false };
-            let is_open = space == space::PARAM || (tested, space) == (space::SHARED, space::SHARED_CLUSTER);
+            let is_open =
+                space == space::PARAM || (tested, space) == (space::SHARED, space::SHARED_CLUSTER);
             if !is_open {
-                let answer = f.cx.const_bool(tested == space || (tested, space) == (space::SHARED_CLUSTER, space::SHARED));
+                let answer = f.cx.const_bool(
+                    tested == space || (tested, space) == (space::SHARED_CLUSTER, space::SHARED),
+                );
                 f.replace_all_uses(call.into(), answer.into());
             }
             return !is_open;
@@ -363,6 +475,9 @@ fn redirect_call(f: &mut FuncMut, call: InstId, address: Value, twin: Value) -> 
         if f.operand(call, index) == address {
             local::set_intrinsic_operand(f, call, index, twin);
         }
+    }
+    if mem_loops::is_mem_intrinsic(f.view(), call) {
+        mem_loops::keep_only_alignments(f, call);
     }
     true
 }

@@ -2,7 +2,7 @@
 //!
 //! They become `ld.global.nc`. LLVM: `NVPTXTagInvariantLoads`.
 
-use super::{gep, lower_args, space};
+use super::{analysis, lower_args, space};
 use crate::ir::{Attr, Func, FuncMut, InstId, Intrinsic, Op, Value};
 use crate::{Options, Result};
 
@@ -11,7 +11,8 @@ pub(super) fn run(f: &mut FuncMut, _: &Options, _: &mut super::Warnings) -> Resu
     if !loads.is_empty() {
         let mark = f.cx.add_md_tuple(&[]);
         for load in loads {
-            f.body[load].metadata = f.cx.with_attachment(f.body[load].metadata, "invariant.load", Some(mark));
+            f.body[load].metadata =
+                f.cx.with_attachment(f.body[load].metadata, "invariant.load", Some(mark));
         }
     }
     Ok(())
@@ -21,12 +22,13 @@ fn reads_invariant_memory(f: Func, inst: InstId) -> bool {
     let is_invariant = |object| match object {
         Value::Arg(index) => {
             let index = index as usize;
-            let is_only_read = lower_args::only_reads(f, index) && f.param_attrs(index).has(Attr::NoAlias);
+            let is_only_read =
+                lower_args::only_reads(f, index) && f.param_attrs(index).has(Attr::NoAlias);
             f.global().is_kernel() && (is_only_read || lower_args::is_grid_constant(f, index))
         }
         _ => f.as_global(object).is_some_and(|global| f.cx[global].is_constant),
     };
     (matches!(f[inst].op, Op::Load(_)) || f.intrinsic(inst) == Some(Intrinsic::MaskedLoad))
         && f.space_of(f.operand(inst, 0)) == Some(space::GLOBAL)
-        && gep::underlying_objects(f, f.operand(inst, 0)).into_iter().all(is_invariant)
+        && analysis::underlying_objects(f, f.operand(inst, 0)).into_iter().all(is_invariant)
 }

@@ -4,7 +4,8 @@ use smallvec::{SmallVec, smallvec};
 
 use super::build::Builder;
 use crate::ir::{
-    Attachments, BlockId, Func, FuncMut, InstId, IntPredicate, Intrinsic, Op, Position, Value};
+    Attachments, BlockId, Func, FuncMut, InstId, IntPredicate, Intrinsic, Op, Position, Value,
+};
 
 /// Replaces an instruction by `value` and erases it.
 pub(super) fn replace(f: &mut FuncMut, inst: InstId, value: Value) {
@@ -253,7 +254,12 @@ pub(super) fn set_intrinsic_operand(f: &mut FuncMut, call: InstId, index: usize,
 }
 
 /// The attachments of `inst` that `other` has too, or whose kind `stays` accepts.
-pub(super) fn common_metadata(f: &mut FuncMut, inst: InstId, other: InstId, stays: impl Fn(&str) -> bool) -> Attachments {
+pub(super) fn common_metadata(
+    f: &mut FuncMut,
+    inst: InstId,
+    other: InstId,
+    stays: impl Fn(&str) -> bool,
+) -> Attachments {
     let (mut common, theirs) = (f.body[inst].metadata, f.body[other].metadata);
     if common != theirs {
         for entry in f.cx[common].to_vec() {

@@ -8,7 +8,9 @@ use crate::Options;
 use crate::ir::{FuncMut, Op, Position, TypeId, Use};
 
 pub(super) fn run(f: &mut FuncMut, _: &Options) {
-    for slot in f.find_insts(|inst| matches!(f.body[inst].op, Op::Alloca { .. }) && f.body[inst].ty == TypeId::PTR) {
+    for slot in f.find_insts(|inst| {
+        matches!(f.body[inst].op, Op::Alloca { .. }) && f.body[inst].ty == TypeId::PTR
+    }) {
         let uses: Vec<_> = f.uses(slot.into()).collect();
         let mut b = Builder::at(f, Position::After(slot));
         let local = b.space_cast(slot.into(), space::LOCAL);

@@ -6,9 +6,9 @@
 
 use rustc_hash::FxHashSet;
 
+use super::analysis::underlying_object;
 use super::build::Builder;
-use super::gep::underlying_object;
-use super::{gep, local, space};
+use super::{gep, local, mem_loops, space};
 use crate::emit::uses;
 use crate::ir::{
     Align, Attr, AttrSlot, AttrValue, Flags, Func, FuncMut, InstId, Intrinsic, Module, Nvvm, Op,
@@ -178,8 +178,7 @@ fn lower_kernel_param(f: &mut FuncMut, param: ByValue, options: &Options) {
 fn in_param_space(b: &mut Builder, param: ByValue, align: Option<Align>) -> Value {
     let ty = b.cx.ptr_type(space::PARAM);
     let wrap = Intrinsic::Nvvm(Nvvm::internal_addrspace_wrap);
-    let call =
-        b.name_after(param.value, ".param").intrinsic(wrap, ty, &[param.value]);
+    let call = b.name_after(param.value, ".param").intrinsic(wrap, ty, &[param.value]);
     b.set_align(call, AttrSlot::Return, align);
     call.into()
 }
@@ -195,6 +194,7 @@ fn read_in_place(f: &mut FuncMut, first: Use, pointer: Value) {
             }
             Op::Call(_) => {
                 local::set_intrinsic_operand(f, user, 1, pointer);
+                mem_loops::keep_only_alignments(f, user);
                 continue;
             }
             Op::AddrSpaceCast => pointer,

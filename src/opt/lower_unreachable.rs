@@ -1,6 +1,6 @@
 //! Puts an `exit` before each `unreachable` that does not become a trap.
 //!
-//! Without it ptxas would see an edge to the next block, and draw the wrong bounds around divergent
+//! Without it a ptxas older than PTX 8.3 would see an edge to the next block, and draw the wrong bounds around divergent
 //! code. LLVM: `NVPTXLowerUnreachable`.
 
 use super::build::Builder;
@@ -8,6 +8,9 @@ use crate::Options;
 use crate::ir::{Attr, Func, FuncMut, InlineAsm, InstId, Intrinsic, Op, Position, TypeId};
 
 pub(super) fn run(f: &mut FuncMut, options: &Options) {
+    if options.target().ptx().number() >= 83 {
+        return;
+    }
     let ends = f.blocks().map(|block| f.terminator(block));
     let ends: Vec<_> = ends
         .filter(|&end| f.body[end].op == Op::Unreachable && !traps(f.view(), end, options))

@@ -5,7 +5,10 @@
 use super::build::Builder;
 use super::{local, space};
 use crate::ir::IntPredicate::{Eq, Ne, Ult};
-use crate::ir::{Access, Align, BlockId, Flags, Func, FuncMut, InstId, Intrinsic, TypeId, Value};
+use crate::ir::{
+    Access, Align, AttrSlot, BlockId, Call, Flags, Func, FuncMut, InstId, Intrinsic, Op, TypeId,
+    Value,
+};
 
 /// The operands of a copy.
 #[derive(Clone, Copy)]
@@ -28,6 +31,16 @@ pub(super) fn is_mem_intrinsic(f: Func, inst: InstId) -> bool {
 pub(super) fn is_mixed_move(f: Func, inst: InstId) -> bool {
     f.intrinsic(inst) == Some(Intrinsic::Memmove)
         && f.space_of(f.operand(inst, 0)) != f.space_of(f.operand(inst, 1))
+}
+
+/// Drops the promises of a call that [`is_mem_intrinsic`], as making it anew would.
+pub(super) fn keep_only_alignments(f: &mut FuncMut, call: InstId) {
+    let Op::Call(old) = f.body[call].op else { return };
+    f.body[call].op = Op::Call(Call::plain(old.signature));
+    for index in 0..2 {
+        let align = f.cx.param_attrs(old.attrs, index).align();
+        Builder::before(f, call).set_align(call, AttrSlot::Param(index), align);
+    }
 }
 
 /// Replaces a call that [`is_mem_intrinsic`] by a loop.

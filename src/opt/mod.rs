@@ -6,11 +6,11 @@
 
 pub(crate) mod analysis;
 mod build;
-mod simplify;
 mod fold;
 mod gep;
 mod local;
 mod mem_loops;
+mod simplify;
 mod space;
 mod use_order;
 mod view;
@@ -21,24 +21,26 @@ mod atomic_expand;
 mod atomic_lower;
 mod ctor_dtor;
 mod early_cse;
-mod infer_spaces;
-mod invariant_loads;
-mod lower_alloca;
-mod peephole;
-mod sroa;
 mod expand_div;
 mod expand_float;
 mod expand_insts;
 mod generic_to_nvvm;
 mod global_names;
+mod infer_spaces;
+mod invariant_loads;
+mod lower_alloca;
 mod lower_args;
 mod lower_unreachable;
 mod masked_memory;
+mod peephole;
 mod pre_isel;
+mod prepare;
 mod reflect;
+mod sroa;
 mod unreachable_blocks;
 mod unsupported;
 mod variadics;
+mod vectorizer;
 
 use std::fmt::Write;
 use std::time::{Duration, Instant};
@@ -87,10 +89,12 @@ const PASSES: &[Pass] = &[
     pass("unreachableblockelim", O0, Run::Lower(unreachable_blocks::run)),
     pass("scalarize-masked-mem-intrin", O0, Run::Lower(masked_memory::run)),
     Pass { name: "early-cse", levels: (O1, O2), run: Run::Optional(early_cse::run) },
+    pass("load-store-vectorizer", O1, Run::Optional(vectorizer::run)),
     pass("sroa", O1, Run::Optional(sroa::run)),
     pass("nvptx-tag-invariant-loads", O1, Run::Lower(invariant_loads::run)),
     pass("nvptx-ir-peephole", O1, Run::Lower(peephole::run)),
     pass("nvptx-lower-unreachable", O0, Run::Optional(lower_unreachable::run)),
+    pass("codegenprepare", O1, Run::Optional(prepare::run)),
     pass("unreachableblockelim", O0, Run::Lower(unreachable_blocks::run)),
     pass("nvptx-lower-aggr-copies", O0, Run::Lower(aggregate_copies::run)),
     pass("alloca-hoisting", O0, Run::Lower(alloca_hoisting::run)),

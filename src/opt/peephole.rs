@@ -11,7 +11,9 @@ pub(super) fn run(f: &mut FuncMut, options: &Options, _: &mut Warnings) -> Resul
     if !options.flags().disable_ir_peephole {
         let sums = f.find_insts(|inst| {
             let inst = &f.body[inst];
-            matches!(inst.op, Op::FAdd | Op::FSub) && inst.flags.contains(Flags::CONTRACT) && matches!(inst.ty, TypeId::FLOAT | TypeId::DOUBLE)
+            matches!(inst.op, Op::FAdd | Op::FSub)
+                && inst.flags.contains(Flags::CONTRACT)
+                && matches!(inst.ty, TypeId::FLOAT | TypeId::DOUBLE)
         });
         for sum in sums {
             fuse(f, sum);
@@ -23,7 +25,9 @@ pub(super) fn run(f: &mut FuncMut, options: &Options, _: &mut Warnings) -> Resul
 fn fuse(f: &mut FuncMut, sum: InstId) -> Option<()> {
     let is_fusable = |&side: &usize| {
         let operand = f.operand(sum, side);
-        f.op_of(operand) == Some(Op::FMul) && f.has_one_use(operand) && f.flags_of(operand).contains(Flags::CONTRACT)
+        f.op_of(operand) == Some(Op::FMul)
+            && f.has_one_use(operand)
+            && f.flags_of(operand).contains(Flags::CONTRACT)
     };
     let side = (0..2).find(is_fusable)?;
     let product = f.operand(sum, side).as_inst()?;

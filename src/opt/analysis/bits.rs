@@ -475,7 +475,7 @@ impl<'a> Facts<'a> {
     }
 
     /// LLVM: `isKnownNonZero`.
-    pub(super) fn is_non_zero(self, value: Value, depth: u32) -> bool {
+    pub(crate) fn is_non_zero(self, value: Value, depth: u32) -> bool {
         let f = self.f;
         // Only the generic address space has nothing at address zero.
         let is_generic = f.type_of(value) == crate::ir::TypeId::PTR;
@@ -533,7 +533,37 @@ impl<'a> Facts<'a> {
             }
             _ => false,
         };
-        structural || self.bits(value, depth).is_non_zero()
+        structural || self.bits(value, depth).is_non_zero() || self.is_guarded_from_zero(value)
+    }
+
+    /// Whether a branch on the way here has ruled zero out.
+    /// LLVM: `isKnownNonNullFromDominatingCondition`.
+    fn is_guarded_from_zero(self, value: Value) -> bool {
+        const MAX_USES: usize = 20;
+        let (f, Some((dominance, here))) = (self.f, self.context) else { return false };
+        f.uses(value).take(MAX_USES).any(|one| {
+            let (Op::ICmp(predicate), 0) = (f[one.user].op, one.index) else { return false };
+            let bound = f.operand(one.user, 1);
+            let holds_for_zero = match f.as_int(bound) {
+                Some(bound) => crate::opt::fold::int_predicate_holds(
+                    predicate,
+                    &crate::num::ApInt::zero(bound.bits()),
+                    bound,
+                ),
+                None if predicate.is_equality() && f.is_null(bound) => {
+                    predicate == crate::ir::IntPredicate::Eq
+                }
+                None if predicate == crate::ir::IntPredicate::Ugt => false,
+                None if predicate == crate::ir::IntPredicate::Ule => true,
+                None => return false,
+            };
+            f.users(one.user.into()).filter(|&branch| f[branch].op == Op::CondBr).any(|branch| {
+                let target = f.operand(branch, 1 + usize::from(holds_for_zero)).as_block();
+                target.is_some_and(|target| {
+                    dominance.edge_dominates((f.block_of(branch), target), f.block_of(here))
+                })
+            })
+        })
     }
 }
 

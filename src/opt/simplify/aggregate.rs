@@ -2,7 +2,7 @@
 
 use super::Simplifier;
 use crate::ir::{Indices, Op, TypeId, Value};
-use crate::opt::analysis;
+use crate::opt::analysis::poison;
 
 /// Unreachable code may insert into its own result.
 const MAX_CHAIN: usize = 1024;
@@ -12,8 +12,12 @@ impl Simplifier<'_, '_> {
         match (op, operands) {
             (Op::ExtractValue(path), &[outer]) => self.member(outer, path),
             (Op::InsertValue(path), &[outer, member]) => {
-                let source = self.f.as_unary(member, Op::ExtractValue(path)).filter(|&source| self.f.type_of(source) == ty);
-                let rebuilt = source.filter(|&source| source == outer || self.gives_way_to(outer, source));
+                let source = self
+                    .f
+                    .as_unary(member, Op::ExtractValue(path))
+                    .filter(|&source| self.f.type_of(source) == ty);
+                let rebuilt =
+                    source.filter(|&source| source == outer || self.gives_way_to(outer, source));
                 rebuilt.or_else(|| self.gives_way_to(member, outer).then_some(outer))
             }
             (Op::ExtractElement, &[vector, index]) => self.lane(vector, self.f.as_u64(index)?),
@@ -35,7 +39,8 @@ impl Simplifier<'_, '_> {
 
     /// Whether `value` is undefined, so that part of `other` may stand in for it.
     fn gives_way_to(&self, value: Value, other: Value) -> bool {
-        self.f.is_poison(value) || self.f.is_undef(value) && analysis::is_never_poison(self.f.view(), other)
+        self.f.is_poison(value)
+            || self.f.is_undef(value) && poison::is_never_poison(self.f.view(), other)
     }
 
     fn member(&self, mut outer: Value, path: Indices) -> Option<Value> {
@@ -66,7 +71,9 @@ impl Simplifier<'_, '_> {
                 Op::InsertElement => 0,
                 Op::ShuffleVector(mask) => {
                     let len = self.f.cx.member_count(self.f.type_of(self.f.operand_of(vector, 0)));
-                    let Ok(picked) = u64::try_from(self.f.cx[mask][lane as usize]) else { return self.poison(element) };
+                    let Ok(picked) = u64::try_from(self.f.cx[mask][lane as usize]) else {
+                        return self.poison(element);
+                    };
                     lane = picked % len;
                     (picked / len) as usize
                 }

@@ -29,7 +29,9 @@ impl Simplifier<'_, '_> {
             let Some((a, b)) = self.f.as_binary(outer, op) else { continue };
             for (kept, joined) in [(a, b), (b, a)] {
                 let result = self.plain(op, joined, other);
-                let result = result.and_then(|part| if part == joined { Some(outer) } else { self.plain(op, kept, part) });
+                let result = result.and_then(|part| {
+                    if part == joined { Some(outer) } else { self.plain(op, kept, part) }
+                });
                 if result.is_some() {
                     return result;
                 }
@@ -62,8 +64,16 @@ impl Simplifier<'_, '_> {
             return self.int(x, 0);
         }
         // Each way is `(minuend - subtrahend) op rest`.
-        let sum = self.f.as_binary(x, Op::Add).into_iter().flat_map(|(a, b)| [(b, y, Op::Add, a), (a, y, Op::Add, b)]);
-        let taken = self.f.as_binary(y, Op::Add).into_iter().flat_map(|(a, b)| [(x, a, Op::Sub, b), (x, b, Op::Sub, a)]);
+        let sum = self
+            .f
+            .as_binary(x, Op::Add)
+            .into_iter()
+            .flat_map(|(a, b)| [(b, y, Op::Add, a), (a, y, Op::Add, b)]);
+        let taken = self
+            .f
+            .as_binary(y, Op::Add)
+            .into_iter()
+            .flat_map(|(a, b)| [(x, a, Op::Sub, b), (x, b, Op::Sub, a)]);
         let given = self.f.as_binary(y, Op::Sub).map(|(a, b)| (x, a, Op::Add, b));
         let mut ways = sum.chain(taken).chain(given);
         let regrouped = ways.find_map(|(minuend, subtrahend, op, rest)| {
@@ -76,7 +86,8 @@ impl Simplifier<'_, '_> {
     fn pointer_distance(&mut self, x: Value, y: Value) -> Option<Value> {
         let f = self.f.view();
         let (a, b) = (f.as_unary(x, Op::PtrToInt)?, f.as_unary(y, Op::PtrToInt)?);
-        let [first, second] = [a, b].map(|pointer| gep::strip_constant_offsets(f, pointer, Flags::INBOUNDS));
+        let [first, second] =
+            [a, b].map(|pointer| gep::strip_constant_offsets(f, pointer, Flags::INBOUNDS));
         (first.0 == second.0 && f.type_of(a) == f.type_of(b)).then_some(())?;
         self.int(x, first.1.wrapping_sub(second.1))
     }
@@ -90,7 +101,8 @@ impl Simplifier<'_, '_> {
         }
         // `(a /exact b) * b` => `a`
         for (quotient, factor) in [(x, y), (y, x)] {
-            let division = self.f.as_binary(quotient, Op::UDiv).or(self.f.as_binary(quotient, Op::SDiv));
+            let division =
+                self.f.as_binary(quotient, Op::UDiv).or(self.f.as_binary(quotient, Op::SDiv));
             if let Some((dividend, _)) = division.filter(|division| division.1 == factor)
                 && self.f.flags_of(quotient).contains(Flags::EXACT)
             {
@@ -101,8 +113,10 @@ impl Simplifier<'_, '_> {
     }
 
     fn divide(&mut self, op: Op, x: Value, y: Value) -> Option<Value> {
-        let (is_quotient, is_signed) = (matches!(op, Op::UDiv | Op::SDiv), matches!(op, Op::SDiv | Op::SRem));
-        let exactly = |this: &mut Self, quotient| if is_quotient { quotient } else { this.int(x, 0) };
+        let (is_quotient, is_signed) =
+            (matches!(op, Op::UDiv | Op::SDiv), matches!(op, Op::SDiv | Op::SRem));
+        let exactly =
+            |this: &mut Self, quotient| if is_quotient { quotient } else { this.int(x, 0) };
         if self.f.is_null(y) || self.f.is_undef(y) {
             return self.poison(self.f.type_of(x));
         }
@@ -121,11 +135,16 @@ impl Simplifier<'_, '_> {
         {
             return exactly(self, Some(if b == y { a } else { b }));
         }
-        let is_remainder = self.f.as_binary(x, if is_signed { Op::SRem } else { Op::URem }).is_some_and(|rem| rem.1 == y);
+        let is_remainder = self
+            .f
+            .as_binary(x, if is_signed { Op::SRem } else { Op::URem })
+            .is_some_and(|rem| rem.1 == y);
         let is_smaller = is_remainder
             || !is_signed
                 && (self.known_bits(y).ugt(self.known_bits(x)) == Some(true) && y.is_const()
-                    || self.plain(Op::ICmp(IntPredicate::Ult), x, y).is_some_and(|holds| self.f.is_one(holds)));
+                    || self
+                        .plain(Op::ICmp(IntPredicate::Ult), x, y)
+                        .is_some_and(|holds| self.f.is_one(holds)));
         match is_smaller {
             true if is_quotient => self.int(x, 0),
             true => Some(x),
@@ -151,17 +170,21 @@ impl Simplifier<'_, '_> {
         }
         // A shift that loses no bits can be undone.
         let undone = |value, inner, flag| {
-            let shifted = f.as_binary(value, inner).filter(|shift| shift.1 == amount && f.flags_of(value).contains(flag));
+            let shifted = f
+                .as_binary(value, inner)
+                .filter(|shift| shift.1 == amount && f.flags_of(value).contains(flag));
             shifted.map(|shift| shift.0)
         };
         match op {
             Op::Shl => undone(x, Op::LShr, Flags::EXACT).or(undone(x, Op::AShr, Flags::EXACT)),
-            Op::AShr => undone(x, Op::Shl, Flags::NSW).or_else(|| (self.facts().sign_bits(x) == width).then_some(x)),
+            Op::AShr => undone(x, Op::Shl, Flags::NSW)
+                .or_else(|| (self.facts().sign_bits(x) == width).then_some(x)),
             // `(high <<nuw n | low) >> n` => `high`
             _ => undone(x, Op::Shl, Flags::NUW).or_else(|| {
                 let ((a, b), places) = (f.as_binary(x, Op::Or)?, f.splat_int(amount)?.to_u64()?);
                 [(a, b), (b, a)].into_iter().find_map(|(high, low)| {
-                    undone(high, Op::Shl, Flags::NUW).filter(|_| u64::from(self.known_bits(low).max_active_bits()) <= places)
+                    undone(high, Op::Shl, Flags::NUW)
+                        .filter(|_| u64::from(self.known_bits(low).max_active_bits()) <= places)
                 })
             }),
         }
@@ -177,7 +200,12 @@ impl Simplifier<'_, '_> {
             _ => false,
         };
         let gives_zero = flags.contains(Flags::NNAN)
-            && (op == Op::FSub && x == y || op == Op::FMul && is_zero && flags.contains(Flags::NSZ));
-        if gives_zero { Some(self.f.cx.const_zero(self.f.type_of(x)).into()) } else { is_identity.then_some(x) }
+            && (op == Op::FSub && x == y
+                || op == Op::FMul && is_zero && flags.contains(Flags::NSZ));
+        if gives_zero {
+            Some(self.f.cx.const_zero(self.f.type_of(x)).into())
+        } else {
+            is_identity.then_some(x)
+        }
     }
 }

@@ -25,23 +25,33 @@ impl Comparison {
 }
 
 impl Simplifier<'_, '_> {
-    pub(super) fn int_compare(&mut self, predicate: IntPredicate, lhs: Value, rhs: Value) -> Option<Value> {
+    pub(super) fn int_compare(
+        &mut self,
+        predicate: IntPredicate,
+        lhs: Value,
+        rhs: Value,
+    ) -> Option<Value> {
         let comparison = Comparison(predicate, lhs, rhs);
-        let comparison @ Comparison(predicate, x, y) = if lhs.is_const() { comparison.swapped() } else { comparison };
+        let comparison @ Comparison(predicate, x, y) =
+            if lhs.is_const() { comparison.swapped() } else { comparison };
         let ty = self.f.type_of(x);
-let ty = self.f.cx.with_scalar_type(ty, TypeId::I1);
+        let ty = self.f.cx.with_scalar_type(ty, TypeId::I1);
         if self.f.is_poison(y) {
             return self.poison(ty);
         }
         if self.f.is_undef(y) && predicate.is_equality() {
             return Some(self.f.cx.const_undef(ty).into());
         }
-        if self.is_bool(x) && (predicate == Ne && self.f.is_null(y) || predicate == Eq && self.f.is_one(y)) {
+        if self.is_bool(x)
+            && (predicate == Ne && self.f.is_null(y) || predicate == Eq && self.f.is_one(y))
+        {
             return Some(x);
         }
         match self.decide(comparison) {
             Some(holds) => Some(self.f.cx.const_int(ty, -i64::from(holds)).into()),
-            None => self.narrowed(comparison).or_else(|| self.through_choice(Op::ICmp(predicate), x, y)),
+            None => {
+                self.narrowed(comparison).or_else(|| self.through_choice(Op::ICmp(predicate), x, y))
+            }
         }
     }
 
@@ -54,11 +64,17 @@ let ty = self.f.cx.with_scalar_type(ty, TypeId::I1);
             .or_else(|| {
                 let (left, right) = (range(f, x, y.is_const())?, range(f, y, y.is_const())?);
                 [true, false].into_iter().find(|&holds| {
-                    always_compares(if holds { predicate } else { predicate.inverse() }, &left, &right)
+                    always_compares(
+                        if holds { predicate } else { predicate.inverse() },
+                        &left,
+                        &right,
+                    )
                 })
             })
             .or_else(|| known_order(f, x, y).and_then(|known| predicate_implies(known, predicate)))
-            .or_else(|| known_order(f, y, x).and_then(|known| predicate_implies(known.swapped(), predicate)))
+            .or_else(|| {
+                known_order(f, y, x).and_then(|known| predicate_implies(known.swapped(), predicate))
+            })
             .or_else(|| {
                 let (guard, taken) = self.guard()?;
                 implies_comparison(f, guard, taken, comparison, 0)
@@ -99,7 +115,8 @@ let ty = self.f.cx.with_scalar_type(ty, TypeId::I1);
         let other = match f.as_int(y) {
             Some(wide) => {
                 let width = f.cx.scalar_bits(ty);
-                let fits = if op == Op::SExt { wide.is_signed_int_n(width) } else { wide.is_int_n(width) };
+                let fits =
+                    if op == Op::SExt { wide.is_signed_int_n(width) } else { wide.is_int_n(width) };
                 let narrow = fits.then(|| wide.trunc(width))?;
                 self.f.cx.const_apint(narrow).into()
             }
@@ -108,23 +125,34 @@ let ty = self.f.cx.with_scalar_type(ty, TypeId::I1);
         self.plain(Op::ICmp(predicate), source, other)
     }
 
-    pub(super) fn float_compare(&mut self, predicate: FloatPredicate, flags: Flags, ty: TypeId, x: Value, y: Value) -> Option<Value> {
+    pub(super) fn float_compare(
+        &mut self,
+        predicate: FloatPredicate,
+        flags: Flags,
+        ty: TypeId,
+        x: Value,
+        y: Value,
+    ) -> Option<Value> {
         // The outcomes that are possible, as the bits of a predicate.
         let mut possible = if x == y { 0b1001 } else { 0b1111 };
         if self.f.splat_float(y).is_some_and(|value| value.is_nan()) {
             possible = 0b1000;
-        } else if flags.contains(Flags::NNAN) && matches!(predicate, FloatPredicate::Ord | FloatPredicate::Uno) {
+        } else if flags.contains(Flags::NNAN)
+            && matches!(predicate, FloatPredicate::Ord | FloatPredicate::Uno)
+        {
             possible &= 0b0111;
         }
         let accepted = predicate as u8 & possible;
-        (accepted == 0 || accepted == possible).then(|| self.f.cx.const_int(ty, -i64::from(accepted != 0)).into())
+        (accepted == 0 || accepted == possible)
+            .then(|| self.f.cx.const_int(ty, -i64::from(accepted != 0)).into())
     }
 
     /// The condition of the only branch that leads here, and its value.
     pub(super) fn guard(&self) -> Option<(Value, bool)> {
         let block = self.f.parent(self.context?)?;
         let branch = self.f.terminator(self.f.single_predecessor(block)?);
-        (self.f.body[branch].op == Op::CondBr).then(|| (self.f.operand(branch, 0), self.f.operand(branch, 1) == block.into()))
+        (self.f.body[branch].op == Op::CondBr)
+            .then(|| (self.f.operand(branch, 0), self.f.operand(branch, 1) == block.into()))
     }
 
     /// The value of `other` when `condition` is `holds`. LLVM: `isImpliedCondition`.
@@ -132,11 +160,23 @@ let ty = self.f.cx.with_scalar_type(ty, TypeId::I1);
         if condition == other {
             return Some(holds);
         }
-        implies_comparison(self.f.view(), condition, holds, Comparison::of(self.f.view(), other)?, 0)
+        implies_comparison(
+            self.f.view(),
+            condition,
+            holds,
+            Comparison::of(self.f.view(), other)?,
+            0,
+        )
     }
 }
 
-fn implies_comparison(f: Func, condition: Value, holds: bool, goal: Comparison, depth: u32) -> Option<bool> {
+fn implies_comparison(
+    f: Func,
+    condition: Value,
+    holds: bool,
+    goal: Comparison,
+    depth: u32,
+) -> Option<bool> {
     let Some(mut known) = Comparison::of(f, condition) else {
         // Both halves of a true `and` are true, and both of a false `or` are false.
         let mut parts = f.as_logical(condition, holds).filter(|_| depth < 6)?.into_iter();
@@ -147,15 +187,21 @@ fn implies_comparison(f: Func, condition: Value, holds: bool, goal: Comparison, 
     if known.2 == goal.2 {
         return predicate_implies(known.0, goal.0);
     }
-    let (possible, bound) = (allowed_region(known.0, &range(f, known.2, true)?), range(f, goal.2, true)?);
+    let (possible, bound) =
+        (allowed_region(known.0, &range(f, known.2, true)?), range(f, goal.2, true)?);
     (known.2.is_const() || goal.2.is_const()).then_some(())?;
-    [true, false].into_iter().find(|&holds| always_compares(if holds { goal.0 } else { goal.0.inverse() }, &possible, &bound))
+    [true, false].into_iter().find(|&holds| {
+        always_compares(if holds { goal.0 } else { goal.0.inverse() }, &possible, &bound)
+    })
 }
 
 /// What `known` says about `goal`, for the same operands.
 fn predicate_implies(known: IntPredicate, goal: IntPredicate) -> Option<bool> {
-    (known.is_equality() || goal.is_equality() || known.is_signed() == goal.is_signed()).then_some(())?;
-    let possible = [Ordering::Less, Ordering::Equal, Ordering::Greater].into_iter().filter(|&order| fold::ordering_satisfies(known, order));
+    (known.is_equality() || goal.is_equality() || known.is_signed() == goal.is_signed())
+        .then_some(())?;
+    let possible = [Ordering::Less, Ordering::Equal, Ordering::Greater]
+        .into_iter()
+        .filter(|&order| fold::ordering_satisfies(known, order));
     let mut outcomes = possible.map(|order| fold::ordering_satisfies(goal, order));
     outcomes.next().filter(|&first| outcomes.all(|outcome| outcome == first))
 }
@@ -191,7 +237,10 @@ fn range(f: Func, value: Value, by_operation: bool) -> Option<ConstantRange> {
         return declared;
     }
     let computed = operation_range(f, value, width).unwrap_or_else(|| ConstantRange::full(width));
-    Some(declared.map_or(computed.clone(), |declared| declared.intersect(&computed, Prefer::Smallest)))
+    Some(
+        declared
+            .map_or(computed.clone(), |declared| declared.intersect(&computed, Prefer::Smallest)),
+    )
 }
 
 fn operation_range(f: Func, value: Value, width: u32) -> Option<ConstantRange> {
@@ -200,18 +249,28 @@ fn operation_range(f: Func, value: Value, width: u32) -> Option<ConstantRange> {
     let (zero, max) = (ApInt::zero(width), ApInt::all_ones(width));
     let places = || Some(constant()?.to_u64().filter(|&places| places < width.into())? as u32);
     let (first, last) = match (f[inst].op, f.intrinsic(inst)) {
-        (Op::ZExt, _) => (zero, ApInt::low_bits_set(width, f.cx.scalar_bits(f.type_of(f.operand(inst, 0))))),
-        (Op::SExt, _) => return Some(ConstantRange::full(f.cx.scalar_bits(f.type_of(f.operand(inst, 0)))).sext(width)),
+        (Op::ZExt, _) => {
+            (zero, ApInt::low_bits_set(width, f.cx.scalar_bits(f.type_of(f.operand(inst, 0)))))
+        }
+        (Op::SExt, _) => {
+            return Some(
+                ConstantRange::full(f.cx.scalar_bits(f.type_of(f.operand(inst, 0)))).sext(width),
+            );
+        }
         (Op::And, _) | (_, Some(Intrinsic::UMin)) => (zero, constant()?),
         (Op::Or, _) | (_, Some(Intrinsic::UMax)) => (constant()?, max),
         (Op::Add, _) if f[inst].flags.contains(Flags::NUW) => (constant()?, max),
         (Op::LShr, _) => (zero, max.lshr(places()?)),
-        (Op::AShr, _) => (ApInt::signed_min(width).ashr(places()?), ApInt::signed_max(width).ashr(places()?)),
+        (Op::AShr, _) => {
+            (ApInt::signed_min(width).ashr(places()?), ApInt::signed_max(width).ashr(places()?))
+        }
         (Op::UDiv, _) => (zero, max.udiv(&constant().filter(|divisor| !divisor.is_zero())?)),
         (Op::URem, _) => (zero, &constant()? + &max),
         (_, Some(Intrinsic::SMin)) => (ApInt::signed_min(width), constant()?),
         (_, Some(Intrinsic::SMax)) => (constant()?, ApInt::signed_max(width)),
-        (_, Some(Intrinsic::Ctlz | Intrinsic::Cttz | Intrinsic::CtPop)) => (zero, ApInt::new(width, width.into())),
+        (_, Some(Intrinsic::Ctlz | Intrinsic::Cttz | Intrinsic::CtPop)) => {
+            (zero, ApInt::new(width, width.into()))
+        }
         _ => return None,
     };
     Some(ConstantRange::inclusive(first, last))

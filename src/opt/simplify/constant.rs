@@ -4,13 +4,21 @@ use crate::ir::{Const, ConstId, Context, Flags, FuncMut, Op, Type, TypeId, Value
 use crate::num::ApInt;
 use crate::opt::{fold, gep};
 
-pub(super) fn fold(f: &mut FuncMut, op: Op, flags: Flags, ty: TypeId, operands: &[ConstId]) -> Option<ConstId> {
+pub(super) fn fold(
+    f: &mut FuncMut,
+    op: Op,
+    flags: Flags,
+    ty: TypeId,
+    operands: &[ConstId],
+) -> Option<ConstId> {
     let exact = match (op, operands) {
         (Op::BitCast, &[value]) => fold::reinterpret(f.cx, value, ty),
-        (Op::PtrToInt, &[pointer]) => f.as_unary(pointer.into(), Op::IntToPtr).and_then(|address| {
-            let address = f.as_int(address)?.zext_or_trunc(f.cx.scalar_bits(f.cx[pointer].ty));
-            Some(f.cx.const_apint(address.zext_or_trunc(f.cx.scalar_bits(ty))))
-        }),
+        (Op::PtrToInt, &[pointer]) => {
+            f.as_unary(pointer.into(), Op::IntToPtr).and_then(|address| {
+                let address = f.as_int(address)?.zext_or_trunc(f.cx.scalar_bits(f.cx[pointer].ty));
+                Some(f.cx.const_apint(address.zext_or_trunc(f.cx.scalar_bits(ty))))
+            })
+        }
         _ => None,
     };
     let constant = exact.or_else(|| fold::constant(f.cx, op, flags, ty, operands))?;
@@ -19,7 +27,8 @@ pub(super) fn fold(f: &mut FuncMut, op: Op, flags: Flags, ty: TypeId, operands: 
 
 /// A chain of constant `getelementptr`s as one over `i8`. LLVM: `SymbolicallyEvaluateGEP`.
 fn in_bytes(f: &mut FuncMut, address: ConstId) -> ConstId {
-    let (mut base, mut offset, mut flags) = (Value::Const(address), 0i64, Flags::INBOUNDS | Flags::NUW);
+    let (mut base, mut offset, mut flags) =
+        (Value::Const(address), 0i64, Flags::INBOUNDS | Flags::NUW);
     while let Some(step) = gep::constant_offset(f.view(), base) {
         (offset, flags) = (offset.wrapping_add(step), flags & f.flags_of(base));
         base = f.operand_of(base, 0);
@@ -43,12 +52,18 @@ pub(super) fn load(f: &mut FuncMut, ty: TypeId, pointer: Value) -> Option<Value>
     const MAX_BYTES: u64 = 32;
     let (base, offset) = gep::strip_constant_offsets(f.view(), pointer, Flags::empty());
     let variable = &f.cx[f.as_global(base)?];
-    let is_final = variable.is_constant && !variable.linkage.is_interposable() && !variable.externally_initialized;
-    let (contents, offset) = (variable.initializer.filter(|_| is_final)?, u64::try_from(offset).ok()?);
-    if let Some((member, 0)) = member_at(f.cx, contents, offset, ty).filter(|&(member, _)| f.cx[member].ty == ty) {
+    let is_final = variable.is_constant
+        && !variable.linkage.is_interposable()
+        && !variable.externally_initialized;
+    let (contents, offset) =
+        (variable.initializer.filter(|_| is_final)?, u64::try_from(offset).ok()?);
+    if let Some((member, 0)) =
+        member_at(f.cx, contents, offset, ty).filter(|&(member, _)| f.cx[member].ty == ty)
+    {
         return Some(member.into());
     }
-    let size = Some(f.cx.store_size(ty)).filter(|&size| size <= MAX_BYTES && !f.cx.is_aggregate(ty))?;
+    let size =
+        Some(f.cx.store_size(ty)).filter(|&size| size <= MAX_BYTES && !f.cx.is_aggregate(ty))?;
     let mut bits = ApInt::zero(8 * size as u32);
     for index in 0..size {
         let (member, within) = member_at(f.cx, contents, offset + index, TypeId::I8)?;
@@ -62,11 +77,22 @@ pub(super) fn load(f: &mut FuncMut, ty: TypeId, pointer: Value) -> Option<Value>
 
 /// The member of type `wanted`, or else the scalar or vector, that holds a byte, and the byte's
 /// place in it. `None` for padding.
-fn member_at(cx: &mut Context, mut outer: ConstId, mut offset: u64, wanted: TypeId) -> Option<(ConstId, u64)> {
+fn member_at(
+    cx: &mut Context,
+    mut outer: ConstId,
+    mut offset: u64,
+    wanted: TypeId,
+) -> Option<(ConstId, u64)> {
     loop {
         let ty = cx[outer].ty;
         let (index, start) = match cx[ty] {
             _ if offset >= cx.store_size(ty) => return None,
+            _ if cx[outer].kind == Const::Undef
+                && offset == 0
+                && cx.store_size(ty) >= cx.store_size(wanted) =>
+            {
+                return Some((cx.const_undef(wanted), 0));
+            }
             Type::Array { element, .. } if ty != wanted || offset != 0 => {
                 (offset / cx.alloc_size(element), offset - offset % cx.alloc_size(element))
             }

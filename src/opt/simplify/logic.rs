@@ -2,7 +2,7 @@
 
 use super::Simplifier;
 use crate::ir::{Flags, IntPredicate, Op, Value};
-use crate::opt::analysis;
+use crate::opt::analysis::poison;
 
 impl Simplifier<'_, '_> {
     pub(super) fn bitwise(&mut self, op: Op, x: Value, y: Value) -> Option<Value> {
@@ -37,7 +37,9 @@ impl Simplifier<'_, '_> {
     fn mask(&self, x: Value, mask: Value) -> Option<Value> {
         let f = self.f.view();
         let cleared = !f.splat_int(mask)?;
-        let places = |value, op| Some(f.splat_int(f.as_binary(value, op)?.1)?.limited_value(cleared.bits().into()) as u32);
+        let places = |value, op| {
+            Some(f.splat_int(f.as_binary(value, op)?.1)?.limited_value(cleared.bits().into()) as u32)
+        };
         if places(x, Op::Shl).is_some_and(|places| cleared.lshr(places).is_zero())
             || places(x, Op::LShr).is_some_and(|places| cleared.shl(places).is_zero())
         {
@@ -51,8 +53,11 @@ impl Simplifier<'_, '_> {
                 crate::num::ApInt::low_bits_set(cleared.bits(), width).shl(from)
             };
             let (high_bits, low_bits) = (field(f.operand_of(high, 0), split), field(low, 0));
-            let mut choices = [(low, &low_bits, &high_bits), (high, &high_bits, &low_bits)].into_iter();
-            let kept = choices.find(|(_, kept, dropped)| !kept.intersects(&cleared) && dropped.is_subset_of(&cleared));
+            let mut choices =
+                [(low, &low_bits, &high_bits), (high, &high_bits, &low_bits)].into_iter();
+            let kept = choices.find(|(_, kept, dropped)| {
+                !kept.intersects(&cleared) && dropped.is_subset_of(&cleared)
+            });
             kept.map(|choice| choice.0).filter(|_| low_bits.active_bits() <= split)
         })
     }
@@ -75,9 +80,16 @@ impl Simplifier<'_, '_> {
     fn distribute(&mut self, op: Op, dual: Op, x: Value, y: Value) -> Option<Value> {
         // Both copies of an undefined value would have to agree.
         [(x, y), (y, x)].into_iter().find_map(|(sum, other)| {
-            let (a, b) = self.f.as_binary(sum, dual).filter(|&(a, b)| ![a, b, other].iter().any(|&v| self.f.is_undef(v)))?;
+            let (a, b) = self
+                .f
+                .as_binary(sum, dual)
+                .filter(|&(a, b)| ![a, b, other].iter().any(|&v| self.f.is_undef(v)))?;
             let parts = (self.plain(op, a, other)?, self.plain(op, b, other)?);
-            if parts == (a, b) || parts == (b, a) { Some(sum) } else { self.plain(dual, parts.0, parts.1) }
+            if parts == (a, b) || parts == (b, a) {
+                Some(sum)
+            } else {
+                self.plain(dual, parts.0, parts.1)
+            }
         })
     }
 
@@ -100,12 +112,14 @@ impl Simplifier<'_, '_> {
             return Some(condition);
         }
         for (arm, other) in [(yes, no), (no, yes)] {
-            if f.is_poison(arm) || f.is_undef(arm) && analysis::is_never_poison(f, other) {
+            if f.is_poison(arm) || f.is_undef(arm) && poison::is_never_poison(f, other) {
                 return Some(other);
             }
         }
         // `a == b ? a : b` => `b`. Equal pointers may still differ in what they can reach.
-        if let Some(Op::ICmp(predicate @ (IntPredicate::Eq | IntPredicate::Ne))) = f.op_of(condition) {
+        if let Some(Op::ICmp(predicate @ (IntPredicate::Eq | IntPredicate::Ne))) =
+            f.op_of(condition)
+        {
             let compared = (f.operand_of(condition, 0), f.operand_of(condition, 1));
             if (compared == (yes, no) || compared == (no, yes)) && f.space_of(yes).is_none() {
                 return Some(if predicate == IntPredicate::Eq { no } else { yes });

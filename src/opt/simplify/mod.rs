@@ -12,7 +12,7 @@ mod logic;
 
 use smallvec::SmallVec;
 
-use super::analysis::{self, Dominance, Facts};
+use super::analysis::{Dominance, Facts, poison};
 use crate::ir::{Flags, FuncMut, InstId, Op, TypeId, Value};
 use crate::num::KnownBits;
 
@@ -20,13 +20,19 @@ use crate::num::KnownBits;
 const MAX_DEPTH: u32 = 3;
 
 /// A value that `inst` may be replaced by. Phis simplify further with `dominance`.
-pub(super) fn instruction(f: &mut FuncMut, dominance: Option<&Dominance>, inst: InstId) -> Option<Value> {
+pub(super) fn instruction(
+    f: &mut FuncMut,
+    dominance: Option<&Dominance>,
+    inst: InstId,
+) -> Option<Value> {
     let (op, flags, ty) = (f.body[inst].op, f.body[inst].flags, f.body[inst].ty);
     let mut simplifier = Simplifier { f, dominance, context: Some(inst), depth: 0 };
     let result = match op {
         Op::Phi => simplifier.phi(inst),
         Op::Call(_) => simplifier.call(inst),
-        Op::Load(access) if !access.volatile => constant::load(simplifier.f, ty, simplifier.f.operand(inst, 0)),
+        Op::Load(access) if !access.volatile => {
+            constant::load(simplifier.f, ty, simplifier.f.operand(inst, 0))
+        }
         _ if ty == TypeId::VOID => None,
         _ => {
             let operands = simplifier.f.operands_of(inst.into());
@@ -38,7 +44,13 @@ pub(super) fn instruction(f: &mut FuncMut, dominance: Option<&Dominance>, inst: 
 }
 
 /// A value that equals an operation which is not in the function.
-pub(super) fn operation(f: &mut FuncMut, op: Op, flags: Flags, ty: TypeId, operands: &[Value]) -> Option<Value> {
+pub(super) fn operation(
+    f: &mut FuncMut,
+    op: Op,
+    flags: Flags,
+    ty: TypeId,
+    operands: &[Value],
+) -> Option<Value> {
     Simplifier { f, dominance: None, context: None, depth: 0 }.operation(op, flags, ty, operands)
 }
 
@@ -52,7 +64,8 @@ struct Simplifier<'s, 'f> {
 
 impl Simplifier<'_, '_> {
     fn operation(&mut self, op: Op, flags: Flags, ty: TypeId, operands: &[Value]) -> Option<Value> {
-        if let Some(constants) = operands.iter().map(|operand| operand.as_const()).collect::<Option<SmallVec<[_; 4]>>>()
+        if let Some(constants) =
+            operands.iter().map(|operand| operand.as_const()).collect::<Option<SmallVec<[_; 4]>>>()
             && let Some(constant) = constant::fold(self.f, op, flags, ty, &constants)
         {
             return Some(constant.into());
@@ -61,9 +74,13 @@ impl Simplifier<'_, '_> {
             (_, &[lhs, rhs]) if op.is_binary() => self.binary(op, flags, lhs, rhs),
             (_, &[value]) if op.is_cast() => self.cast(op, value, ty),
             (Op::FNeg, &[value]) => self.f.as_unary(value, Op::FNeg),
-            (Op::Freeze, &[value]) => analysis::is_never_undef_or_poison(self.f.view(), value).then_some(value),
+            (Op::Freeze, &[value]) => {
+                poison::is_never_undef_or_poison(self.f.view(), value).then_some(value)
+            }
             (Op::ICmp(predicate), &[lhs, rhs]) => self.int_compare(predicate, lhs, rhs),
-            (Op::FCmp(predicate), &[lhs, rhs]) => self.float_compare(predicate, flags, ty, lhs, rhs),
+            (Op::FCmp(predicate), &[lhs, rhs]) => {
+                self.float_compare(predicate, flags, ty, lhs, rhs)
+            }
             (Op::Select, &[condition, yes, no]) => self.select(condition, yes, no),
             (Op::Gep(source), _) => self.gep(source, ty, operands),
             _ => self.aggregate(op, ty, operands),
@@ -84,7 +101,8 @@ impl Simplifier<'_, '_> {
     /// Simplifies a made-up operation without flags.
     fn plain(&mut self, op: Op, lhs: Value, rhs: Value) -> Option<Value> {
         let ty = self.f.type_of(lhs);
-        let ty = if matches!(op, Op::ICmp(_)) { self.f.cx.with_scalar_type(ty, TypeId::I1) } else { ty };
+        let ty =
+            if matches!(op, Op::ICmp(_)) { self.f.cx.with_scalar_type(ty, TypeId::I1) } else { ty };
         self.deeper(|this| this.operation(op, Flags::empty(), ty, &[lhs, rhs]))
     }
 
@@ -116,7 +134,9 @@ impl Simplifier<'_, '_> {
     fn precedes(&self, value: Value, phi: InstId) -> bool {
         let Value::Inst(inst) = value else { return true };
         match self.dominance {
-            Some(dominance) => dominance.properly_dominates(self.f.block_of(inst), self.f.block_of(phi)),
+            Some(dominance) => {
+                dominance.properly_dominates(self.f.block_of(inst), self.f.block_of(phi))
+            }
             None => self.f.parent(inst) == Some(self.f.entry()),
         }
     }
@@ -135,8 +155,10 @@ impl Simplifier<'_, '_> {
         match common {
             None if has_undef => Some(self.f.cx.const_undef(ty).into()),
             None => self.poison(ty),
-            Some(value) if has_undef && !analysis::is_never_poison(f, value) => None,
-            Some(value) => (!has_undef && !has_poison || self.precedes(value, phi)).then_some(value),
+            Some(value) if has_undef && !poison::is_never_poison(f, value) => None,
+            Some(value) => {
+                (!has_undef && !has_poison || self.precedes(value, phi)).then_some(value)
+            }
         }
     }
 
@@ -144,16 +166,20 @@ impl Simplifier<'_, '_> {
     fn through_choice(&mut self, op: Op, lhs: Value, rhs: Value) -> Option<Value> {
         let is_choice = |value| matches!(self.f.op_of(value), Some(Op::Select | Op::Phi));
         let on_left = is_choice(lhs);
-        let (choice, other) = if on_left { (lhs, rhs) } else { is_choice(rhs).then_some((rhs, lhs))? };
+        let (choice, other) =
+            if on_left { (lhs, rhs) } else { is_choice(rhs).then_some((rhs, lhs))? };
         let (inst, context) = (choice.as_inst()?, self.context);
-        let apply = |this: &mut Self, value| if on_left { this.plain(op, value, other) } else { this.plain(op, other, value) };
+        let apply = |this: &mut Self, value| {
+            if on_left { this.plain(op, value, other) } else { this.plain(op, other, value) }
+        };
         if let (Op::Select, &[condition, yes, no]) = (self.f.body[inst].op, self.f.operands(inst)) {
             return match (apply(self, yes)?, apply(self, no)?) {
                 (first, second) if first == second => Some(first),
                 results if results == (yes, no) => Some(choice),
                 (first, second) => {
                     let is_condition = self.f.is_one(first) && self.f.is_null(second);
-                    (is_condition && self.f.type_of(first) == self.f.type_of(condition)).then_some(condition)
+                    (is_condition && self.f.type_of(first) == self.f.type_of(condition))
+                        .then_some(condition)
                 }
             };
         }
@@ -164,7 +190,8 @@ impl Simplifier<'_, '_> {
         let agree = (0..self.f.operands(inst).len()).all(|index| {
             let value = self.f.operand(inst, index);
             self.context = self.f.last_inst(self.f.incoming_block(inst, index));
-            value == choice || apply(self, value).is_some_and(|result| *common.get_or_insert(result) == result)
+            value == choice
+                || apply(self, value).is_some_and(|result| *common.get_or_insert(result) == result)
         });
         self.context = context;
         common.filter(|&value| agree && self.precedes(value, inst))
@@ -191,7 +218,8 @@ impl Simplifier<'_, '_> {
 
     fn gep(&mut self, source: TypeId, ty: TypeId, operands: &[Value]) -> Option<Value> {
         let (f, base, indices) = (self.f.view(), operands[0], &operands[1..]);
-        let is_still = indices.iter().all(|&index| f.is_null(index)) || indices.len() == 1 && f.cx.alloc_size(source) == 0;
+        let is_still = indices.iter().all(|&index| f.is_null(index))
+            || indices.len() == 1 && f.cx.alloc_size(source) == 0;
         if is_still && f.type_of(base) == ty {
             Some(base)
         } else if operands.iter().any(|&operand| f.is_poison(operand)) {

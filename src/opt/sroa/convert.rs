@@ -6,7 +6,8 @@ use crate::opt::build::Builder;
 
 /// LLVM: `canConvertValue`.
 pub(super) fn can_convert(cx: &Context, from: TypeId, to: TypeId) -> bool {
-    let mixes = |pointer, float| cx.address_space(pointer).is_some() && cx.is_float(cx.scalar_type(float));
+    let mixes =
+        |pointer, float| cx.address_space(pointer).is_some() && cx.is_float(cx.scalar_type(float));
     from == to
         || cx.size_in_bits(from) == cx.size_in_bits(to)
             && !(cx.is_aggregate(from) || cx.is_aggregate(to) || mixes(from, to) || mixes(to, from))
@@ -18,10 +19,11 @@ pub(super) fn convert(b: &mut Builder, value: Value, ty: TypeId) -> Value {
     if from == ty {
         return value;
     }
-    let [from_bits, to_bits] = [from, ty].map(|ty| match b.cx.address_space(ty).map(|space| b.cx.int_ptr_type(space)) {
-        Some(int) => b.cx.with_scalar_type(ty, int),
-        None => ty,
-    });
+    let [from_bits, to_bits] =
+        [from, ty].map(|ty| match b.cx.address_space(ty).map(|space| b.cx.int_ptr_type(space)) {
+            Some(int) => b.cx.with_scalar_type(ty, int),
+            None => ty,
+        });
     [from_bits, to_bits, ty].into_iter().fold(value, |value, ty| b.bit_cast(value, ty))
 }
 
@@ -43,7 +45,8 @@ pub(super) fn extract_bytes(b: &mut Builder, mut value: Value, offset: u64, len:
 /// `whole` with the integer `part` at byte `offset`.
 pub(super) fn insert_bytes(b: &mut Builder, whole: Value, part: Value, offset: u64) -> Value {
     let ty = b.type_of(whole);
-    let (width, part_width, shift) = (b.cx.scalar_bits(ty), b.cx.scalar_bits(b.type_of(part)), 8 * offset as u32);
+    let (width, part_width, shift) =
+        (b.cx.scalar_bits(ty), b.cx.scalar_bits(b.type_of(part)), 8 * offset as u32);
     if part_width == width {
         return part;
     }
@@ -63,7 +66,8 @@ pub(super) fn extract_lanes(b: &mut Builder, vector: Value, first: u64, count: u
         let lane = b.int(TypeId::I32, first as i64);
         b.name("vec.extract").extract_element(vector, lane)
     } else {
-        b.name("vec.extract").shuffle(vector, &(first as i32..(first + count) as i32).collect::<Vec<_>>())
+        b.name("vec.extract")
+            .shuffle(vector, &(first as i32..(first + count) as i32).collect::<Vec<_>>())
     }
 }
 
@@ -77,7 +81,9 @@ pub(super) fn insert_lanes(b: &mut Builder, vector: Value, part: Value, first: u
         let lane = b.int(TypeId::I32, first as i64);
         return b.name("vec.insert").insert_element(vector, part, lane);
     };
-    let own_lane = |lane: i32| Some(lane - first as i32).filter(|lane| (0..count as i32).contains(lane)).unwrap_or(-1);
+    let own_lane = |lane: i32| {
+        Some(lane - first as i32).filter(|lane| (0..count as i32).contains(lane)).unwrap_or(-1)
+    };
     let lanes: Vec<_> = (0..b.cx.member_count(ty) as i32).map(own_lane).collect();
     let widened = b.name("vec.expand").shuffle(part, &lanes);
     let mask_type = b.cx.with_scalar_type(ty, TypeId::I1);
@@ -91,7 +97,8 @@ pub(super) fn splat(b: &mut Builder, byte: Value, ty: TypeId) -> Value {
     let (element, width) = (b.cx.scalar_type(ty), b.cx.scalar_bits(ty));
     let mut lane = byte;
     if width > 8 {
-        let (int, ones) = (b.cx.int_type(width), b.cx.const_apint(ApInt::splat(width, &ApInt::one(8))));
+        let (int, ones) =
+            (b.cx.int_type(width), b.cx.const_apint(ApInt::splat(width, &ApInt::one(8))));
         let wide = b.name("zext").cast(Op::ZExt, byte, int);
         lane = b.name("isplat").mul(wide, ones);
     }

@@ -35,7 +35,8 @@ struct Work {
 }
 
 pub(super) fn run(f: &mut FuncMut, _: &Options) {
-    let slots = f.insts(f.entry()).filter(|&inst| matches!(f.body[inst].op, Op::Alloca { .. })).collect();
+    let slots =
+        f.insts(f.entry()).filter(|&inst| matches!(f.body[inst].op, Op::Alloca { .. })).collect();
     let mut work = Work { slots, ..Work::default() };
     while !work.slots.is_empty() {
         while let Some(slot) = work.slots.pop() {
@@ -44,7 +45,10 @@ pub(super) fn run(f: &mut FuncMut, _: &Options) {
                 work.erase_dead(f);
             }
         }
-        promote::run(f, work.promotable.drain(..).filter(|&slot| f.parent(slot).is_some()).collect());
+        promote::run(
+            f,
+            work.promotable.drain(..).filter(|&slot| f.parent(slot).is_some()).collect(),
+        );
         std::mem::swap(&mut work.slots, &mut work.after_promotion);
     }
 }
@@ -76,23 +80,40 @@ impl Work {
     }
 
     /// Gives one partition a slot of its own.
-    fn rewrite(&mut self, f: &mut FuncMut, old: InstId, partition: &Partition, assumptions: &[InstId]) {
+    fn rewrite(
+        &mut self,
+        f: &mut FuncMut,
+        old: InstId,
+        partition: &Partition,
+        assumptions: &[InstId],
+    ) {
         let Op::Alloca { allocated, align } = f.body[old].op else { return };
         let shape = partition.shape(f, allocated);
         let slot = if shape.ty == allocated && partition.start == 0 {
             old
         } else {
             let align = align.at_offset(partition.start);
-            let align = if align <= f.cx.abi_align(shape.ty) { f.cx.preferred_align(shape.ty) } else { align };
+            let align = if align <= f.cx.abi_align(shape.ty) {
+                f.cx.preferred_align(shape.ty)
+            } else {
+                align
+            };
             let (ty, mut b) = (f.body[old].ty, Builder::before(f, old));
             let one = b.int(TypeId::I32, 1);
-            b.name_after(old, &format!(".sroa.{}", partition.index)).push(Op::Alloca { allocated: shape.ty, align }, ty, &[one])
+            b.name_after(old, &format!(".sroa.{}", partition.index)).push(
+                Op::Alloca { allocated: shape.ty, align },
+                ty,
+                &[one],
+            )
         };
         let postponed = self.after_promotion.len();
         let mut rewriter = Rewriter::new(self, slot, slot == old, partition, shape);
-        let is_promotable = partition.slices().fold(true, |all, slice| rewriter.rewrite(f, slice) & all);
+        let is_promotable =
+            partition.slices().fold(true, |all, slice| rewriter.rewrite(f, slice) & all);
         let choices = rewriter.into_choices();
-        if !is_promotable || !choices.iter().all(|&choice| speculate::can_move_loads(f.view(), choice)) {
+        if !is_promotable
+            || !choices.iter().all(|&choice| speculate::can_move_loads(f.view(), choice))
+        {
             self.after_promotion.truncate(postponed);
             self.slots.extend((slot != old).then_some(slot));
             return;
@@ -108,7 +129,8 @@ impl Work {
 
     /// Forgets what an `llvm.assume` says about pointers.
     fn drop_bundles(&mut self, f: &mut FuncMut, assumption: InstId) {
-        (1..f.call_args(assumption).len()).for_each(|index| self.clobber(f, Use { user: assumption, index }));
+        (1..f.call_args(assumption).len())
+            .for_each(|index| self.clobber(f, Use { user: assumption, index }));
         if let Op::Call(call) = &mut f.body[assumption].op {
             call.bundles = None;
             let operands = [f.operand(assumption, 0), f.callee(assumption)];
@@ -124,13 +146,18 @@ impl Work {
     }
 
     fn note_if_dead(&mut self, f: &FuncMut, value: Value) {
-        self.dead.extend(value.as_inst().filter(|&inst| f.parent(inst).is_some() && local::is_trivially_dead(f.view(), inst)));
+        self.dead.extend(
+            value.as_inst().filter(|&inst| {
+                f.parent(inst).is_some() && local::is_trivially_dead(f.view(), inst)
+            }),
+        );
     }
 
     fn erase_dead(&mut self, f: &mut FuncMut) {
         while let Some(inst) = self.dead.pop() {
             if f.parent(inst).is_some() {
-                let (operands, undef) = (f.operands_of(inst.into()), f.cx.const_undef(f.body[inst].ty));
+                let (operands, undef) =
+                    (f.operands_of(inst.into()), f.cx.const_undef(f.body[inst].ty));
                 local::replace(f, inst, undef.into());
                 operands.into_iter().for_each(|operand| self.note_if_dead(f, operand));
             }

@@ -44,7 +44,9 @@ pub(super) fn all(slices: &[Slice]) -> Vec<Partition<'_>> {
         let (rest, mut count) = (&slices[index..], 0);
         let (start, end) = match rest.first() {
             None => (position, tails.iter().map(|tail| tail.end).fold(0, u64::max)),
-            Some(next) if !tails.is_empty() && next.start != position && !next.is_splittable => (position, next.start),
+            Some(next) if !tails.is_empty() && next.start != position && !next.is_splittable => {
+                (position, next.start)
+            }
             Some(first) => {
                 // Slices of the first one's kind extend the partition; the other kind joins or ends it.
                 let mut end = first.end;
@@ -74,7 +76,9 @@ fn is_legal_integer(bits: u64) -> bool {
 
 /// Whether a `memset` can become a store of `ty`.
 pub(super) fn can_splat(cx: &Context, ty: TypeId) -> bool {
-    !cx.is_aggregate(ty) && cx.address_space(ty).is_none() && is_legal_integer(cx.scalar_bits(ty).into())
+    !cx.is_aggregate(ty)
+        && cx.address_space(ty).is_none()
+        && is_legal_integer(cx.scalar_bits(ty).into())
 }
 
 impl Partition<'_> {
@@ -89,19 +93,24 @@ impl Partition<'_> {
     /// LLVM: `selectPartitionType`.
     pub(super) fn shape(&self, f: &mut FuncMut, allocated: TypeId) -> Shape {
         let vector = self.vector_type(f).map(|ty| Shape { ty, parts: Parts::Lanes });
-        if let Some(shape) = vector.filter(|shape| f.cx.is_float(f.cx.scalar_type(shape.ty)) && f.cx.member_count(shape.ty) > 1) {
+        if let Some(shape) = vector.filter(|shape| {
+            f.cx.is_float(f.cx.scalar_type(shape.ty)) && f.cx.member_count(shape.ty) > 1
+        }) {
             return shape;
         }
         let addressed = |ty| Shape { ty, parts: Parts::Addressed };
         let (common, widest) = self.used_types(f.view());
-        let [common, widest] = [common, widest].map(|ty| ty.filter(|&ty| f.cx.alloc_size(ty) >= self.len()));
+        let [common, widest] =
+            [common, widest].map(|ty| ty.filter(|&ty| f.cx.alloc_size(ty) >= self.len()));
         if let Some(ty) = common {
             return vector.or(self.as_bits(f.view(), ty)).unwrap_or(addressed(ty));
         }
         let bits = self.len().saturating_mul(8);
         let integer = is_legal_integer(bits).then(|| f.cx.int_type(bits as u32));
         let Some(mut ty) = natural_type(f.cx, allocated, self.start, self.len()) else {
-            return addressed(widest.or(integer).unwrap_or_else(|| f.cx.array_type(TypeId::I8, self.len())));
+            return addressed(
+                widest.or(integer).unwrap_or_else(|| f.cx.array_type(TypeId::I8, self.len())),
+            );
         };
         if matches!(f.cx[ty], Type::Array { element, .. } if f.cx.is_int(element)) {
             ty = integer.unwrap_or(ty);
@@ -113,10 +122,24 @@ impl Partition<'_> {
     /// The type that all the accesses to the whole partition have, and their widest integer.
     fn used_types(&self, f: Func) -> (Option<TypeId>, Option<TypeId>) {
         let is_whole = |slice: &&Slice| slice.start == self.own[0].start && slice.end == self.end;
-        let users = self.own.iter().filter(is_whole).map(|slice| slice.operand.user).filter(|&user| !matches!(f[user].op, Op::Call(_)));
-        let is_odd = |ty| f.cx.int_bits(ty).is_some_and(|bits| bits % 8 != 0 || u64::from(bits / 8) > self.end - self.own[0].start);
-        let mut types = users.map(|user| f.accessed_type(user)).filter(|ty| !ty.is_some_and(is_odd));
-        let widest = types.clone().flatten().filter(|&ty| f.cx.is_int(ty)).max_by_key(|&ty| f.cx.size_in_bits(ty));
+        let users = self
+            .own
+            .iter()
+            .filter(is_whole)
+            .map(|slice| slice.operand.user)
+            .filter(|&user| !matches!(f[user].op, Op::Call(_)));
+        let is_odd = |ty| {
+            f.cx.int_bits(ty).is_some_and(|bits| {
+                bits % 8 != 0 || u64::from(bits / 8) > self.end - self.own[0].start
+            })
+        };
+        let mut types =
+            users.map(|user| f.accessed_type(user)).filter(|ty| !ty.is_some_and(is_odd));
+        let widest = types
+            .clone()
+            .flatten()
+            .filter(|&ty| f.cx.is_int(ty))
+            .max_by_key(|&ty| f.cx.size_in_bits(ty));
         (types.next().filter(|&first| types.all(|ty| ty == first)).flatten(), widest)
     }
 
@@ -128,12 +151,15 @@ impl Partition<'_> {
             return None;
         }
         let mut is_covered = self.own.is_empty() && is_legal_integer(8 * size);
-        for slice in self.slices().filter(|slice| !local::is_lifetime_marker(f, slice.operand.user)) {
+        for slice in self.slices().filter(|slice| !local::is_lifetime_marker(f, slice.operand.user))
+        {
             let is_whole = slice.start == self.start && slice.end - self.start == size;
             let fits = match f.accessed_type(slice.operand.user) {
                 Some(used) => {
                     is_covered |= is_whole && !f.cx.is_vector(used);
-                    let converts = f.cx.int_bits(used).map_or(is_whole && can_convert(f.cx, ty, used), |bits| bits % 8 == 0);
+                    let converts =
+                        f.cx.int_bits(used)
+                            .map_or(is_whole && can_convert(f.cx, ty, used), |bits| bits % 8 == 0);
                     converts && slice.start >= self.start && f.cx.store_size(used) <= size
                 }
                 None => slice.is_splittable,
@@ -146,18 +172,26 @@ impl Partition<'_> {
     /// A vector of which every access is a run of lanes. LLVM: `isVectorPromotionViable`.
     fn vector_type(&self, f: &mut FuncMut) -> Option<TypeId> {
         let used = |slice: &Slice| f.accessed_type(slice.operand.user);
-        let whole = self.own.iter().filter(|slice| (slice.start, slice.end) == (self.start, self.end));
-        let mut candidates: Vec<_> = whole.filter_map(used).filter(|&ty| f.cx.is_vector(ty)).collect();
+        let whole =
+            self.own.iter().filter(|slice| (slice.start, slice.end) == (self.start, self.end));
+        let mut candidates: Vec<_> =
+            whole.filter_map(used).filter(|&ty| f.cx.is_vector(ty)).collect();
         let first = *candidates.first()?;
         let bits = f.cx.size_in_bits(first);
         if bits != 8 * self.len() || candidates.iter().any(|&ty| f.cx.size_in_bits(ty) != bits) {
             return None;
         }
-        let scalars: Vec<_> = self.own.iter().filter_map(used).filter(|&ty| f.cx.is_int(ty) || f.cx.is_float(ty)).collect();
+        let scalars: Vec<_> = self
+            .own
+            .iter()
+            .filter_map(used)
+            .filter(|&ty| f.cx.is_int(ty) || f.cx.is_float(ty))
+            .collect();
         let vectors = candidates.len();
         for scalar in scalars {
             let width = f.cx.size_in_bits(scalar);
-            let is_new = candidates[..vectors].iter().any(|&ty| u64::from(f.cx.scalar_bits(ty)) != width);
+            let is_new =
+                candidates[..vectors].iter().any(|&ty| u64::from(f.cx.scalar_bits(ty)) != width);
             if is_new && width != bits && bits.is_multiple_of(width) {
                 candidates.push(f.cx.vector_type(scalar, (bits / width) as u32));
             }
@@ -171,13 +205,17 @@ impl Partition<'_> {
             candidates.sort_by_key(|&ty| f.cx.member_count(ty));
         }
         candidates.dedup();
-        candidates.into_iter().find(|&ty| f.cx.scalar_bits(ty).is_multiple_of(8) && self.slices().all(|slice| self.is_lanes_of(f, slice, ty)))
+        candidates.into_iter().find(|&ty| {
+            f.cx.scalar_bits(ty).is_multiple_of(8)
+                && self.slices().all(|slice| self.is_lanes_of(f, slice, ty))
+        })
     }
 
     fn is_lanes_of(&self, f: &mut FuncMut, slice: Slice, vector: TypeId) -> bool {
         let (element, user) = (f.cx.scalar_type(vector), slice.operand.user);
         let lane_size = f.cx.store_size(element);
-        let (start, end) = (slice.start.max(self.start) - self.start, slice.end.min(self.end) - self.start);
+        let (start, end) =
+            (slice.start.max(self.start) - self.start, slice.end.min(self.end) - self.start);
         if start % lane_size != 0 || end % lane_size != 0 || is_volatile(f.view(), slice) {
             return false;
         }
@@ -192,7 +230,10 @@ impl Partition<'_> {
 
 fn is_volatile(f: Func, slice: Slice) -> bool {
     let user = slice.operand.user;
-    f[user].op.access().map_or_else(|| mem_loops::is_mem_intrinsic(f, user) && !f.is_null(f.operand(user, 3)), |access| access.volatile)
+    f[user].op.access().map_or_else(
+        || mem_loops::is_mem_intrinsic(f, user) && !f.is_null(f.operand(user, 3)),
+        |access| access.volatile,
+    )
 }
 
 /// The member, or the run of members, that covers exactly these bytes. LLVM: `getTypePartition`.
@@ -212,9 +253,15 @@ fn natural_type(cx: &mut Context, mut ty: TypeId, mut start: u64, len: u64) -> O
         }
         (start == member_start).then_some(())?;
         let Some(body) = cx.struct_body(ty) else {
-            return len.is_multiple_of(member_size).then(|| cx.array_type(member, len / member_size));
+            return len
+                .is_multiple_of(member_size)
+                .then(|| cx.array_type(member, len / member_size));
         };
-        let (end, end_offset) = if start + len < size { member_at(cx, ty, start + len)? } else { (cx.member_count(ty), size) };
+        let (end, end_offset) = if start + len < size {
+            member_at(cx, ty, start + len)?
+        } else {
+            (cx.member_count(ty), size)
+        };
         let fields = cx.fields(ty)[index as usize..end as usize].to_vec();
         let run = cx.struct_type(&fields, body.packed);
         return (end_offset == start + len && cx.alloc_size(run) == len).then_some(run);
@@ -224,11 +271,15 @@ fn natural_type(cx: &mut Context, mut ty: TypeId, mut start: u64, len: u64) -> O
 /// The index and the offset of the last member that starts at or before `offset`.
 fn member_at(cx: &Context, ty: TypeId, offset: u64) -> Option<(u64, u64)> {
     if cx.struct_body(ty).is_some() {
-        let index = cx.field_offsets(ty).partition_point(|&start| start <= offset).checked_sub(1)?;
+        let index =
+            cx.field_offsets(ty).partition_point(|&start| start <= offset).checked_sub(1)?;
         return Some((index as u64, cx.field_offset(ty, index)));
     }
     let stride = cx.alloc_size(cx.member_type(ty, 0)?);
-    offset.checked_div(stride).filter(|&index| index < cx.member_count(ty)).map(|index| (index, index * stride))
+    offset
+        .checked_div(stride)
+        .filter(|&index| index < cx.member_count(ty))
+        .map(|index| (index, index * stride))
 }
 
 /// Strips the structs and arrays that hold nothing but one member.

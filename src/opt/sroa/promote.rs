@@ -16,7 +16,12 @@ pub(super) fn run(f: &mut FuncMut, mut slots: Vec<InstId>) {
         return;
     }
     let dominance = Dominance::new(f);
-    let mut promotion = Promotion { dominance: &dominance, joins: None, slots: FxHashMap::default(), phis: Vec::new() };
+    let mut promotion = Promotion {
+        dominance: &dominance,
+        joins: None,
+        slots: FxHashMap::default(),
+        phis: Vec::new(),
+    };
     // Easy slots leave the list, and the last one takes their place: that decides the order of phis.
     let mut next = 0;
     while let Some(&slot) = slots.get(next) {
@@ -41,12 +46,17 @@ struct Joins {
 
 impl Joins {
     fn new(f: &FuncMut, dominance: &Dominance) -> Self {
-        let mut joins = Self { frontiers: EntityVec::filled(f.block_count(), SmallVec::new()), places: EntityVec::filled(f.block_count(), 0) };
+        let mut joins = Self {
+            frontiers: EntityVec::filled(f.block_count(), SmallVec::new()),
+            places: EntityVec::filled(f.block_count(), 0),
+        };
         for (join, place) in f.blocks().zip(0..) {
             joins.places[join] = place;
             for from in f.predecessors(join).filter(|&from| dominance.is_reachable(from)) {
                 for block in std::iter::successors(Some(from), |&block| dominance.idom(block)) {
-                    if Some(block) == dominance.idom(join) || joins.frontiers[block].last() == Some(&join) {
+                    if Some(block) == dominance.idom(join)
+                        || joins.frontiers[block].last() == Some(&join)
+                    {
                         break;
                     }
                     joins.frontiers[block].push(join);
@@ -77,15 +87,22 @@ fn undefined(f: &mut FuncMut, slot: InstId) -> Value {
 impl Promotion<'_> {
     /// Handles a slot that has one store, or one block. Returns whether it is unused now.
     fn promote_directly(&self, f: &mut FuncMut, slot: InstId) -> bool {
-        for user in f.users(slot.into()).filter(|&user| f.accessed_type(user).is_none()).collect::<Vec<_>>() {
+        for user in
+            f.users(slot.into()).filter(|&user| f.accessed_type(user).is_none()).collect::<Vec<_>>()
+        {
             // A lifetime marker, or a dead address.
             f.erase(user);
         }
-        let (mut stores, mut loads): (Vec<_>, Vec<_>) = f.users(slot.into()).partition(|&user| is_store(f, user));
+        let (mut stores, mut loads): (Vec<_>, Vec<_>) =
+            f.users(slot.into()).partition(|&user| is_store(f, user));
         if let [store] = stores[..] {
-            let is_everywhere = !matches!(f.operand(store, 0), Value::Inst(_)) && !f.is_poison(f.operand(store, 0));
+            let is_everywhere =
+                !matches!(f.operand(store, 0), Value::Inst(_)) && !f.is_poison(f.operand(store, 0));
             loads.retain(|&load| {
-                let (value, is_reached) = (f.operand(store, 0), is_everywhere || self.dominance.is_available(f, store, load));
+                let (value, is_reached) = (
+                    f.operand(store, 0),
+                    is_everywhere || self.dominance.is_available(f, store, load),
+                );
                 let is_replaced = is_reached && value != load.into();
                 if is_replaced {
                     local::replace(f, load, value);
@@ -95,9 +112,14 @@ impl Promotion<'_> {
         }
         let mut blocks = stores.iter().chain(&loads).map(|&user| f.block_of(user));
         if blocks.next().is_some_and(|first| blocks.all(|block| block == first)) {
-            stores.sort_by(|&a, &b| self.dominance.comes_before(f, b, a).cmp(&self.dominance.comes_before(f, a, b)));
+            stores.sort_by(|&a, &b| {
+                self.dominance.comes_before(f, b, a).cmp(&self.dominance.comes_before(f, a, b))
+            });
             for load in loads {
-                let value = match stores[..stores.partition_point(|&store| self.dominance.comes_before(f, store, load))].last() {
+                let value = match stores
+                    [..stores.partition_point(|&store| self.dominance.comes_before(f, store, load))]
+                    .last()
+                {
                     Some(&store) if f.operand(store, 0) != load.into() => f.operand(store, 0),
                     None if stores.is_empty() => undefined(f, slot),
                     // The block may be a loop that reads its own store.
@@ -121,7 +143,11 @@ impl Promotion<'_> {
             *first = if self.dominance.comes_before(f, user, *first) { user } else { *first };
             writers.extend(is_store(f, user).then(|| f.block_of(user)));
         }
-        let mut pending: Vec<_> = first_accesses.iter().filter(|entry| !is_store(f, *entry.1)).map(|entry| *entry.0).collect();
+        let mut pending: Vec<_> = first_accesses
+            .iter()
+            .filter(|entry| !is_store(f, *entry.1))
+            .map(|entry| *entry.0)
+            .collect();
         let mut live = FxHashSet::default();
         while let Some(block) = pending.pop() {
             if live.insert(block) {
@@ -139,7 +165,9 @@ impl Promotion<'_> {
         blocks.sort_by_key(|&block| joins.places[block]);
         let Op::Alloca { allocated, .. } = f.body[slot].op else { return };
         for (version, block) in blocks.into_iter().enumerate() {
-            let phi = Builder::at(f, Position::Start(block)).name_after(slot, &format!(".{version}")).phi(allocated, &[]);
+            let phi = Builder::at(f, Position::Start(block))
+                .name_after(slot, &format!(".{version}"))
+                .phi(allocated, &[]);
             self.slots.insert(phi.into(), number);
             self.phis.push(phi);
         }
@@ -154,7 +182,9 @@ impl Promotion<'_> {
         while let Some((from, block, history)) = pending.pop() {
             overwritten.drain(history..).rev().for_each(|(number, old)| values[number] = old);
             let mut cursor = f.first_inst(block);
-            while let Some((phi, &number)) = cursor.and_then(|inst| Some((inst, self.slots.get(&inst.into()).filter(|_| f.body[inst].op == Op::Phi)?))) {
+            while let Some((phi, &number)) = cursor.and_then(|inst| {
+                Some((inst, self.slots.get(&inst.into()).filter(|_| f.body[inst].op == Op::Phi)?))
+            }) {
                 for _ in 0..f.successors(from).filter(|&target| target == block).count() {
                     f.add_incoming(phi, values[number], from);
                 }
@@ -166,10 +196,14 @@ impl Promotion<'_> {
             }
             while let Some(inst) = cursor {
                 cursor = f.next_inst(inst);
-                let slot = f.pointer_operand(inst).filter(|&pointer| f.op_of(pointer) != Some(Op::Phi));
+                let slot =
+                    f.pointer_operand(inst).filter(|&pointer| f.op_of(pointer) != Some(Op::Phi));
                 match slot.and_then(|slot| self.slots.get(&slot)) {
                     Some(&number) if is_store(f, inst) => {
-                        overwritten.push((number, std::mem::replace(&mut values[number], f.operand(inst, 0))));
+                        overwritten.push((
+                            number,
+                            std::mem::replace(&mut values[number], f.operand(inst, 0)),
+                        ));
                         f.erase(inst);
                     }
                     Some(&number) => local::replace(f, inst, values[number]),
@@ -177,7 +211,12 @@ impl Promotion<'_> {
                 }
             }
             let mut seen = FxHashSet::default();
-            pending.extend(f.successors(block).rev().filter(|&target| seen.insert(target)).map(|target| (block, target, overwritten.len())));
+            pending.extend(
+                f.successors(block)
+                    .rev()
+                    .filter(|&target| seen.insert(target))
+                    .map(|target| (block, target, overwritten.len())),
+            );
         }
         // Unreachable code may still mention a slot.
         for &slot in slots {
@@ -189,10 +228,17 @@ impl Promotion<'_> {
     fn finish_phis(&mut self, f: &mut FuncMut) {
         let mut count = usize::MAX;
         while std::mem::replace(&mut count, self.phis.len()) != self.phis.len() {
-            self.phis.retain(|&phi| simplify::instruction(f, Some(self.dominance), phi).map(|value| local::replace(f, phi, value)).is_none());
+            self.phis.retain(|&phi| {
+                simplify::instruction(f, Some(self.dominance), phi)
+                    .map(|value| local::replace(f, phi, value))
+                    .is_none()
+            });
         }
         for &phi in &self.phis {
-            let missing: Vec<_> = f.predecessors(f.block_of(phi)).filter(|&from| !self.dominance.is_reachable(from)).collect();
+            let missing: Vec<_> = f
+                .predecessors(f.block_of(phi))
+                .filter(|&from| !self.dominance.is_reachable(from))
+                .collect();
             for from in missing {
                 let poison = f.cx.const_poison(f.body[phi].ty);
                 f.add_incoming(phi, poison.into(), from);

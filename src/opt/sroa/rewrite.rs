@@ -4,7 +4,10 @@ use super::convert::{self, can_convert, convert};
 use super::partition::{self, Partition, Parts, Shape};
 use super::slices::{self, Slice};
 use super::{InstSet, Work};
-use crate::ir::{Access, Align, AttrSlot, Flags, FuncMut, InstId, Intrinsic, Op, Ordering, Position, TypeId, Use, Value};
+use crate::ir::{
+    Access, Align, AttrSlot, Flags, FuncMut, InstId, Intrinsic, Op, Ordering, Position, TypeId,
+    Use, Value,
+};
 use crate::opt::build::Builder;
 use crate::opt::{gep, local};
 
@@ -34,8 +37,22 @@ struct Piece {
 }
 
 impl<'a> Rewriter<'a> {
-    pub(super) fn new(work: &'a mut Work, slot: InstId, is_unchanged: bool, partition: &Partition, shape: Shape) -> Self {
-        Self { work, slot, is_unchanged, start: partition.start, end: partition.end, shape, choices: InstSet::default() }
+    pub(super) fn new(
+        work: &'a mut Work,
+        slot: InstId,
+        is_unchanged: bool,
+        partition: &Partition,
+        shape: Shape,
+    ) -> Self {
+        Self {
+            work,
+            slot,
+            is_unchanged,
+            start: partition.start,
+            end: partition.end,
+            shape,
+            choices: InstSet::default(),
+        }
     }
 
     /// The phis and selects that now hold an address in the slot.
@@ -45,7 +62,8 @@ impl<'a> Rewriter<'a> {
 
     /// Returns whether the new access allows the slot to live in a register.
     pub(super) fn rewrite(&mut self, f: &mut FuncMut, slice: Slice) -> bool {
-        let (start, end, user) = (slice.start.max(self.start), slice.end.min(self.end), slice.operand.user);
+        let (start, end, user) =
+            (slice.start.max(self.start), slice.end.min(self.end), slice.operand.user);
         let piece = Piece {
             operand: slice.operand,
             offset: start - self.start,
@@ -95,7 +113,9 @@ impl<'a> Rewriter<'a> {
     }
 
     fn slot_access(&self, b: &Builder) -> Access {
-        let Op::Alloca { align, .. } = b.body[self.slot].op else { return Access::plain(Align::ONE) };
+        let Op::Alloca { align, .. } = b.body[self.slot].op else {
+            return Access::plain(Align::ONE);
+        };
         Access::plain(align)
     }
 
@@ -155,12 +175,22 @@ impl<'a> Rewriter<'a> {
     }
 
     /// Where and how to make an access that is not by parts. Returns the type in memory too.
-    fn direct(&self, b: &mut Builder, piece: Piece, ty: TypeId, old: Access) -> (Value, TypeId, Access) {
+    fn direct(
+        &self,
+        b: &mut Builder,
+        piece: Piece,
+        ty: TypeId,
+        old: Access,
+    ) -> (Value, TypeId, Access) {
         // No other thread can see the slot.
         let ordering = if old.volatile { old.ordering } else { Ordering::NotAtomic };
         let access = Access { align: self.align(b, piece), ordering, ..old };
         if piece.is_whole && can_convert(b.cx, self.shape.ty, ty) {
-            (if old.volatile { self.address(b, piece) } else { self.slot.into() }, self.shape.ty, access)
+            (
+                if old.volatile { self.address(b, piece) } else { self.slot.into() },
+                self.shape.ty,
+                access,
+            )
         } else {
             (self.address(b, piece), ty, access)
         }
@@ -173,7 +203,11 @@ impl<'a> Rewriter<'a> {
         let value = if self.is_by_parts(b, ty) {
             let part = self.read_part(b, piece);
             // The load may reach past the end of the slot.
-            if b.cx.is_int(ty) && b.cx.is_int(b.type_of(part)) { b.cast(Op::ZExt, part, ty) } else { part }
+            if b.cx.is_int(ty) && b.cx.is_int(b.type_of(part)) {
+                b.cast(Op::ZExt, part, ty)
+            } else {
+                part
+            }
         } else {
             let (pointer, stored, access) = self.direct(b, piece, ty, access);
             is_promotable &= pointer == self.slot.into() && stored == self.shape.ty;
@@ -229,13 +263,17 @@ impl<'a> Rewriter<'a> {
             self.write_part(b, piece, value);
             return true;
         }
-        if piece.is_whole && b.as_u64(len) == Some(b.cx.store_size(self.shape.ty)) && partition::can_splat(b.cx, self.shape.ty) {
+        if piece.is_whole
+            && b.as_u64(len) == Some(b.cx.store_size(self.shape.ty))
+            && partition::can_splat(b.cx, self.shape.ty)
+        {
             let access = Access { volatile: !b.is_null(volatile), ..self.slot_access(b) };
             let value = convert::splat(b, byte, self.shape.ty);
             b.store(value, self.slot.into(), access);
             return !access.volatile;
         }
-        let (pointer, align, len) = (self.address(b, piece), self.align(b, piece), resized(b, len, piece));
+        let (pointer, align, len) =
+            (self.address(b, piece), self.align(b, piece), resized(b, len, piece));
         let new = b.intrinsic(Intrinsic::Memset, TypeId::VOID, &[pointer, byte, len, volatile]);
         b.set_align(new, AttrSlot::Param(0), Some(align));
         copy_scopes(b, call, new);
@@ -246,7 +284,8 @@ impl<'a> Rewriter<'a> {
     fn transfer(&mut self, b: &mut Builder, piece: Piece) -> bool {
         let (Use { user: call, index }, ty) = (piece.operand, self.shape.ty);
         let [other, len, volatile] = [1 - index, 2, 3].map(|index| b.operand(call, index));
-        let is_one_value = piece.is_whole && !b.cx.is_aggregate(ty) && b.cx.size_in_bits(ty) == 8 * piece.len;
+        let is_one_value =
+            piece.is_whole && !b.cx.is_aggregate(ty) && b.cx.size_in_bits(ty) == 8 * piece.len;
         let stays_a_copy = self.shape.parts == Parts::Addressed && !is_one_value;
         if stays_a_copy && self.is_unchanged {
             let len = resized(b, len, piece);
@@ -255,10 +294,17 @@ impl<'a> Rewriter<'a> {
         }
         self.work.dead.push(call);
         self.work.slots.extend(slot_behind(b, other));
-        let other_align = b.call_attrs(call, AttrSlot::Param(1 - index)).find_map(|attrs| attrs.align());
+        let other_align =
+            b.call_attrs(call, AttrSlot::Param(1 - index)).find_map(|attrs| attrs.align());
         let name = format!("{}.sroa_idx", b.body.name(other));
-        let other = (offset_by(b, other, piece.skipped, &name), other_align.unwrap_or(Align::ONE).at_offset(piece.skipped));
-        let own = (if stays_a_copy { self.address(b, piece) } else { self.slot.into() }, self.align(b, piece));
+        let other = (
+            offset_by(b, other, piece.skipped, &name),
+            other_align.unwrap_or(Align::ONE).at_offset(piece.skipped),
+        );
+        let own = (
+            if stays_a_copy { self.address(b, piece) } else { self.slot.into() },
+            self.align(b, piece),
+        );
         let (to, from) = if index == 0 { (own, other) } else { (other, own) };
         if stays_a_copy {
             let len = resized(b, len, piece);
@@ -270,7 +316,11 @@ impl<'a> Rewriter<'a> {
         let volatile = !b.is_null(volatile);
         let value = if is_one_value || index == 0 {
             let ty = if is_one_value { ty } else { self.part_type(b, piece) };
-            let load = b.name("copyload").push(Op::Load(Access { volatile, ..Access::plain(from.1) }), ty, &[from.0]);
+            let load = b.name("copyload").push(
+                Op::Load(Access { volatile, ..Access::plain(from.1) }),
+                ty,
+                &[from.0],
+            );
             copy_scopes(b, call, load);
             load.into()
         } else {
@@ -288,7 +338,9 @@ impl<'a> Rewriter<'a> {
     fn choice(&mut self, b: &mut Builder, piece: Piece, old: Value) -> bool {
         let choice = piece.operand.user;
         // One that holds the address twice is rewritten already.
-        if self.choices.contains(&choice) && gep::strip_constant_offsets(b.view(), old, Flags::empty()).0 == self.slot.into() {
+        if self.choices.contains(&choice)
+            && gep::strip_constant_offsets(b.view(), old, Flags::empty()).0 == self.slot.into()
+        {
             return true;
         }
         if let (Op::Phi, Value::Inst(old)) = (b.body[choice].op, old) {
@@ -308,7 +360,11 @@ impl<'a> Rewriter<'a> {
 }
 
 fn offset_by(b: &mut Builder, pointer: Value, offset: u64, name: &str) -> Value {
-    if offset == 0 { pointer } else { b.name(name).flags(Flags::INBOUNDS).ptr_add(pointer, offset as i64) }
+    if offset == 0 {
+        pointer
+    } else {
+        b.name(name).flags(Flags::INBOUNDS).ptr_add(pointer, offset as i64)
+    }
 }
 
 /// The length of the piece, in the type of `len`.
@@ -334,6 +390,8 @@ fn slot_behind(f: &FuncMut, mut pointer: Value) -> Option<InstId> {
 /// Keeps what is known about the memory that an access cannot touch.
 pub(super) fn copy_scopes(f: &mut FuncMut, from: InstId, to: InstId) {
     if f.body[from].metadata != Default::default() {
-        f.body[to].metadata = f.cx.filter_attachments(f.body[from].metadata, |kind| matches!(kind, "alias.scope" | "noalias" | "tbaa"));
+        f.body[to].metadata = f.cx.filter_attachments(f.body[from].metadata, |kind| {
+            matches!(kind, "alias.scope" | "noalias" | "tbaa")
+        });
     }
 }

@@ -30,8 +30,14 @@ pub(super) struct Uses {
 
 /// `None` if the address escapes, or is used at an unknown offset.
 pub(super) fn collect(f: Func, slot: InstId, size: u64) -> Option<Uses> {
-    let mut collector =
-        Collector { f, size, uses: Uses::default(), pending: Vec::new(), followed: FxHashSet::default(), transfers: FxHashMap::default() };
+    let mut collector = Collector {
+        f,
+        size,
+        uses: Uses::default(),
+        pending: Vec::new(),
+        followed: FxHashSet::default(),
+        transfers: FxHashMap::default(),
+    };
     collector.follow(slot, Some(0));
     while let Some((operand, offset)) = collector.pending.pop() {
         collector.visit(operand, offset)?;
@@ -55,9 +61,15 @@ pub(super) fn pin_straddling_accesses(f: Func, slices: &mut [Slice]) {
         (slice.start, furthest)
     };
     let reach: Vec<_> = slices.iter().map(extend).collect();
-    let is_inside = |offset| reach[..reach.partition_point(|entry| entry.0 < offset)].last().is_some_and(|entry| entry.1 > offset);
+    let is_inside = |offset| {
+        reach[..reach.partition_point(|entry| entry.0 < offset)]
+            .last()
+            .is_some_and(|entry| entry.1 > offset)
+    };
     for slice in slices.iter_mut() {
-        if f[slice.operand.user].op.access().is_some() && (is_inside(slice.start) || is_inside(slice.end)) {
+        if f[slice.operand.user].op.access().is_some()
+            && (is_inside(slice.start) || is_inside(slice.end))
+        {
             slice.is_splittable = false;
         }
     }
@@ -85,11 +97,18 @@ impl Collector<'_> {
     fn visit(&mut self, operand: Use, offset: Option<u64>) -> Option<()> {
         let (f, user) = (self.f, operand.user);
         match f[user].op {
-            Op::Gep(_) | Op::BitCast | Op::AddrSpaceCast | Op::Phi | Op::Select if f.is_unused(user.into()) => self.discard(user),
+            Op::Gep(_) | Op::BitCast | Op::AddrSpaceCast | Op::Phi | Op::Select
+                if f.is_unused(user.into()) =>
+            {
+                self.discard(user)
+            }
             Op::BitCast | Op::AddrSpaceCast => self.follow(user, offset),
             Op::Gep(_) => {
                 let step = gep::constant_offset(f, user.into());
-                self.follow(user, offset.zip(step).map(|(offset, step)| offset.wrapping_add_signed(step)));
+                self.follow(
+                    user,
+                    offset.zip(step).map(|(offset, step)| offset.wrapping_add_signed(step)),
+                );
             }
             Op::Load(access) => self.access(operand, offset?, f[user].ty, access.volatile),
             Op::Store(access) if operand.index == 1 => {
@@ -103,8 +122,14 @@ impl Collector<'_> {
             Op::Phi | Op::Select => self.choice(operand, offset)?,
             _ => match f.intrinsic(user)? {
                 Intrinsic::Assume => self.uses.assumptions.push(user),
-                Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd => self.add(operand, offset?, self.size, true),
-                Intrinsic::Memset | Intrinsic::MemsetInline | Intrinsic::Memcpy | Intrinsic::MemcpyInline | Intrinsic::Memmove => {
+                Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd => {
+                    self.add(operand, offset?, self.size, true)
+                }
+                Intrinsic::Memset
+                | Intrinsic::MemsetInline
+                | Intrinsic::Memcpy
+                | Intrinsic::MemcpyInline
+                | Intrinsic::Memmove => {
                     self.transfer(operand, offset?);
                 }
                 _ => return None,
@@ -121,7 +146,12 @@ impl Collector<'_> {
         if len == 0 || start >= self.size {
             return self.discard(operand.user);
         }
-        self.uses.slices.push(Slice { start, end: start.saturating_add(len).min(self.size), operand, is_splittable });
+        self.uses.slices.push(Slice {
+            start,
+            end: start.saturating_add(len).min(self.size),
+            operand,
+            is_splittable,
+        });
     }
 
     fn access(&mut self, operand: Use, start: u64, ty: TypeId, volatile: bool) {
@@ -135,7 +165,10 @@ impl Collector<'_> {
             return;
         }
         // A copy within the slot cannot be split, and one onto itself is nothing.
-        let other_side = self.transfers.insert(user, self.uses.slices.len()).map(|index| &mut self.uses.slices[index]);
+        let other_side = self
+            .transfers
+            .insert(user, self.uses.slices.len())
+            .map(|index| &mut self.uses.slices[index]);
         let is_splittable = other_side.is_none() && len.is_some();
         if let Some(other) = other_side {
             other.is_splittable = false;
@@ -152,7 +185,9 @@ impl Collector<'_> {
         let only = match (f[user].op, f.as_u64(operands[0])) {
             (Op::Select, Some(condition)) => Some(operands[2 - condition as usize]),
             (op, _) => {
-                let mut arms = operands[usize::from(op == Op::Select)..].iter().filter(|&&arm| arm != user.into());
+                let mut arms = operands[usize::from(op == Op::Select)..]
+                    .iter()
+                    .filter(|&&arm| arm != user.into());
                 arms.next().copied().filter(|first| arms.all(|arm| arm == first))
             }
         };
@@ -174,7 +209,9 @@ pub(super) fn accesses_through(f: Func, pointer: InstId) -> Option<Vec<InstId>> 
             match (f[user].op, index) {
                 (Op::Load(_), _) | (Op::Store(_), 1) => accesses.push(user),
                 (Op::Gep(_), _) if !gep::has_zero_indices(f, user.into()) => return None,
-                (Op::Gep(_) | Op::BitCast | Op::AddrSpaceCast | Op::Phi | Op::Select, _) => pending.extend(seen.insert(user).then_some(user)),
+                (Op::Gep(_) | Op::BitCast | Op::AddrSpaceCast | Op::Phi | Op::Select, _) => {
+                    pending.extend(seen.insert(user).then_some(user))
+                }
                 _ => return None,
             }
         }
@@ -183,6 +220,9 @@ pub(super) fn accesses_through(f: Func, pointer: InstId) -> Option<Vec<InstId>> 
 }
 
 fn widest_access(f: Func, pointer: InstId) -> Option<u64> {
-    let sizes = accesses_through(f, pointer)?.into_iter().filter_map(|access| f.accessed_type(access)).map(|ty| f.cx.store_size(ty));
+    let sizes = accesses_through(f, pointer)?
+        .into_iter()
+        .filter_map(|access| f.accessed_type(access))
+        .map(|ty| f.cx.store_size(ty));
     Some(sizes.max().unwrap_or(0))
 }

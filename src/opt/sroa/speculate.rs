@@ -14,19 +14,27 @@ fn loads(f: Func, choice: InstId) -> Option<(TypeId, Align)> {
         _ => None,
     });
     let first = loads.next()??;
-    loads.try_fold(first, |(ty, align), load| load.filter(|load| load.0 == ty).map(|load| (ty, align.min(load.1))))
+    loads.try_fold(first, |(ty, align), load| {
+        load.filter(|load| load.0 == ty).map(|load| (ty, align.min(load.1)))
+    })
 }
 
 /// LLVM: `isSafePHIToSpeculate` and `isSafeSelectToSpeculate`.
 pub(super) fn can_move_loads(f: Func, choice: InstId) -> bool {
     let Some((ty, align)) = loads(f, choice) else { return false };
     if f[choice].op == Op::Select {
-        return f.operands(choice)[1..].iter().all(|&pointer| is_always_readable(f, pointer, ty, align));
+        return f.operands(choice)[1..]
+            .iter()
+            .all(|&pointer| is_always_readable(f, pointer, ty, align));
     }
-    let before_writes = f.insts(f.block_of(choice)).take_while(|&inst| !f.may_have_side_effects(inst));
-    let early_loads = before_writes.filter(|&inst| matches!(f[inst].op, Op::Load(_)) && f.operand(inst, 0) == choice.into());
+    let before_writes =
+        f.insts(f.block_of(choice)).take_while(|&inst| !f.may_have_side_effects(inst));
+    let early_loads = before_writes
+        .filter(|&inst| matches!(f[inst].op, Op::Load(_)) && f.operand(inst, 0) == choice.into());
     early_loads.count() == f.users(choice.into()).count()
-        && f.incoming(choice).all(|(pointer, from)| f.successors(from).count() == 1 || is_always_readable(f, pointer, ty, align))
+        && f.incoming(choice).all(|(pointer, from)| {
+            f.successors(from).count() == 1 || is_always_readable(f, pointer, ty, align)
+        })
 }
 
 /// Whether a load cannot fault, wherever it runs.
@@ -37,12 +45,23 @@ fn is_always_readable(f: Func, pointer: Value, ty: TypeId, align: Align) -> bool
             let attrs = f.param_attrs(index as usize);
             attrs.int(Attr::Dereferenceable).zip(attrs.align())
         }
-        (_, Some(Op::Alloca { allocated, align })) if f.is_one(f.operand_of(base, 0)) => Some((f.cx.alloc_size(allocated), align)),
-        _ => f.as_global(base).map(|global| &f.cx[global]).filter(|global| !global.is_declaration() && !global.is_function()).map(|global| {
-            (f.cx.store_size(global.value_type), global.align.unwrap_or(f.cx.abi_align(global.value_type)))
-        }),
+        (_, Some(Op::Alloca { allocated, align })) if f.is_one(f.operand_of(base, 0)) => {
+            Some((f.cx.alloc_size(allocated), align))
+        }
+        _ => f
+            .as_global(base)
+            .map(|global| &f.cx[global])
+            .filter(|global| !global.is_declaration() && !global.is_function())
+            .map(|global| {
+                (
+                    f.cx.store_size(global.value_type),
+                    global.align.unwrap_or(f.cx.abi_align(global.value_type)),
+                )
+            }),
     };
-    let fits = |(offset, (size, known)): (u64, (u64, Align))| offset + f.cx.store_size(ty) <= size && known.at_offset(offset) >= align;
+    let fits = |(offset, (size, known)): (u64, (u64, Align))| {
+        offset + f.cx.store_size(ty) <= size && known.at_offset(offset) >= align
+    };
     u64::try_from(offset).ok().zip(object).is_some_and(fits)
 }
 
@@ -66,7 +85,11 @@ pub(super) fn move_loads(f: &mut FuncMut, choice: InstId) {
         let mut loaded = FxHashMap::default();
         for (pointer, from) in incoming {
             b.move_before(b.terminator(from));
-            let value = *loaded.entry(from).or_insert_with(|| b.name_after(choice, ".sroa.speculate.load.").name_after(from, "").load(ty, pointer, access));
+            let value = *loaded.entry(from).or_insert_with(|| {
+                b.name_after(choice, ".sroa.speculate.load.")
+                    .name_after(from, "")
+                    .load(ty, pointer, access)
+            });
             b.add_incoming(phi, value, from);
         }
     }

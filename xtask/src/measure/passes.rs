@@ -32,7 +32,9 @@ pub fn run(args: &[String]) -> Result<()> {
         _ => ("", args),
     };
     let (selection, ptxmc) = (Selection::parse(args)?, ptxmc()?);
-    for (level, set) in selection.levels.iter().flat_map(|level| selection.sets.iter().map(move |set| (level, set))) {
+    for (level, set) in
+        selection.levels.iter().flat_map(|level| selection.sets.iter().map(move |set| (level, set)))
+    {
         let (mut functions, mut departures) = (0, BTreeMap::<String, usize>::new());
         for file in ir_files(set)? {
             let theirs = history(&[llc().as_ref()], level, &file, shown)?;
@@ -49,7 +51,10 @@ pub fn run(args: &[String]) -> Result<()> {
             }
         }
         let same = functions - departures.values().sum::<usize>();
-        println!("{} {level}: {same} of {functions} functions reach selection as in llc", set_name(set));
+        println!(
+            "{} {level}: {same} of {functions} functions reach selection as in llc",
+            set_name(set)
+        );
         let mut ranking = Vec::from_iter(departures);
         ranking.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
         ranking.iter().for_each(|(pass, count)| println!("{count:7}  {pass}"));
@@ -59,7 +64,10 @@ pub fn run(args: &[String]) -> Result<()> {
 
 /// The first of llc's snapshots from which ours differ for good. A pass that we lack counts as one
 /// that changes nothing.
-fn departure<'a>(theirs: &'a [Snapshot], ours: &'a [Snapshot]) -> Option<(&'a Snapshot, &'a Snapshot)> {
+fn departure<'a>(
+    theirs: &'a [Snapshot],
+    ours: &'a [Snapshot],
+) -> Option<(&'a Snapshot, &'a Snapshot)> {
     let (mut current, mut first) = (None, None);
     for snapshot in theirs {
         current = ours.iter().find(|ours| ours.pass == snapshot.pass).or(current);
@@ -79,7 +87,8 @@ fn show(theirs: Option<&str>, ours: Option<&str>) {
 /// Runs a compiler, and reads its dumps as they come: those of a large file take gigabytes.
 fn history(program: &[&OsStr], level: &str, file: &Path, shown: &str) -> Result<History> {
     let source = fs::read_to_string(file)?;
-    let flags = source.lines().next().and_then(|line| line.strip_prefix("; flags:")).unwrap_or_default();
+    let flags =
+        source.lines().next().and_then(|line| line.strip_prefix("; flags:")).unwrap_or_default();
     let mut command = Command::new(program[0]);
     command.args(&program[1..]).args(flags.split_whitespace()).arg(level).arg(file);
     command.args(["-print-after-all", "-stop-before=nvptx-isel", "-o", "-"]);
@@ -91,9 +100,15 @@ fn history(program: &[&OsStr], level: &str, file: &Path, shown: &str) -> Result<
     for line in BufReader::new(dumps).lines() {
         let line = line?;
         if let Some(title) = line.strip_prefix("*** IR Dump After ") {
-            pass = title.rsplit_once('(').and_then(|parts| parts.1.split(')').next()).map(str::to_owned);
+            pass = title
+                .rsplit_once('(')
+                .and_then(|parts| parts.1.split(')').next())
+                .map(str::to_owned);
         } else if line.starts_with("define ") {
-            open = line.split_once('@').and_then(|parts| parts.1.split('(').next()).map(|name| (name.to_owned(), String::new()));
+            open = line
+                .split_once('@')
+                .and_then(|parts| parts.1.split('(').next())
+                .map(|name| (name.to_owned(), String::new()));
         } else if line != "}" {
             open.iter_mut().for_each(|(_, text)| push_normalized(text, &line));
         } else if let (Some((function, text)), Some(pass)) = (open.take(), &pass) {
@@ -101,19 +116,35 @@ fn history(program: &[&OsStr], level: &str, file: &Path, shown: &str) -> Result<
             let pass = if *instance == 0 { pass.clone() } else { format!("{pass},{instance}") };
             *instance += 1;
             let mut hasher = DefaultHasher::new();
-            text.hash(&mut hasher);
+            hash_without_names(&text, &mut hasher);
             let text = (pass == shown).then_some(text);
-            history.entry(function).or_default().push(Snapshot { pass, hash: hasher.finish(), text });
+            history.entry(function).or_default().push(Snapshot {
+                pass,
+                hash: hasher.finish(),
+                text,
+            });
         }
     }
     ensure!(child.wait()?.success(), "{} fails on {}", program[0].display(), file.display());
     Ok(history)
 }
 
+/// Hashes each `%name` by the order of its first mention. Labels, which reach the PTX, stay.
+fn hash_without_names(text: &str, hasher: &mut DefaultHasher) {
+    let mut numbers = HashMap::new();
+    for piece in text.split('%') {
+        let (name, rest) = piece.split_at(piece.find([' ', ',', ')', '\n']).unwrap_or(piece.len()));
+        let next = numbers.len();
+        (*numbers.entry(name).or_insert(next), rest).hash(hasher);
+    }
+}
+
 /// Appends a line without what selection never sees: comments, debug records, attachments, and the
 /// numbers of attribute groups and metadata.
 fn push_normalized(text: &mut String, line: &str) {
-    let ends = ["; preds", "; No pred", ", !", " #", "metadata !"].into_iter().filter_map(|marker| line.find(marker));
+    let ends = ["; preds", "; No pred", ", !", " #", "metadata !"]
+        .into_iter()
+        .filter_map(|marker| line.find(marker));
     let kept = line[..ends.min().unwrap_or(line.len())].trim();
     if !kept.is_empty() {
         text.push_str(kept);
