@@ -51,6 +51,7 @@ mod setcc_constant;
 mod shift;
 mod store;
 mod sub;
+mod vector;
 mod worklist;
 
 use std::ops::Deref;
@@ -238,6 +239,7 @@ impl<'a> Combiner<'a> {
             attempt!(replacement);
         }
         attempt!(self.combine_for_target(n));
+        attempt!(self.combine_vector_for_target(n));
         self.commuted_twin(n)
     }
 
@@ -316,8 +318,7 @@ impl<'a> Combiner<'a> {
             Store => self.visit_store(n),
             AtomicStore => self.simplify_stored_bits(n),
             MaskedLoad | MaskedStore => self.visit_masked_access(n),
-            InsertSubvector => self.simplify_lanes(n),
-            _ => None,
+            _ => self.visit_vector_node(n),
         }
     }
 }

@@ -1,7 +1,9 @@
 //! Rewrites of loads and stores: odd sizes, misalignment, single lanes, and trips through the stack.
 
 use super::{Builder, Values};
-use crate::dag::{Action, Flags, LoadExt, Mem, MemBase, NodeId, Op, Value, Vt, common_align};
+use crate::dag::{
+    Action, Dag, Flags, LoadExt, Loc, Mem, MemBase, NodeId, Op, Value, Vt, common_align,
+};
 use crate::num::ApInt;
 
 /// The alignment of the frame, unless one of its objects asks for more.
@@ -21,6 +23,28 @@ fn extend_op(ext: LoadExt, vt: Vt) -> Op {
 pub(super) fn somewhere_in(slot: Mem, vt: Vt, stride: u32) -> Mem {
     let base_align = common_align(slot.base_align, stride.into());
     Mem { vt, base: MemBase::Unknown, base_align, ..slot }
+}
+
+impl Dag {
+    /// The address of a lane of the `vt` at `base`.
+    pub(crate) fn lane_address(&mut self, base: Value, vt: Vt, index: Value) -> Value {
+        Builder::new(self).lane_address(base, vt, index)
+    }
+
+    /// The result of a chain of `InsertVectorElt`, oldest first, done in a temporary.
+    pub(crate) fn insert_in_memory(&mut self, at: Loc, insertions: &[Value]) -> Value {
+        let b = Builder::at_loc(self, at);
+        let vector = b.with_byte_lanes(b.arg(insertions[0], 0));
+        let vt = b.vt(vector);
+        let (chain, slot, mem) = b.spill(vector, b.temporary_align(vt));
+        let overwrite = |chain, &insertion: &Value| {
+            let [_, value, index] = b.args(insertion);
+            b.store_lane(chain, (slot, mem), value, index)
+        };
+        let [loaded, _] =
+            b.load(LoadExt::None, vt, insertions.iter().fold(chain, overwrite), slot, mem);
+        b.trunc(b.vt(insertions[0]), loaded)
+    }
 }
 
 impl Builder<'_> {
@@ -254,9 +278,31 @@ impl Builder<'_> {
         [vector, value, index]: [Value; 3],
         align: u32,
     ) -> (Value, Value, Mem) {
-        let vt = self.vt(vector);
         let (chain, slot, mem) = self.spill(vector, align);
-        let lane = somewhere_in(mem, vt.scalar(), vt.scalar().store_bytes());
-        (self.store(chain, value, self.lane_address(slot, vt, index), lane), slot, mem)
+        (self.store_lane(chain, (slot, mem), value, index), slot, mem)
+    }
+
+    fn store_lane(
+        &self,
+        chain: Value,
+        (slot, mem): (Value, Mem),
+        value: Value,
+        index: Value,
+    ) -> Value {
+        let lane = mem.vt.scalar();
+        let is_narrow = self.vt(value).bits() < lane.bits();
+        let value = if is_narrow { self.convert(Op::AnyExtend, lane, value) } else { value };
+        let access = somewhere_in(mem, lane, lane.store_bytes());
+        self.store(chain, value, self.lane_address(slot, mem.vt, index), access)
+    }
+
+    /// A vector whose lanes have addresses.
+    pub(super) fn with_byte_lanes(&self, vector: Value) -> Value {
+        let vt = self.vt(vector);
+        if vt.scalar().is_byte_sized() {
+            return vector;
+        }
+        let lane = Vt::int(vt.scalar_bits().next_power_of_two().max(8));
+        self.convert(Op::AnyExtend, vt.with_scalar(lane), vector)
     }
 }

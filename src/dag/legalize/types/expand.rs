@@ -5,7 +5,7 @@
 
 use super::Types;
 use crate::dag::legalize::expand::reduced_operand;
-use crate::dag::{Cond, LoadExt, NodeId, Op, TypeAction, Value, Vt};
+use crate::dag::{Cond, LoadExt, NodeId, Op, TypeAction, Value, Vt, combine};
 
 /// A comparison of wide integers, in terms of their halves.
 enum Comparison {
@@ -237,6 +237,10 @@ impl Types<'_> {
     }
 
     fn compare_simply(&self, a: Value, cond: Cond, b: Value) -> Value {
-        self.compare(a, cond, b)
+        let simpler = self
+            .env
+            .is_type_legal(self.vt(a))
+            .then(|| combine::simplify_setcc(&mut self.dag_mut(), self.at(), Vt::I1, a, b, cond));
+        simpler.flatten().unwrap_or_else(|| self.compare(a, cond, b))
     }
 }

@@ -89,16 +89,6 @@ impl Types<'_> {
         Some(halves)
     }
 
-    /// A vector whose lanes have addresses.
-    pub(super) fn with_byte_lanes(&self, vector: Value) -> Value {
-        let vt = self.vt(vector);
-        if vt.scalar().is_byte_sized() {
-            return vector;
-        }
-        let lane = Vt::int(vt.scalar_bits().next_power_of_two().max(8));
-        self.convert(Op::AnyExtend, vt.with_scalar(lane), vector)
-    }
-
     fn split_lane_insertion(&self, [vector, value, index]: [Value; 3]) -> [Value; 2] {
         let half = half_vector(self.vt(vector));
         if let Some(lane) = self.const_index(index) {
@@ -109,8 +99,6 @@ impl Types<'_> {
         }
         let vector = self.with_byte_lanes(vector);
         let (vt, stored) = (self.vt(vector), half_vector(self.vt(vector)));
-        let is_narrow = self.vt(value).bits() < vt.scalar_bits();
-        let value = if is_narrow { self.convert(Op::AnyExtend, vt.scalar(), value) } else { value };
         let (chain, slot, mem) =
             self.spill_with_lane([vector, value, index], self.temporary_align(vt));
         let reload = |bytes: u32| {

@@ -85,7 +85,8 @@ impl Types<'_> {
         match self.const_index(index) {
             Some(lane) if lane < lanes => return self.update(node, &[(0, low)]),
             Some(lane) => {
-                return self.update(node, &[(0, high), (1, self.int(lane - lanes, self.vt(index)))]);
+                return self
+                    .update(node, &[(0, high), (1, self.int(lane - lanes, self.vt(index)))]);
             }
             None => {}
         }
