@@ -8,8 +8,8 @@ use crate::tables::opcodes::{self, Opcode};
 
 pub fn run(args: &[String]) -> Result<()> {
     let [old, new] = args else { bail!("usage: cargo xtask compare-tables OLD NEW") };
-    print!("{}", report(&opcodes::read(old)?, &opcodes::read(new)?));
-    Ok(())
+    let report = report(&opcodes::read(old)?, &opcodes::read(new)?);
+    Ok(std::io::Write::write_all(&mut std::io::stdout(), report.as_bytes())?)
 }
 
 fn text(opcode: &Opcode) -> String {
