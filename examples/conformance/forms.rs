@@ -28,13 +28,28 @@ fn module((target, ptx): &Platform, instructions: &[String]) -> String {
         format!(".version {}.{}\n.target {target}\n.address_size 64\n", ptx / 10, ptx % 10);
     text += ".func function { ret; }\n";
     for (index, instruction) in instructions.iter().enumerate() {
+        let instruction = with_distinct_results(instruction);
         let used = TYPES.iter().filter(|ty| instruction.contains(&format!("%{ty}")));
         let registers: String = used.map(|ty| format!(".reg .{ty} %{ty}; ")).collect();
         let targets =
             if instruction.contains("targets") { "targets: .branchtargets label;" } else { "" };
-        text += &format!(".entry k{index} {{ {registers}{targets} {instruction} label: ret; }}\n");
+        text += &format!(
+            ".entry k{index} {{ .reg .b32 %lane<128>; {registers}{targets} {instruction} label: ret; }}\n"
+        );
     }
     text
+}
+
+/// The examples use one register for all lanes, which ptxas takes for any result but this one.
+fn with_distinct_results(instruction: &str) -> String {
+    match instruction.split_once('}').filter(|_| instruction.starts_with("tcgen05.ld")) {
+        Some((head, rest)) => {
+            let lanes = 0..head.matches("%b32").count();
+            let name = |head: String, lane| head.replacen("%b32", &format!("%lane{lane}"), 1);
+            lanes.fold(head.into(), name) + "}" + rest
+        }
+        None => instruction.into(),
+    }
 }
 
 /// The first of ptxas's errors for each instruction.
@@ -107,7 +122,7 @@ pub fn assemble_all() -> Result {
                 module.statements().filter_map(|s| s.instruction()).nth(1).map(|i| i.to_string());
             tally.count(
                 "read, printed and passed",
-                printed.as_ref() == Some(instruction) && errors(&module).is_empty(),
+                printed == Some(with_distinct_results(instruction)) && errors(&module).is_empty(),
                 instruction,
             );
         }

@@ -89,12 +89,14 @@ fn formatting_gives_llvms_layout_once_and_for_all() {
 
 #[test]
 fn formatting_leaves_what_llc_printed() {
-    let mut pending = vec![Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/compile")];
+    let mut pending = vec![Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures")];
     let mut count = 0;
     while let Some(path) = pending.pop() {
         if path.is_dir() {
             pending.extend(fs::read_dir(path).unwrap().map(|entry| entry.unwrap().path()));
-        } else if path.extension().is_some_and(|extension| extension == "ptx") {
+        } else if path.extension().is_some_and(|extension| extension == "ptx")
+            && path.with_extension("ll").exists()
+        {
             let module = Module::read_lenient(fs::read(&path).unwrap());
             assert_str_eq!(module.as_str(), module.formatted().as_str(), "{path:?}");
             count += 1;

@@ -29,6 +29,7 @@ const COMMANDS: &[Command] = &[
     Command { name: "parity", summary: "compare with a live llc", run: measure::parity::run },
     Command { name: "bench", summary: "time ptxmc against llc", run: measure::bench::run },
     Command { name: "passes", summary: "rank the IR passes by departures from llc", run: measure::passes::run },
+    Command { name: "execute", summary: "run generated programs", run: measure::execute },
 ];
 
 /// The root of the checkout.

@@ -72,10 +72,12 @@ pub(super) fn extension(has: impl Fn(Attr) -> bool) -> Op {
     }
 }
 
-/// The type as which a value is passed. llc gives each lane of a vector of less than bytes a
-/// byte or more, which runs past the end of the parameter; we pass its bits.
+/// The type as which a value is passed. llc rounds each lane of a vector up to a power of two
+/// of bytes, which can run past the end of the parameter; we then pass its bits.
 fn passed_vt(vt: Vt) -> Vt {
-    if vt.lanes() > 1 && vt.scalar_bits() < 8 { Vt::int(vt.bits()) } else { vt }
+    let rounded = vt.scalar_bits().next_power_of_two() * vt.lanes();
+    let overruns = vt.scalar_bits() < 8 || rounded > vt.bits().next_power_of_two();
+    if vt.lanes() > 1 && overruns { Vt::int(vt.bits()) } else { vt }
 }
 
 impl Builder<'_> {

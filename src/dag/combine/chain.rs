@@ -101,7 +101,7 @@ impl Combiner<'_> {
                 _ if self.mem(node).is_some() => &self.operands(node)[..1],
                 op => {
                     // Reaching the entry is the one way for a search to end and still count.
-                    searches += usize::from(op == EntryToken);
+                    searches = searches.wrapping_add(usize::from(op == EntryToken));
                     &[]
                 }
             };
@@ -113,11 +113,12 @@ impl Combiner<'_> {
                         .iter_mut()
                         .filter(|item| item.1 == absorbed)
                         .for_each(|item| item.1 = owner);
-                    open[owner] += std::mem::take(&mut open[absorbed]);
+                    let inherited = std::mem::take(&mut open[absorbed]);
+                    open[owner] = open[owner].wrapping_add(inherited);
                     searches = searches.wrapping_sub(1);
                 }
                 if reached.insert(input.node) {
-                    open[owner] += 1;
+                    open[owner] = open[owner].wrapping_add(1);
                     work.push((input.node, owner));
                 }
             }

@@ -138,6 +138,7 @@ impl Env {
             FMinimum | FMaximum => legal_if(vt == Vt::F32 && self.has(80, 70), Expand),
             SetCc | SintToFp | UintToFp | FpToSint | FpToUint
                 if matches!(vt, Vt::V4I8 | Vt::V2I16 | Vt::V2I32) => Expand,
+            FpToSint | FpToUint if vt == Vt::I1 => Custom,
             SintToFp | UintToFp | FpToSint | FpToUint => {
                 custom_if(!converts_bfloat && (is_word(vt) || matches!(vt, Vt::I1 | Vt::BF16)))
             }

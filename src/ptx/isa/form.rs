@@ -57,15 +57,20 @@ impl Form {
     /// The forms of an instruction that have all the modifiers in `name`, such as `ld.global.nc`.
     /// The beginning of longer mnemonics, such as `mbarrier`, gives the forms of all of them.
     pub fn search(name: &str) -> Vec<Self> {
-        let Some((mnemonic, words)) = Mnemonic::split(name) else {
+        let own = Self::with_modifiers_of(name).filter(|forms| !forms.is_empty());
+        own.unwrap_or_else(|| {
             let extends = |m: &Mnemonic| {
                 m.name().strip_prefix(name).is_some_and(|rest| rest.starts_with(['.', ':']))
             };
-            return Mnemonic::all().filter(extends).flat_map(Mnemonic::forms).collect();
-        };
+            Mnemonic::all().filter(extends).flat_map(Mnemonic::forms).collect()
+        })
+    }
+
+    fn with_modifiers_of(name: &str) -> Option<Vec<Self>> {
+        let (mnemonic, words) = Mnemonic::split(name)?;
         let modifiers: Vec<_> = words.map(Modifier::from_name).collect();
         let has_all = |form: &Self| modifiers.iter().all(|m| m.is_some_and(|m| form.offers(m)));
-        mnemonic.forms().filter(has_all).collect()
+        Some(mnemonic.forms().filter(has_all).collect())
     }
 
     fn row(self) -> &'static Row {

@@ -81,3 +81,12 @@ impl Selection {
 fn set_name(set: &Path) -> String {
     set.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
+
+/// `cargo xtask execute`. The work needs the library, which this crate leaves out, so it is done
+/// by an example.
+pub fn execute(args: &[String]) -> Result<()> {
+    let mut run = Command::new(env!("CARGO"));
+    run.args(["run", "--quiet", "--release", "--example", "execution", "--"]).args(args);
+    ensure!(run.env("LLC", llc()).current_dir(crate::root()).status()?.success(), "the run failed");
+    Ok(())
+}

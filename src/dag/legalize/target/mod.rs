@@ -78,6 +78,10 @@ impl Builder<'_> {
             FRem => self.lower_remainder(node).into(),
             FRound => self.lower_round(self.arg(node, 0)).into(),
             FCopySign => or_expand(self.lower_copy_sign(node)),
+            // llc selects a test for zero, which gives the opposite bit.
+            FpToSint | FpToUint if self.result_vt(node) == Vt::I1 => {
+                self.trunc(Vt::I1, self.convert(FpToSint, Vt::I32, self.arg(node, 0))).into()
+            }
             SintToFp | UintToFp | FpToSint | FpToUint | FpRound | FpExtend => {
                 or_keep(self.convert_bfloat(node))
             }

@@ -253,268 +253,269 @@ pub static CHOICES: &[(M, u8)] = &[
     (M::F64, 0), // 277
     (M::Ftz, 12), // 278
     (M::Bf16, 0), // 279
-    (M::U8, 0), (M::S8, 0), (M::U16, 0), (M::U32, 0), (M::U64, 0), (M::S16, 0), (M::S32, 0), (M::S64, 0), (M::F64, 0), // 280
-    (M::Rn, 0), (M::Rz, 0), // 289
-    (M::Relu, 0), // 291
-    (M::Satfinite, 39), // 292
-    (M::Rs, 0), // 293
-    (M::Satfinite, 0), // 294
-    (M::Rna, 0), // 295
-    (M::Tf32, 0), // 296
-    (M::Satfinite, 10), // 297
-    (M::E4m3x2, 0), (M::E5m2x2, 0), // 298
-    (M::F16x2, 0), // 300
-    (M::E2m1x2, 0), (M::E2m3x2, 0), (M::E3m2x2, 0), // 301
-    (M::Bf16x2, 0), // 304
-    (M::E4m3x4, 0), (M::E5m2x4, 0), (M::E2m1x4, 0), (M::E2m3x4, 0), (M::E3m2x4, 0), // 305
-    (M::Rz, 0), (M::Rp, 0), // 310
-    (M::Ue8m0x2, 0), // 312
-    (M::ScaledN2Ue8m0, 0), // 313
-    (M::S2f6x2, 0), // 314
-    (M::E4m3x2, 0), (M::E5m2x2, 0), (M::E2m1x2, 0), (M::E2m3x2, 0), (M::E3m2x2, 0), // 315
-    (M::U16, 0), (M::S16, 0), // 320
-    (M::U8, 0), (M::S8, 0), (M::U4, 46), (M::S4, 46), (M::U2, 46), (M::S2, 46), // 322
-    (M::Const, 47), (M::Global, 0), (M::Local, 0), (M::Shared, 0), (M::SharedCta, 24), (M::SharedCluster, 12), (M::Param, 48), (M::ParamEntry, 49), // 328
-    (M::Approx, 0), (M::Full, 0), // 336
-    (M::Rn, 0), (M::Rz, 50), (M::Rm, 50), (M::Rp, 50), // 338
-    (M::F32, 0), (M::F64, 1), // 342
-    (M::Lo, 0), (M::Hi, 0), // 344
-    (M::Sc, 0), (M::AcqRel, 0), (M::Acquire, 35), (M::Release, 35), // 346
-    (M::Cta, 0), (M::Cluster, 12), (M::Gpu, 0), (M::Sys, 0), // 350
-    (M::Acquire, 0), // 354
-    (M::SyncRestrictSharedCluster, 0), // 355
-    (M::Cluster, 0), // 356
-    (M::Release, 0), // 357
-    (M::SyncRestrictSharedCta, 0), // 358
-    (M::MbarrierInit, 0), // 359
-    (M::Alias, 0), // 360
-    (M::Global, 0), (M::SharedCta, 0), (M::SharedCluster, 0), // 361
-    (M::AsyncGeneric, 0), // 364
-    (M::TensormapGeneric, 0), // 365
-    (M::Sat, 0), (M::Relu, 3), // 366
-    (M::Oob, 0), // 368
-    (M::F16, 0), (M::F16x2, 0), (M::Bf16, 0), (M::Bf16x2, 0), // 369
-    (M::LaunchDependents, 0), (M::Wait, 0), // 373
-    (M::Texref, 0), (M::Samplerref, 0), (M::Surfref, 0), // 375
-    (M::Weak, 15), // 378
-    (M::Ca, 19), (M::Cg, 19), (M::Cs, 19), (M::Lu, 19), (M::Cv, 19), (M::L1EvictNormal, 55), (M::L1EvictUnchanged, 55), (M::L1EvictFirst, 55), (M::L1EvictLast, 55), (M::L1NoAllocate, 55), // 379
-    (M::V2, 0), // 389
-    (M::B8, 0), (M::B16, 0), (M::U8, 0), (M::U16, 0), (M::S8, 0), (M::S16, 0), (M::B32, 0), (M::U32, 0), (M::S32, 0), (M::F32, 0), (M::B64, 0), (M::U64, 0), (M::S64, 0), (M::F64, 1), // 390
-    (M::B8, 0), (M::B16, 0), (M::U8, 0), (M::U16, 0), (M::S8, 0), (M::S16, 0), (M::B32, 0), (M::U32, 0), (M::S32, 0), (M::F32, 0), // 404
-    (M::Relaxed, 0), (M::Acquire, 0), // 414
-    (M::L1EvictNormal, 55), (M::L1EvictUnchanged, 55), (M::L1EvictFirst, 55), (M::L1EvictLast, 55), (M::L1NoAllocate, 55), // 416
-    (M::Ca, 0), (M::Cg, 0), (M::Cs, 0), (M::L1EvictNormal, 55), (M::L1EvictUnchanged, 55), (M::L1EvictFirst, 55), (M::L1EvictLast, 55), (M::L1NoAllocate, 55), // 421
-    (M::Nc, 0), // 429
-    (M::L2EvictNormal, 0), (M::L2EvictFirst, 0), (M::L2EvictLast, 0), // 430
-    (M::V8, 0), // 433
-    (M::B32, 0), (M::U32, 0), (M::S32, 0), (M::F32, 0), // 434
-    (M::B64, 0), (M::U64, 0), (M::S64, 0), (M::F64, 1), // 438
-    (M::Const, 0), (M::Local, 0), (M::Param, 0), (M::ParamEntry, 57), (M::ParamFunc, 57), (M::Shared, 0), (M::SharedCta, 24), (M::SharedCluster, 12), // 442
-    (M::Ca, 19), (M::Cg, 19), (M::Cs, 19), (M::Lu, 19), (M::Cv, 19), // 450
-    (M::Volatile, 0), // 455
-    (M::Shared, 0), (M::SharedCta, 24), (M::SharedCluster, 12), (M::Local, 59), // 456
-    (M::Mmio, 0), // 460
-    (M::Relaxed, 0), // 461
-    (M::Sys, 0), // 462
-    (M::B8, 0), (M::B16, 0), (M::U8, 0), (M::U16, 0), (M::S8, 0), (M::S16, 0), (M::B32, 0), (M::U32, 0), (M::S32, 0), (M::F32, 0), (M::B64, 0), (M::U64, 0), (M::S64, 0), (M::F64, 1), (M::B128, 60), // 463
-    (M::M8n8, 0), // 478
-    (M::X1, 0), (M::X2, 0), (M::X4, 0), // 479
-    (M::Trans, 0), // 482
-    (M::B16, 0), // 483
-    (M::M16n16, 0), // 484
-    (M::X1, 0), (M::X2, 0), // 485
-    (M::B8, 0), // 487
-    (M::B8x16, 0), // 488
-    (M::B6x16P32, 0), (M::B4x16P64, 0), // 489
-    (M::M8n16, 0), // 491
-    (M::Hi, 0), (M::Lo, 0), // 492
-    (M::Wide, 0), // 494
-    (M::U16, 0), (M::U32, 0), (M::S16, 0), (M::S32, 0), // 495
-    (M::Hi, 0), // 499
-    (M::Any, 0), // 500
-    (M::All, 0), // 501
-    (M::U16x2, 0), // 502
-    (M::S16x2, 0), // 503
-    (M::U8x4, 0), // 504
-    (M::S8x4, 0), // 505
-    (M::NaN, 3), // 506
-    (M::NaN, 0), // 507
-    (M::Xorsign, 0), // 508
-    (M::Abs, 0), // 509
-    (M::Release, 0), (M::Relaxed, 35), // 510
-    (M::Cta, 0), (M::Cluster, 5), // 512
-    (M::ExpectTx, 0), // 514
-    (M::NoComplete, 0), // 515
-    (M::Cta, 0), // 516
-    (M::Acquire, 0), (M::Relaxed, 35), // 517
-    (M::Parity, 0), // 519
-    (M::Cta, 0), (M::Gl, 0), (M::Sys, 19), // 520
-    (M::M8n8k4, 0), // 523
-    (M::Row, 0), (M::Col, 0), // 524
-    (M::M16n8k8, 0), // 526
-    (M::Row, 0), // 527
-    (M::Col, 0), // 528
-    (M::M16n8k16, 0), // 529
-    (M::E4m3, 0), (M::E5m2, 0), // 530
-    (M::M16n8k32, 0), // 532
-    (M::KindF8f6f4, 0), // 533
-    (M::E4m3, 0), (M::E5m2, 0), (M::E3m2, 0), (M::E2m3, 0), (M::E2m1, 0), // 534
-    (M::M16n8k4, 0), // 539
-    (M::M16n8k64, 0), // 540
-    (M::KindMxf4, 0), // 541
-    (M::BlockScale, 0), // 542
-    (M::ScaleVec2X, 0), // 543
-    (M::E2m1, 0), // 544
-    (M::Ue8m0, 0), // 545
-    (M::KindMxf4nvf4, 0), // 546
-    (M::ScaleVec2X, 0), (M::ScaleVec4X, 59), // 547
-    (M::ScaleVec4X, 0), // 549
-    (M::Ue4m3, 0), // 550
-    (M::KindMxf8f6f4, 0), // 551
-    (M::ScaleVec1X, 0), // 552
-    (M::M8n8k16, 0), // 553
-    (M::S8, 0), (M::U8, 0), // 554
-    (M::M8n8k32, 0), // 556
-    (M::S4, 0), (M::U4, 0), // 557
-    (M::M8n8k128, 0), // 559
-    (M::B1, 0), // 560
-    (M::Xor, 0), (M::And, 38), // 561
-    (M::M16n8k128, 0), // 563
-    (M::M16n8k256, 0), // 564
-    (M::Sp, 0), (M::SpOrderedMetadata, 72), // 565
-    (M::SpOrderedMetadata, 0), // 567
-    (M::Pred, 0), (M::B16, 0), (M::B32, 0), (M::B64, 0), (M::U16, 0), (M::U32, 0), (M::U64, 0), (M::S16, 0), (M::S32, 0), (M::S64, 0), (M::F32, 0), (M::F64, 1), // 568
-    (M::B16, 0), (M::B32, 0), (M::B64, 0), (M::U16, 0), (M::U32, 0), (M::U64, 0), (M::S16, 0), (M::S32, 0), (M::S64, 0), (M::F32, 0), (M::F64, 1), // 580
-    (M::B16, 0), (M::B32, 0), (M::U16, 0), (M::U32, 0), (M::S16, 0), (M::S32, 0), (M::F32, 0), // 591
-    (M::Weak, 0), // 598
-    (M::AccF32, 76), // 599
-    (M::AccF16, 0), // 600
-    (M::V4, 0), (M::V8, 0), // 601
-    (M::E4m3x4, 0), (M::E5m2x4, 0), // 603
-    (M::Relaxed, 0), (M::Release, 0), // 605
-    (M::B32, 0), (M::B64, 0), (M::U32, 0), (M::S32, 0), (M::U64, 0), (M::S64, 0), // 607
-    (M::Mask, 0), // 613
-    (M::Global, 0), (M::Local, 0), // 614
-    (M::L1, 0), (M::L2, 0), // 616
-    (M::L2EvictLast, 0), (M::L2EvictNormal, 0), // 618
-    (M::Const, 0), (M::Param, 0), // 620
-    (M::Tensormap, 0), // 622
-    (M::L1, 0), // 623
-    (M::F4e, 0), (M::B4e, 0), (M::Rc8, 0), (M::Ecl, 0), (M::Ecr, 0), (M::Rc16, 0), // 624
-    (M::Ftz, 19), // 630
-    (M::Relaxed, 15), (M::Release, 15), // 631
-    (M::Gpu, 0), (M::Sys, 0), // 633
-    (M::Ftz, 83), // 635
-    (M::Eq, 0), (M::Ne, 0), // 636
-    (M::U32, 0), (M::S32, 0), (M::F32, 0), (M::F16, 11), // 638
-    (M::Eq, 0), (M::Ne, 0), (M::Lt, 0), (M::Le, 0), (M::Gt, 0), (M::Ge, 0), // 642
-    (M::Eq, 0), (M::Ne, 0), (M::Lt, 0), (M::Le, 0), (M::Gt, 0), (M::Ge, 0), (M::Lo, 0), (M::Ls, 0), (M::Hi, 0), (M::Hs, 0), // 648
-    (M::U16, 0), (M::U32, 0), (M::U64, 0), // 658
-    (M::Eq, 0), (M::Ne, 0), (M::Lt, 0), (M::Le, 0), (M::Gt, 0), (M::Ge, 0), (M::Equ, 0), (M::Neu, 0), (M::Ltu, 0), (M::Leu, 0), (M::Gtu, 0), (M::Geu, 0), (M::Num, 0), (M::Nan, 0), // 661
-    (M::F16, 0), (M::F32, 0), (M::F64, 0), // 675
-    (M::F16, 0), (M::U16, 84), (M::S16, 84), (M::U32, 84), (M::S32, 84), // 678
-    (M::F16x2, 0), (M::U32, 84), (M::S32, 84), // 683
-    (M::U16, 0), (M::S16, 0), (M::U32, 0), (M::S32, 0), // 686
-    (M::Bf16x2, 0), (M::U32, 0), (M::S32, 0), // 690
-    (M::Up, 0), (M::Down, 0), (M::Bfly, 0), (M::Idx, 0), // 693
-    (M::B16, 0), (M::B32, 0), (M::B64, 0), (M::U16, 0), (M::U32, 0), (M::U64, 0), (M::S16, 0), (M::S32, 0), (M::S64, 0), // 697
-    (M::Wb, 19), (M::Cg, 19), (M::Cs, 19), (M::Wt, 19), (M::L1EvictNormal, 55), (M::L1EvictUnchanged, 55), (M::L1EvictFirst, 55), (M::L1EvictLast, 55), (M::L1NoAllocate, 55), // 706
-    (M::Global, 0), (M::Local, 0), (M::Shared, 0), (M::SharedCta, 24), (M::SharedCluster, 12), // 715
-    (M::Wb, 19), (M::Cg, 19), (M::Cs, 19), (M::Wt, 19), // 720
-    (M::B8, 0), (M::B16, 0), (M::U8, 0), (M::U16, 0), (M::S8, 0), (M::S16, 0), // 724
-    (M::Local, 0), (M::Param, 0), (M::ParamFunc, 57), (M::Shared, 0), (M::SharedCta, 24), (M::SharedCluster, 12), // 730
-    (M::Global, 0), (M::Shared, 0), (M::SharedCta, 24), (M::SharedCluster, 12), (M::Local, 59), // 736
-    (M::Weak, 0), (M::Cluster, 0), // 741
-    (M::B32, 0), (M::U32, 0), (M::S32, 0), (M::F32, 0), (M::B64, 0), (M::U64, 0), (M::S64, 0), (M::F64, 1), // 743
-    (M::M16n8, 0), // 751
-    (M::N1d, 0), (M::N2d, 0), (M::N3d, 64), (M::A1d, 64), (M::A2d, 64), // 752
-    (M::Ca, 0), (M::Cg, 0), (M::Cs, 0), (M::Cv, 0), // 757
-    (M::B8, 0), (M::B16, 0), (M::B32, 0), (M::B64, 0), // 761
-    (M::Trap, 0), (M::Clamp, 19), (M::Zero, 19), // 765
-    (M::B8, 0), (M::B16, 0), (M::B32, 0), // 768
-    (M::Width, 0), (M::Height, 0), (M::Depth, 0), (M::ChannelDataType, 89), (M::ChannelOrder, 89), (M::ArraySize, 90), (M::MemoryLayout, 91), // 771
-    (M::N1d, 0), (M::N2d, 0), (M::N3d, 0), // 778
-    (M::U32, 0), (M::S32, 0), (M::U64, 92), (M::S64, 92), // 781
-    (M::Add, 0), (M::Min, 0), (M::Max, 0), (M::And, 0), (M::Or, 0), // 785
-    (M::Wb, 0), (M::Cg, 0), (M::Cs, 0), (M::Wt, 0), // 790
-    (M::N1d, 0), (M::N2d, 0), (M::N3d, 0), (M::A1d, 86), (M::A2d, 86), // 794
-    (M::CtaGroup1, 0), (M::CtaGroup2, 0), // 799
-    (M::MbarrierArriveOne, 0), // 801
-    (M::N128x256b, 0), (M::N4x256b, 0), (M::N128x128b, 0), // 802
-    (M::N64x128b, 0), // 805
-    (M::Warpx2_02_13, 0), (M::Warpx2_01_23, 0), // 806
-    (M::N32x128b, 0), // 808
-    (M::Warpx4, 0), // 809
-    (M::N16x64b, 0), (M::N32x32b, 0), // 810
-    (M::X1, 0), (M::X2, 0), (M::X4, 0), (M::X8, 0), (M::X16, 0), (M::X32, 0), (M::X64, 0), (M::X128, 0), // 812
-    (M::Pack16b, 0), // 820
-    (M::N16x128b, 0), // 821
-    (M::X1, 0), (M::X2, 0), (M::X4, 0), (M::X8, 0), (M::X16, 0), (M::X32, 0), (M::X64, 0), // 822
-    (M::N16x256b, 0), // 829
-    (M::X1, 0), (M::X2, 0), (M::X4, 0), (M::X8, 0), (M::X16, 0), (M::X32, 0), // 830
-    (M::N16x32bx2, 0), // 836
-    (M::N32x32b, 0), // 837
-    (M::X2, 0), (M::X4, 0), (M::X8, 0), (M::X16, 0), (M::X32, 0), (M::X64, 0), (M::X128, 0), // 838
-    (M::KindF16, 0), (M::KindTf32, 0), (M::KindF8f6f4, 0), (M::KindI8, 94), // 845
-    (M::CollectorAFill, 0), (M::CollectorAUse, 0), (M::CollectorALastuse, 0), (M::CollectorADiscard, 0), // 849
-    (M::Ashift, 0), // 853
-    (M::CollectorALastuse, 0), (M::CollectorADiscard, 0), // 854
-    (M::KindF16, 0), (M::KindTf32, 0), // 856
-    (M::ScaleVec1X, 95), (M::Block32, 96), // 858
-    (M::ScaleVec2X, 95), (M::Block32, 96), // 860
-    (M::ScaleVec2X, 95), (M::Block32, 96), (M::ScaleVec4X, 95), (M::Block16, 96), // 862
-    (M::Ws, 0), // 866
-    (M::CtaGroup1, 0), // 867
-    (M::CollectorB0Fill, 0), (M::CollectorB0Use, 0), (M::CollectorB0Lastuse, 0), (M::CollectorB0Discard, 0), (M::CollectorB1Fill, 0), (M::CollectorB1Use, 0), (M::CollectorB1Lastuse, 0), (M::CollectorB1Discard, 0), (M::CollectorB2Fill, 0), (M::CollectorB2Use, 0), (M::CollectorB2Lastuse, 0), (M::CollectorB2Discard, 0), (M::CollectorB3Fill, 0), (M::CollectorB3Use, 0), (M::CollectorB3Lastuse, 0), (M::CollectorB3Discard, 0), // 868
-    (M::Sp, 0), // 884
-    (M::Down, 0), // 885
-    (M::Unpack16b, 0), // 886
-    (M::GlobalAddress, 0), // 887
-    (M::Global, 0), (M::SharedCta, 0), // 888
-    (M::B1024, 0), // 890
-    (M::Rank, 0), // 891
-    (M::BoxDim, 0), (M::GlobalDim, 0), (M::ElementStride, 0), // 892
-    (M::GlobalStride, 0), // 895
-    (M::Elemtype, 0), (M::InterleaveLayout, 0), (M::SwizzleMode, 0), (M::SwizzleAtomicity, 31), (M::FillMode, 0), // 896
-    (M::Finite, 0), (M::Infinite, 0), (M::Number, 0), (M::Notanumber, 0), (M::Normal, 0), (M::Subnormal, 0), // 901
-    (M::Base, 101), // 907
-    (M::N1d, 0), (M::N2d, 0), (M::A1d, 102), (M::A2d, 102), // 908
-    (M::S32, 0), (M::F32, 0), // 912
-    (M::N3d, 0), (M::N2dms, 103), (M::A2dms, 103), // 914
-    (M::N3d, 0), // 917
-    (M::Cube, 104), (M::Acube, 64), // 918
-    (M::Level, 0), // 920
-    (M::Grad, 0), // 921
-    (M::N1d, 0), (M::A1d, 0), // 922
-    (M::N2d, 0), (M::A2d, 0), // 924
-    (M::R, 0), (M::G, 0), (M::B, 0), (M::A, 0), // 926
-    (M::N2d, 0), (M::A2d, 106), // 930
-    (M::U32, 0), (M::S32, 0), (M::F32, 0), // 932
-    (M::Width, 0), (M::Height, 0), (M::Depth, 0), (M::ChannelDataType, 89), (M::ChannelOrder, 89), (M::ArraySize, 90), (M::NormalizedCoords, 0), (M::NumMipmapLevels, 108), (M::NumSamples, 109), // 935
-    (M::ForceUnnormalizedCoords, 110), (M::FilterMode, 0), (M::AddrMode0, 0), (M::AddrMode1, 0), (M::AddrMode2, 0), // 944
-    (M::Width, 0), (M::Height, 0), (M::Depth, 0), // 949
-    (M::Sat, 0), (M::Add, 0), // 952
-    (M::Po, 0), // 954
-    (M::Shr7, 0), (M::Shr15, 0), // 955
-    (M::All, 0), (M::Any, 0), (M::Uni, 0), // 957
-    (M::Ballot, 0), // 960
-    (M::M64n8k16, 0), (M::M64n16k16, 0), (M::M64n24k16, 0), (M::M64n32k16, 0), (M::M64n40k16, 0), (M::M64n48k16, 0), (M::M64n56k16, 0), (M::M64n64k16, 0), (M::M64n72k16, 0), (M::M64n80k16, 0), (M::M64n88k16, 0), (M::M64n96k16, 0), (M::M64n104k16, 0), (M::M64n112k16, 0), (M::M64n120k16, 0), (M::M64n128k16, 0), (M::M64n136k16, 0), (M::M64n144k16, 0), (M::M64n152k16, 0), (M::M64n160k16, 0), (M::M64n168k16, 0), (M::M64n176k16, 0), (M::M64n184k16, 0), (M::M64n192k16, 0), (M::M64n200k16, 0), (M::M64n208k16, 0), (M::M64n216k16, 0), (M::M64n224k16, 0), (M::M64n232k16, 0), (M::M64n240k16, 0), (M::M64n248k16, 0), (M::M64n256k16, 0), // 961
-    (M::M64n8k8, 0), (M::M64n16k8, 0), (M::M64n24k8, 0), (M::M64n32k8, 0), (M::M64n40k8, 0), (M::M64n48k8, 0), (M::M64n56k8, 0), (M::M64n64k8, 0), (M::M64n72k8, 0), (M::M64n80k8, 0), (M::M64n88k8, 0), (M::M64n96k8, 0), (M::M64n104k8, 0), (M::M64n112k8, 0), (M::M64n120k8, 0), (M::M64n128k8, 0), (M::M64n136k8, 0), (M::M64n144k8, 0), (M::M64n152k8, 0), (M::M64n160k8, 0), (M::M64n168k8, 0), (M::M64n176k8, 0), (M::M64n184k8, 0), (M::M64n192k8, 0), (M::M64n200k8, 0), (M::M64n208k8, 0), (M::M64n216k8, 0), (M::M64n224k8, 0), (M::M64n232k8, 0), (M::M64n240k8, 0), (M::M64n248k8, 0), (M::M64n256k8, 0), // 993
-    (M::M64n8k32, 0), (M::M64n16k32, 0), (M::M64n24k32, 0), (M::M64n32k32, 0), (M::M64n40k32, 0), (M::M64n48k32, 0), (M::M64n56k32, 0), (M::M64n64k32, 0), (M::M64n72k32, 0), (M::M64n80k32, 0), (M::M64n88k32, 0), (M::M64n96k32, 0), (M::M64n104k32, 0), (M::M64n112k32, 0), (M::M64n120k32, 0), (M::M64n128k32, 0), (M::M64n136k32, 0), (M::M64n144k32, 0), (M::M64n152k32, 0), (M::M64n160k32, 0), (M::M64n168k32, 0), (M::M64n176k32, 0), (M::M64n184k32, 0), (M::M64n192k32, 0), (M::M64n200k32, 0), (M::M64n208k32, 0), (M::M64n216k32, 0), (M::M64n224k32, 0), (M::M64n232k32, 0), (M::M64n240k32, 0), (M::M64n248k32, 0), (M::M64n256k32, 0), // 1025
-    (M::M64n8k32, 0), (M::M64n16k32, 0), (M::M64n24k32, 0), (M::M64n32k32, 0), (M::M64n48k32, 0), (M::M64n64k32, 0), (M::M64n80k32, 0), (M::M64n96k32, 0), (M::M64n112k32, 0), (M::M64n128k32, 0), (M::M64n144k32, 0), (M::M64n160k32, 0), (M::M64n176k32, 0), (M::M64n192k32, 0), (M::M64n208k32, 0), (M::M64n224k32, 0), (M::M64n240k32, 0), (M::M64n256k32, 0), // 1057
-    (M::M64n8k64, 0), (M::M64n16k64, 0), (M::M64n24k64, 0), (M::M64n32k64, 0), (M::M64n40k64, 0), (M::M64n48k64, 0), (M::M64n56k64, 0), (M::M64n64k64, 0), (M::M64n72k64, 0), (M::M64n80k64, 0), (M::M64n88k64, 0), (M::M64n96k64, 0), (M::M64n104k64, 0), (M::M64n112k64, 0), (M::M64n120k64, 0), (M::M64n128k64, 0), (M::M64n136k64, 0), (M::M64n144k64, 0), (M::M64n152k64, 0), (M::M64n160k64, 0), (M::M64n168k64, 0), (M::M64n176k64, 0), (M::M64n184k64, 0), (M::M64n192k64, 0), (M::M64n200k64, 0), (M::M64n208k64, 0), (M::M64n216k64, 0), (M::M64n224k64, 0), (M::M64n232k64, 0), (M::M64n240k64, 0), (M::M64n248k64, 0), (M::M64n256k64, 0), // 1075
-    (M::M64n8k64, 0), (M::M64n16k64, 0), (M::M64n24k64, 0), (M::M64n32k64, 0), (M::M64n48k64, 0), (M::M64n64k64, 0), (M::M64n80k64, 0), (M::M64n96k64, 0), (M::M64n112k64, 0), (M::M64n128k64, 0), (M::M64n144k64, 0), (M::M64n160k64, 0), (M::M64n176k64, 0), (M::M64n192k64, 0), (M::M64n208k64, 0), (M::M64n224k64, 0), (M::M64n240k64, 0), (M::M64n256k64, 0), // 1107
-    (M::M64n8k256, 0), (M::M64n16k256, 0), (M::M64n24k256, 0), (M::M64n32k256, 0), (M::M64n48k256, 0), (M::M64n64k256, 0), (M::M64n80k256, 0), (M::M64n96k256, 0), (M::M64n112k256, 0), (M::M64n128k256, 0), (M::M64n144k256, 0), (M::M64n160k256, 0), (M::M64n176k256, 0), (M::M64n192k256, 0), (M::M64n208k256, 0), (M::M64n224k256, 0), (M::M64n240k256, 0), (M::M64n256k256, 0), // 1125
-    (M::And, 0), // 1143
-    (M::M16n16k16, 0), (M::M8n32k16, 114), (M::M32n8k16, 114), // 1144
-    (M::Global, 0), (M::Shared, 0), (M::SharedCta, 24), // 1147
-    (M::M16n16k16, 0), // 1150
-    (M::M8n32k16, 0), // 1151
-    (M::M32n8k16, 0), // 1152
-    (M::M16n16k8, 0), // 1153
-    (M::M8n8k32, 0), (M::M8n8k128, 0), // 1154
-    (M::S4, 0), // 1156
-    (M::U4, 0), // 1157
+    (M::F16, 0), (M::F64, 0), // 280
+    (M::U8, 0), (M::S8, 0), (M::U16, 0), (M::U32, 0), (M::U64, 0), (M::S16, 0), (M::S32, 0), (M::S64, 0), (M::F64, 0), // 282
+    (M::Rn, 0), (M::Rz, 0), // 291
+    (M::Relu, 0), // 293
+    (M::Satfinite, 39), // 294
+    (M::Rs, 0), // 295
+    (M::Satfinite, 0), // 296
+    (M::Rna, 0), // 297
+    (M::Tf32, 0), // 298
+    (M::Satfinite, 10), // 299
+    (M::E4m3x2, 0), (M::E5m2x2, 0), // 300
+    (M::F16x2, 0), // 302
+    (M::E2m1x2, 0), (M::E2m3x2, 0), (M::E3m2x2, 0), // 303
+    (M::Bf16x2, 0), // 306
+    (M::E4m3x4, 0), (M::E5m2x4, 0), (M::E2m1x4, 0), (M::E2m3x4, 0), (M::E3m2x4, 0), // 307
+    (M::Rz, 0), (M::Rp, 0), // 312
+    (M::Ue8m0x2, 0), // 314
+    (M::ScaledN2Ue8m0, 0), // 315
+    (M::S2f6x2, 0), // 316
+    (M::E4m3x2, 0), (M::E5m2x2, 0), (M::E2m1x2, 0), (M::E2m3x2, 0), (M::E3m2x2, 0), // 317
+    (M::U16, 0), (M::S16, 0), // 322
+    (M::U8, 0), (M::S8, 0), (M::U4, 46), (M::S4, 46), (M::U2, 46), (M::S2, 46), // 324
+    (M::Const, 47), (M::Global, 0), (M::Local, 0), (M::Shared, 0), (M::SharedCta, 24), (M::SharedCluster, 12), (M::Param, 48), (M::ParamEntry, 49), // 330
+    (M::Approx, 0), (M::Full, 0), // 338
+    (M::Rn, 0), (M::Rz, 50), (M::Rm, 50), (M::Rp, 50), // 340
+    (M::F32, 0), (M::F64, 1), // 344
+    (M::Lo, 0), (M::Hi, 0), // 346
+    (M::Sc, 0), (M::AcqRel, 0), (M::Acquire, 35), (M::Release, 35), // 348
+    (M::Cta, 0), (M::Cluster, 12), (M::Gpu, 0), (M::Sys, 0), // 352
+    (M::Acquire, 0), // 356
+    (M::SyncRestrictSharedCluster, 0), // 357
+    (M::Cluster, 0), // 358
+    (M::Release, 0), // 359
+    (M::SyncRestrictSharedCta, 0), // 360
+    (M::MbarrierInit, 0), // 361
+    (M::Alias, 0), // 362
+    (M::Global, 0), (M::SharedCta, 0), (M::SharedCluster, 0), // 363
+    (M::AsyncGeneric, 0), // 366
+    (M::TensormapGeneric, 0), // 367
+    (M::Sat, 0), (M::Relu, 3), // 368
+    (M::Oob, 0), // 370
+    (M::F16, 0), (M::F16x2, 0), (M::Bf16, 0), (M::Bf16x2, 0), // 371
+    (M::LaunchDependents, 0), (M::Wait, 0), // 375
+    (M::Texref, 0), (M::Samplerref, 0), (M::Surfref, 0), // 377
+    (M::Weak, 15), // 380
+    (M::Ca, 19), (M::Cg, 19), (M::Cs, 19), (M::Lu, 19), (M::Cv, 19), (M::L1EvictNormal, 55), (M::L1EvictUnchanged, 55), (M::L1EvictFirst, 55), (M::L1EvictLast, 55), (M::L1NoAllocate, 55), // 381
+    (M::V2, 0), // 391
+    (M::B8, 0), (M::B16, 0), (M::U8, 0), (M::U16, 0), (M::S8, 0), (M::S16, 0), (M::B32, 0), (M::U32, 0), (M::S32, 0), (M::F32, 0), (M::B64, 0), (M::U64, 0), (M::S64, 0), (M::F64, 1), // 392
+    (M::B8, 0), (M::B16, 0), (M::U8, 0), (M::U16, 0), (M::S8, 0), (M::S16, 0), (M::B32, 0), (M::U32, 0), (M::S32, 0), (M::F32, 0), // 406
+    (M::Relaxed, 0), (M::Acquire, 0), // 416
+    (M::L1EvictNormal, 55), (M::L1EvictUnchanged, 55), (M::L1EvictFirst, 55), (M::L1EvictLast, 55), (M::L1NoAllocate, 55), // 418
+    (M::Ca, 0), (M::Cg, 0), (M::Cs, 0), (M::L1EvictNormal, 55), (M::L1EvictUnchanged, 55), (M::L1EvictFirst, 55), (M::L1EvictLast, 55), (M::L1NoAllocate, 55), // 423
+    (M::Nc, 0), // 431
+    (M::L2EvictNormal, 0), (M::L2EvictFirst, 0), (M::L2EvictLast, 0), // 432
+    (M::V8, 0), // 435
+    (M::B32, 0), (M::U32, 0), (M::S32, 0), (M::F32, 0), // 436
+    (M::B64, 0), (M::U64, 0), (M::S64, 0), (M::F64, 1), // 440
+    (M::Const, 0), (M::Local, 0), (M::Param, 0), (M::ParamEntry, 57), (M::ParamFunc, 57), (M::Shared, 0), (M::SharedCta, 24), (M::SharedCluster, 12), // 444
+    (M::Ca, 19), (M::Cg, 19), (M::Cs, 19), (M::Lu, 19), (M::Cv, 19), // 452
+    (M::Volatile, 0), // 457
+    (M::Shared, 0), (M::SharedCta, 24), (M::SharedCluster, 12), (M::Local, 59), // 458
+    (M::Mmio, 0), // 462
+    (M::Relaxed, 0), // 463
+    (M::Sys, 0), // 464
+    (M::B8, 0), (M::B16, 0), (M::U8, 0), (M::U16, 0), (M::S8, 0), (M::S16, 0), (M::B32, 0), (M::U32, 0), (M::S32, 0), (M::F32, 0), (M::B64, 0), (M::U64, 0), (M::S64, 0), (M::F64, 1), (M::B128, 60), // 465
+    (M::M8n8, 0), // 480
+    (M::X1, 0), (M::X2, 0), (M::X4, 0), // 481
+    (M::Trans, 0), // 484
+    (M::B16, 0), // 485
+    (M::M16n16, 0), // 486
+    (M::X1, 0), (M::X2, 0), // 487
+    (M::B8, 0), // 489
+    (M::B8x16, 0), // 490
+    (M::B6x16P32, 0), (M::B4x16P64, 0), // 491
+    (M::M8n16, 0), // 493
+    (M::Hi, 0), (M::Lo, 0), // 494
+    (M::Wide, 0), // 496
+    (M::U16, 0), (M::U32, 0), (M::S16, 0), (M::S32, 0), // 497
+    (M::Hi, 0), // 501
+    (M::Any, 0), // 502
+    (M::All, 0), // 503
+    (M::U16x2, 0), // 504
+    (M::S16x2, 0), // 505
+    (M::U8x4, 0), // 506
+    (M::S8x4, 0), // 507
+    (M::NaN, 3), // 508
+    (M::NaN, 0), // 509
+    (M::Xorsign, 0), // 510
+    (M::Abs, 0), // 511
+    (M::Release, 0), (M::Relaxed, 35), // 512
+    (M::Cta, 0), (M::Cluster, 5), // 514
+    (M::ExpectTx, 0), // 516
+    (M::NoComplete, 0), // 517
+    (M::Cta, 0), // 518
+    (M::Acquire, 0), (M::Relaxed, 35), // 519
+    (M::Parity, 0), // 521
+    (M::Cta, 0), (M::Gl, 0), (M::Sys, 19), // 522
+    (M::M8n8k4, 0), // 525
+    (M::Row, 0), (M::Col, 0), // 526
+    (M::M16n8k8, 0), // 528
+    (M::Row, 0), // 529
+    (M::Col, 0), // 530
+    (M::M16n8k16, 0), // 531
+    (M::E4m3, 0), (M::E5m2, 0), // 532
+    (M::M16n8k32, 0), // 534
+    (M::KindF8f6f4, 0), // 535
+    (M::E4m3, 0), (M::E5m2, 0), (M::E3m2, 0), (M::E2m3, 0), (M::E2m1, 0), // 536
+    (M::M16n8k4, 0), // 541
+    (M::M16n8k64, 0), // 542
+    (M::KindMxf4, 0), // 543
+    (M::BlockScale, 0), // 544
+    (M::ScaleVec2X, 0), // 545
+    (M::E2m1, 0), // 546
+    (M::Ue8m0, 0), // 547
+    (M::KindMxf4nvf4, 0), // 548
+    (M::ScaleVec2X, 0), (M::ScaleVec4X, 59), // 549
+    (M::ScaleVec4X, 0), // 551
+    (M::Ue4m3, 0), // 552
+    (M::KindMxf8f6f4, 0), // 553
+    (M::ScaleVec1X, 0), // 554
+    (M::M8n8k16, 0), // 555
+    (M::S8, 0), (M::U8, 0), // 556
+    (M::M8n8k32, 0), // 558
+    (M::S4, 0), (M::U4, 0), // 559
+    (M::M8n8k128, 0), // 561
+    (M::B1, 0), // 562
+    (M::Xor, 0), (M::And, 38), // 563
+    (M::M16n8k128, 0), // 565
+    (M::M16n8k256, 0), // 566
+    (M::Sp, 0), (M::SpOrderedMetadata, 72), // 567
+    (M::SpOrderedMetadata, 0), // 569
+    (M::Pred, 0), (M::B16, 0), (M::B32, 0), (M::B64, 0), (M::U16, 0), (M::U32, 0), (M::U64, 0), (M::S16, 0), (M::S32, 0), (M::S64, 0), (M::F32, 0), (M::F64, 1), // 570
+    (M::B16, 0), (M::B32, 0), (M::B64, 0), (M::U16, 0), (M::U32, 0), (M::U64, 0), (M::S16, 0), (M::S32, 0), (M::S64, 0), (M::F32, 0), (M::F64, 1), // 582
+    (M::B16, 0), (M::B32, 0), (M::U16, 0), (M::U32, 0), (M::S16, 0), (M::S32, 0), (M::F32, 0), // 593
+    (M::Weak, 0), // 600
+    (M::AccF32, 76), // 601
+    (M::AccF16, 0), // 602
+    (M::V4, 0), (M::V8, 0), // 603
+    (M::E4m3x4, 0), (M::E5m2x4, 0), // 605
+    (M::Relaxed, 0), (M::Release, 0), // 607
+    (M::B32, 0), (M::B64, 0), (M::U32, 0), (M::S32, 0), (M::U64, 0), (M::S64, 0), // 609
+    (M::Mask, 0), // 615
+    (M::Global, 0), (M::Local, 0), // 616
+    (M::L1, 0), (M::L2, 0), // 618
+    (M::L2EvictLast, 0), (M::L2EvictNormal, 0), // 620
+    (M::Const, 0), (M::Param, 0), // 622
+    (M::Tensormap, 0), // 624
+    (M::L1, 0), // 625
+    (M::F4e, 0), (M::B4e, 0), (M::Rc8, 0), (M::Ecl, 0), (M::Ecr, 0), (M::Rc16, 0), // 626
+    (M::Ftz, 19), // 632
+    (M::Relaxed, 15), (M::Release, 15), // 633
+    (M::Gpu, 0), (M::Sys, 0), // 635
+    (M::Ftz, 83), // 637
+    (M::Eq, 0), (M::Ne, 0), // 638
+    (M::U32, 0), (M::S32, 0), (M::F32, 0), (M::F16, 11), // 640
+    (M::Eq, 0), (M::Ne, 0), (M::Lt, 0), (M::Le, 0), (M::Gt, 0), (M::Ge, 0), // 644
+    (M::Eq, 0), (M::Ne, 0), (M::Lt, 0), (M::Le, 0), (M::Gt, 0), (M::Ge, 0), (M::Lo, 0), (M::Ls, 0), (M::Hi, 0), (M::Hs, 0), // 650
+    (M::U16, 0), (M::U32, 0), (M::U64, 0), // 660
+    (M::Eq, 0), (M::Ne, 0), (M::Lt, 0), (M::Le, 0), (M::Gt, 0), (M::Ge, 0), (M::Equ, 0), (M::Neu, 0), (M::Ltu, 0), (M::Leu, 0), (M::Gtu, 0), (M::Geu, 0), (M::Num, 0), (M::Nan, 0), // 663
+    (M::F16, 0), (M::F32, 0), (M::F64, 0), // 677
+    (M::F16, 0), (M::U16, 84), (M::S16, 84), (M::U32, 84), (M::S32, 84), // 680
+    (M::F16x2, 0), (M::U32, 84), (M::S32, 84), // 685
+    (M::U16, 0), (M::S16, 0), (M::U32, 0), (M::S32, 0), // 688
+    (M::Bf16x2, 0), (M::U32, 0), (M::S32, 0), // 692
+    (M::Up, 0), (M::Down, 0), (M::Bfly, 0), (M::Idx, 0), // 695
+    (M::B16, 0), (M::B32, 0), (M::B64, 0), (M::U16, 0), (M::U32, 0), (M::U64, 0), (M::S16, 0), (M::S32, 0), (M::S64, 0), // 699
+    (M::Wb, 19), (M::Cg, 19), (M::Cs, 19), (M::Wt, 19), (M::L1EvictNormal, 55), (M::L1EvictUnchanged, 55), (M::L1EvictFirst, 55), (M::L1EvictLast, 55), (M::L1NoAllocate, 55), // 708
+    (M::Global, 0), (M::Local, 0), (M::Shared, 0), (M::SharedCta, 24), (M::SharedCluster, 12), // 717
+    (M::Wb, 19), (M::Cg, 19), (M::Cs, 19), (M::Wt, 19), // 722
+    (M::B8, 0), (M::B16, 0), (M::U8, 0), (M::U16, 0), (M::S8, 0), (M::S16, 0), // 726
+    (M::Local, 0), (M::Param, 0), (M::ParamFunc, 57), (M::Shared, 0), (M::SharedCta, 24), (M::SharedCluster, 12), // 732
+    (M::Global, 0), (M::Shared, 0), (M::SharedCta, 24), (M::SharedCluster, 12), (M::Local, 59), // 738
+    (M::Weak, 0), (M::Cluster, 0), // 743
+    (M::B32, 0), (M::U32, 0), (M::S32, 0), (M::F32, 0), (M::B64, 0), (M::U64, 0), (M::S64, 0), (M::F64, 1), // 745
+    (M::M16n8, 0), // 753
+    (M::N1d, 0), (M::N2d, 0), (M::N3d, 64), (M::A1d, 64), (M::A2d, 64), // 754
+    (M::Ca, 0), (M::Cg, 0), (M::Cs, 0), (M::Cv, 0), // 759
+    (M::B8, 0), (M::B16, 0), (M::B32, 0), (M::B64, 0), // 763
+    (M::Trap, 0), (M::Clamp, 19), (M::Zero, 19), // 767
+    (M::B8, 0), (M::B16, 0), (M::B32, 0), // 770
+    (M::Width, 0), (M::Height, 0), (M::Depth, 0), (M::ChannelDataType, 89), (M::ChannelOrder, 89), (M::ArraySize, 90), (M::MemoryLayout, 91), // 773
+    (M::N1d, 0), (M::N2d, 0), (M::N3d, 0), // 780
+    (M::U32, 0), (M::S32, 0), (M::U64, 92), (M::S64, 92), // 783
+    (M::Add, 0), (M::Min, 0), (M::Max, 0), (M::And, 0), (M::Or, 0), // 787
+    (M::Wb, 0), (M::Cg, 0), (M::Cs, 0), (M::Wt, 0), // 792
+    (M::N1d, 0), (M::N2d, 0), (M::N3d, 0), (M::A1d, 86), (M::A2d, 86), // 796
+    (M::CtaGroup1, 0), (M::CtaGroup2, 0), // 801
+    (M::MbarrierArriveOne, 0), // 803
+    (M::N128x256b, 0), (M::N4x256b, 0), (M::N128x128b, 0), // 804
+    (M::N64x128b, 0), // 807
+    (M::Warpx2_02_13, 0), (M::Warpx2_01_23, 0), // 808
+    (M::N32x128b, 0), // 810
+    (M::Warpx4, 0), // 811
+    (M::N16x64b, 0), (M::N32x32b, 0), // 812
+    (M::X1, 0), (M::X2, 0), (M::X4, 0), (M::X8, 0), (M::X16, 0), (M::X32, 0), (M::X64, 0), (M::X128, 0), // 814
+    (M::Pack16b, 0), // 822
+    (M::N16x128b, 0), // 823
+    (M::X1, 0), (M::X2, 0), (M::X4, 0), (M::X8, 0), (M::X16, 0), (M::X32, 0), (M::X64, 0), // 824
+    (M::N16x256b, 0), // 831
+    (M::X1, 0), (M::X2, 0), (M::X4, 0), (M::X8, 0), (M::X16, 0), (M::X32, 0), // 832
+    (M::N16x32bx2, 0), // 838
+    (M::N32x32b, 0), // 839
+    (M::X2, 0), (M::X4, 0), (M::X8, 0), (M::X16, 0), (M::X32, 0), (M::X64, 0), (M::X128, 0), // 840
+    (M::KindF16, 0), (M::KindTf32, 0), (M::KindF8f6f4, 0), (M::KindI8, 94), // 847
+    (M::CollectorAFill, 0), (M::CollectorAUse, 0), (M::CollectorALastuse, 0), (M::CollectorADiscard, 0), // 851
+    (M::Ashift, 0), // 855
+    (M::CollectorALastuse, 0), (M::CollectorADiscard, 0), // 856
+    (M::KindF16, 0), (M::KindTf32, 0), // 858
+    (M::ScaleVec1X, 95), (M::Block32, 96), // 860
+    (M::ScaleVec2X, 95), (M::Block32, 96), // 862
+    (M::ScaleVec2X, 95), (M::Block32, 96), (M::ScaleVec4X, 95), (M::Block16, 96), // 864
+    (M::Ws, 0), // 868
+    (M::CtaGroup1, 0), // 869
+    (M::CollectorB0Fill, 0), (M::CollectorB0Use, 0), (M::CollectorB0Lastuse, 0), (M::CollectorB0Discard, 0), (M::CollectorB1Fill, 0), (M::CollectorB1Use, 0), (M::CollectorB1Lastuse, 0), (M::CollectorB1Discard, 0), (M::CollectorB2Fill, 0), (M::CollectorB2Use, 0), (M::CollectorB2Lastuse, 0), (M::CollectorB2Discard, 0), (M::CollectorB3Fill, 0), (M::CollectorB3Use, 0), (M::CollectorB3Lastuse, 0), (M::CollectorB3Discard, 0), // 870
+    (M::Sp, 0), // 886
+    (M::Down, 0), // 887
+    (M::Unpack16b, 0), // 888
+    (M::GlobalAddress, 0), // 889
+    (M::Global, 0), (M::SharedCta, 0), // 890
+    (M::B1024, 0), // 892
+    (M::Rank, 0), // 893
+    (M::BoxDim, 0), (M::GlobalDim, 0), (M::ElementStride, 0), // 894
+    (M::GlobalStride, 0), // 897
+    (M::Elemtype, 0), (M::InterleaveLayout, 0), (M::SwizzleMode, 0), (M::SwizzleAtomicity, 31), (M::FillMode, 0), // 898
+    (M::Finite, 0), (M::Infinite, 0), (M::Number, 0), (M::Notanumber, 0), (M::Normal, 0), (M::Subnormal, 0), // 903
+    (M::Base, 101), // 909
+    (M::N1d, 0), (M::N2d, 0), (M::A1d, 102), (M::A2d, 102), // 910
+    (M::S32, 0), (M::F32, 0), // 914
+    (M::N3d, 0), (M::N2dms, 103), (M::A2dms, 103), // 916
+    (M::N3d, 0), // 919
+    (M::Cube, 104), (M::Acube, 64), // 920
+    (M::Level, 0), // 922
+    (M::Grad, 0), // 923
+    (M::N1d, 0), (M::A1d, 0), // 924
+    (M::N2d, 0), (M::A2d, 0), // 926
+    (M::R, 0), (M::G, 0), (M::B, 0), (M::A, 0), // 928
+    (M::N2d, 0), (M::A2d, 106), // 932
+    (M::U32, 0), (M::S32, 0), (M::F32, 0), // 934
+    (M::Width, 0), (M::Height, 0), (M::Depth, 0), (M::ChannelDataType, 89), (M::ChannelOrder, 89), (M::ArraySize, 90), (M::NormalizedCoords, 0), (M::NumMipmapLevels, 108), (M::NumSamples, 109), // 937
+    (M::ForceUnnormalizedCoords, 110), (M::FilterMode, 0), (M::AddrMode0, 0), (M::AddrMode1, 0), (M::AddrMode2, 0), // 946
+    (M::Width, 0), (M::Height, 0), (M::Depth, 0), // 951
+    (M::Sat, 0), (M::Add, 0), // 954
+    (M::Po, 0), // 956
+    (M::Shr7, 0), (M::Shr15, 0), // 957
+    (M::All, 0), (M::Any, 0), (M::Uni, 0), // 959
+    (M::Ballot, 0), // 962
+    (M::M64n8k16, 0), (M::M64n16k16, 0), (M::M64n24k16, 0), (M::M64n32k16, 0), (M::M64n40k16, 0), (M::M64n48k16, 0), (M::M64n56k16, 0), (M::M64n64k16, 0), (M::M64n72k16, 0), (M::M64n80k16, 0), (M::M64n88k16, 0), (M::M64n96k16, 0), (M::M64n104k16, 0), (M::M64n112k16, 0), (M::M64n120k16, 0), (M::M64n128k16, 0), (M::M64n136k16, 0), (M::M64n144k16, 0), (M::M64n152k16, 0), (M::M64n160k16, 0), (M::M64n168k16, 0), (M::M64n176k16, 0), (M::M64n184k16, 0), (M::M64n192k16, 0), (M::M64n200k16, 0), (M::M64n208k16, 0), (M::M64n216k16, 0), (M::M64n224k16, 0), (M::M64n232k16, 0), (M::M64n240k16, 0), (M::M64n248k16, 0), (M::M64n256k16, 0), // 963
+    (M::M64n8k8, 0), (M::M64n16k8, 0), (M::M64n24k8, 0), (M::M64n32k8, 0), (M::M64n40k8, 0), (M::M64n48k8, 0), (M::M64n56k8, 0), (M::M64n64k8, 0), (M::M64n72k8, 0), (M::M64n80k8, 0), (M::M64n88k8, 0), (M::M64n96k8, 0), (M::M64n104k8, 0), (M::M64n112k8, 0), (M::M64n120k8, 0), (M::M64n128k8, 0), (M::M64n136k8, 0), (M::M64n144k8, 0), (M::M64n152k8, 0), (M::M64n160k8, 0), (M::M64n168k8, 0), (M::M64n176k8, 0), (M::M64n184k8, 0), (M::M64n192k8, 0), (M::M64n200k8, 0), (M::M64n208k8, 0), (M::M64n216k8, 0), (M::M64n224k8, 0), (M::M64n232k8, 0), (M::M64n240k8, 0), (M::M64n248k8, 0), (M::M64n256k8, 0), // 995
+    (M::M64n8k32, 0), (M::M64n16k32, 0), (M::M64n24k32, 0), (M::M64n32k32, 0), (M::M64n40k32, 0), (M::M64n48k32, 0), (M::M64n56k32, 0), (M::M64n64k32, 0), (M::M64n72k32, 0), (M::M64n80k32, 0), (M::M64n88k32, 0), (M::M64n96k32, 0), (M::M64n104k32, 0), (M::M64n112k32, 0), (M::M64n120k32, 0), (M::M64n128k32, 0), (M::M64n136k32, 0), (M::M64n144k32, 0), (M::M64n152k32, 0), (M::M64n160k32, 0), (M::M64n168k32, 0), (M::M64n176k32, 0), (M::M64n184k32, 0), (M::M64n192k32, 0), (M::M64n200k32, 0), (M::M64n208k32, 0), (M::M64n216k32, 0), (M::M64n224k32, 0), (M::M64n232k32, 0), (M::M64n240k32, 0), (M::M64n248k32, 0), (M::M64n256k32, 0), // 1027
+    (M::M64n8k32, 0), (M::M64n16k32, 0), (M::M64n24k32, 0), (M::M64n32k32, 0), (M::M64n48k32, 0), (M::M64n64k32, 0), (M::M64n80k32, 0), (M::M64n96k32, 0), (M::M64n112k32, 0), (M::M64n128k32, 0), (M::M64n144k32, 0), (M::M64n160k32, 0), (M::M64n176k32, 0), (M::M64n192k32, 0), (M::M64n208k32, 0), (M::M64n224k32, 0), (M::M64n240k32, 0), (M::M64n256k32, 0), // 1059
+    (M::M64n8k64, 0), (M::M64n16k64, 0), (M::M64n24k64, 0), (M::M64n32k64, 0), (M::M64n40k64, 0), (M::M64n48k64, 0), (M::M64n56k64, 0), (M::M64n64k64, 0), (M::M64n72k64, 0), (M::M64n80k64, 0), (M::M64n88k64, 0), (M::M64n96k64, 0), (M::M64n104k64, 0), (M::M64n112k64, 0), (M::M64n120k64, 0), (M::M64n128k64, 0), (M::M64n136k64, 0), (M::M64n144k64, 0), (M::M64n152k64, 0), (M::M64n160k64, 0), (M::M64n168k64, 0), (M::M64n176k64, 0), (M::M64n184k64, 0), (M::M64n192k64, 0), (M::M64n200k64, 0), (M::M64n208k64, 0), (M::M64n216k64, 0), (M::M64n224k64, 0), (M::M64n232k64, 0), (M::M64n240k64, 0), (M::M64n248k64, 0), (M::M64n256k64, 0), // 1077
+    (M::M64n8k64, 0), (M::M64n16k64, 0), (M::M64n24k64, 0), (M::M64n32k64, 0), (M::M64n48k64, 0), (M::M64n64k64, 0), (M::M64n80k64, 0), (M::M64n96k64, 0), (M::M64n112k64, 0), (M::M64n128k64, 0), (M::M64n144k64, 0), (M::M64n160k64, 0), (M::M64n176k64, 0), (M::M64n192k64, 0), (M::M64n208k64, 0), (M::M64n224k64, 0), (M::M64n240k64, 0), (M::M64n256k64, 0), // 1109
+    (M::M64n8k256, 0), (M::M64n16k256, 0), (M::M64n24k256, 0), (M::M64n32k256, 0), (M::M64n48k256, 0), (M::M64n64k256, 0), (M::M64n80k256, 0), (M::M64n96k256, 0), (M::M64n112k256, 0), (M::M64n128k256, 0), (M::M64n144k256, 0), (M::M64n160k256, 0), (M::M64n176k256, 0), (M::M64n192k256, 0), (M::M64n208k256, 0), (M::M64n224k256, 0), (M::M64n240k256, 0), (M::M64n256k256, 0), // 1127
+    (M::And, 0), // 1145
+    (M::M16n16k16, 0), (M::M8n32k16, 114), (M::M32n8k16, 114), // 1146
+    (M::Global, 0), (M::Shared, 0), (M::SharedCta, 24), // 1149
+    (M::M16n16k16, 0), // 1152
+    (M::M8n32k16, 0), // 1153
+    (M::M32n8k16, 0), // 1154
+    (M::M16n16k8, 0), // 1155
+    (M::M8n8k32, 0), (M::M8n8k128, 0), // 1156
+    (M::S4, 0), // 1158
+    (M::U4, 0), // 1159
 ];
 
 pub static SLOTS: &[Slot] = &[
@@ -650,284 +651,285 @@ pub static SLOTS: &[Slot] = &[
     Slot::row(277, 278, false), // 129
     Slot::row(278, 279, true), // 130
     Slot::row(279, 280, false), // 131
-    Slot::row(280, 289, false), // 132
-    Slot::row(289, 291, false), // 133
-    Slot::row(291, 292, true), // 134
-    Slot::row(292, 293, true), // 135
-    Slot::row(293, 294, false), // 136
-    Slot::row(294, 295, true), // 137
-    Slot::row(295, 296, false), // 138
-    Slot::row(296, 297, false), // 139
-    Slot::row(297, 298, true), // 140
-    Slot::row(40, 41, false), // 141
-    Slot::row(294, 295, false), // 142
-    Slot::row(298, 300, false), // 143
-    Slot::row(300, 301, false), // 144
-    Slot::row(301, 304, false), // 145
-    Slot::row(304, 305, false), // 146
-    Slot::row(305, 310, false), // 147
-    Slot::row(310, 312, false), // 148
-    Slot::row(312, 313, false), // 149
-    Slot::row(313, 314, true), // 150
-    Slot::row(314, 315, false), // 151
-    Slot::row(315, 320, false), // 152
-    Slot::row(320, 322, false), // 153
-    Slot::row(322, 328, false), // 154
-    Slot::row(328, 336, false), // 155
-    Slot::row(336, 338, false), // 156
-    Slot::row(338, 342, false), // 157
-    Slot::row(342, 344, false), // 158
+    Slot::row(280, 282, false), // 132
+    Slot::row(282, 291, false), // 133
+    Slot::row(291, 293, false), // 134
+    Slot::row(293, 294, true), // 135
+    Slot::row(294, 295, true), // 136
+    Slot::row(295, 296, false), // 137
+    Slot::row(296, 297, true), // 138
+    Slot::row(297, 298, false), // 139
+    Slot::row(298, 299, false), // 140
+    Slot::row(299, 300, true), // 141
+    Slot::row(40, 41, false), // 142
+    Slot::row(296, 297, false), // 143
+    Slot::row(300, 302, false), // 144
+    Slot::row(302, 303, false), // 145
+    Slot::row(303, 306, false), // 146
+    Slot::row(306, 307, false), // 147
+    Slot::row(307, 312, false), // 148
+    Slot::row(312, 314, false), // 149
+    Slot::row(314, 315, false), // 150
+    Slot::row(315, 316, true), // 151
+    Slot::row(316, 317, false), // 152
+    Slot::row(317, 322, false), // 153
+    Slot::row(322, 324, false), // 154
+    Slot::row(324, 330, false), // 155
+    Slot::row(330, 338, false), // 156
+    Slot::row(338, 340, false), // 157
+    Slot::row(340, 344, false), // 158
     Slot::row(344, 346, false), // 159
-    Slot::row(3, 4, false), // 160
-    Slot::row(346, 350, true), // 161
-    Slot::row(350, 354, false), // 162
-    Slot::row(354, 355, false), // 163
-    Slot::row(355, 356, false), // 164
-    Slot::row(356, 357, false), // 165
-    Slot::row(357, 358, false), // 166
-    Slot::row(358, 359, false), // 167
-    Slot::row(359, 360, false), // 168
-    Slot::row(360, 361, false), // 169
-    Slot::row(361, 364, true), // 170
-    Slot::row(364, 365, false), // 171
-    Slot::row(365, 366, false), // 172
-    Slot::row(366, 368, true), // 173
-    Slot::row(368, 369, false), // 174
-    Slot::row(369, 373, false), // 175
-    Slot::row(159, 160, true), // 176
-    Slot::row(373, 375, false), // 177
-    Slot::row(375, 378, false), // 178
-    Slot::row(378, 379, true), // 179
-    Slot::row(379, 389, true), // 180
-    Slot::row(389, 390, true), // 181
-    Slot::row(390, 404, false), // 182
-    Slot::row(404, 414, false), // 183
-    Slot::row(414, 416, false), // 184
-    Slot::row(416, 421, true), // 185
-    Slot::row(421, 429, true), // 186
-    Slot::row(429, 430, false), // 187
-    Slot::row(430, 433, true), // 188
-    Slot::row(433, 434, false), // 189
-    Slot::row(434, 438, false), // 190
-    Slot::row(438, 442, false), // 191
-    Slot::row(442, 450, false), // 192
-    Slot::row(450, 455, true), // 193
-    Slot::row(455, 456, false), // 194
-    Slot::row(456, 460, false), // 195
-    Slot::row(460, 461, false), // 196
-    Slot::row(461, 462, false), // 197
-    Slot::row(462, 463, false), // 198
-    Slot::row(463, 478, false), // 199
-    Slot::row(124, 125, false), // 200
-    Slot::row(478, 479, false), // 201
-    Slot::row(479, 482, false), // 202
-    Slot::row(482, 483, true), // 203
-    Slot::row(483, 484, false), // 204
-    Slot::row(484, 485, false), // 205
-    Slot::row(485, 487, false), // 206
-    Slot::row(482, 483, false), // 207
-    Slot::row(487, 488, false), // 208
-    Slot::row(488, 489, false), // 209
-    Slot::row(489, 491, false), // 210
-    Slot::row(491, 492, false), // 211
-    Slot::row(492, 494, false), // 212
-    Slot::row(494, 495, false), // 213
-    Slot::row(495, 499, false), // 214
-    Slot::row(499, 500, false), // 215
-    Slot::row(26, 27, true), // 216
-    Slot::row(500, 501, false), // 217
-    Slot::row(501, 502, false), // 218
-    Slot::row(502, 503, false), // 219
-    Slot::row(503, 504, false), // 220
-    Slot::row(291, 292, false), // 221
-    Slot::row(504, 505, false), // 222
-    Slot::row(505, 506, false), // 223
-    Slot::row(506, 507, true), // 224
-    Slot::row(507, 508, true), // 225
-    Slot::row(508, 509, false), // 226
-    Slot::row(509, 510, false), // 227
-    Slot::row(509, 510, true), // 228
-    Slot::row(510, 512, false), // 229
+    Slot::row(346, 348, false), // 160
+    Slot::row(3, 4, false), // 161
+    Slot::row(348, 352, true), // 162
+    Slot::row(352, 356, false), // 163
+    Slot::row(356, 357, false), // 164
+    Slot::row(357, 358, false), // 165
+    Slot::row(358, 359, false), // 166
+    Slot::row(359, 360, false), // 167
+    Slot::row(360, 361, false), // 168
+    Slot::row(361, 362, false), // 169
+    Slot::row(362, 363, false), // 170
+    Slot::row(363, 366, true), // 171
+    Slot::row(366, 367, false), // 172
+    Slot::row(367, 368, false), // 173
+    Slot::row(368, 370, true), // 174
+    Slot::row(370, 371, false), // 175
+    Slot::row(371, 375, false), // 176
+    Slot::row(159, 160, true), // 177
+    Slot::row(375, 377, false), // 178
+    Slot::row(377, 380, false), // 179
+    Slot::row(380, 381, true), // 180
+    Slot::row(381, 391, true), // 181
+    Slot::row(391, 392, true), // 182
+    Slot::row(392, 406, false), // 183
+    Slot::row(406, 416, false), // 184
+    Slot::row(416, 418, false), // 185
+    Slot::row(418, 423, true), // 186
+    Slot::row(423, 431, true), // 187
+    Slot::row(431, 432, false), // 188
+    Slot::row(432, 435, true), // 189
+    Slot::row(435, 436, false), // 190
+    Slot::row(436, 440, false), // 191
+    Slot::row(440, 444, false), // 192
+    Slot::row(444, 452, false), // 193
+    Slot::row(452, 457, true), // 194
+    Slot::row(457, 458, false), // 195
+    Slot::row(458, 462, false), // 196
+    Slot::row(462, 463, false), // 197
+    Slot::row(463, 464, false), // 198
+    Slot::row(464, 465, false), // 199
+    Slot::row(465, 480, false), // 200
+    Slot::row(124, 125, false), // 201
+    Slot::row(480, 481, false), // 202
+    Slot::row(481, 484, false), // 203
+    Slot::row(484, 485, true), // 204
+    Slot::row(485, 486, false), // 205
+    Slot::row(486, 487, false), // 206
+    Slot::row(487, 489, false), // 207
+    Slot::row(484, 485, false), // 208
+    Slot::row(489, 490, false), // 209
+    Slot::row(490, 491, false), // 210
+    Slot::row(491, 493, false), // 211
+    Slot::row(493, 494, false), // 212
+    Slot::row(494, 496, false), // 213
+    Slot::row(496, 497, false), // 214
+    Slot::row(497, 501, false), // 215
+    Slot::row(501, 502, false), // 216
+    Slot::row(26, 27, true), // 217
+    Slot::row(502, 503, false), // 218
+    Slot::row(503, 504, false), // 219
+    Slot::row(504, 505, false), // 220
+    Slot::row(505, 506, false), // 221
+    Slot::row(293, 294, false), // 222
+    Slot::row(506, 507, false), // 223
+    Slot::row(507, 508, false), // 224
+    Slot::row(508, 509, true), // 225
+    Slot::row(509, 510, true), // 226
+    Slot::row(510, 511, false), // 227
+    Slot::row(511, 512, false), // 228
+    Slot::row(511, 512, true), // 229
     Slot::row(512, 514, false), // 230
-    Slot::row(514, 515, false), // 231
-    Slot::row(515, 516, false), // 232
-    Slot::row(516, 517, false), // 233
-    Slot::row(94, 97, true), // 234
-    Slot::row(517, 519, false), // 235
-    Slot::row(519, 520, false), // 236
-    Slot::row(520, 523, false), // 237
-    Slot::row(523, 524, false), // 238
-    Slot::row(524, 526, false), // 239
-    Slot::row(526, 527, false), // 240
-    Slot::row(527, 528, false), // 241
-    Slot::row(528, 529, false), // 242
-    Slot::row(529, 530, false), // 243
-    Slot::row(530, 532, false), // 244
-    Slot::row(532, 533, false), // 245
-    Slot::row(533, 534, false), // 246
-    Slot::row(534, 539, false), // 247
-    Slot::row(539, 540, false), // 248
-    Slot::row(540, 541, false), // 249
-    Slot::row(541, 542, false), // 250
-    Slot::row(542, 543, false), // 251
-    Slot::row(543, 544, true), // 252
-    Slot::row(544, 545, false), // 253
-    Slot::row(545, 546, false), // 254
-    Slot::row(546, 547, false), // 255
-    Slot::row(547, 549, false), // 256
-    Slot::row(549, 550, false), // 257
-    Slot::row(550, 551, false), // 258
-    Slot::row(551, 552, false), // 259
-    Slot::row(552, 553, true), // 260
-    Slot::row(553, 554, false), // 261
-    Slot::row(554, 556, false), // 262
-    Slot::row(556, 557, false), // 263
-    Slot::row(557, 559, false), // 264
-    Slot::row(559, 560, false), // 265
-    Slot::row(560, 561, false), // 266
-    Slot::row(561, 563, false), // 267
-    Slot::row(563, 564, false), // 268
-    Slot::row(564, 565, false), // 269
-    Slot::row(565, 567, false), // 270
-    Slot::row(567, 568, false), // 271
-    Slot::row(568, 580, false), // 272
-    Slot::row(389, 390, false), // 273
-    Slot::row(580, 591, false), // 274
-    Slot::row(591, 598, false), // 275
-    Slot::row(598, 599, true), // 276
-    Slot::row(599, 600, true), // 277
-    Slot::row(106, 108, true), // 278
-    Slot::row(600, 601, true), // 279
-    Slot::row(601, 603, false), // 280
+    Slot::row(514, 516, false), // 231
+    Slot::row(516, 517, false), // 232
+    Slot::row(517, 518, false), // 233
+    Slot::row(518, 519, false), // 234
+    Slot::row(94, 97, true), // 235
+    Slot::row(519, 521, false), // 236
+    Slot::row(521, 522, false), // 237
+    Slot::row(522, 525, false), // 238
+    Slot::row(525, 526, false), // 239
+    Slot::row(526, 528, false), // 240
+    Slot::row(528, 529, false), // 241
+    Slot::row(529, 530, false), // 242
+    Slot::row(530, 531, false), // 243
+    Slot::row(531, 532, false), // 244
+    Slot::row(532, 534, false), // 245
+    Slot::row(534, 535, false), // 246
+    Slot::row(535, 536, false), // 247
+    Slot::row(536, 541, false), // 248
+    Slot::row(541, 542, false), // 249
+    Slot::row(542, 543, false), // 250
+    Slot::row(543, 544, false), // 251
+    Slot::row(544, 545, false), // 252
+    Slot::row(545, 546, true), // 253
+    Slot::row(546, 547, false), // 254
+    Slot::row(547, 548, false), // 255
+    Slot::row(548, 549, false), // 256
+    Slot::row(549, 551, false), // 257
+    Slot::row(551, 552, false), // 258
+    Slot::row(552, 553, false), // 259
+    Slot::row(553, 554, false), // 260
+    Slot::row(554, 555, true), // 261
+    Slot::row(555, 556, false), // 262
+    Slot::row(556, 558, false), // 263
+    Slot::row(558, 559, false), // 264
+    Slot::row(559, 561, false), // 265
+    Slot::row(561, 562, false), // 266
+    Slot::row(562, 563, false), // 267
+    Slot::row(563, 565, false), // 268
+    Slot::row(565, 566, false), // 269
+    Slot::row(566, 567, false), // 270
+    Slot::row(567, 569, false), // 271
+    Slot::row(569, 570, false), // 272
+    Slot::row(570, 582, false), // 273
+    Slot::row(391, 392, false), // 274
+    Slot::row(582, 593, false), // 275
+    Slot::row(593, 600, false), // 276
+    Slot::row(600, 601, true), // 277
+    Slot::row(601, 602, true), // 278
+    Slot::row(106, 108, true), // 279
+    Slot::row(602, 603, true), // 280
     Slot::row(603, 605, false), // 281
     Slot::row(605, 607, false), // 282
-    Slot::row(607, 613, false), // 283
-    Slot::row(613, 614, false), // 284
-    Slot::row(614, 616, true), // 285
-    Slot::row(616, 618, false), // 286
+    Slot::row(607, 609, false), // 283
+    Slot::row(609, 615, false), // 284
+    Slot::row(615, 616, false), // 285
+    Slot::row(616, 618, true), // 286
     Slot::row(618, 620, false), // 287
-    Slot::row(620, 622, true), // 288
-    Slot::row(622, 623, false), // 289
-    Slot::row(623, 624, false), // 290
-    Slot::row(624, 630, true), // 291
-    Slot::row(630, 631, true), // 292
-    Slot::row(631, 633, true), // 293
-    Slot::row(633, 635, false), // 294
-    Slot::row(635, 636, true), // 295
-    Slot::row(636, 638, false), // 296
-    Slot::row(80, 83, true), // 297
-    Slot::row(638, 642, false), // 298
-    Slot::row(642, 648, false), // 299
-    Slot::row(648, 658, false), // 300
-    Slot::row(658, 661, false), // 301
-    Slot::row(661, 675, false), // 302
-    Slot::row(675, 678, false), // 303
-    Slot::row(678, 683, false), // 304
-    Slot::row(683, 686, false), // 305
-    Slot::row(686, 690, false), // 306
-    Slot::row(690, 693, false), // 307
-    Slot::row(693, 697, false), // 308
-    Slot::row(697, 706, false), // 309
-    Slot::row(706, 715, true), // 310
-    Slot::row(715, 720, true), // 311
-    Slot::row(720, 724, true), // 312
-    Slot::row(724, 730, false), // 313
-    Slot::row(730, 736, false), // 314
-    Slot::row(736, 741, true), // 315
-    Slot::row(741, 743, true), // 316
-    Slot::row(743, 751, false), // 317
-    Slot::row(751, 752, false), // 318
-    Slot::row(752, 757, false), // 319
-    Slot::row(757, 761, true), // 320
-    Slot::row(761, 765, false), // 321
-    Slot::row(765, 768, false), // 322
-    Slot::row(768, 771, false), // 323
-    Slot::row(771, 778, false), // 324
-    Slot::row(778, 781, false), // 325
-    Slot::row(781, 785, false), // 326
-    Slot::row(785, 790, false), // 327
-    Slot::row(790, 794, true), // 328
-    Slot::row(794, 799, false), // 329
-    Slot::row(799, 801, false), // 330
-    Slot::row(801, 802, false), // 331
-    Slot::row(802, 805, false), // 332
-    Slot::row(805, 806, false), // 333
-    Slot::row(806, 808, false), // 334
-    Slot::row(808, 809, false), // 335
-    Slot::row(809, 810, false), // 336
-    Slot::row(810, 812, false), // 337
-    Slot::row(812, 820, false), // 338
-    Slot::row(820, 821, true), // 339
-    Slot::row(821, 822, false), // 340
-    Slot::row(822, 829, false), // 341
-    Slot::row(829, 830, false), // 342
-    Slot::row(830, 836, false), // 343
-    Slot::row(836, 837, false), // 344
-    Slot::row(837, 838, false), // 345
-    Slot::row(838, 845, false), // 346
-    Slot::row(845, 849, false), // 347
-    Slot::row(849, 853, true), // 348
-    Slot::row(853, 854, false), // 349
-    Slot::row(854, 856, true), // 350
-    Slot::row(856, 858, false), // 351
-    Slot::row(858, 860, true), // 352
+    Slot::row(620, 622, false), // 288
+    Slot::row(622, 624, true), // 289
+    Slot::row(624, 625, false), // 290
+    Slot::row(625, 626, false), // 291
+    Slot::row(626, 632, true), // 292
+    Slot::row(632, 633, true), // 293
+    Slot::row(633, 635, true), // 294
+    Slot::row(635, 637, false), // 295
+    Slot::row(637, 638, true), // 296
+    Slot::row(638, 640, false), // 297
+    Slot::row(80, 83, true), // 298
+    Slot::row(640, 644, false), // 299
+    Slot::row(644, 650, false), // 300
+    Slot::row(650, 660, false), // 301
+    Slot::row(660, 663, false), // 302
+    Slot::row(663, 677, false), // 303
+    Slot::row(677, 680, false), // 304
+    Slot::row(680, 685, false), // 305
+    Slot::row(685, 688, false), // 306
+    Slot::row(688, 692, false), // 307
+    Slot::row(692, 695, false), // 308
+    Slot::row(695, 699, false), // 309
+    Slot::row(699, 708, false), // 310
+    Slot::row(708, 717, true), // 311
+    Slot::row(717, 722, true), // 312
+    Slot::row(722, 726, true), // 313
+    Slot::row(726, 732, false), // 314
+    Slot::row(732, 738, false), // 315
+    Slot::row(738, 743, true), // 316
+    Slot::row(743, 745, true), // 317
+    Slot::row(745, 753, false), // 318
+    Slot::row(753, 754, false), // 319
+    Slot::row(754, 759, false), // 320
+    Slot::row(759, 763, true), // 321
+    Slot::row(763, 767, false), // 322
+    Slot::row(767, 770, false), // 323
+    Slot::row(770, 773, false), // 324
+    Slot::row(773, 780, false), // 325
+    Slot::row(780, 783, false), // 326
+    Slot::row(783, 787, false), // 327
+    Slot::row(787, 792, false), // 328
+    Slot::row(792, 796, true), // 329
+    Slot::row(796, 801, false), // 330
+    Slot::row(801, 803, false), // 331
+    Slot::row(803, 804, false), // 332
+    Slot::row(804, 807, false), // 333
+    Slot::row(807, 808, false), // 334
+    Slot::row(808, 810, false), // 335
+    Slot::row(810, 811, false), // 336
+    Slot::row(811, 812, false), // 337
+    Slot::row(812, 814, false), // 338
+    Slot::row(814, 822, false), // 339
+    Slot::row(822, 823, true), // 340
+    Slot::row(823, 824, false), // 341
+    Slot::row(824, 831, false), // 342
+    Slot::row(831, 832, false), // 343
+    Slot::row(832, 838, false), // 344
+    Slot::row(838, 839, false), // 345
+    Slot::row(839, 840, false), // 346
+    Slot::row(840, 847, false), // 347
+    Slot::row(847, 851, false), // 348
+    Slot::row(851, 855, true), // 349
+    Slot::row(855, 856, false), // 350
+    Slot::row(856, 858, true), // 351
+    Slot::row(858, 860, false), // 352
     Slot::row(860, 862, true), // 353
-    Slot::row(862, 866, false), // 354
-    Slot::row(866, 867, false), // 355
-    Slot::row(867, 868, false), // 356
-    Slot::row(868, 884, true), // 357
-    Slot::row(884, 885, false), // 358
-    Slot::row(885, 886, false), // 359
-    Slot::row(886, 887, true), // 360
-    Slot::row(169, 170, false), // 361
-    Slot::row(887, 888, false), // 362
-    Slot::row(888, 890, true), // 363
-    Slot::row(890, 891, false), // 364
-    Slot::row(891, 892, false), // 365
-    Slot::row(892, 895, false), // 366
-    Slot::row(895, 896, false), // 367
-    Slot::row(896, 901, false), // 368
-    Slot::row(901, 907, false), // 369
-    Slot::row(907, 908, true), // 370
-    Slot::row(908, 912, false), // 371
-    Slot::row(912, 914, false), // 372
-    Slot::row(914, 917, false), // 373
-    Slot::row(917, 918, false), // 374
-    Slot::row(918, 920, false), // 375
-    Slot::row(920, 921, false), // 376
-    Slot::row(921, 922, false), // 377
-    Slot::row(922, 924, false), // 378
+    Slot::row(862, 864, true), // 354
+    Slot::row(864, 868, false), // 355
+    Slot::row(868, 869, false), // 356
+    Slot::row(869, 870, false), // 357
+    Slot::row(870, 886, true), // 358
+    Slot::row(886, 887, false), // 359
+    Slot::row(887, 888, false), // 360
+    Slot::row(888, 889, true), // 361
+    Slot::row(169, 170, false), // 362
+    Slot::row(889, 890, false), // 363
+    Slot::row(890, 892, true), // 364
+    Slot::row(892, 893, false), // 365
+    Slot::row(893, 894, false), // 366
+    Slot::row(894, 897, false), // 367
+    Slot::row(897, 898, false), // 368
+    Slot::row(898, 903, false), // 369
+    Slot::row(903, 909, false), // 370
+    Slot::row(909, 910, true), // 371
+    Slot::row(910, 914, false), // 372
+    Slot::row(914, 916, false), // 373
+    Slot::row(916, 919, false), // 374
+    Slot::row(919, 920, false), // 375
+    Slot::row(920, 922, false), // 376
+    Slot::row(922, 923, false), // 377
+    Slot::row(923, 924, false), // 378
     Slot::row(924, 926, false), // 379
-    Slot::row(926, 930, false), // 380
-    Slot::row(930, 932, false), // 381
-    Slot::row(932, 935, false), // 382
-    Slot::row(935, 944, false), // 383
-    Slot::row(944, 949, false), // 384
-    Slot::row(949, 952, false), // 385
-    Slot::row(108, 111, true), // 386
-    Slot::row(952, 954, true), // 387
-    Slot::row(954, 955, true), // 388
-    Slot::row(955, 957, true), // 389
-    Slot::row(957, 960, false), // 390
-    Slot::row(960, 961, false), // 391
-    Slot::row(65, 66, true), // 392
-    Slot::row(961, 993, false), // 393
-    Slot::row(993, 1025, false), // 394
-    Slot::row(1025, 1057, false), // 395
-    Slot::row(1057, 1075, false), // 396
-    Slot::row(1075, 1107, false), // 397
-    Slot::row(1107, 1125, false), // 398
-    Slot::row(1125, 1143, false), // 399
-    Slot::row(1143, 1144, false), // 400
-    Slot::row(1144, 1147, false), // 401
-    Slot::row(1147, 1150, true), // 402
-    Slot::row(1150, 1151, false), // 403
-    Slot::row(1151, 1152, false), // 404
-    Slot::row(1152, 1153, false), // 405
-    Slot::row(1153, 1154, false), // 406
-    Slot::row(1154, 1156, false), // 407
-    Slot::row(1156, 1157, false), // 408
-    Slot::row(1157, 1158, false), // 409
+    Slot::row(926, 928, false), // 380
+    Slot::row(928, 932, false), // 381
+    Slot::row(932, 934, false), // 382
+    Slot::row(934, 937, false), // 383
+    Slot::row(937, 946, false), // 384
+    Slot::row(946, 951, false), // 385
+    Slot::row(951, 954, false), // 386
+    Slot::row(108, 111, true), // 387
+    Slot::row(954, 956, true), // 388
+    Slot::row(956, 957, true), // 389
+    Slot::row(957, 959, true), // 390
+    Slot::row(959, 962, false), // 391
+    Slot::row(962, 963, false), // 392
+    Slot::row(65, 66, true), // 393
+    Slot::row(963, 995, false), // 394
+    Slot::row(995, 1027, false), // 395
+    Slot::row(1027, 1059, false), // 396
+    Slot::row(1059, 1077, false), // 397
+    Slot::row(1077, 1109, false), // 398
+    Slot::row(1109, 1127, false), // 399
+    Slot::row(1127, 1145, false), // 400
+    Slot::row(1145, 1146, false), // 401
+    Slot::row(1146, 1149, false), // 402
+    Slot::row(1149, 1152, true), // 403
+    Slot::row(1152, 1153, false), // 404
+    Slot::row(1153, 1154, false), // 405
+    Slot::row(1154, 1155, false), // 406
+    Slot::row(1155, 1156, false), // 407
+    Slot::row(1156, 1158, false), // 408
+    Slot::row(1158, 1159, false), // 409
+    Slot::row(1159, 1160, false), // 410
 ];
 
 pub static OPERANDS: &[(S, Presence)] = &[
@@ -1354,838 +1356,838 @@ pub static LISTS: &[u16] = &[
     124, 110, 131, // 730
     60, 36, // 733
     127, 131, 131, // 735
-    17, 128, 131, // 738
-    129, 131, // 741
-    58, 4, // 743
-    126, 131, 132, // 745
-    2, 66, // 748
-    17, 131, 128, // 750
-    126, 1, 131, 2, // 753
-    8, 65, // 757
-    133, 134, 135, 20, 2, // 759
-    6, 21, // 764
-    133, 134, 135, 49, 2, // 766
-    6, 21, 21, // 771
-    136, 134, 137, 49, 2, // 774
-    6, 21, 21, 67, // 779
-    138, 135, 139, 2, // 783
-    8, 7, // 787
-    133, 140, 134, 139, 2, // 789
-    141, 142, 134, 143, 2, // 794
-    141, 142, 134, 143, 144, // 799
-    6, 68, // 804
-    141, 134, 144, 143, // 806
-    8, 10, // 810
-    141, 142, 134, 145, 2, // 812
-    141, 134, 144, 145, // 817
-    141, 142, 134, 143, 146, // 821
-    141, 142, 134, 145, 49, // 826
-    136, 134, 142, 147, 2, // 831
-    6, 69, 67, // 836
-    148, 137, 149, 2, // 839
-    8, 7, 7, // 843
-    148, 137, 149, 146, // 846
-    141, 146, 149, // 850
-    141, 142, 134, 150, 151, 2, // 853
-    31, 16, 16, 44, // 859
-    141, 142, 134, 150, 151, 146, // 863
-    31, 70, 44, // 869
-    141, 137, 134, 150, 146, 151, // 872
-    141, 134, 137, 150, 146, 152, // 878
-    8, 153, 9, // 884
-    32, 9, 9, // 887
-    8, 154, 9, 6, // 890
-    32, 9, 9, 7, // 894
-    155, 22, // 898
-    2, 71, // 900
-    24, 87, // 902
-    156, 1, 2, // 904
-    126, 1, 2, // 907
-    157, 3, // 910
-    158, // 912
-    159, 104, 104, // 913
-    32, 29, 29, 29, // 916
-    104, 104, // 920
-    51, // 922
-    72, 29, // 923
-    75, 4, // 925
-    75, 160, 5, // 927
-    8, 36, // 930
-    161, 162, // 932
-    163, 164, 165, // 934
-    166, 167, 165, // 937
-    168, 166, 165, // 940
-    169, // 943
-    69, 170, // 944
-    171, 163, 164, 165, // 946
-    171, 166, 167, 165, // 950
-    172, 166, 162, // 954
-    172, 163, 162, // 957
-    73, 13, // 960
-    126, 1, 12, 2, // 962
-    6, 7, 7, 7, // 966
-    126, 1, 18, // 970
-    8, 9, 9, 9, // 973
-    126, 3, // 977
-    2, 3, 3, 3, // 979
-    141, 1, 173, 4, // 983
-    6, 10, 10, 10, // 987
-    126, 134, 5, // 991
-    8, 36, 36, 36, // 994
-    141, 174, 134, 175, // 998
-    126, 12, 2, 20, // 1002
-    8, 10, 10, 9, // 1006
-    0, 1, 1, 74, // 1010
-    176, 22, // 1014
-    32, 71, // 1016
-    177, // 1018
-    155, // 1019
-    75, 76, // 1020
-    75, 29, // 1022
-    178, // 1024
-    75, 77, // 1025
-    179, 24, 180, 29, 79, 181, 182, // 1027
-    78, 38, 17, // 1034
-    179, 24, 180, 29, 79, 67, 183, // 1037
-    179, 24, 180, 29, 79, 65, // 1044
-    79, 38, 17, // 1050
-    184, 162, 24, 185, 29, 79, 181, 182, // 1053
-    80, 15, 45, // 1061
-    184, 162, 24, 185, 29, 79, 67, 183, // 1064
-    184, 162, 24, 185, 29, 79, 65, // 1072
-    81, 15, 45, // 1079
-    78, 186, 187, 29, 79, 181, 182, // 1082
-    78, 12, 17, // 1089
-    78, 186, 187, 29, 79, 67, 183, // 1092
-    78, 186, 187, 29, 79, 65, // 1099
-    79, 12, 17, // 1105
-    179, 24, 180, 188, 29, 79, 189, 190, // 1108
-    24, 38, 45, // 1116
-    179, 24, 180, 188, 29, 79, 67, 191, // 1119
-    184, 162, 24, 185, 188, 29, 79, 189, 190, // 1127
-    82, 15, 55, // 1136
-    184, 162, 24, 185, 188, 29, 79, 67, 191, // 1139
-    78, 186, 187, 188, 29, 79, 189, 190, // 1148
-    24, 12, 45, // 1156
-    78, 186, 187, 188, 29, 79, 67, 191, // 1159
-    179, 192, 193, 181, 182, // 1167
-    83, 38, // 1172
-    179, 192, 193, 67, 183, // 1174
-    179, 192, 193, 65, // 1179
-    84, 38, // 1183
-    184, 162, 42, 181, 182, // 1185
-    83, 15, // 1190
-    184, 162, 42, 67, 183, // 1192
-    184, 162, 42, 65, // 1197
-    84, 15, // 1201
-    194, 24, 79, 181, 182, // 1203
-    194, 24, 79, 67, 183, // 1208
-    194, 24, 79, 65, // 1213
-    194, 195, 181, 182, // 1217
-    85, 38, // 1221
-    194, 195, 67, 183, // 1223
-    194, 195, 65, // 1227
-    86, 38, // 1230
-    194, 24, 79, 189, 190, // 1232
-    87, 38, // 1237
-    194, 24, 79, 67, 191, // 1239
-    196, 197, 198, 24, 199, // 1244
-    88, 89, // 1249
-    51, 200, 201, 202, 203, 101, 204, // 1251
-    90, 91, // 1258
-    51, 200, 205, 206, 207, 101, 208, // 1260
-    92, 91, // 1267
-    51, 200, 205, 206, 207, 101, 209, 210, // 1269
-    51, 200, 211, 202, 101, 209, 210, // 1277
-    90, 93, // 1284
-    24, 181, 182, // 1286
-    94, 12, // 1289
-    24, 67, 183, // 1291
-    24, 65, // 1294
-    95, 12, // 1296
-    0, 1, 1, 1, 96, // 1298
-    55, 6, // 1303
-    97, 3, 3, 3, 96, 30, // 1305
-    212, 7, // 1311
-    213, 214, // 1313
-    98, 3, 3, 99, // 1315
-    215, 8, 9, // 1319
-    212, 14, 15, // 1322
-    1, 12, 2, // 1325
-    0, 1, 1, 1, // 1328
-    212, 104, // 1332
-    212, 216, 15, // 1334
-    2, 71, 29, // 1337
-    217, 51, 60, // 1340
-    32, 9, 29, // 1343
-    218, 51, 60, // 1346
-    100, 9, 29, // 1349
-    219, // 1352
-    134, 220, // 1353
-    221, 9, // 1355
-    222, // 1357
-    134, 223, // 1358
-    1, 224, 2, // 1360
-    1, 225, 226, 227, 2, // 1363
-    31, 21, 21, // 1368
-    1, 225, 228, 2, // 1371
-    1, 225, 4, // 1375
-    8, 36, 36, // 1378
-    225, 5, // 1381
-    1, 225, 226, 227, 4, // 1383
-    31, 68, 68, // 1388
-    225, 226, 227, 5, // 1391
-    101, 102, // 1395
-    101, 12, // 1397
-    101, 12, 29, // 1399
-    229, 230, 101, 102, // 1402
-    101, 15, // 1406
-    101, 15, 29, // 1408
-    83, 102, // 1411
-    102, 12, 27, // 1413
-    229, 230, 83, 102, // 1416
-    102, 15, 27, // 1420
-    231, 101, 102, // 1423
-    101, 38, 29, // 1426
-    231, 83, 102, // 1429
-    102, 38, 29, // 1432
-    231, 229, 230, 101, 102, // 1435
-    101, 89, 29, // 1440
-    231, 229, 230, 83, 102, // 1443
-    102, 89, 29, // 1448
-    232, 101, 102, // 1451
-    232, 166, 233, 101, 102, // 1454
-    234, 102, // 1459
-    12, 29, // 1461
-    197, 230, 234, 102, // 1463
-    15, 29, // 1467
-    12, // 1469
-    102, // 1470
-    32, 103, // 1471
-    75, 12, 103, // 1473
-    235, 230, 101, 102, // 1476
-    75, 15, 103, // 1480
-    236, 101, 102, // 1483
-    75, 38, 29, // 1486
-    236, 235, 230, 101, 102, // 1489
-    75, 89, 29, // 1494
-    75, 12, 103, 27, // 1497
-    75, 15, 103, 27, // 1501
-    75, 38, 29, 27, // 1505
-    75, 89, 29, 27, // 1509
-    237, // 1513
-    51, 200, 238, 239, 239, 128, 128, 128, 128, // 1514
-    104, 105, 105, 106, // 1523
-    51, 200, 238, 239, 239, 2, 128, 128, 128, // 1527
-    107, 105, 105, 106, // 1536
-    51, 200, 238, 239, 239, 2, 128, 128, 2, // 1540
-    107, 105, 105, 108, // 1549
-    51, 200, 240, 241, 242, 128, 128, 128, 128, // 1553
-    109, 105, 110, 111, // 1562
-    51, 200, 243, 241, 242, 128, 128, 128, 128, // 1566
-    109, 112, 105, 111, // 1575
-    51, 200, 243, 241, 242, 128, 244, 244, 128, // 1579
-    109, 113, 114, 111, // 1588
-    51, 200, 245, 241, 242, 128, 244, 244, 128, // 1592
-    109, 115, 113, 111, // 1601
-    51, 200, 245, 241, 242, 246, 128, 247, 247, 128, // 1605
-    51, 200, 240, 241, 242, 2, 128, 128, 2, // 1615
-    116, 105, 110, 117, // 1624
-    51, 200, 243, 241, 242, 2, 128, 128, 2, // 1628
-    116, 112, 105, 117, // 1637
-    51, 200, 243, 241, 242, 2, 244, 244, 2, // 1641
-    116, 113, 114, 117, // 1650
-    51, 200, 245, 241, 242, 2, 244, 244, 2, // 1654
-    116, 115, 113, 117, // 1663
-    51, 200, 245, 241, 242, 246, 2, 247, 247, 2, // 1667
-    51, 200, 248, 241, 242, 2, 139, 139, 2, // 1677
-    51, 200, 240, 241, 242, 2, 139, 139, 2, // 1686
-    51, 200, 240, 241, 242, 2, 131, 131, 2, // 1695
-    51, 200, 243, 241, 242, 2, 131, 131, 2, // 1704
-    51, 200, 249, 241, 242, 250, 251, 252, 2, 253, 253, 2, 254, // 1713
-    116, 115, 113, 117, 118, 119, 118, 119, // 1726
-    51, 200, 249, 241, 242, 255, 251, 256, 2, 253, 253, 2, 254, // 1734
-    51, 200, 249, 241, 242, 255, 251, 257, 2, 253, 253, 2, 258, // 1747
-    51, 200, 245, 241, 242, 259, 251, 260, 2, 247, 247, 2, 254, // 1760
-    51, 200, 238, 241, 242, 129, 129, 129, 129, 17, // 1773
-    120, 121, 121, 122, // 1783
-    51, 200, 248, 241, 242, 129, 129, 129, 129, 17, // 1787
-    123, 122, 121, 124, // 1797
-    51, 200, 240, 241, 242, 129, 129, 129, 129, 17, // 1801
-    123, 124, 122, 124, // 1811
-    51, 200, 243, 241, 242, 129, 129, 129, 129, 17, // 1815
-    123, 125, 124, 124, // 1825
-    51, 200, 261, 241, 242, 137, 9, 262, 262, 9, // 1829
-    126, 114, 114, 127, // 1839
-    51, 200, 243, 241, 242, 137, 9, 262, 262, 9, // 1843
-    128, 113, 114, 129, // 1853
-    51, 200, 245, 241, 242, 137, 9, 262, 262, 9, // 1857
-    128, 115, 113, 129, // 1867
-    51, 200, 263, 241, 242, 137, 9, 264, 264, 9, // 1871
-    51, 200, 245, 241, 242, 137, 9, 264, 264, 9, // 1881
-    51, 200, 249, 241, 242, 137, 9, 264, 264, 9, // 1891
-    51, 200, 265, 241, 242, 9, 266, 266, 9, 267, 54, // 1901
-    51, 200, 268, 241, 242, 9, 266, 266, 9, 267, 54, // 1912
-    51, 200, 269, 241, 242, 9, 266, 266, 9, 267, 54, // 1923
-    270, 51, 200, 243, 241, 242, 128, 128, 128, 128, // 1934
-    109, 105, 105, 111, 67, 130, // 1944
-    270, 51, 200, 245, 241, 242, 128, 128, 128, 128, // 1950
-    109, 112, 112, 111, 67, 130, // 1960
-    271, 51, 200, 249, 241, 242, 246, 128, 247, 247, 128, // 1966
-    109, 115, 115, 111, 67, 130, // 1977
-    270, 51, 200, 243, 241, 242, 2, 128, 128, 2, // 1983
-    116, 105, 105, 117, 67, 130, // 1993
-    270, 51, 200, 245, 241, 242, 2, 128, 128, 2, // 1999
-    116, 112, 112, 117, 67, 130, // 2009
-    271, 51, 200, 249, 241, 242, 246, 2, 247, 247, 2, // 2015
-    116, 115, 115, 117, 67, 130, // 2026
-    270, 51, 200, 243, 241, 242, 2, 131, 131, 2, // 2032
-    116, 113, 113, 117, 67, 130, // 2042
-    270, 51, 200, 245, 241, 242, 2, 131, 131, 2, // 2048
-    270, 51, 200, 240, 241, 242, 2, 139, 139, 2, // 2058
-    270, 51, 200, 243, 241, 242, 2, 139, 139, 2, // 2068
-    270, 51, 200, 249, 241, 242, 2, 244, 244, 2, // 2078
-    271, 51, 200, 249, 241, 242, 128, 244, 244, 128, // 2088
-    270, 51, 200, 245, 241, 242, 137, 9, 262, 262, 9, // 2098
-    128, 113, 113, 129, 67, 130, // 2109
-    270, 51, 200, 249, 241, 242, 137, 9, 262, 262, 9, // 2115
-    128, 115, 115, 129, 67, 130, // 2126
-    270, 51, 200, 249, 241, 242, 137, 9, 264, 264, 9, // 2132
-    270, 51, 200, 268, 241, 242, 137, 9, 264, 264, 9, // 2143
-    271, 51, 200, 268, 241, 242, 250, 251, 252, 2, 253, 253, 2, 254, // 2154
-    116, 115, 115, 117, 67, 130, 118, 119, 118, 119, // 2168
-    271, 51, 200, 268, 241, 242, 255, 251, 256, 2, 253, 253, 2, 254, // 2178
-    271, 51, 200, 268, 241, 242, 255, 251, 257, 2, 253, 253, 2, 258, // 2192
-    271, 51, 200, 249, 241, 242, 259, 251, 260, 2, 247, 247, 2, 254, // 2206
-    272, // 2220
-    0, 131, // 2221
-    65, // 2223
-    273, 274, // 2224
-    132, 133, // 2226
-    67, 275, // 2228
-    204, // 2230
-    0, 134, // 2231
-    135, 1, // 2233
-    0, 51, // 2235
-    0, 136, // 2237
-    137, 1, // 2239
-    138, 1, // 2241
-    0, 113, // 2243
-    0, 139, // 2245
-    140, 1, // 2247
-    141, 1, // 2249
-    0, 142, // 2251
-    0, 115, // 2253
-    143, 5, // 2255
-    144, 5, // 2257
-    51, 200, 201, 207, 204, // 2259
-    145, 67, // 2264
-    98, 3, 3, // 2266
-    78, 81, 85, 86, // 2269
-    39, 43, 29, 44, // 2273
-    78, 81, 85, 30, 105, // 2277
-    39, 43, 29, // 2282
-    78, 81, 85, 32, 106, // 2285
-    78, 81, 85, 34, 35, // 2290
-    78, 81, 85, 36, 60, // 2295
-    78, 81, 85, 30, 38, 20, // 2300
-    276, 30, 24, 103, // 2306
-    6, 15, // 2310
-    276, 32, 24, 21, // 2312
-    276, 36, 24, 60, // 2316
-    184, 162, 30, 24, 103, // 2320
-    31, 89, // 2325
-    184, 162, 32, 24, 21, // 2327
-    184, 162, 36, 24, 60, // 2332
-    276, 24, 30, 277, 48, 20, // 2337
-    146, 38, // 2343
-    276, 24, 30, 277, 278, 49, // 2345
-    276, 24, 32, 48, 20, // 2351
-    147, 38, // 2356
-    276, 24, 32, 278, 49, // 2358
-    276, 24, 30, 278, 2, // 2363
-    276, 24, 30, 129, // 2368
-    6, 38, // 2372
-    184, 162, 24, 30, 277, 48, 20, // 2374
-    148, 15, // 2381
-    184, 162, 24, 30, 277, 278, 49, // 2383
-    184, 162, 24, 32, 48, 20, // 2390
-    146, 15, // 2396
-    184, 162, 24, 32, 278, 49, // 2398
-    184, 162, 24, 30, 278, 2, // 2404
-    184, 162, 24, 30, 129, // 2410
-    31, 15, // 2415
-    276, 24, 30, 279, 280, 244, // 2417
-    276, 24, 30, 279, 48, 143, // 2423
-    276, 24, 30, 279, 278, 281, // 2429
-    276, 24, 32, 280, 244, // 2435
-    276, 24, 32, 48, 143, // 2440
-    276, 24, 32, 278, 281, // 2445
-    184, 162, 24, 30, 279, 280, 244, // 2450
-    184, 162, 24, 30, 279, 48, 143, // 2457
-    184, 162, 24, 30, 279, 278, 281, // 2464
-    184, 162, 24, 32, 280, 244, // 2471
-    184, 162, 24, 32, 48, 143, // 2477
-    184, 162, 24, 32, 278, 281, // 2483
-    30, 24, 103, // 2489
-    38, 9, // 2492
-    32, 24, 21, // 2494
-    36, 24, 60, // 2497
-    24, 30, 48, 20, // 2500
-    12, 149, // 2504
-    24, 30, 278, 49, // 2506
-    24, 30, 278, 2, // 2510
-    24, 30, 129, // 2514
-    12, 9, // 2517
-    282, 162, 30, 24, 103, // 2519
-    89, 21, // 2524
-    282, 162, 32, 24, 21, // 2526
-    282, 162, 36, 24, 60, // 2531
-    282, 162, 24, 30, 48, 20, // 2536
-    15, 150, // 2542
-    282, 162, 24, 30, 278, 49, // 2544
-    282, 162, 24, 30, 278, 2, // 2550
-    282, 162, 24, 30, 129, // 2556
-    15, 21, // 2561
-    276, 24, 283, // 2563
-    276, 24, 48, 20, // 2566
-    38, 149, // 2570
-    276, 24, 278, 49, // 2572
-    276, 24, 278, 2, // 2576
-    276, 24, 129, // 2580
-    276, 24, 280, 244, // 2583
-    276, 24, 48, 143, // 2587
-    276, 24, 278, 281, // 2591
-    282, 162, 24, 283, // 2595
-    15, 7, // 2599
-    282, 162, 24, 48, 20, // 2601
-    15, 151, // 2606
-    282, 162, 24, 278, 49, // 2608
-    282, 162, 24, 278, 2, // 2613
-    282, 162, 24, 129, // 2618
-    282, 162, 24, 280, 244, // 2622
-    282, 162, 24, 48, 143, // 2627
-    282, 162, 24, 278, 281, // 2632
-    1, // 2637
-    223, // 2638
-    26, // 2639
-    284, // 2640
-    152, // 2641
-    285, 286, // 2642
-    24, 287, // 2644
-    288, 289, // 2646
-    290, // 2648
-    6, 291, // 2649
-    157, 292, 3, // 2651
-    75, 160, 129, // 2654
-    293, 27, 28, 29, 30, 31, // 2657
-    15, 16, 17, // 2663
-    293, 27, 28, 29, 32, 33, // 2666
-    293, 27, 28, 29, 34, 35, // 2672
-    293, 27, 28, 29, 36, 37, // 2678
-    293, 27, 28, 29, 30, 38, 39, // 2684
-    15, 19, 17, // 2691
-    293, 27, 42, 30, 31, // 2694
-    293, 27, 42, 32, 33, // 2699
-    293, 27, 42, 34, 35, // 2704
-    293, 27, 42, 36, 37, // 2709
-    293, 27, 42, 30, 38, 39, // 2714
-    15, 16, // 2720
-    293, 27, 24, 29, 30, 46, 2, // 2722
-    15, 23, 17, // 2729
-    293, 27, 24, 29, 47, 38, 48, 20, // 2732
-    15, 25, 17, // 2740
-    293, 27, 24, 29, 47, 38, 46, 49, // 2743
-    197, 165, 176, 71, 30, 103, // 2751
-    15, 16, 15, // 2757
-    197, 165, 176, 71, 32, 104, // 2760
-    197, 165, 176, 71, 34, 35, // 2766
-    197, 165, 176, 71, 36, 6, // 2772
-    166, 294, 24, 30, 21, // 2778
-    196, 166, 198, 24, 30, 21, // 2783
-    89, 16, // 2789
-    51, 47, 104, // 2791
-    8, 9, 29, // 2794
-    51, 36, 6, // 2797
-    51, 32, 228, 225, 2, // 2800
-    31, 21, 29, // 2805
-    75, 295, 3, // 2808
-    274, // 2811
-    0, 1, 1, 30, // 2812
-    296, 297, 298, 73, // 2816
-    8, 7, 7, 153, // 2820
-    299, 297, 298, 0, // 2824
-    300, 297, 298, 301, // 2828
-    302, 297, 1, 298, 2, // 2832
-    6, 21, 21, 153, // 2837
-    302, 297, 298, 3, // 2841
-    296, 297, 131, 73, // 2845
-    299, 297, 131, 7, // 2849
-    302, 297, 131, 303, // 2853
-    302, 297, 1, 304, 128, // 2857
-    6, 68, 68, 153, // 2862
-    302, 297, 1, 305, 144, // 2866
-    302, 297, 306, 131, // 2871
-    8, 10, 10, 153, // 2875
-    302, 297, 307, 146, // 2879
-    34, 51, 200, 35, // 2883
-    154, // 2887
-    296, 297, 73, // 2888
-    155, 9, 9, 153, // 2891
-    299, 297, 0, // 2895
-    300, 297, 301, // 2898
-    302, 297, 1, 2, // 2901
-    155, 7, 7, 153, // 2905
-    302, 297, 3, // 2909
-    302, 297, 1, 128, // 2912
-    75, 10, 10, 153, // 2916
-    302, 297, 131, // 2920
-    75, 36, 36, 153, // 2923
-    302, 297, 1, 144, // 2927
-    156, 10, 10, 153, // 2931
-    302, 297, 146, // 2935
-    156, 36, 36, 153, // 2938
-    2, 3, 3, 29, // 2942
-    308, 6, // 2946
-    157, 3, 3, 3, // 2948
-    51, 308, 6, // 2952
-    158, 9, 9, 9, 29, // 2955
-    0, 1, 29, // 2960
-    309, // 2963
-    274, 9, // 2964
-    0, 1, 1, 3, // 2966
-    1, 274, 2, // 2970
-    2, 3, 3, 9, // 2973
-    179, 24, 310, 29, 181, 182, // 2977
-    38, 159, 17, // 2983
-    179, 24, 310, 29, 67, 183, // 2986
-    179, 24, 310, 29, 65, // 2992
-    38, 63, 17, // 2997
-    282, 162, 24, 185, 29, 181, 182, // 3000
-    15, 160, 45, // 3007
-    282, 162, 24, 185, 29, 67, 183, // 3010
-    282, 162, 24, 185, 29, 65, // 3017
-    15, 161, 45, // 3023
-    179, 24, 310, 188, 29, 189, 190, // 3026
-    38, 162, 45, // 3033
-    179, 24, 310, 188, 29, 67, 191, // 3036
-    282, 162, 24, 185, 188, 29, 189, 190, // 3043
-    15, 163, 55, // 3051
-    282, 162, 24, 185, 188, 29, 67, 191, // 3054
-    179, 311, 312, 189, 313, // 3062
-    38, 164, // 3067
-    179, 314, 312, 181, 182, // 3069
-    179, 314, 312, 67, 183, // 3074
-    179, 314, 312, 65, // 3079
-    38, 65, // 3083
-    282, 162, 42, 181, 182, // 3085
-    15, 164, // 3090
-    282, 162, 42, 67, 183, // 3092
-    282, 162, 42, 65, // 3097
-    15, 65, // 3101
-    194, 315, 181, 182, // 3103
-    38, 165, // 3107
-    194, 315, 67, 183, // 3109
-    194, 315, 65, // 3113
-    38, 66, // 3116
-    194, 24, 189, 190, // 3118
-    38, 166, // 3122
-    194, 24, 67, 191, // 3124
-    89, 63, // 3128
-    316, 176, 71, 181, 317, // 3130
-    38, 151, 38, // 3135
-    316, 176, 71, 67, 190, // 3138
-    316, 176, 71, 65, // 3143
-    38, 7, 38, // 3147
-    166, 294, 24, 182, // 3150
-    196, 166, 198, 24, 182, // 3154
-    276, 70, // 3159
-    38, 76, 167, // 3161
-    38, 28, 167, // 3164
-    91, 168, // 3167
-    51, 200, 318, 202, 207, 101, 208, // 3169
-    319, 320, 181, 321, 322, // 3176
-    85, 169, // 3181
-    319, 320, 67, 323, 322, // 3183
-    324, 6, // 3188
-    2, 170, // 3190
-    30, 325, 103, 322, // 3192
-    171, 9, // 3196
-    32, 325, 326, 322, // 3198
-    55, 325, 6, 322, // 3202
-    327, 325, 6, 322, // 3206
-    32, 325, 102, 322, // 3210
-    319, 328, 181, 321, 322, // 3214
-    169, 165, // 3219
-    319, 328, 67, 323, 322, // 3221
-    329, 278, 6, 322, // 3226
-    169, 172, // 3230
-    62, 104, // 3232
-    2, 3, 29, // 3234
-    75, 2, // 3237
-    75, 5, // 3239
-    330, 51, 200, 70, 6, // 3241
-    89, 29, // 3246
-    330, 331, 176, 84, 102, // 3248
-    15, 44, // 3253
-    330, 332, // 3255
-    173, 103, // 3257
-    330, 332, 209, 210, // 3259
-    330, 333, 334, // 3263
-    330, 333, 334, 209, 210, // 3266
-    330, 335, 336, // 3271
-    330, 335, 336, 209, 210, // 3274
-    330, 51, 200, 6, // 3279
-    51, 200, 337, 338, 339, 6, // 3283
-    90, 173, // 3289
-    51, 200, 340, 341, 339, 6, // 3291
-    92, 173, // 3297
-    51, 200, 342, 343, 339, 6, // 3299
-    174, 173, // 3305
-    51, 200, 344, 338, 339, 6, // 3307
-    90, 173, 56, // 3313
-    51, 200, 345, 346, 32, 228, 225, 2, // 3316
-    90, 175, 173, // 3324
-    51, 200, 345, 346, 32, 104, // 3327
-    90, 176, 173, // 3333
-    51, 200, 344, 346, 32, 228, 225, 2, // 3336
-    90, 175, 173, 56, // 3344
-    51, 200, 344, 346, 32, 104, // 3348
-    90, 176, 173, 56, // 3354
-    330, 347, 348, // 3358
-    173, 103, 103, 29, 177, 30, // 3361
-    173, 173, 103, 29, 177, 30, // 3367
-    330, 347, 349, 350, // 3373
-    330, 351, 348, // 3377
-    173, 103, 103, 29, 177, 30, 26, // 3380
-    173, 173, 103, 29, 177, 30, 26, // 3387
-    330, 351, 349, 350, // 3394
-    330, 259, 251, 352, 348, // 3398
-    173, 103, 103, 29, 173, 173, 30, // 3403
-    173, 173, 103, 29, 173, 173, 30, // 3410
-    330, 250, 251, 353, 348, // 3417
-    330, 255, 251, 354, 348, // 3422
-    355, 356, 347, 357, // 3427
-    173, 103, 103, 29, 30, 178, // 3431
-    173, 173, 103, 29, 30, 178, // 3437
-    358, 330, 347, 348, // 3443
-    173, 103, 103, 173, 29, 179, 30, // 3447
-    173, 173, 103, 173, 29, 179, 30, // 3454
-    358, 330, 347, 349, 350, // 3461
-    358, 330, 351, 348, // 3466
-    173, 103, 103, 173, 29, 179, 30, 26, // 3470
-    173, 173, 103, 173, 29, 179, 30, 26, // 3478
-    358, 330, 351, 349, 350, // 3486
-    358, 330, 259, 251, 352, 348, // 3491
-    173, 103, 103, 173, 29, 173, 173, 30, // 3497
-    173, 173, 103, 173, 29, 173, 173, 30, // 3505
-    358, 330, 250, 251, 353, 348, // 3513
-    358, 330, 255, 251, 354, 348, // 3519
-    355, 358, 356, 347, 357, // 3525
-    173, 103, 103, 173, 29, 30, 178, // 3530
-    173, 173, 103, 173, 29, 30, 178, // 3537
-    330, 51, 200, // 3544
-    330, 359, // 3547
-    173, // 3549
-    51, 200, 337, 338, 360, 6, // 3550
-    173, 168, // 3556
-    51, 200, 340, 341, 360, 6, // 3558
-    173, 180, // 3564
-    51, 200, 342, 343, 360, 6, // 3566
-    173, 181, // 3572
-    51, 200, 344, 338, 360, 6, // 3574
-    173, 56, 168, // 3580
-    51, 200, // 3583
-    78, 81, 172, 166, 162, 51, 200, // 3585
-    39, 43, 13, // 3592
-    361, 362, 363, 364, 102, // 3595
-    361, 365, 363, 364, 6, // 3600
-    361, 366, 363, 364, 6, // 3605
-    15, 182, 21, // 3610
-    361, 367, 363, 364, 102, // 3613
-    361, 368, 363, 364, 6, // 3618
-    15, 56, // 3623
-    369, 74, // 3625
-    75, 3, // 3627
-    370, 371, 67, 298, 372, // 3629
-    183, 184, 185, 57, // 3634
-    370, 371, 273, 144, 372, // 3638
-    370, 373, 67, 298, 9, // 3643
-    183, 184, 185, // 3648
-    370, 373, 273, 144, 9, // 3651
-    370, 374, 67, 298, 2, // 3656
-    370, 374, 273, 144, 2, // 3661
-    370, 375, 67, 298, 2, // 3666
-    183, 184, 57, // 3671
-    370, 375, 273, 144, 2, // 3674
-    376, 371, 67, 298, 372, // 3679
-    183, 184, 21, 185, 57, // 3684
-    376, 371, 273, 144, 372, // 3689
-    376, 374, 67, 298, 372, // 3694
-    183, 184, 21, 185, // 3699
-    376, 374, 273, 144, 372, // 3703
-    376, 375, 67, 298, 2, // 3708
-    183, 184, 21, 57, // 3713
-    376, 375, 273, 144, 2, // 3717
-    377, 378, 67, 298, 372, // 3722
-    183, 184, 186, 186, 185, 57, // 3727
-    377, 378, 273, 144, 372, // 3733
-    377, 379, 67, 298, 372, // 3738
-    183, 184, 187, 187, 185, 57, // 3743
-    377, 379, 273, 144, 372, // 3749
-    377, 374, 67, 298, 372, // 3754
-    183, 184, 117, 117, 185, // 3759
-    377, 374, 273, 144, 372, // 3764
-    377, 375, 67, 298, 2, // 3769
-    183, 184, 117, 117, 57, // 3774
-    377, 375, 273, 144, 2, // 3779
-    380, 381, 67, 382, 2, // 3784
-    183, 184, 188, 57, // 3789
-    380, 375, 67, 382, 2, // 3793
-    383, 6, // 3798
-    2, 189, // 3800
-    384, 6, // 3802
-    376, 385, 6, // 3804
-    8, 189, 74, // 3807
-    104, 104, 104, 12, 386, // 3810
-    32, 190, 190, 191, // 3815
-    104, 104, 104, 12, // 3819
-    192, 190, 190, 29, // 3823
-    104, 104, 104, 387, // 3827
-    193, 194, 194, 28, // 3831
-    104, 104, 104, 388, 12, 389, // 3835
-    32, 190, 190, 190, // 3841
-    390, 56, // 3845
-    2, 30, // 3847
-    391, 6, // 3849
-    51, 390, 56, // 3851
-    8, 30, 29, // 3854
-    51, 391, 6, // 3857
-    104, 104, 299, 386, // 3860
-    32, 190, 190, 195, // 3864
-    104, 104, 299, // 3868
-    104, 104, 299, 392, // 3871
-    104, 104, 35, 12, 62, 386, // 3875
-    32, 190, 190, 196, // 3881
-    104, 104, 35, 12, 62, // 3885
-    51, 57, // 3890
-    51, 57, 393, 128, 128, 128, // 3892
-    197, 103, 103, 30, 198, 198, 199, 199, // 3898
-    197, 200, 103, 30, 198, 198, 199, // 3906
-    51, 57, 393, 2, 128, 128, // 3913
-    201, 103, 103, 30, 198, 198, 199, 199, // 3919
-    201, 200, 103, 30, 198, 198, 199, // 3927
-    51, 57, 393, 2, 131, 131, // 3934
-    51, 57, 394, 2, 139, 139, // 3940
-    201, 103, 103, 30, 198, 198, // 3946
-    201, 200, 103, 30, 198, 198, // 3952
-    51, 57, 395, 2, 244, 244, // 3958
-    51, 57, 395, 128, 244, 244, // 3964
-    197, 103, 103, 30, 198, 198, // 3970
-    197, 200, 103, 30, 198, 198, // 3976
-    51, 57, 396, 137, 9, 113, 113, // 3982
-    202, 103, 103, 30, // 3989
-    202, 200, 103, 30, // 3993
-    51, 57, 396, 137, 9, 111, 111, // 3997
-    51, 57, 396, 137, 9, 113, 111, // 4004
-    51, 57, 396, 137, 9, 111, 113, // 4011
-    358, 51, 57, 395, 128, 128, 128, // 4018
-    203, 103, 103, 67, 130, 30, 198, 198, 199, 199, // 4025
-    203, 200, 103, 67, 130, 30, 198, 198, 199, // 4035
-    358, 51, 57, 395, 2, 128, 128, // 4044
-    204, 103, 103, 67, 130, 30, 198, 198, 199, 199, // 4051
-    204, 200, 103, 67, 130, 30, 198, 198, 199, // 4061
-    358, 51, 57, 395, 2, 131, 131, // 4070
-    358, 51, 57, 393, 2, 139, 139, // 4077
-    204, 103, 103, 67, 130, 30, 198, 198, // 4084
-    204, 200, 103, 67, 130, 30, 198, 198, // 4092
-    358, 51, 57, 397, 2, 244, 244, // 4100
-    358, 51, 57, 397, 128, 244, 244, // 4107
-    203, 103, 103, 67, 130, 30, 198, 198, // 4114
-    203, 200, 103, 67, 130, 30, 198, 198, // 4122
-    358, 51, 57, 398, 137, 9, 113, 113, // 4130
-    205, 103, 103, 67, 130, 30, // 4138
-    205, 200, 103, 67, 130, 30, // 4144
-    358, 51, 57, 398, 137, 9, 111, 111, // 4150
-    358, 51, 57, 398, 137, 9, 113, 111, // 4158
-    358, 51, 57, 398, 137, 9, 111, 113, // 4166
-    51, 57, 399, 9, 266, 266, 400, 54, // 4174
-    51, 200, 239, 401, 402, 128, // 4182
-    206, 93, 27, // 4188
-    51, 239, 401, 402, 128, // 4191
-    206, 89, 27, // 4196
-    51, 200, 239, 403, 402, 262, // 4199
-    207, 93, 27, // 4205
-    51, 200, 239, 404, 402, 262, // 4208
-    208, 93, 27, // 4214
-    51, 200, 239, 405, 402, 262, // 4217
-    209, 93, 27, // 4223
-    51, 200, 239, 403, 402, 131, // 4226
-    51, 200, 239, 404, 402, 131, // 4232
-    51, 200, 239, 405, 402, 131, // 4238
-    210, 93, 27, // 4244
-    51, 200, 239, 406, 402, 139, // 4247
-    51, 200, 239, 238, 402, 129, // 4253
-    211, 93, 27, // 4259
-    51, 200, 241, 263, 402, 264, // 4262
-    51, 200, 241, 265, 402, 266, // 4268
-    51, 200, 242, 263, 402, 264, // 4274
-    51, 200, 242, 265, 402, 266, // 4280
-    104, 93, 27, // 4286
-    104, 89, 27, // 4289
-    51, 200, 239, 401, 402, 2, // 4292
-    212, 93, 27, // 4298
-    51, 239, 401, 402, 2, // 4301
-    213, 89, 27, // 4306
-    51, 200, 239, 401, 402, 9, // 4309
-    51, 200, 239, 406, 402, 2, // 4315
-    51, 200, 239, 407, 402, 9, // 4321
-    214, 93, 27, // 4327
-    51, 200, 239, 239, 401, 128, 128, // 4330
-    104, 215, 215, 106, // 4337
-    51, 200, 239, 239, 401, 128, 128, 142, // 4341
-    51, 239, 239, 401, 128, 128, // 4349
-    51, 239, 239, 401, 128, 128, 142, // 4355
-    51, 200, 239, 239, 401, 128, 2, // 4362
-    104, 215, 215, 108, // 4369
-    51, 200, 239, 239, 401, 128, 2, 142, // 4373
-    51, 239, 239, 401, 128, 2, // 4381
-    51, 239, 239, 401, 128, 2, 142, // 4387
-    51, 200, 239, 239, 401, 2, 128, // 4394
-    107, 215, 215, 106, // 4401
-    51, 200, 239, 239, 401, 2, 128, 142, // 4405
-    51, 239, 239, 401, 2, 128, // 4413
-    51, 239, 239, 401, 2, 128, 142, // 4419
-    51, 200, 239, 239, 401, 2, 2, // 4426
-    107, 215, 215, 108, // 4433
-    51, 200, 239, 239, 401, 2, 2, 142, // 4437
-    51, 239, 239, 401, 2, 2, // 4445
-    51, 239, 239, 401, 2, 2, 142, // 4451
-    51, 200, 239, 239, 403, 9, 113, 113, 9, 137, // 4458
-    216, 113, 113, 217, // 4468
-    51, 200, 239, 239, 403, 9, 111, 111, 9, 137, // 4472
-    51, 200, 239, 239, 403, 2, 131, 131, 2, // 4482
-    107, 115, 115, 108, // 4491
-    51, 200, 239, 239, 404, 9, 113, 113, 9, 137, // 4495
-    216, 114, 115, 217, // 4505
-    51, 200, 239, 239, 404, 9, 111, 111, 9, 137, // 4509
-    51, 200, 239, 239, 404, 2, 131, 131, 2, // 4519
-    107, 113, 218, 108, // 4528
-    51, 200, 239, 239, 405, 9, 113, 113, 9, 137, // 4532
-    216, 115, 114, 217, // 4542
-    51, 200, 239, 239, 405, 9, 111, 111, 9, 137, // 4546
-    51, 200, 239, 239, 405, 2, 131, 131, 2, // 4556
-    107, 218, 113, 108, // 4565
-    51, 200, 239, 239, 406, 2, 139, 139, 2, // 4569
-    51, 200, 239, 239, 238, 17, 129, 129, 129, 129, // 4578
-    51, 200, 241, 242, 263, 9, 408, 408, 9, 137, // 4588
-    51, 200, 241, 242, 263, 9, 409, 409, 9, 137, // 4598
-    267, 54, 51, 200, 241, 242, 265, 9, 266, 266, 9, // 4608
-    93, 112, 27, // 4619
-    89, 112, 27, // 4622
-    93, 219, 27, // 4625
-    89, 220, 27, // 4628
-    93, 221, 27, // 4631
+    17, 132, 131, // 738
+    126, 1, 2, 131, // 741
+    64, 10, // 745
+    126, 131, 133, // 747
+    2, 66, // 750
+    17, 131, 128, // 752
+    126, 1, 131, 2, // 755
+    8, 65, // 759
+    134, 135, 136, 20, 2, // 761
+    6, 21, // 766
+    134, 135, 136, 49, 2, // 768
+    6, 21, 21, // 773
+    137, 135, 138, 49, 2, // 776
+    6, 21, 21, 67, // 781
+    139, 136, 140, 2, // 785
+    8, 7, // 789
+    134, 141, 135, 140, 2, // 791
+    142, 143, 135, 144, 2, // 796
+    142, 143, 135, 144, 145, // 801
+    6, 68, // 806
+    142, 135, 145, 144, // 808
+    8, 10, // 812
+    142, 143, 135, 146, 2, // 814
+    142, 135, 145, 146, // 819
+    142, 143, 135, 144, 147, // 823
+    142, 143, 135, 146, 49, // 828
+    137, 135, 143, 148, 2, // 833
+    6, 69, 67, // 838
+    149, 138, 150, 2, // 841
+    8, 7, 7, // 845
+    149, 138, 150, 147, // 848
+    142, 147, 150, // 852
+    142, 143, 135, 151, 152, 2, // 855
+    31, 16, 16, 44, // 861
+    142, 143, 135, 151, 152, 147, // 865
+    31, 70, 44, // 871
+    142, 138, 135, 151, 147, 152, // 874
+    142, 135, 138, 151, 147, 153, // 880
+    8, 154, 9, // 886
+    32, 9, 9, // 889
+    8, 155, 9, 6, // 892
+    32, 9, 9, 7, // 896
+    156, 22, // 900
+    2, 71, // 902
+    24, 87, // 904
+    157, 1, 2, // 906
+    126, 1, 2, // 909
+    158, 3, // 912
+    159, // 914
+    160, 104, 104, // 915
+    32, 29, 29, 29, // 918
+    104, 104, // 922
+    51, // 924
+    72, 29, // 925
+    75, 4, // 927
+    75, 161, 5, // 929
+    8, 36, // 932
+    162, 163, // 934
+    164, 165, 166, // 936
+    167, 168, 166, // 939
+    169, 167, 166, // 942
+    170, // 945
+    69, 171, // 946
+    172, 164, 165, 166, // 948
+    172, 167, 168, 166, // 952
+    173, 167, 163, // 956
+    173, 164, 163, // 959
+    73, 13, // 962
+    126, 1, 12, 2, // 964
+    6, 7, 7, 7, // 968
+    126, 1, 18, // 972
+    8, 9, 9, 9, // 975
+    126, 3, // 979
+    2, 3, 3, 3, // 981
+    142, 1, 174, 4, // 985
+    6, 10, 10, 10, // 989
+    126, 135, 5, // 993
+    8, 36, 36, 36, // 996
+    142, 175, 135, 176, // 1000
+    126, 12, 2, 20, // 1004
+    8, 10, 10, 9, // 1008
+    0, 1, 1, 74, // 1012
+    177, 22, // 1016
+    32, 71, // 1018
+    178, // 1020
+    156, // 1021
+    75, 76, // 1022
+    75, 29, // 1024
+    179, // 1026
+    75, 77, // 1027
+    180, 24, 181, 29, 79, 182, 183, // 1029
+    78, 38, 17, // 1036
+    180, 24, 181, 29, 79, 67, 184, // 1039
+    180, 24, 181, 29, 79, 65, // 1046
+    79, 38, 17, // 1052
+    185, 163, 24, 186, 29, 79, 182, 183, // 1055
+    80, 15, 45, // 1063
+    185, 163, 24, 186, 29, 79, 67, 184, // 1066
+    185, 163, 24, 186, 29, 79, 65, // 1074
+    81, 15, 45, // 1081
+    78, 187, 188, 29, 79, 182, 183, // 1084
+    78, 12, 17, // 1091
+    78, 187, 188, 29, 79, 67, 184, // 1094
+    78, 187, 188, 29, 79, 65, // 1101
+    79, 12, 17, // 1107
+    180, 24, 181, 189, 29, 79, 190, 191, // 1110
+    24, 38, 45, // 1118
+    180, 24, 181, 189, 29, 79, 67, 192, // 1121
+    185, 163, 24, 186, 189, 29, 79, 190, 191, // 1129
+    82, 15, 55, // 1138
+    185, 163, 24, 186, 189, 29, 79, 67, 192, // 1141
+    78, 187, 188, 189, 29, 79, 190, 191, // 1150
+    24, 12, 45, // 1158
+    78, 187, 188, 189, 29, 79, 67, 192, // 1161
+    180, 193, 194, 182, 183, // 1169
+    83, 38, // 1174
+    180, 193, 194, 67, 184, // 1176
+    180, 193, 194, 65, // 1181
+    84, 38, // 1185
+    185, 163, 42, 182, 183, // 1187
+    83, 15, // 1192
+    185, 163, 42, 67, 184, // 1194
+    185, 163, 42, 65, // 1199
+    84, 15, // 1203
+    195, 24, 79, 182, 183, // 1205
+    195, 24, 79, 67, 184, // 1210
+    195, 24, 79, 65, // 1215
+    195, 196, 182, 183, // 1219
+    85, 38, // 1223
+    195, 196, 67, 184, // 1225
+    195, 196, 65, // 1229
+    86, 38, // 1232
+    195, 24, 79, 190, 191, // 1234
+    87, 38, // 1239
+    195, 24, 79, 67, 192, // 1241
+    197, 198, 199, 24, 200, // 1246
+    88, 89, // 1251
+    51, 201, 202, 203, 204, 101, 205, // 1253
+    90, 91, // 1260
+    51, 201, 206, 207, 208, 101, 209, // 1262
+    92, 91, // 1269
+    51, 201, 206, 207, 208, 101, 210, 211, // 1271
+    51, 201, 212, 203, 101, 210, 211, // 1279
+    90, 93, // 1286
+    24, 182, 183, // 1288
+    94, 12, // 1291
+    24, 67, 184, // 1293
+    24, 65, // 1296
+    95, 12, // 1298
+    0, 1, 1, 1, 96, // 1300
+    55, 6, // 1305
+    97, 3, 3, 3, 96, 30, // 1307
+    213, 7, // 1313
+    214, 215, // 1315
+    98, 3, 3, 99, // 1317
+    216, 8, 9, // 1321
+    213, 14, 15, // 1324
+    1, 12, 2, // 1327
+    0, 1, 1, 1, // 1330
+    213, 104, // 1334
+    213, 217, 15, // 1336
+    2, 71, 29, // 1339
+    218, 51, 60, // 1342
+    32, 9, 29, // 1345
+    219, 51, 60, // 1348
+    100, 9, 29, // 1351
+    220, // 1354
+    135, 221, // 1355
+    222, 9, // 1357
+    223, // 1359
+    135, 224, // 1360
+    1, 225, 2, // 1362
+    1, 226, 227, 228, 2, // 1365
+    31, 21, 21, // 1370
+    1, 226, 229, 2, // 1373
+    1, 226, 4, // 1377
+    8, 36, 36, // 1380
+    226, 5, // 1383
+    1, 226, 227, 228, 4, // 1385
+    31, 68, 68, // 1390
+    226, 227, 228, 5, // 1393
+    101, 102, // 1397
+    101, 12, // 1399
+    101, 12, 29, // 1401
+    230, 231, 101, 102, // 1404
+    101, 15, // 1408
+    101, 15, 29, // 1410
+    83, 102, // 1413
+    102, 12, 27, // 1415
+    230, 231, 83, 102, // 1418
+    102, 15, 27, // 1422
+    232, 101, 102, // 1425
+    101, 38, 29, // 1428
+    232, 83, 102, // 1431
+    102, 38, 29, // 1434
+    232, 230, 231, 101, 102, // 1437
+    101, 89, 29, // 1442
+    232, 230, 231, 83, 102, // 1445
+    102, 89, 29, // 1450
+    233, 101, 102, // 1453
+    233, 167, 234, 101, 102, // 1456
+    235, 102, // 1461
+    12, 29, // 1463
+    198, 231, 235, 102, // 1465
+    15, 29, // 1469
+    12, // 1471
+    102, // 1472
+    32, 103, // 1473
+    75, 12, 103, // 1475
+    236, 231, 101, 102, // 1478
+    75, 15, 103, // 1482
+    237, 101, 102, // 1485
+    75, 38, 29, // 1488
+    237, 236, 231, 101, 102, // 1491
+    75, 89, 29, // 1496
+    75, 12, 103, 27, // 1499
+    75, 15, 103, 27, // 1503
+    75, 38, 29, 27, // 1507
+    75, 89, 29, 27, // 1511
+    238, // 1515
+    51, 201, 239, 240, 240, 128, 128, 128, 128, // 1516
+    104, 105, 105, 106, // 1525
+    51, 201, 239, 240, 240, 2, 128, 128, 128, // 1529
+    107, 105, 105, 106, // 1538
+    51, 201, 239, 240, 240, 2, 128, 128, 2, // 1542
+    107, 105, 105, 108, // 1551
+    51, 201, 241, 242, 243, 128, 128, 128, 128, // 1555
+    109, 105, 110, 111, // 1564
+    51, 201, 244, 242, 243, 128, 128, 128, 128, // 1568
+    109, 112, 105, 111, // 1577
+    51, 201, 244, 242, 243, 128, 245, 245, 128, // 1581
+    109, 113, 114, 111, // 1590
+    51, 201, 246, 242, 243, 128, 245, 245, 128, // 1594
+    109, 115, 113, 111, // 1603
+    51, 201, 246, 242, 243, 247, 128, 248, 248, 128, // 1607
+    51, 201, 241, 242, 243, 2, 128, 128, 2, // 1617
+    116, 105, 110, 117, // 1626
+    51, 201, 244, 242, 243, 2, 128, 128, 2, // 1630
+    116, 112, 105, 117, // 1639
+    51, 201, 244, 242, 243, 2, 245, 245, 2, // 1643
+    116, 113, 114, 117, // 1652
+    51, 201, 246, 242, 243, 2, 245, 245, 2, // 1656
+    116, 115, 113, 117, // 1665
+    51, 201, 246, 242, 243, 247, 2, 248, 248, 2, // 1669
+    51, 201, 249, 242, 243, 2, 140, 140, 2, // 1679
+    51, 201, 241, 242, 243, 2, 140, 140, 2, // 1688
+    51, 201, 241, 242, 243, 2, 131, 131, 2, // 1697
+    51, 201, 244, 242, 243, 2, 131, 131, 2, // 1706
+    51, 201, 250, 242, 243, 251, 252, 253, 2, 254, 254, 2, 255, // 1715
+    116, 115, 113, 117, 118, 119, 118, 119, // 1728
+    51, 201, 250, 242, 243, 256, 252, 257, 2, 254, 254, 2, 255, // 1736
+    51, 201, 250, 242, 243, 256, 252, 258, 2, 254, 254, 2, 259, // 1749
+    51, 201, 246, 242, 243, 260, 252, 261, 2, 248, 248, 2, 255, // 1762
+    51, 201, 239, 242, 243, 129, 129, 129, 129, 17, // 1775
+    120, 121, 121, 122, // 1785
+    51, 201, 249, 242, 243, 129, 129, 129, 129, 17, // 1789
+    123, 122, 121, 124, // 1799
+    51, 201, 241, 242, 243, 129, 129, 129, 129, 17, // 1803
+    123, 124, 122, 124, // 1813
+    51, 201, 244, 242, 243, 129, 129, 129, 129, 17, // 1817
+    123, 125, 124, 124, // 1827
+    51, 201, 262, 242, 243, 138, 9, 263, 263, 9, // 1831
+    126, 114, 114, 127, // 1841
+    51, 201, 244, 242, 243, 138, 9, 263, 263, 9, // 1845
+    128, 113, 114, 129, // 1855
+    51, 201, 246, 242, 243, 138, 9, 263, 263, 9, // 1859
+    128, 115, 113, 129, // 1869
+    51, 201, 264, 242, 243, 138, 9, 265, 265, 9, // 1873
+    51, 201, 246, 242, 243, 138, 9, 265, 265, 9, // 1883
+    51, 201, 250, 242, 243, 138, 9, 265, 265, 9, // 1893
+    51, 201, 266, 242, 243, 9, 267, 267, 9, 268, 54, // 1903
+    51, 201, 269, 242, 243, 9, 267, 267, 9, 268, 54, // 1914
+    51, 201, 270, 242, 243, 9, 267, 267, 9, 268, 54, // 1925
+    271, 51, 201, 244, 242, 243, 128, 128, 128, 128, // 1936
+    109, 105, 105, 111, 67, 130, // 1946
+    271, 51, 201, 246, 242, 243, 128, 128, 128, 128, // 1952
+    109, 112, 112, 111, 67, 130, // 1962
+    272, 51, 201, 250, 242, 243, 247, 128, 248, 248, 128, // 1968
+    109, 115, 115, 111, 67, 130, // 1979
+    271, 51, 201, 244, 242, 243, 2, 128, 128, 2, // 1985
+    116, 105, 105, 117, 67, 130, // 1995
+    271, 51, 201, 246, 242, 243, 2, 128, 128, 2, // 2001
+    116, 112, 112, 117, 67, 130, // 2011
+    272, 51, 201, 250, 242, 243, 247, 2, 248, 248, 2, // 2017
+    116, 115, 115, 117, 67, 130, // 2028
+    271, 51, 201, 244, 242, 243, 2, 131, 131, 2, // 2034
+    116, 113, 113, 117, 67, 130, // 2044
+    271, 51, 201, 246, 242, 243, 2, 131, 131, 2, // 2050
+    271, 51, 201, 241, 242, 243, 2, 140, 140, 2, // 2060
+    271, 51, 201, 244, 242, 243, 2, 140, 140, 2, // 2070
+    271, 51, 201, 250, 242, 243, 2, 245, 245, 2, // 2080
+    272, 51, 201, 250, 242, 243, 128, 245, 245, 128, // 2090
+    271, 51, 201, 246, 242, 243, 138, 9, 263, 263, 9, // 2100
+    128, 113, 113, 129, 67, 130, // 2111
+    271, 51, 201, 250, 242, 243, 138, 9, 263, 263, 9, // 2117
+    128, 115, 115, 129, 67, 130, // 2128
+    271, 51, 201, 250, 242, 243, 138, 9, 265, 265, 9, // 2134
+    271, 51, 201, 269, 242, 243, 138, 9, 265, 265, 9, // 2145
+    272, 51, 201, 269, 242, 243, 251, 252, 253, 2, 254, 254, 2, 255, // 2156
+    116, 115, 115, 117, 67, 130, 118, 119, 118, 119, // 2170
+    272, 51, 201, 269, 242, 243, 256, 252, 257, 2, 254, 254, 2, 255, // 2180
+    272, 51, 201, 269, 242, 243, 256, 252, 258, 2, 254, 254, 2, 259, // 2194
+    272, 51, 201, 250, 242, 243, 260, 252, 261, 2, 248, 248, 2, 255, // 2208
+    273, // 2222
+    0, 131, // 2223
+    65, // 2225
+    274, 275, // 2226
+    132, 133, // 2228
+    67, 276, // 2230
+    205, // 2232
+    0, 134, // 2233
+    135, 1, // 2235
+    0, 51, // 2237
+    0, 136, // 2239
+    137, 1, // 2241
+    138, 1, // 2243
+    0, 113, // 2245
+    0, 139, // 2247
+    140, 1, // 2249
+    141, 1, // 2251
+    0, 142, // 2253
+    0, 115, // 2255
+    143, 5, // 2257
+    144, 5, // 2259
+    51, 201, 202, 208, 205, // 2261
+    145, 67, // 2266
+    98, 3, 3, // 2268
+    78, 81, 85, 86, // 2271
+    39, 43, 29, 44, // 2275
+    78, 81, 85, 30, 105, // 2279
+    39, 43, 29, // 2284
+    78, 81, 85, 32, 106, // 2287
+    78, 81, 85, 34, 35, // 2292
+    78, 81, 85, 36, 60, // 2297
+    78, 81, 85, 30, 38, 20, // 2302
+    277, 30, 24, 103, // 2308
+    6, 15, // 2312
+    277, 32, 24, 21, // 2314
+    277, 36, 24, 60, // 2318
+    185, 163, 30, 24, 103, // 2322
+    31, 89, // 2327
+    185, 163, 32, 24, 21, // 2329
+    185, 163, 36, 24, 60, // 2334
+    277, 24, 30, 278, 48, 20, // 2339
+    146, 38, // 2345
+    277, 24, 30, 278, 279, 49, // 2347
+    277, 24, 32, 48, 20, // 2353
+    147, 38, // 2358
+    277, 24, 32, 279, 49, // 2360
+    277, 24, 30, 279, 2, // 2365
+    277, 24, 30, 129, // 2370
+    6, 38, // 2374
+    185, 163, 24, 30, 278, 48, 20, // 2376
+    148, 15, // 2383
+    185, 163, 24, 30, 278, 279, 49, // 2385
+    185, 163, 24, 32, 48, 20, // 2392
+    146, 15, // 2398
+    185, 163, 24, 32, 279, 49, // 2400
+    185, 163, 24, 30, 279, 2, // 2406
+    185, 163, 24, 30, 129, // 2412
+    31, 15, // 2417
+    277, 24, 30, 280, 281, 245, // 2419
+    277, 24, 30, 280, 48, 144, // 2425
+    277, 24, 30, 280, 279, 282, // 2431
+    277, 24, 32, 281, 245, // 2437
+    277, 24, 32, 48, 144, // 2442
+    277, 24, 32, 279, 282, // 2447
+    185, 163, 24, 30, 280, 281, 245, // 2452
+    185, 163, 24, 30, 280, 48, 144, // 2459
+    185, 163, 24, 30, 280, 279, 282, // 2466
+    185, 163, 24, 32, 281, 245, // 2473
+    185, 163, 24, 32, 48, 144, // 2479
+    185, 163, 24, 32, 279, 282, // 2485
+    30, 24, 103, // 2491
+    38, 9, // 2494
+    32, 24, 21, // 2496
+    36, 24, 60, // 2499
+    24, 30, 48, 20, // 2502
+    12, 149, // 2506
+    24, 30, 279, 49, // 2508
+    24, 30, 279, 2, // 2512
+    24, 30, 129, // 2516
+    12, 9, // 2519
+    283, 163, 30, 24, 103, // 2521
+    89, 21, // 2526
+    283, 163, 32, 24, 21, // 2528
+    283, 163, 36, 24, 60, // 2533
+    283, 163, 24, 30, 48, 20, // 2538
+    15, 150, // 2544
+    283, 163, 24, 30, 279, 49, // 2546
+    283, 163, 24, 30, 279, 2, // 2552
+    283, 163, 24, 30, 129, // 2558
+    15, 21, // 2563
+    277, 24, 284, // 2565
+    277, 24, 48, 20, // 2568
+    38, 149, // 2572
+    277, 24, 279, 49, // 2574
+    277, 24, 279, 2, // 2578
+    277, 24, 129, // 2582
+    277, 24, 281, 245, // 2585
+    277, 24, 48, 144, // 2589
+    277, 24, 279, 282, // 2593
+    283, 163, 24, 284, // 2597
+    15, 7, // 2601
+    283, 163, 24, 48, 20, // 2603
+    15, 151, // 2608
+    283, 163, 24, 279, 49, // 2610
+    283, 163, 24, 279, 2, // 2615
+    283, 163, 24, 129, // 2620
+    283, 163, 24, 281, 245, // 2624
+    283, 163, 24, 48, 144, // 2629
+    283, 163, 24, 279, 282, // 2634
+    1, // 2639
+    224, // 2640
+    26, // 2641
+    285, // 2642
+    152, // 2643
+    286, 287, // 2644
+    24, 288, // 2646
+    289, 290, // 2648
+    291, // 2650
+    6, 292, // 2651
+    158, 293, 3, // 2653
+    75, 161, 129, // 2656
+    294, 27, 28, 29, 30, 31, // 2659
+    15, 16, 17, // 2665
+    294, 27, 28, 29, 32, 33, // 2668
+    294, 27, 28, 29, 34, 35, // 2674
+    294, 27, 28, 29, 36, 37, // 2680
+    294, 27, 28, 29, 30, 38, 39, // 2686
+    15, 19, 17, // 2693
+    294, 27, 42, 30, 31, // 2696
+    294, 27, 42, 32, 33, // 2701
+    294, 27, 42, 34, 35, // 2706
+    294, 27, 42, 36, 37, // 2711
+    294, 27, 42, 30, 38, 39, // 2716
+    15, 16, // 2722
+    294, 27, 24, 29, 30, 46, 2, // 2724
+    15, 23, 17, // 2731
+    294, 27, 24, 29, 47, 38, 48, 20, // 2734
+    15, 25, 17, // 2742
+    294, 27, 24, 29, 47, 38, 46, 49, // 2745
+    198, 166, 177, 71, 30, 103, // 2753
+    15, 16, 15, // 2759
+    198, 166, 177, 71, 32, 104, // 2762
+    198, 166, 177, 71, 34, 35, // 2768
+    198, 166, 177, 71, 36, 6, // 2774
+    167, 295, 24, 30, 21, // 2780
+    197, 167, 199, 24, 30, 21, // 2785
+    89, 16, // 2791
+    51, 47, 104, // 2793
+    8, 9, 29, // 2796
+    51, 36, 6, // 2799
+    51, 32, 229, 226, 2, // 2802
+    31, 21, 29, // 2807
+    75, 296, 3, // 2810
+    275, // 2813
+    0, 1, 1, 30, // 2814
+    297, 298, 299, 73, // 2818
+    8, 7, 7, 153, // 2822
+    300, 298, 299, 0, // 2826
+    301, 298, 299, 302, // 2830
+    303, 298, 1, 299, 2, // 2834
+    6, 21, 21, 153, // 2839
+    303, 298, 299, 3, // 2843
+    297, 298, 131, 73, // 2847
+    300, 298, 131, 7, // 2851
+    303, 298, 131, 304, // 2855
+    303, 298, 1, 305, 128, // 2859
+    6, 68, 68, 153, // 2864
+    303, 298, 1, 306, 145, // 2868
+    303, 298, 307, 131, // 2873
+    8, 10, 10, 153, // 2877
+    303, 298, 308, 147, // 2881
+    34, 51, 201, 35, // 2885
+    154, // 2889
+    297, 298, 73, // 2890
+    155, 9, 9, 153, // 2893
+    300, 298, 0, // 2897
+    301, 298, 302, // 2900
+    303, 298, 1, 2, // 2903
+    155, 7, 7, 153, // 2907
+    303, 298, 3, // 2911
+    303, 298, 1, 128, // 2914
+    75, 10, 10, 153, // 2918
+    303, 298, 131, // 2922
+    75, 36, 36, 153, // 2925
+    303, 298, 1, 145, // 2929
+    156, 10, 10, 153, // 2933
+    303, 298, 147, // 2937
+    156, 36, 36, 153, // 2940
+    2, 3, 3, 29, // 2944
+    309, 6, // 2948
+    157, 3, 3, 3, // 2950
+    51, 309, 6, // 2954
+    158, 9, 9, 9, 29, // 2957
+    0, 1, 29, // 2962
+    310, // 2965
+    275, 9, // 2966
+    0, 1, 1, 3, // 2968
+    1, 275, 2, // 2972
+    2, 3, 3, 9, // 2975
+    180, 24, 311, 29, 182, 183, // 2979
+    38, 159, 17, // 2985
+    180, 24, 311, 29, 67, 184, // 2988
+    180, 24, 311, 29, 65, // 2994
+    38, 63, 17, // 2999
+    283, 163, 24, 186, 29, 182, 183, // 3002
+    15, 160, 45, // 3009
+    283, 163, 24, 186, 29, 67, 184, // 3012
+    283, 163, 24, 186, 29, 65, // 3019
+    15, 161, 45, // 3025
+    180, 24, 311, 189, 29, 190, 191, // 3028
+    38, 162, 45, // 3035
+    180, 24, 311, 189, 29, 67, 192, // 3038
+    283, 163, 24, 186, 189, 29, 190, 191, // 3045
+    15, 163, 55, // 3053
+    283, 163, 24, 186, 189, 29, 67, 192, // 3056
+    180, 312, 313, 190, 314, // 3064
+    38, 164, // 3069
+    180, 315, 313, 182, 183, // 3071
+    180, 315, 313, 67, 184, // 3076
+    180, 315, 313, 65, // 3081
+    38, 65, // 3085
+    283, 163, 42, 182, 183, // 3087
+    15, 164, // 3092
+    283, 163, 42, 67, 184, // 3094
+    283, 163, 42, 65, // 3099
+    15, 65, // 3103
+    195, 316, 182, 183, // 3105
+    38, 165, // 3109
+    195, 316, 67, 184, // 3111
+    195, 316, 65, // 3115
+    38, 66, // 3118
+    195, 24, 190, 191, // 3120
+    38, 166, // 3124
+    195, 24, 67, 192, // 3126
+    89, 63, // 3130
+    317, 177, 71, 182, 318, // 3132
+    38, 151, 38, // 3137
+    317, 177, 71, 67, 191, // 3140
+    317, 177, 71, 65, // 3145
+    38, 7, 38, // 3149
+    167, 295, 24, 183, // 3152
+    197, 167, 199, 24, 183, // 3156
+    277, 70, // 3161
+    38, 76, 167, // 3163
+    38, 28, 167, // 3166
+    91, 168, // 3169
+    51, 201, 319, 203, 208, 101, 209, // 3171
+    320, 321, 182, 322, 323, // 3178
+    85, 169, // 3183
+    320, 321, 67, 324, 323, // 3185
+    325, 6, // 3190
+    2, 170, // 3192
+    30, 326, 103, 323, // 3194
+    171, 9, // 3198
+    32, 326, 327, 323, // 3200
+    55, 326, 6, 323, // 3204
+    328, 326, 6, 323, // 3208
+    32, 326, 102, 323, // 3212
+    320, 329, 182, 322, 323, // 3216
+    169, 165, // 3221
+    320, 329, 67, 324, 323, // 3223
+    330, 279, 6, 323, // 3228
+    169, 172, // 3232
+    62, 104, // 3234
+    2, 3, 29, // 3236
+    75, 2, // 3239
+    75, 5, // 3241
+    331, 51, 201, 70, 6, // 3243
+    89, 29, // 3248
+    331, 332, 177, 84, 102, // 3250
+    15, 44, // 3255
+    331, 333, // 3257
+    173, 103, // 3259
+    331, 333, 210, 211, // 3261
+    331, 334, 335, // 3265
+    331, 334, 335, 210, 211, // 3268
+    331, 336, 337, // 3273
+    331, 336, 337, 210, 211, // 3276
+    331, 51, 201, 6, // 3281
+    51, 201, 338, 339, 340, 6, // 3285
+    90, 173, // 3291
+    51, 201, 341, 342, 340, 6, // 3293
+    92, 173, // 3299
+    51, 201, 343, 344, 340, 6, // 3301
+    174, 173, // 3307
+    51, 201, 345, 339, 340, 6, // 3309
+    90, 173, 56, // 3315
+    51, 201, 346, 347, 32, 229, 226, 2, // 3318
+    90, 175, 173, // 3326
+    51, 201, 346, 347, 32, 104, // 3329
+    90, 176, 173, // 3335
+    51, 201, 345, 347, 32, 229, 226, 2, // 3338
+    90, 175, 173, 56, // 3346
+    51, 201, 345, 347, 32, 104, // 3350
+    90, 176, 173, 56, // 3356
+    331, 348, 349, // 3360
+    173, 103, 103, 29, 177, 30, // 3363
+    173, 173, 103, 29, 177, 30, // 3369
+    331, 348, 350, 351, // 3375
+    331, 352, 349, // 3379
+    173, 103, 103, 29, 177, 30, 26, // 3382
+    173, 173, 103, 29, 177, 30, 26, // 3389
+    331, 352, 350, 351, // 3396
+    331, 260, 252, 353, 349, // 3400
+    173, 103, 103, 29, 173, 173, 30, // 3405
+    173, 173, 103, 29, 173, 173, 30, // 3412
+    331, 251, 252, 354, 349, // 3419
+    331, 256, 252, 355, 349, // 3424
+    356, 357, 348, 358, // 3429
+    173, 103, 103, 29, 30, 178, // 3433
+    173, 173, 103, 29, 30, 178, // 3439
+    359, 331, 348, 349, // 3445
+    173, 103, 103, 173, 29, 179, 30, // 3449
+    173, 173, 103, 173, 29, 179, 30, // 3456
+    359, 331, 348, 350, 351, // 3463
+    359, 331, 352, 349, // 3468
+    173, 103, 103, 173, 29, 179, 30, 26, // 3472
+    173, 173, 103, 173, 29, 179, 30, 26, // 3480
+    359, 331, 352, 350, 351, // 3488
+    359, 331, 260, 252, 353, 349, // 3493
+    173, 103, 103, 173, 29, 173, 173, 30, // 3499
+    173, 173, 103, 173, 29, 173, 173, 30, // 3507
+    359, 331, 251, 252, 354, 349, // 3515
+    359, 331, 256, 252, 355, 349, // 3521
+    356, 359, 357, 348, 358, // 3527
+    173, 103, 103, 173, 29, 30, 178, // 3532
+    173, 173, 103, 173, 29, 30, 178, // 3539
+    331, 51, 201, // 3546
+    331, 360, // 3549
+    173, // 3551
+    51, 201, 338, 339, 361, 6, // 3552
+    173, 168, // 3558
+    51, 201, 341, 342, 361, 6, // 3560
+    173, 180, // 3566
+    51, 201, 343, 344, 361, 6, // 3568
+    173, 181, // 3574
+    51, 201, 345, 339, 361, 6, // 3576
+    173, 56, 168, // 3582
+    51, 201, // 3585
+    78, 81, 173, 167, 163, 51, 201, // 3587
+    39, 43, 13, // 3594
+    362, 363, 364, 365, 102, // 3597
+    362, 366, 364, 365, 6, // 3602
+    362, 367, 364, 365, 6, // 3607
+    15, 182, 21, // 3612
+    362, 368, 364, 365, 102, // 3615
+    362, 369, 364, 365, 6, // 3620
+    15, 56, // 3625
+    370, 74, // 3627
+    75, 3, // 3629
+    371, 372, 67, 299, 373, // 3631
+    183, 184, 185, 57, // 3636
+    371, 372, 274, 145, 373, // 3640
+    371, 374, 67, 299, 9, // 3645
+    183, 184, 185, // 3650
+    371, 374, 274, 145, 9, // 3653
+    371, 375, 67, 299, 2, // 3658
+    371, 375, 274, 145, 2, // 3663
+    371, 376, 67, 299, 2, // 3668
+    183, 184, 57, // 3673
+    371, 376, 274, 145, 2, // 3676
+    377, 372, 67, 299, 373, // 3681
+    183, 184, 21, 185, 57, // 3686
+    377, 372, 274, 145, 373, // 3691
+    377, 375, 67, 299, 373, // 3696
+    183, 184, 21, 185, // 3701
+    377, 375, 274, 145, 373, // 3705
+    377, 376, 67, 299, 2, // 3710
+    183, 184, 21, 57, // 3715
+    377, 376, 274, 145, 2, // 3719
+    378, 379, 67, 299, 373, // 3724
+    183, 184, 186, 186, 185, 57, // 3729
+    378, 379, 274, 145, 373, // 3735
+    378, 380, 67, 299, 373, // 3740
+    183, 184, 187, 187, 185, 57, // 3745
+    378, 380, 274, 145, 373, // 3751
+    378, 375, 67, 299, 373, // 3756
+    183, 184, 117, 117, 185, // 3761
+    378, 375, 274, 145, 373, // 3766
+    378, 376, 67, 299, 2, // 3771
+    183, 184, 117, 117, 57, // 3776
+    378, 376, 274, 145, 2, // 3781
+    381, 382, 67, 383, 2, // 3786
+    183, 184, 188, 57, // 3791
+    381, 376, 67, 383, 2, // 3795
+    384, 6, // 3800
+    2, 189, // 3802
+    385, 6, // 3804
+    377, 386, 6, // 3806
+    8, 189, 74, // 3809
+    104, 104, 104, 12, 387, // 3812
+    32, 190, 190, 191, // 3817
+    104, 104, 104, 12, // 3821
+    192, 190, 190, 29, // 3825
+    104, 104, 104, 388, // 3829
+    193, 194, 194, 28, // 3833
+    104, 104, 104, 389, 12, 390, // 3837
+    32, 190, 190, 190, // 3843
+    391, 56, // 3847
+    2, 30, // 3849
+    392, 6, // 3851
+    51, 391, 56, // 3853
+    8, 30, 29, // 3856
+    51, 392, 6, // 3859
+    104, 104, 300, 387, // 3862
+    32, 190, 190, 195, // 3866
+    104, 104, 300, // 3870
+    104, 104, 300, 393, // 3873
+    104, 104, 35, 12, 62, 387, // 3877
+    32, 190, 190, 196, // 3883
+    104, 104, 35, 12, 62, // 3887
+    51, 57, // 3892
+    51, 57, 394, 128, 128, 128, // 3894
+    197, 103, 103, 30, 198, 198, 199, 199, // 3900
+    197, 200, 103, 30, 198, 198, 199, // 3908
+    51, 57, 394, 2, 128, 128, // 3915
+    201, 103, 103, 30, 198, 198, 199, 199, // 3921
+    201, 200, 103, 30, 198, 198, 199, // 3929
+    51, 57, 394, 2, 131, 131, // 3936
+    51, 57, 395, 2, 140, 140, // 3942
+    201, 103, 103, 30, 198, 198, // 3948
+    201, 200, 103, 30, 198, 198, // 3954
+    51, 57, 396, 2, 245, 245, // 3960
+    51, 57, 396, 128, 245, 245, // 3966
+    197, 103, 103, 30, 198, 198, // 3972
+    197, 200, 103, 30, 198, 198, // 3978
+    51, 57, 397, 138, 9, 113, 113, // 3984
+    202, 103, 103, 30, // 3991
+    202, 200, 103, 30, // 3995
+    51, 57, 397, 138, 9, 111, 111, // 3999
+    51, 57, 397, 138, 9, 113, 111, // 4006
+    51, 57, 397, 138, 9, 111, 113, // 4013
+    359, 51, 57, 396, 128, 128, 128, // 4020
+    203, 103, 103, 67, 130, 30, 198, 198, 199, 199, // 4027
+    203, 200, 103, 67, 130, 30, 198, 198, 199, // 4037
+    359, 51, 57, 396, 2, 128, 128, // 4046
+    204, 103, 103, 67, 130, 30, 198, 198, 199, 199, // 4053
+    204, 200, 103, 67, 130, 30, 198, 198, 199, // 4063
+    359, 51, 57, 396, 2, 131, 131, // 4072
+    359, 51, 57, 394, 2, 140, 140, // 4079
+    204, 103, 103, 67, 130, 30, 198, 198, // 4086
+    204, 200, 103, 67, 130, 30, 198, 198, // 4094
+    359, 51, 57, 398, 2, 245, 245, // 4102
+    359, 51, 57, 398, 128, 245, 245, // 4109
+    203, 103, 103, 67, 130, 30, 198, 198, // 4116
+    203, 200, 103, 67, 130, 30, 198, 198, // 4124
+    359, 51, 57, 399, 138, 9, 113, 113, // 4132
+    205, 103, 103, 67, 130, 30, // 4140
+    205, 200, 103, 67, 130, 30, // 4146
+    359, 51, 57, 399, 138, 9, 111, 111, // 4152
+    359, 51, 57, 399, 138, 9, 113, 111, // 4160
+    359, 51, 57, 399, 138, 9, 111, 113, // 4168
+    51, 57, 400, 9, 267, 267, 401, 54, // 4176
+    51, 201, 240, 402, 403, 128, // 4184
+    206, 93, 27, // 4190
+    51, 240, 402, 403, 128, // 4193
+    206, 89, 27, // 4198
+    51, 201, 240, 404, 403, 263, // 4201
+    207, 93, 27, // 4207
+    51, 201, 240, 405, 403, 263, // 4210
+    208, 93, 27, // 4216
+    51, 201, 240, 406, 403, 263, // 4219
+    209, 93, 27, // 4225
+    51, 201, 240, 404, 403, 131, // 4228
+    51, 201, 240, 405, 403, 131, // 4234
+    51, 201, 240, 406, 403, 131, // 4240
+    210, 93, 27, // 4246
+    51, 201, 240, 407, 403, 140, // 4249
+    51, 201, 240, 239, 403, 129, // 4255
+    211, 93, 27, // 4261
+    51, 201, 242, 264, 403, 265, // 4264
+    51, 201, 242, 266, 403, 267, // 4270
+    51, 201, 243, 264, 403, 265, // 4276
+    51, 201, 243, 266, 403, 267, // 4282
+    104, 93, 27, // 4288
+    104, 89, 27, // 4291
+    51, 201, 240, 402, 403, 2, // 4294
+    212, 93, 27, // 4300
+    51, 240, 402, 403, 2, // 4303
+    213, 89, 27, // 4308
+    51, 201, 240, 402, 403, 9, // 4311
+    51, 201, 240, 407, 403, 2, // 4317
+    51, 201, 240, 408, 403, 9, // 4323
+    214, 93, 27, // 4329
+    51, 201, 240, 240, 402, 128, 128, // 4332
+    104, 215, 215, 106, // 4339
+    51, 201, 240, 240, 402, 128, 128, 143, // 4343
+    51, 240, 240, 402, 128, 128, // 4351
+    51, 240, 240, 402, 128, 128, 143, // 4357
+    51, 201, 240, 240, 402, 128, 2, // 4364
+    104, 215, 215, 108, // 4371
+    51, 201, 240, 240, 402, 128, 2, 143, // 4375
+    51, 240, 240, 402, 128, 2, // 4383
+    51, 240, 240, 402, 128, 2, 143, // 4389
+    51, 201, 240, 240, 402, 2, 128, // 4396
+    107, 215, 215, 106, // 4403
+    51, 201, 240, 240, 402, 2, 128, 143, // 4407
+    51, 240, 240, 402, 2, 128, // 4415
+    51, 240, 240, 402, 2, 128, 143, // 4421
+    51, 201, 240, 240, 402, 2, 2, // 4428
+    107, 215, 215, 108, // 4435
+    51, 201, 240, 240, 402, 2, 2, 143, // 4439
+    51, 240, 240, 402, 2, 2, // 4447
+    51, 240, 240, 402, 2, 2, 143, // 4453
+    51, 201, 240, 240, 404, 9, 113, 113, 9, 138, // 4460
+    216, 113, 113, 217, // 4470
+    51, 201, 240, 240, 404, 9, 111, 111, 9, 138, // 4474
+    51, 201, 240, 240, 404, 2, 131, 131, 2, // 4484
+    107, 115, 115, 108, // 4493
+    51, 201, 240, 240, 405, 9, 113, 113, 9, 138, // 4497
+    216, 114, 115, 217, // 4507
+    51, 201, 240, 240, 405, 9, 111, 111, 9, 138, // 4511
+    51, 201, 240, 240, 405, 2, 131, 131, 2, // 4521
+    107, 113, 218, 108, // 4530
+    51, 201, 240, 240, 406, 9, 113, 113, 9, 138, // 4534
+    216, 115, 114, 217, // 4544
+    51, 201, 240, 240, 406, 9, 111, 111, 9, 138, // 4548
+    51, 201, 240, 240, 406, 2, 131, 131, 2, // 4558
+    107, 218, 113, 108, // 4567
+    51, 201, 240, 240, 407, 2, 140, 140, 2, // 4571
+    51, 201, 240, 240, 239, 17, 129, 129, 129, 129, // 4580
+    51, 201, 242, 243, 264, 9, 409, 409, 9, 138, // 4590
+    51, 201, 242, 243, 264, 9, 410, 410, 9, 138, // 4600
+    268, 54, 51, 201, 242, 243, 266, 9, 267, 267, 9, // 4610
+    93, 112, 27, // 4621
+    89, 112, 27, // 4624
+    93, 219, 27, // 4627
+    89, 220, 27, // 4630
+    93, 221, 27, // 4633
 ];
 
 pub static FORMS: &[Row] = &[
@@ -2336,466 +2338,466 @@ pub static FORMS: &[Row] = &[
     Row(N::Cvt, [730, 733], [733, 735], 12, None), // cvt.rni.u8.bf16
     Row(N::Cvt, [735, 738], [733, 735], 12, None), // cvt.bf16.bf16
     Row(N::Cvt, [738, 741], [733, 735], 12, None), // cvt.f16.bf16
-    Row(N::Cvt, [741, 743], [743, 745], 12, None), // cvt.f64.bf16
-    Row(N::Cvt, [745, 748], [748, 750], 12, None), // cvt.rn.bf16.u8
-    Row(N::Cvt, [750, 753], [748, 750], 12, None), // cvt.bf16.f16
-    Row(N::Cvt, [753, 757], [757, 759], 12, None), // cvt.rn.bf16.f32
-    Row(N::Cvt, [759, 764], [764, 766], 3, None), // cvt.rn.f16.f32
-    Row(N::Cvt, [766, 771], [771, 774], 3, None), // cvt.rn.f16x2.f32
-    Row(N::Cvt, [774, 779], [779, 783], 40, None), // cvt.rs.f16x2.f32
-    Row(N::Cvt, [783, 787], [787, 789], 3, None), // cvt.rna.tf32.f32
-    Row(N::Cvt, [789, 794], [764, 766], 12, None), // cvt.rn.tf32.f32
-    Row(N::Cvt, [794, 799], [771, 774], 12, None), // cvt.rn.satfinite.e4m3x2.f32
-    Row(N::Cvt, [794, 799], [771, 774], 41, None), // cvt.rn.satfinite.e4m3x2.f32
-    Row(N::Cvt, [799, 804], [804, 806], 12, None), // cvt.rn.satfinite.e4m3x2.f16x2
-    Row(N::Cvt, [799, 804], [804, 806], 41, None), // cvt.rn.satfinite.e4m3x2.f16x2
-    Row(N::Cvt, [806, 810], [810, 812], 12, None), // cvt.rn.f16x2.e4m3x2
-    Row(N::Cvt, [806, 810], [810, 812], 41, None), // cvt.rn.f16x2.e4m3x2
-    Row(N::Cvt, [812, 817], [771, 774], 31, None), // cvt.rn.satfinite.e2m1x2.f32
-    Row(N::Cvt, [817, 821], [810, 812], 31, None), // cvt.rn.f16x2.e2m1x2
-    Row(N::Cvt, [821, 826], [804, 806], 42, None), // cvt.rn.satfinite.e4m3x2.bf16x2
-    Row(N::Cvt, [826, 831], [804, 806], 42, None), // cvt.rn.satfinite.e2m1x2.f16x2
-    Row(N::Cvt, [831, 836], [836, 839], 40, None), // cvt.rs.satfinite.e4m3x4.f32
-    Row(N::Cvt, [839, 843], [843, 846], 31, None), // cvt.rz.ue8m0x2.f32
-    Row(N::Cvt, [846, 850], [810, 812], 31, None), // cvt.rz.ue8m0x2.bf16x2
-    Row(N::Cvt, [850, 853], [277, 279], 31, None), // cvt.rn.bf16x2.ue8m0x2
-    Row(N::Cvt, [853, 859], [859, 863], 43, None), // cvt.rn.satfinite.s2f6x2.f32
-    Row(N::Cvt, [863, 869], [869, 872], 43, None), // cvt.rn.satfinite.s2f6x2.bf16x2
-    Row(N::Cvt, [872, 878], [869, 872], 43, None), // cvt.rn.bf16x2.s2f6x2
-    Row(N::Cvt, [878, 884], [869, 872], 44, None), // cvt.rn.bf16x2.e4m3x2
-    Row(N::CvtPack, [884, 887], [887, 890], 45, None), // cvt.pack.sat.u16.s32
-    Row(N::CvtPack, [890, 894], [894, 898], 45, None), // cvt.pack.sat.u8.s32.b32
-    Row(N::Cvta, [898, 900], [900, 902], 19, None), // cvta.const.u64
-    Row(N::CvtaTo, [898, 900], [5, 7], 19, None), // cvta.to.const.u64
-    Row(N::Discard, [902, 904], [28, 30], 14, None), // discard.L2
+    Row(N::Cvt, [741, 745], [745, 747], 12, None), // cvt.rn.f32.bf16
+    Row(N::Cvt, [747, 750], [750, 752], 12, None), // cvt.rn.bf16.u8
+    Row(N::Cvt, [752, 755], [750, 752], 12, None), // cvt.bf16.f16
+    Row(N::Cvt, [755, 759], [759, 761], 12, None), // cvt.rn.bf16.f32
+    Row(N::Cvt, [761, 766], [766, 768], 3, None), // cvt.rn.f16.f32
+    Row(N::Cvt, [768, 773], [773, 776], 3, None), // cvt.rn.f16x2.f32
+    Row(N::Cvt, [776, 781], [781, 785], 40, None), // cvt.rs.f16x2.f32
+    Row(N::Cvt, [785, 789], [789, 791], 3, None), // cvt.rna.tf32.f32
+    Row(N::Cvt, [791, 796], [766, 768], 12, None), // cvt.rn.tf32.f32
+    Row(N::Cvt, [796, 801], [773, 776], 12, None), // cvt.rn.satfinite.e4m3x2.f32
+    Row(N::Cvt, [796, 801], [773, 776], 41, None), // cvt.rn.satfinite.e4m3x2.f32
+    Row(N::Cvt, [801, 806], [806, 808], 12, None), // cvt.rn.satfinite.e4m3x2.f16x2
+    Row(N::Cvt, [801, 806], [806, 808], 41, None), // cvt.rn.satfinite.e4m3x2.f16x2
+    Row(N::Cvt, [808, 812], [812, 814], 12, None), // cvt.rn.f16x2.e4m3x2
+    Row(N::Cvt, [808, 812], [812, 814], 41, None), // cvt.rn.f16x2.e4m3x2
+    Row(N::Cvt, [814, 819], [773, 776], 31, None), // cvt.rn.satfinite.e2m1x2.f32
+    Row(N::Cvt, [819, 823], [812, 814], 31, None), // cvt.rn.f16x2.e2m1x2
+    Row(N::Cvt, [823, 828], [806, 808], 42, None), // cvt.rn.satfinite.e4m3x2.bf16x2
+    Row(N::Cvt, [828, 833], [806, 808], 42, None), // cvt.rn.satfinite.e2m1x2.f16x2
+    Row(N::Cvt, [833, 838], [838, 841], 40, None), // cvt.rs.satfinite.e4m3x4.f32
+    Row(N::Cvt, [841, 845], [845, 848], 31, None), // cvt.rz.ue8m0x2.f32
+    Row(N::Cvt, [848, 852], [812, 814], 31, None), // cvt.rz.ue8m0x2.bf16x2
+    Row(N::Cvt, [852, 855], [277, 279], 31, None), // cvt.rn.bf16x2.ue8m0x2
+    Row(N::Cvt, [855, 861], [861, 865], 43, None), // cvt.rn.satfinite.s2f6x2.f32
+    Row(N::Cvt, [865, 871], [871, 874], 43, None), // cvt.rn.satfinite.s2f6x2.bf16x2
+    Row(N::Cvt, [874, 880], [871, 874], 43, None), // cvt.rn.bf16x2.s2f6x2
+    Row(N::Cvt, [880, 886], [871, 874], 44, None), // cvt.rn.bf16x2.e4m3x2
+    Row(N::CvtPack, [886, 889], [889, 892], 45, None), // cvt.pack.sat.u16.s32
+    Row(N::CvtPack, [892, 896], [896, 900], 45, None), // cvt.pack.sat.u8.s32.b32
+    Row(N::Cvta, [900, 902], [902, 904], 19, None), // cvta.const.u64
+    Row(N::CvtaTo, [900, 902], [5, 7], 19, None), // cvta.to.const.u64
+    Row(N::Discard, [904, 906], [28, 30], 14, None), // discard.L2
     Row(N::Div, [16, 17], [17, 20], 0, None), // div.u16
-    Row(N::Div, [904, 907], [42, 45], 32, None), // div.approx.f32
-    Row(N::Div, [907, 910], [42, 45], 50, None), // div.rn.f32
-    Row(N::Div, [910, 912], [22, 25], 32, None), // div.rn.f64
-    Row(N::Div, [912, 913], [17, 20], 0, Some((0, 14))), // div.f32
-    Row(N::Dp2a, [913, 916], [916, 920], 51, None), // dp2a.lo.u32.u32
-    Row(N::Dp4a, [920, 922], [916, 920], 51, None), // dp4a.u32.u32
-    Row(N::Elect, [922, 923], [923, 925], 5, None), // elect.sync
+    Row(N::Div, [906, 909], [42, 45], 32, None), // div.approx.f32
+    Row(N::Div, [909, 912], [42, 45], 50, None), // div.rn.f32
+    Row(N::Div, [912, 914], [22, 25], 32, None), // div.rn.f64
+    Row(N::Div, [914, 915], [17, 20], 0, Some((0, 14))), // div.f32
+    Row(N::Dp2a, [915, 918], [918, 922], 51, None), // dp2a.lo.u32.u32
+    Row(N::Dp4a, [922, 924], [918, 922], 51, None), // dp4a.u32.u32
+    Row(N::Elect, [924, 925], [925, 927], 5, None), // elect.sync
     Row(N::Ex2, [299, 302], [20, 22], 32, None), // ex2.approx.f32
     Row(N::Ex2, [302, 303], [1, 3], 0, Some((0, 14))), // ex2.f32
-    Row(N::Ex2, [925, 927], [10, 12], 52, None), // ex2.approx.f16
-    Row(N::Ex2, [927, 930], [930, 932], 12, None), // ex2.approx.ftz.bf16
+    Row(N::Ex2, [927, 929], [10, 12], 52, None), // ex2.approx.f16
+    Row(N::Ex2, [929, 932], [932, 934], 12, None), // ex2.approx.ftz.bf16
     Row(N::Exit, [224, 224], [224, 224], 0, None), // exit
-    Row(N::Fence, [932, 934], [224, 224], 15, None), // fence.cta
-    Row(N::Fence, [934, 937], [224, 224], 35, None), // fence.acquire.sync_restrict::shared::cluster.cluster
-    Row(N::Fence, [937, 940], [224, 224], 35, None), // fence.release.sync_restrict::shared::cta.cluster
-    Row(N::Fence, [940, 943], [224, 224], 5, None), // fence.mbarrier_init.release.cluster
-    Row(N::FenceProxy, [943, 944], [224, 224], 53, None), // fence.proxy.alias
-    Row(N::FenceProxy, [944, 946], [224, 224], 5, None), // fence.proxy.async
-    Row(N::FenceProxy, [946, 950], [224, 224], 35, None), // fence.proxy.async::generic.acquire.sync_restrict::shared::cluster.cluster
-    Row(N::FenceProxy, [950, 954], [224, 224], 35, None), // fence.proxy.async::generic.release.sync_restrict::shared::cta.cluster
-    Row(N::FenceProxy, [954, 957], [224, 224], 23, None), // fence.proxy.tensormap::generic.release.cta
-    Row(N::FenceProxy, [957, 960], [960, 962], 23, None), // fence.proxy.tensormap::generic.acquire.cta
-    Row(N::Fma, [962, 966], [966, 970], 19, None), // fma.rn.f32
-    Row(N::Fma, [970, 973], [973, 977], 10, None), // fma.rn.f32x2
-    Row(N::Fma, [977, 979], [979, 983], 32, None), // fma.rn.f64
-    Row(N::Fma, [983, 987], [987, 991], 11, None), // fma.rn.f16
-    Row(N::Fma, [991, 994], [994, 998], 3, None), // fma.rn.bf16
-    Row(N::Fma, [998, 1002], [987, 991], 25, None), // fma.rn.oob.f16
-    Row(N::Fma, [1002, 1006], [1006, 1010], 10, None), // fma.rn.f32.f16
-    Row(N::Fns, [15, 16], [1010, 1014], 27, None), // fns.b32
-    Row(N::Getctarank, [1014, 1016], [1016, 1018], 12, None), // getctarank.u64
-    Row(N::Griddepcontrol, [1018, 1019], [224, 224], 12, None), // griddepcontrol.launch_dependents
-    Row(N::Isspacep, [1019, 1020], [1020, 1022], 19, None), // isspacep.const
-    Row(N::Isspacep, [1019, 1020], [1022, 1024], 19, None), // isspacep.const
-    Row(N::Istypep, [1024, 1025], [1025, 1027], 54, None), // istypep.texref
-    Row(N::Ld, [1027, 1034], [1034, 1037], 0, None), // ld.b8
-    Row(N::Ld, [1037, 1044], [1034, 1037], 0, None), // ld.v4.b8
-    Row(N::Ld, [1044, 1050], [1050, 1053], 49, None), // ld.b128
-    Row(N::Ld, [1053, 1061], [1061, 1064], 15, None), // ld.relaxed.cta.b8
-    Row(N::Ld, [1064, 1072], [1061, 1064], 15, None), // ld.relaxed.cta.v4.b8
-    Row(N::Ld, [1072, 1079], [1079, 1082], 49, None), // ld.relaxed.cta.b128
-    Row(N::Ld, [1082, 1089], [1089, 1092], 20, None), // ld.global.nc.b8
-    Row(N::Ld, [1092, 1099], [1089, 1092], 20, None), // ld.global.nc.v4.b8
-    Row(N::Ld, [1099, 1105], [1105, 1108], 49, None), // ld.global.nc.b128
-    Row(N::Ld, [1108, 1116], [1116, 1119], 56, None), // ld.v8.b32
-    Row(N::Ld, [1119, 1127], [1116, 1119], 56, None), // ld.v4.b64
-    Row(N::Ld, [1127, 1136], [1136, 1139], 56, None), // ld.relaxed.cta.v8.b32
-    Row(N::Ld, [1139, 1148], [1136, 1139], 56, None), // ld.relaxed.cta.v4.b64
-    Row(N::Ld, [1148, 1156], [1156, 1159], 56, None), // ld.global.nc.v8.b32
-    Row(N::Ld, [1159, 1167], [1156, 1159], 56, None), // ld.global.nc.v4.b64
-    Row(N::Ld, [1167, 1172], [1172, 1174], 0, None), // ld.const.b8
-    Row(N::Ld, [1174, 1179], [1172, 1174], 0, None), // ld.const.v4.b8
-    Row(N::Ld, [1179, 1183], [1183, 1185], 49, None), // ld.const.b128
-    Row(N::Ld, [1185, 1190], [1190, 1192], 15, None), // ld.relaxed.cta.shared.b8
-    Row(N::Ld, [1192, 1197], [1190, 1192], 15, None), // ld.relaxed.cta.shared.v4.b8
-    Row(N::Ld, [1197, 1201], [1201, 1203], 49, None), // ld.relaxed.cta.shared.b128
-    Row(N::Ld, [1203, 1208], [1172, 1174], 58, None), // ld.volatile.b8
-    Row(N::Ld, [1208, 1213], [1172, 1174], 58, None), // ld.volatile.v4.b8
-    Row(N::Ld, [1213, 1217], [1183, 1185], 49, None), // ld.volatile.b128
-    Row(N::Ld, [1217, 1221], [1221, 1223], 58, None), // ld.volatile.shared.b8
-    Row(N::Ld, [1223, 1227], [1221, 1223], 58, None), // ld.volatile.shared.v4.b8
-    Row(N::Ld, [1227, 1230], [1230, 1232], 49, None), // ld.volatile.shared.b128
-    Row(N::Ld, [1232, 1237], [1237, 1239], 56, None), // ld.volatile.v8.b32
-    Row(N::Ld, [1239, 1244], [1237, 1239], 56, None), // ld.volatile.v4.b64
-    Row(N::Ld, [1244, 1249], [1249, 1251], 61, None), // ld.mmio.relaxed.sys.b8
-    Row(N::Ldmatrix, [1251, 1258], [1258, 1260], 46, None), // ldmatrix.sync.aligned.m8n8.x1.b16
-    Row(N::Ldmatrix, [1260, 1267], [1267, 1269], 31, None), // ldmatrix.sync.aligned.m16n16.x1.trans.b8
-    Row(N::Ldmatrix, [1269, 1277], [1267, 1269], 31, None), // ldmatrix.sync.aligned.m16n16.x1.trans.b8x16.b6x16_p32
-    Row(N::Ldmatrix, [1277, 1284], [1284, 1286], 31, None), // ldmatrix.sync.aligned.m8n16.x1.b8x16.b6x16_p32
-    Row(N::Ldu, [1286, 1289], [1289, 1291], 62, None), // ldu.b8
-    Row(N::Ldu, [1291, 1294], [1289, 1291], 62, None), // ldu.v4.b8
-    Row(N::Ldu, [1294, 1296], [1296, 1298], 49, None), // ldu.b128
+    Row(N::Fence, [934, 936], [224, 224], 15, None), // fence.cta
+    Row(N::Fence, [936, 939], [224, 224], 35, None), // fence.acquire.sync_restrict::shared::cluster.cluster
+    Row(N::Fence, [939, 942], [224, 224], 35, None), // fence.release.sync_restrict::shared::cta.cluster
+    Row(N::Fence, [942, 945], [224, 224], 5, None), // fence.mbarrier_init.release.cluster
+    Row(N::FenceProxy, [945, 946], [224, 224], 53, None), // fence.proxy.alias
+    Row(N::FenceProxy, [946, 948], [224, 224], 5, None), // fence.proxy.async
+    Row(N::FenceProxy, [948, 952], [224, 224], 35, None), // fence.proxy.async::generic.acquire.sync_restrict::shared::cluster.cluster
+    Row(N::FenceProxy, [952, 956], [224, 224], 35, None), // fence.proxy.async::generic.release.sync_restrict::shared::cta.cluster
+    Row(N::FenceProxy, [956, 959], [224, 224], 23, None), // fence.proxy.tensormap::generic.release.cta
+    Row(N::FenceProxy, [959, 962], [962, 964], 23, None), // fence.proxy.tensormap::generic.acquire.cta
+    Row(N::Fma, [964, 968], [968, 972], 19, None), // fma.rn.f32
+    Row(N::Fma, [972, 975], [975, 979], 10, None), // fma.rn.f32x2
+    Row(N::Fma, [979, 981], [981, 985], 32, None), // fma.rn.f64
+    Row(N::Fma, [985, 989], [989, 993], 11, None), // fma.rn.f16
+    Row(N::Fma, [993, 996], [996, 1000], 3, None), // fma.rn.bf16
+    Row(N::Fma, [1000, 1004], [989, 993], 25, None), // fma.rn.oob.f16
+    Row(N::Fma, [1004, 1008], [1008, 1012], 10, None), // fma.rn.f32.f16
+    Row(N::Fns, [15, 16], [1012, 1016], 27, None), // fns.b32
+    Row(N::Getctarank, [1016, 1018], [1018, 1020], 12, None), // getctarank.u64
+    Row(N::Griddepcontrol, [1020, 1021], [224, 224], 12, None), // griddepcontrol.launch_dependents
+    Row(N::Isspacep, [1021, 1022], [1022, 1024], 19, None), // isspacep.const
+    Row(N::Isspacep, [1021, 1022], [1024, 1026], 19, None), // isspacep.const
+    Row(N::Istypep, [1026, 1027], [1027, 1029], 54, None), // istypep.texref
+    Row(N::Ld, [1029, 1036], [1036, 1039], 0, None), // ld.b8
+    Row(N::Ld, [1039, 1046], [1036, 1039], 0, None), // ld.v4.b8
+    Row(N::Ld, [1046, 1052], [1052, 1055], 49, None), // ld.b128
+    Row(N::Ld, [1055, 1063], [1063, 1066], 15, None), // ld.relaxed.cta.b8
+    Row(N::Ld, [1066, 1074], [1063, 1066], 15, None), // ld.relaxed.cta.v4.b8
+    Row(N::Ld, [1074, 1081], [1081, 1084], 49, None), // ld.relaxed.cta.b128
+    Row(N::Ld, [1084, 1091], [1091, 1094], 20, None), // ld.global.nc.b8
+    Row(N::Ld, [1094, 1101], [1091, 1094], 20, None), // ld.global.nc.v4.b8
+    Row(N::Ld, [1101, 1107], [1107, 1110], 49, None), // ld.global.nc.b128
+    Row(N::Ld, [1110, 1118], [1118, 1121], 56, None), // ld.v8.b32
+    Row(N::Ld, [1121, 1129], [1118, 1121], 56, None), // ld.v4.b64
+    Row(N::Ld, [1129, 1138], [1138, 1141], 56, None), // ld.relaxed.cta.v8.b32
+    Row(N::Ld, [1141, 1150], [1138, 1141], 56, None), // ld.relaxed.cta.v4.b64
+    Row(N::Ld, [1150, 1158], [1158, 1161], 56, None), // ld.global.nc.v8.b32
+    Row(N::Ld, [1161, 1169], [1158, 1161], 56, None), // ld.global.nc.v4.b64
+    Row(N::Ld, [1169, 1174], [1174, 1176], 0, None), // ld.const.b8
+    Row(N::Ld, [1176, 1181], [1174, 1176], 0, None), // ld.const.v4.b8
+    Row(N::Ld, [1181, 1185], [1185, 1187], 49, None), // ld.const.b128
+    Row(N::Ld, [1187, 1192], [1192, 1194], 15, None), // ld.relaxed.cta.shared.b8
+    Row(N::Ld, [1194, 1199], [1192, 1194], 15, None), // ld.relaxed.cta.shared.v4.b8
+    Row(N::Ld, [1199, 1203], [1203, 1205], 49, None), // ld.relaxed.cta.shared.b128
+    Row(N::Ld, [1205, 1210], [1174, 1176], 58, None), // ld.volatile.b8
+    Row(N::Ld, [1210, 1215], [1174, 1176], 58, None), // ld.volatile.v4.b8
+    Row(N::Ld, [1215, 1219], [1185, 1187], 49, None), // ld.volatile.b128
+    Row(N::Ld, [1219, 1223], [1223, 1225], 58, None), // ld.volatile.shared.b8
+    Row(N::Ld, [1225, 1229], [1223, 1225], 58, None), // ld.volatile.shared.v4.b8
+    Row(N::Ld, [1229, 1232], [1232, 1234], 49, None), // ld.volatile.shared.b128
+    Row(N::Ld, [1234, 1239], [1239, 1241], 56, None), // ld.volatile.v8.b32
+    Row(N::Ld, [1241, 1246], [1239, 1241], 56, None), // ld.volatile.v4.b64
+    Row(N::Ld, [1246, 1251], [1251, 1253], 61, None), // ld.mmio.relaxed.sys.b8
+    Row(N::Ldmatrix, [1253, 1260], [1260, 1262], 46, None), // ldmatrix.sync.aligned.m8n8.x1.b16
+    Row(N::Ldmatrix, [1262, 1269], [1269, 1271], 31, None), // ldmatrix.sync.aligned.m16n16.x1.trans.b8
+    Row(N::Ldmatrix, [1271, 1279], [1269, 1271], 31, None), // ldmatrix.sync.aligned.m16n16.x1.trans.b8x16.b6x16_p32
+    Row(N::Ldmatrix, [1279, 1286], [1286, 1288], 31, None), // ldmatrix.sync.aligned.m8n16.x1.b8x16.b6x16_p32
+    Row(N::Ldu, [1288, 1291], [1291, 1293], 62, None), // ldu.b8
+    Row(N::Ldu, [1293, 1296], [1291, 1293], 62, None), // ldu.v4.b8
+    Row(N::Ldu, [1296, 1298], [1298, 1300], 49, None), // ldu.b128
     Row(N::Lg2, [299, 302], [20, 22], 32, None), // lg2.approx.f32
     Row(N::Lg2, [302, 303], [1, 3], 0, Some((0, 14))), // lg2.f32
-    Row(N::Lop3, [15, 16], [1298, 1303], 63, None), // lop3.b32
-    Row(N::Lop3, [1303, 1305], [1305, 1311], 61, None), // lop3.and.b32
-    Row(N::Mad, [1311, 1313], [979, 983], 0, None), // mad.hi.u16
-    Row(N::Mad, [1313, 1315], [1315, 1319], 0, None), // mad.wide.u16
-    Row(N::Mad, [1319, 1322], [973, 977], 0, None), // mad.hi.sat.s32
-    Row(N::Mad, [1322, 1325], [973, 977], 64, None), // mad.hi.cc.u32
-    Row(N::Mad, [962, 966], [966, 970], 19, None), // mad.rn.f32
-    Row(N::Mad, [977, 979], [979, 983], 0, None), // mad.rn.f64
-    Row(N::Mad, [1325, 1328], [973, 977], 0, Some((20, 32))), // mad.f32
-    Row(N::Mad, [7, 8], [1328, 1332], 0, Some((0, 14))), // mad.f64
-    Row(N::Mad24, [1319, 1322], [973, 977], 0, None), // mad24.hi.sat.s32
-    Row(N::Mad24, [1332, 1334], [979, 983], 0, None), // mad24.hi.u32
-    Row(N::Madc, [1334, 1337], [973, 977], 64, None), // madc.hi.u32
-    Row(N::Mapa, [1014, 1016], [1337, 1340], 12, None), // mapa.u64
-    Row(N::Match, [1340, 1343], [1343, 1346], 15, None), // match.any.sync.b32
-    Row(N::Match, [1346, 1349], [1349, 1352], 15, None), // match.all.sync.b32
+    Row(N::Lop3, [15, 16], [1300, 1305], 63, None), // lop3.b32
+    Row(N::Lop3, [1305, 1307], [1307, 1313], 61, None), // lop3.and.b32
+    Row(N::Mad, [1313, 1315], [981, 985], 0, None), // mad.hi.u16
+    Row(N::Mad, [1315, 1317], [1317, 1321], 0, None), // mad.wide.u16
+    Row(N::Mad, [1321, 1324], [975, 979], 0, None), // mad.hi.sat.s32
+    Row(N::Mad, [1324, 1327], [975, 979], 64, None), // mad.hi.cc.u32
+    Row(N::Mad, [964, 968], [968, 972], 19, None), // mad.rn.f32
+    Row(N::Mad, [979, 981], [981, 985], 0, None), // mad.rn.f64
+    Row(N::Mad, [1327, 1330], [975, 979], 0, Some((20, 32))), // mad.f32
+    Row(N::Mad, [7, 8], [1330, 1334], 0, Some((0, 14))), // mad.f64
+    Row(N::Mad24, [1321, 1324], [975, 979], 0, None), // mad24.hi.sat.s32
+    Row(N::Mad24, [1334, 1336], [981, 985], 0, None), // mad24.hi.u32
+    Row(N::Madc, [1336, 1339], [975, 979], 64, None), // madc.hi.u32
+    Row(N::Mapa, [1016, 1018], [1339, 1342], 12, None), // mapa.u64
+    Row(N::Match, [1342, 1345], [1345, 1348], 15, None), // match.any.sync.b32
+    Row(N::Match, [1348, 1351], [1351, 1354], 15, None), // match.all.sync.b32
     Row(N::Max, [16, 17], [17, 20], 0, None), // max.u16
-    Row(N::Max, [1352, 1353], [17, 20], 5, None), // max.u16x2
-    Row(N::Max, [1353, 1355], [22, 25], 5, None), // max.s16x2
-    Row(N::Max, [1355, 1357], [22, 25], 5, None), // max.relu.s32
-    Row(N::Max, [1357, 1358], [17, 20], 6, None), // max.u8x4
-    Row(N::Max, [1358, 1360], [22, 25], 6, None), // max.s8x4
-    Row(N::Max, [1360, 1363], [42, 45], 0, None), // max.f32
-    Row(N::Max, [1363, 1368], [1368, 1371], 65, None), // max.xorsign.abs.f32
-    Row(N::Max, [1371, 1375], [966, 970], 56, None), // max.f32
+    Row(N::Max, [1354, 1355], [17, 20], 5, None), // max.u16x2
+    Row(N::Max, [1355, 1357], [22, 25], 5, None), // max.s16x2
+    Row(N::Max, [1357, 1359], [22, 25], 5, None), // max.relu.s32
+    Row(N::Max, [1359, 1360], [17, 20], 6, None), // max.u8x4
+    Row(N::Max, [1360, 1362], [22, 25], 6, None), // max.s8x4
+    Row(N::Max, [1362, 1365], [42, 45], 0, None), // max.f32
+    Row(N::Max, [1365, 1370], [1370, 1373], 65, None), // max.xorsign.abs.f32
+    Row(N::Max, [1373, 1377], [968, 972], 56, None), // max.f32
     Row(N::Max, [7, 8], [17, 20], 0, None), // max.f64
-    Row(N::Max, [1375, 1378], [1378, 1381], 3, None), // max.f16
-    Row(N::Max, [1381, 1383], [56, 59], 3, None), // max.bf16
-    Row(N::Max, [1383, 1388], [1388, 1391], 65, None), // max.xorsign.abs.f16
-    Row(N::Max, [1391, 1395], [51, 54], 65, None), // max.xorsign.abs.bf16
-    Row(N::MbarrierArrive, [1395, 1397], [1397, 1399], 3, None), // mbarrier.arrive.b64
-    Row(N::MbarrierArrive, [1395, 1397], [1399, 1402], 12, None), // mbarrier.arrive.b64
-    Row(N::MbarrierArrive, [1402, 1406], [1406, 1408], 66, None), // mbarrier.arrive.release.cta.b64
-    Row(N::MbarrierArrive, [1402, 1406], [1408, 1411], 5, None), // mbarrier.arrive.release.cta.b64
-    Row(N::MbarrierArrive, [1411, 1413], [1413, 1416], 5, None), // mbarrier.arrive.shared::cluster.b64
-    Row(N::MbarrierArrive, [1416, 1420], [1420, 1423], 5, None), // mbarrier.arrive.release.cta.shared::cluster.b64
-    Row(N::MbarrierArrive, [1423, 1426], [1426, 1429], 5, None), // mbarrier.arrive.expect_tx.b64
-    Row(N::MbarrierArrive, [1429, 1432], [1432, 1435], 5, None), // mbarrier.arrive.expect_tx.shared::cluster.b64
-    Row(N::MbarrierArrive, [1435, 1440], [1440, 1443], 5, None), // mbarrier.arrive.expect_tx.release.cta.b64
-    Row(N::MbarrierArrive, [1443, 1448], [1448, 1451], 5, None), // mbarrier.arrive.expect_tx.release.cta.shared::cluster.b64
-    Row(N::MbarrierArrive, [1451, 1454], [1426, 1429], 3, None), // mbarrier.arrive.noComplete.b64
-    Row(N::MbarrierArrive, [1454, 1459], [1440, 1443], 66, None), // mbarrier.arrive.noComplete.release.cta.b64
-    Row(N::MbarrierArriveDrop, [1395, 1397], [1397, 1399], 3, None), // mbarrier.arrive_drop.b64
-    Row(N::MbarrierArriveDrop, [1395, 1397], [1399, 1402], 12, None), // mbarrier.arrive_drop.b64
-    Row(N::MbarrierArriveDrop, [1402, 1406], [1406, 1408], 66, None), // mbarrier.arrive_drop.release.cta.b64
-    Row(N::MbarrierArriveDrop, [1402, 1406], [1408, 1411], 5, None), // mbarrier.arrive_drop.release.cta.b64
-    Row(N::MbarrierArriveDrop, [1411, 1413], [1413, 1416], 5, None), // mbarrier.arrive_drop.shared::cluster.b64
-    Row(N::MbarrierArriveDrop, [1416, 1420], [1420, 1423], 5, None), // mbarrier.arrive_drop.release.cta.shared::cluster.b64
-    Row(N::MbarrierArriveDrop, [1423, 1426], [1426, 1429], 5, None), // mbarrier.arrive_drop.expect_tx.b64
-    Row(N::MbarrierArriveDrop, [1429, 1432], [1432, 1435], 5, None), // mbarrier.arrive_drop.expect_tx.shared::cluster.b64
-    Row(N::MbarrierArriveDrop, [1435, 1440], [1440, 1443], 5, None), // mbarrier.arrive_drop.expect_tx.release.cta.b64
-    Row(N::MbarrierArriveDrop, [1443, 1448], [1448, 1451], 5, None), // mbarrier.arrive_drop.expect_tx.release.cta.shared::cluster.b64
-    Row(N::MbarrierArriveDrop, [1451, 1454], [1426, 1429], 3, None), // mbarrier.arrive_drop.noComplete.b64
-    Row(N::MbarrierArriveDrop, [1454, 1459], [1440, 1443], 66, None), // mbarrier.arrive_drop.noComplete.release.cta.b64
-    Row(N::MbarrierCompleteTx, [1459, 1461], [1461, 1463], 5, None), // mbarrier.complete_tx.b64
-    Row(N::MbarrierCompleteTx, [1463, 1467], [1467, 1469], 5, None), // mbarrier.complete_tx.relaxed.cta.b64
-    Row(N::MbarrierExpectTx, [1459, 1461], [1461, 1463], 5, None), // mbarrier.expect_tx.b64
-    Row(N::MbarrierExpectTx, [1463, 1467], [1467, 1469], 5, None), // mbarrier.expect_tx.relaxed.cta.b64
-    Row(N::MbarrierInit, [1395, 1397], [1461, 1463], 3, None), // mbarrier.init.b64
-    Row(N::MbarrierInval, [1395, 1397], [1469, 1470], 3, None), // mbarrier.inval.b64
-    Row(N::MbarrierPendingCount, [1470, 1471], [1471, 1473], 3, None), // mbarrier.pending_count.b64
-    Row(N::MbarrierTestWait, [1395, 1397], [1473, 1476], 3, None), // mbarrier.test_wait.b64
-    Row(N::MbarrierTestWait, [1476, 1480], [1480, 1483], 66, None), // mbarrier.test_wait.acquire.cta.b64
-    Row(N::MbarrierTestWait, [1483, 1486], [1486, 1489], 38, None), // mbarrier.test_wait.parity.b64
-    Row(N::MbarrierTestWait, [1489, 1494], [1494, 1497], 66, None), // mbarrier.test_wait.parity.acquire.cta.b64
-    Row(N::MbarrierTryWait, [1395, 1397], [1497, 1501], 12, None), // mbarrier.try_wait.b64
-    Row(N::MbarrierTryWait, [1476, 1480], [1501, 1505], 5, None), // mbarrier.try_wait.acquire.cta.b64
-    Row(N::MbarrierTryWait, [1483, 1486], [1505, 1509], 12, None), // mbarrier.try_wait.parity.b64
-    Row(N::MbarrierTryWait, [1489, 1494], [1509, 1513], 5, None), // mbarrier.try_wait.parity.acquire.cta.b64
-    Row(N::Membar, [1513, 1514], [224, 224], 32, None), // membar.cta
-    Row(N::MembarProxy, [943, 944], [224, 224], 67, None), // membar.proxy.alias
+    Row(N::Max, [1377, 1380], [1380, 1383], 3, None), // max.f16
+    Row(N::Max, [1383, 1385], [56, 59], 3, None), // max.bf16
+    Row(N::Max, [1385, 1390], [1390, 1393], 65, None), // max.xorsign.abs.f16
+    Row(N::Max, [1393, 1397], [51, 54], 65, None), // max.xorsign.abs.bf16
+    Row(N::MbarrierArrive, [1397, 1399], [1399, 1401], 3, None), // mbarrier.arrive.b64
+    Row(N::MbarrierArrive, [1397, 1399], [1401, 1404], 12, None), // mbarrier.arrive.b64
+    Row(N::MbarrierArrive, [1404, 1408], [1408, 1410], 66, None), // mbarrier.arrive.release.cta.b64
+    Row(N::MbarrierArrive, [1404, 1408], [1410, 1413], 5, None), // mbarrier.arrive.release.cta.b64
+    Row(N::MbarrierArrive, [1413, 1415], [1415, 1418], 5, None), // mbarrier.arrive.shared::cluster.b64
+    Row(N::MbarrierArrive, [1418, 1422], [1422, 1425], 5, None), // mbarrier.arrive.release.cta.shared::cluster.b64
+    Row(N::MbarrierArrive, [1425, 1428], [1428, 1431], 5, None), // mbarrier.arrive.expect_tx.b64
+    Row(N::MbarrierArrive, [1431, 1434], [1434, 1437], 5, None), // mbarrier.arrive.expect_tx.shared::cluster.b64
+    Row(N::MbarrierArrive, [1437, 1442], [1442, 1445], 5, None), // mbarrier.arrive.expect_tx.release.cta.b64
+    Row(N::MbarrierArrive, [1445, 1450], [1450, 1453], 5, None), // mbarrier.arrive.expect_tx.release.cta.shared::cluster.b64
+    Row(N::MbarrierArrive, [1453, 1456], [1428, 1431], 3, None), // mbarrier.arrive.noComplete.b64
+    Row(N::MbarrierArrive, [1456, 1461], [1442, 1445], 66, None), // mbarrier.arrive.noComplete.release.cta.b64
+    Row(N::MbarrierArriveDrop, [1397, 1399], [1399, 1401], 3, None), // mbarrier.arrive_drop.b64
+    Row(N::MbarrierArriveDrop, [1397, 1399], [1401, 1404], 12, None), // mbarrier.arrive_drop.b64
+    Row(N::MbarrierArriveDrop, [1404, 1408], [1408, 1410], 66, None), // mbarrier.arrive_drop.release.cta.b64
+    Row(N::MbarrierArriveDrop, [1404, 1408], [1410, 1413], 5, None), // mbarrier.arrive_drop.release.cta.b64
+    Row(N::MbarrierArriveDrop, [1413, 1415], [1415, 1418], 5, None), // mbarrier.arrive_drop.shared::cluster.b64
+    Row(N::MbarrierArriveDrop, [1418, 1422], [1422, 1425], 5, None), // mbarrier.arrive_drop.release.cta.shared::cluster.b64
+    Row(N::MbarrierArriveDrop, [1425, 1428], [1428, 1431], 5, None), // mbarrier.arrive_drop.expect_tx.b64
+    Row(N::MbarrierArriveDrop, [1431, 1434], [1434, 1437], 5, None), // mbarrier.arrive_drop.expect_tx.shared::cluster.b64
+    Row(N::MbarrierArriveDrop, [1437, 1442], [1442, 1445], 5, None), // mbarrier.arrive_drop.expect_tx.release.cta.b64
+    Row(N::MbarrierArriveDrop, [1445, 1450], [1450, 1453], 5, None), // mbarrier.arrive_drop.expect_tx.release.cta.shared::cluster.b64
+    Row(N::MbarrierArriveDrop, [1453, 1456], [1428, 1431], 3, None), // mbarrier.arrive_drop.noComplete.b64
+    Row(N::MbarrierArriveDrop, [1456, 1461], [1442, 1445], 66, None), // mbarrier.arrive_drop.noComplete.release.cta.b64
+    Row(N::MbarrierCompleteTx, [1461, 1463], [1463, 1465], 5, None), // mbarrier.complete_tx.b64
+    Row(N::MbarrierCompleteTx, [1465, 1469], [1469, 1471], 5, None), // mbarrier.complete_tx.relaxed.cta.b64
+    Row(N::MbarrierExpectTx, [1461, 1463], [1463, 1465], 5, None), // mbarrier.expect_tx.b64
+    Row(N::MbarrierExpectTx, [1465, 1469], [1469, 1471], 5, None), // mbarrier.expect_tx.relaxed.cta.b64
+    Row(N::MbarrierInit, [1397, 1399], [1463, 1465], 3, None), // mbarrier.init.b64
+    Row(N::MbarrierInval, [1397, 1399], [1471, 1472], 3, None), // mbarrier.inval.b64
+    Row(N::MbarrierPendingCount, [1472, 1473], [1473, 1475], 3, None), // mbarrier.pending_count.b64
+    Row(N::MbarrierTestWait, [1397, 1399], [1475, 1478], 3, None), // mbarrier.test_wait.b64
+    Row(N::MbarrierTestWait, [1478, 1482], [1482, 1485], 66, None), // mbarrier.test_wait.acquire.cta.b64
+    Row(N::MbarrierTestWait, [1485, 1488], [1488, 1491], 38, None), // mbarrier.test_wait.parity.b64
+    Row(N::MbarrierTestWait, [1491, 1496], [1496, 1499], 66, None), // mbarrier.test_wait.parity.acquire.cta.b64
+    Row(N::MbarrierTryWait, [1397, 1399], [1499, 1503], 12, None), // mbarrier.try_wait.b64
+    Row(N::MbarrierTryWait, [1478, 1482], [1503, 1507], 5, None), // mbarrier.try_wait.acquire.cta.b64
+    Row(N::MbarrierTryWait, [1485, 1488], [1507, 1511], 12, None), // mbarrier.try_wait.parity.b64
+    Row(N::MbarrierTryWait, [1491, 1496], [1511, 1515], 5, None), // mbarrier.try_wait.parity.acquire.cta.b64
+    Row(N::Membar, [1515, 1516], [224, 224], 32, None), // membar.cta
+    Row(N::MembarProxy, [945, 946], [224, 224], 67, None), // membar.proxy.alias
     Row(N::Min, [16, 17], [17, 20], 0, None), // min.u16
-    Row(N::Min, [1352, 1353], [17, 20], 5, None), // min.u16x2
-    Row(N::Min, [1353, 1355], [22, 25], 5, None), // min.s16x2
-    Row(N::Min, [1355, 1357], [22, 25], 5, None), // min.relu.s32
-    Row(N::Min, [1357, 1358], [17, 20], 6, None), // min.u8x4
-    Row(N::Min, [1358, 1360], [22, 25], 6, None), // min.s8x4
-    Row(N::Min, [1360, 1363], [42, 45], 0, None), // min.f32
-    Row(N::Min, [1363, 1368], [1368, 1371], 65, None), // min.xorsign.abs.f32
-    Row(N::Min, [1371, 1375], [966, 970], 56, None), // min.f32
+    Row(N::Min, [1354, 1355], [17, 20], 5, None), // min.u16x2
+    Row(N::Min, [1355, 1357], [22, 25], 5, None), // min.s16x2
+    Row(N::Min, [1357, 1359], [22, 25], 5, None), // min.relu.s32
+    Row(N::Min, [1359, 1360], [17, 20], 6, None), // min.u8x4
+    Row(N::Min, [1360, 1362], [22, 25], 6, None), // min.s8x4
+    Row(N::Min, [1362, 1365], [42, 45], 0, None), // min.f32
+    Row(N::Min, [1365, 1370], [1370, 1373], 65, None), // min.xorsign.abs.f32
+    Row(N::Min, [1373, 1377], [968, 972], 56, None), // min.f32
     Row(N::Min, [7, 8], [17, 20], 0, None), // min.f64
-    Row(N::Min, [1375, 1378], [1378, 1381], 3, None), // min.f16
-    Row(N::Min, [1381, 1383], [56, 59], 3, None), // min.bf16
-    Row(N::Min, [1383, 1388], [1388, 1391], 65, None), // min.xorsign.abs.f16
-    Row(N::Min, [1391, 1395], [51, 54], 65, None), // min.xorsign.abs.bf16
-    Row(N::Mma, [1514, 1523], [1523, 1527], 68, None), // mma.sync.aligned.m8n8k4.row.row.f16.f16.f16.f16
-    Row(N::Mma, [1527, 1536], [1536, 1540], 68, None), // mma.sync.aligned.m8n8k4.row.row.f32.f16.f16.f16
-    Row(N::Mma, [1540, 1549], [1549, 1553], 68, None), // mma.sync.aligned.m8n8k4.row.row.f32.f16.f16.f32
-    Row(N::Mma, [1553, 1562], [1562, 1566], 46, None), // mma.sync.aligned.m16n8k8.row.col.f16.f16.f16.f16
-    Row(N::Mma, [1566, 1575], [1575, 1579], 3, None), // mma.sync.aligned.m16n8k16.row.col.f16.f16.f16.f16
-    Row(N::Mma, [1579, 1588], [1588, 1592], 69, None), // mma.sync.aligned.m16n8k16.row.col.f16.e4m3.e4m3.f16
-    Row(N::Mma, [1592, 1601], [1601, 1605], 69, None), // mma.sync.aligned.m16n8k32.row.col.f16.e4m3.e4m3.f16
-    Row(N::Mma, [1605, 1615], [1601, 1605], 70, None), // mma.sync.aligned.m16n8k32.row.col.kind::f8f6f4.f16.e4m3.e4m3.f16
-    Row(N::Mma, [1615, 1624], [1624, 1628], 46, None), // mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32
-    Row(N::Mma, [1628, 1637], [1637, 1641], 3, None), // mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32
-    Row(N::Mma, [1641, 1650], [1650, 1654], 69, None), // mma.sync.aligned.m16n8k16.row.col.f32.e4m3.e4m3.f32
-    Row(N::Mma, [1654, 1663], [1663, 1667], 71, None), // mma.sync.aligned.m16n8k32.row.col.f32.e4m3.e4m3.f32
-    Row(N::Mma, [1667, 1677], [1663, 1667], 70, None), // mma.sync.aligned.m16n8k32.row.col.kind::f8f6f4.f32.e4m3.e4m3.f32
-    Row(N::Mma, [1677, 1686], [1650, 1654], 3, None), // mma.sync.aligned.m16n8k4.row.col.f32.tf32.tf32.f32
-    Row(N::Mma, [1686, 1695], [1663, 1667], 3, None), // mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32
-    Row(N::Mma, [1695, 1704], [1650, 1654], 3, None), // mma.sync.aligned.m16n8k8.row.col.f32.bf16.bf16.f32
-    Row(N::Mma, [1704, 1713], [1663, 1667], 3, None), // mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32
-    Row(N::Mma, [1713, 1726], [1726, 1734], 70, None), // mma.sync.aligned.m16n8k64.row.col.kind::mxf4.block_scale.f32.e2m1.e2m1.f32.ue8m0
-    Row(N::Mma, [1734, 1747], [1726, 1734], 70, None), // mma.sync.aligned.m16n8k64.row.col.kind::mxf4nvf4.block_scale.scale_vec::2X.f32.e2m1.e2m1.f32.ue8m0
-    Row(N::Mma, [1747, 1760], [1726, 1734], 70, None), // mma.sync.aligned.m16n8k64.row.col.kind::mxf4nvf4.block_scale.scale_vec::4X.f32.e2m1.e2m1.f32.ue4m3
-    Row(N::Mma, [1760, 1773], [1726, 1734], 70, None), // mma.sync.aligned.m16n8k32.row.col.kind::mxf8f6f4.block_scale.f32.e4m3.e4m3.f32.ue8m0
-    Row(N::Mma, [1773, 1783], [1783, 1787], 3, None), // mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64
-    Row(N::Mma, [1787, 1797], [1797, 1801], 12, None), // mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64
-    Row(N::Mma, [1801, 1811], [1811, 1815], 12, None), // mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64
-    Row(N::Mma, [1815, 1825], [1825, 1829], 12, None), // mma.sync.aligned.m16n8k16.row.col.f64.f64.f64.f64
-    Row(N::Mma, [1829, 1839], [1839, 1843], 46, None), // mma.sync.aligned.m8n8k16.row.col.s32.s8.s8.s32
-    Row(N::Mma, [1843, 1853], [1853, 1857], 3, None), // mma.sync.aligned.m16n8k16.row.col.s32.s8.s8.s32
-    Row(N::Mma, [1857, 1867], [1867, 1871], 3, None), // mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32
-    Row(N::Mma, [1871, 1881], [1839, 1843], 46, None), // mma.sync.aligned.m8n8k32.row.col.s32.s4.s4.s32
-    Row(N::Mma, [1881, 1891], [1853, 1857], 3, None), // mma.sync.aligned.m16n8k32.row.col.s32.s4.s4.s32
-    Row(N::Mma, [1891, 1901], [1867, 1871], 3, None), // mma.sync.aligned.m16n8k64.row.col.s32.s4.s4.s32
-    Row(N::Mma, [1901, 1912], [1839, 1843], 52, None), // mma.sync.aligned.m8n8k128.row.col.s32.b1.b1.s32.xor.popc
-    Row(N::Mma, [1912, 1923], [1853, 1857], 3, None), // mma.sync.aligned.m16n8k128.row.col.s32.b1.b1.s32.xor.popc
-    Row(N::Mma, [1923, 1934], [1867, 1871], 3, None), // mma.sync.aligned.m16n8k256.row.col.s32.b1.b1.s32.xor.popc
-    Row(N::Mma, [1934, 1944], [1944, 1950], 38, None), // mma.sp.sync.aligned.m16n8k16.row.col.f16.f16.f16.f16
-    Row(N::Mma, [1950, 1960], [1960, 1966], 38, None), // mma.sp.sync.aligned.m16n8k32.row.col.f16.f16.f16.f16
-    Row(N::Mma, [1966, 1977], [1977, 1983], 70, None), // mma.sp::ordered_metadata.sync.aligned.m16n8k64.row.col.kind::f8f6f4.f16.e4m3.e4m3.f16
-    Row(N::Mma, [1983, 1993], [1993, 1999], 38, None), // mma.sp.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32
-    Row(N::Mma, [1999, 2009], [2009, 2015], 38, None), // mma.sp.sync.aligned.m16n8k32.row.col.f32.f16.f16.f32
-    Row(N::Mma, [2015, 2026], [2026, 2032], 70, None), // mma.sp::ordered_metadata.sync.aligned.m16n8k64.row.col.kind::f8f6f4.f32.e4m3.e4m3.f32
-    Row(N::Mma, [2032, 2042], [2042, 2048], 38, None), // mma.sp.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32
-    Row(N::Mma, [2048, 2058], [2026, 2032], 38, None), // mma.sp.sync.aligned.m16n8k32.row.col.f32.bf16.bf16.f32
-    Row(N::Mma, [2058, 2068], [2042, 2048], 38, None), // mma.sp.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32
-    Row(N::Mma, [2068, 2078], [2026, 2032], 38, None), // mma.sp.sync.aligned.m16n8k16.row.col.f32.tf32.tf32.f32
-    Row(N::Mma, [2078, 2088], [2026, 2032], 71, None), // mma.sp.sync.aligned.m16n8k64.row.col.f32.e4m3.e4m3.f32
-    Row(N::Mma, [2088, 2098], [1977, 1983], 70, None), // mma.sp::ordered_metadata.sync.aligned.m16n8k64.row.col.f16.e4m3.e4m3.f16
-    Row(N::Mma, [2098, 2109], [2109, 2115], 38, None), // mma.sp.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32
-    Row(N::Mma, [2115, 2126], [2126, 2132], 38, None), // mma.sp.sync.aligned.m16n8k64.row.col.s32.s8.s8.s32
-    Row(N::Mma, [2132, 2143], [2109, 2115], 38, None), // mma.sp.sync.aligned.m16n8k64.row.col.s32.s4.s4.s32
-    Row(N::Mma, [2143, 2154], [2126, 2132], 38, None), // mma.sp.sync.aligned.m16n8k128.row.col.s32.s4.s4.s32
-    Row(N::Mma, [2154, 2168], [2168, 2178], 73, None), // mma.sp::ordered_metadata.sync.aligned.m16n8k128.row.col.kind::mxf4.block_scale.f32.e2m1.e2m1.f32.ue8m0
-    Row(N::Mma, [2178, 2192], [2168, 2178], 73, None), // mma.sp::ordered_metadata.sync.aligned.m16n8k128.row.col.kind::mxf4nvf4.block_scale.scale_vec::2X.f32.e2m1.e2m1.f32.ue8m0
-    Row(N::Mma, [2192, 2206], [2168, 2178], 73, None), // mma.sp::ordered_metadata.sync.aligned.m16n8k128.row.col.kind::mxf4nvf4.block_scale.scale_vec::4X.f32.e2m1.e2m1.f32.ue4m3
-    Row(N::Mma, [2206, 2220], [2168, 2178], 70, None), // mma.sp::ordered_metadata.sync.aligned.m16n8k64.row.col.kind::mxf8f6f4.block_scale.f32.e4m3.e4m3.f32.ue8m0
-    Row(N::Mov, [2220, 2221], [2221, 2223], 0, None), // mov.pred
-    Row(N::Mov, [2223, 2224], [1, 3], 49, None), // mov.b128
-    Row(N::Mov, [2224, 2226], [2226, 2228], 0, None), // mov.v2.b16
-    Row(N::Mov, [2228, 2230], [2226, 2228], 0, None), // mov.v4.b16
-    Row(N::Mov, [2230, 2231], [2231, 2233], 0, None), // mov.b16
-    Row(N::Mov, [2230, 2231], [2233, 2235], 0, None), // mov.b16
-    Row(N::Mov, [15, 16], [2235, 2237], 0, None), // mov.b32
+    Row(N::Min, [1377, 1380], [1380, 1383], 3, None), // min.f16
+    Row(N::Min, [1383, 1385], [56, 59], 3, None), // min.bf16
+    Row(N::Min, [1385, 1390], [1390, 1393], 65, None), // min.xorsign.abs.f16
+    Row(N::Min, [1393, 1397], [51, 54], 65, None), // min.xorsign.abs.bf16
+    Row(N::Mma, [1516, 1525], [1525, 1529], 68, None), // mma.sync.aligned.m8n8k4.row.row.f16.f16.f16.f16
+    Row(N::Mma, [1529, 1538], [1538, 1542], 68, None), // mma.sync.aligned.m8n8k4.row.row.f32.f16.f16.f16
+    Row(N::Mma, [1542, 1551], [1551, 1555], 68, None), // mma.sync.aligned.m8n8k4.row.row.f32.f16.f16.f32
+    Row(N::Mma, [1555, 1564], [1564, 1568], 46, None), // mma.sync.aligned.m16n8k8.row.col.f16.f16.f16.f16
+    Row(N::Mma, [1568, 1577], [1577, 1581], 3, None), // mma.sync.aligned.m16n8k16.row.col.f16.f16.f16.f16
+    Row(N::Mma, [1581, 1590], [1590, 1594], 69, None), // mma.sync.aligned.m16n8k16.row.col.f16.e4m3.e4m3.f16
+    Row(N::Mma, [1594, 1603], [1603, 1607], 69, None), // mma.sync.aligned.m16n8k32.row.col.f16.e4m3.e4m3.f16
+    Row(N::Mma, [1607, 1617], [1603, 1607], 70, None), // mma.sync.aligned.m16n8k32.row.col.kind::f8f6f4.f16.e4m3.e4m3.f16
+    Row(N::Mma, [1617, 1626], [1626, 1630], 46, None), // mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32
+    Row(N::Mma, [1630, 1639], [1639, 1643], 3, None), // mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32
+    Row(N::Mma, [1643, 1652], [1652, 1656], 69, None), // mma.sync.aligned.m16n8k16.row.col.f32.e4m3.e4m3.f32
+    Row(N::Mma, [1656, 1665], [1665, 1669], 71, None), // mma.sync.aligned.m16n8k32.row.col.f32.e4m3.e4m3.f32
+    Row(N::Mma, [1669, 1679], [1665, 1669], 70, None), // mma.sync.aligned.m16n8k32.row.col.kind::f8f6f4.f32.e4m3.e4m3.f32
+    Row(N::Mma, [1679, 1688], [1652, 1656], 3, None), // mma.sync.aligned.m16n8k4.row.col.f32.tf32.tf32.f32
+    Row(N::Mma, [1688, 1697], [1665, 1669], 3, None), // mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32
+    Row(N::Mma, [1697, 1706], [1652, 1656], 3, None), // mma.sync.aligned.m16n8k8.row.col.f32.bf16.bf16.f32
+    Row(N::Mma, [1706, 1715], [1665, 1669], 3, None), // mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32
+    Row(N::Mma, [1715, 1728], [1728, 1736], 70, None), // mma.sync.aligned.m16n8k64.row.col.kind::mxf4.block_scale.f32.e2m1.e2m1.f32.ue8m0
+    Row(N::Mma, [1736, 1749], [1728, 1736], 70, None), // mma.sync.aligned.m16n8k64.row.col.kind::mxf4nvf4.block_scale.scale_vec::2X.f32.e2m1.e2m1.f32.ue8m0
+    Row(N::Mma, [1749, 1762], [1728, 1736], 70, None), // mma.sync.aligned.m16n8k64.row.col.kind::mxf4nvf4.block_scale.scale_vec::4X.f32.e2m1.e2m1.f32.ue4m3
+    Row(N::Mma, [1762, 1775], [1728, 1736], 70, None), // mma.sync.aligned.m16n8k32.row.col.kind::mxf8f6f4.block_scale.f32.e4m3.e4m3.f32.ue8m0
+    Row(N::Mma, [1775, 1785], [1785, 1789], 3, None), // mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64
+    Row(N::Mma, [1789, 1799], [1799, 1803], 12, None), // mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64
+    Row(N::Mma, [1803, 1813], [1813, 1817], 12, None), // mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64
+    Row(N::Mma, [1817, 1827], [1827, 1831], 12, None), // mma.sync.aligned.m16n8k16.row.col.f64.f64.f64.f64
+    Row(N::Mma, [1831, 1841], [1841, 1845], 46, None), // mma.sync.aligned.m8n8k16.row.col.s32.s8.s8.s32
+    Row(N::Mma, [1845, 1855], [1855, 1859], 3, None), // mma.sync.aligned.m16n8k16.row.col.s32.s8.s8.s32
+    Row(N::Mma, [1859, 1869], [1869, 1873], 3, None), // mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32
+    Row(N::Mma, [1873, 1883], [1841, 1845], 46, None), // mma.sync.aligned.m8n8k32.row.col.s32.s4.s4.s32
+    Row(N::Mma, [1883, 1893], [1855, 1859], 3, None), // mma.sync.aligned.m16n8k32.row.col.s32.s4.s4.s32
+    Row(N::Mma, [1893, 1903], [1869, 1873], 3, None), // mma.sync.aligned.m16n8k64.row.col.s32.s4.s4.s32
+    Row(N::Mma, [1903, 1914], [1841, 1845], 52, None), // mma.sync.aligned.m8n8k128.row.col.s32.b1.b1.s32.xor.popc
+    Row(N::Mma, [1914, 1925], [1855, 1859], 3, None), // mma.sync.aligned.m16n8k128.row.col.s32.b1.b1.s32.xor.popc
+    Row(N::Mma, [1925, 1936], [1869, 1873], 3, None), // mma.sync.aligned.m16n8k256.row.col.s32.b1.b1.s32.xor.popc
+    Row(N::Mma, [1936, 1946], [1946, 1952], 38, None), // mma.sp.sync.aligned.m16n8k16.row.col.f16.f16.f16.f16
+    Row(N::Mma, [1952, 1962], [1962, 1968], 38, None), // mma.sp.sync.aligned.m16n8k32.row.col.f16.f16.f16.f16
+    Row(N::Mma, [1968, 1979], [1979, 1985], 70, None), // mma.sp::ordered_metadata.sync.aligned.m16n8k64.row.col.kind::f8f6f4.f16.e4m3.e4m3.f16
+    Row(N::Mma, [1985, 1995], [1995, 2001], 38, None), // mma.sp.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32
+    Row(N::Mma, [2001, 2011], [2011, 2017], 38, None), // mma.sp.sync.aligned.m16n8k32.row.col.f32.f16.f16.f32
+    Row(N::Mma, [2017, 2028], [2028, 2034], 70, None), // mma.sp::ordered_metadata.sync.aligned.m16n8k64.row.col.kind::f8f6f4.f32.e4m3.e4m3.f32
+    Row(N::Mma, [2034, 2044], [2044, 2050], 38, None), // mma.sp.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32
+    Row(N::Mma, [2050, 2060], [2028, 2034], 38, None), // mma.sp.sync.aligned.m16n8k32.row.col.f32.bf16.bf16.f32
+    Row(N::Mma, [2060, 2070], [2044, 2050], 38, None), // mma.sp.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32
+    Row(N::Mma, [2070, 2080], [2028, 2034], 38, None), // mma.sp.sync.aligned.m16n8k16.row.col.f32.tf32.tf32.f32
+    Row(N::Mma, [2080, 2090], [2028, 2034], 71, None), // mma.sp.sync.aligned.m16n8k64.row.col.f32.e4m3.e4m3.f32
+    Row(N::Mma, [2090, 2100], [1979, 1985], 70, None), // mma.sp::ordered_metadata.sync.aligned.m16n8k64.row.col.f16.e4m3.e4m3.f16
+    Row(N::Mma, [2100, 2111], [2111, 2117], 38, None), // mma.sp.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32
+    Row(N::Mma, [2117, 2128], [2128, 2134], 38, None), // mma.sp.sync.aligned.m16n8k64.row.col.s32.s8.s8.s32
+    Row(N::Mma, [2134, 2145], [2111, 2117], 38, None), // mma.sp.sync.aligned.m16n8k64.row.col.s32.s4.s4.s32
+    Row(N::Mma, [2145, 2156], [2128, 2134], 38, None), // mma.sp.sync.aligned.m16n8k128.row.col.s32.s4.s4.s32
+    Row(N::Mma, [2156, 2170], [2170, 2180], 73, None), // mma.sp::ordered_metadata.sync.aligned.m16n8k128.row.col.kind::mxf4.block_scale.f32.e2m1.e2m1.f32.ue8m0
+    Row(N::Mma, [2180, 2194], [2170, 2180], 73, None), // mma.sp::ordered_metadata.sync.aligned.m16n8k128.row.col.kind::mxf4nvf4.block_scale.scale_vec::2X.f32.e2m1.e2m1.f32.ue8m0
+    Row(N::Mma, [2194, 2208], [2170, 2180], 73, None), // mma.sp::ordered_metadata.sync.aligned.m16n8k128.row.col.kind::mxf4nvf4.block_scale.scale_vec::4X.f32.e2m1.e2m1.f32.ue4m3
+    Row(N::Mma, [2208, 2222], [2170, 2180], 70, None), // mma.sp::ordered_metadata.sync.aligned.m16n8k64.row.col.kind::mxf8f6f4.block_scale.f32.e4m3.e4m3.f32.ue8m0
+    Row(N::Mov, [2222, 2223], [2223, 2225], 0, None), // mov.pred
+    Row(N::Mov, [2225, 2226], [1, 3], 49, None), // mov.b128
+    Row(N::Mov, [2226, 2228], [2228, 2230], 0, None), // mov.v2.b16
+    Row(N::Mov, [2230, 2232], [2228, 2230], 0, None), // mov.v4.b16
+    Row(N::Mov, [2232, 2233], [2233, 2235], 0, None), // mov.b16
+    Row(N::Mov, [2232, 2233], [2235, 2237], 0, None), // mov.b16
     Row(N::Mov, [15, 16], [2237, 2239], 0, None), // mov.b32
     Row(N::Mov, [15, 16], [2239, 2241], 0, None), // mov.b32
     Row(N::Mov, [15, 16], [2241, 2243], 0, None), // mov.b32
-    Row(N::Mov, [1470, 1471], [2243, 2245], 0, None), // mov.b64
-    Row(N::Mov, [1470, 1471], [2245, 2247], 0, None), // mov.b64
-    Row(N::Mov, [1470, 1471], [2247, 2249], 0, None), // mov.b64
-    Row(N::Mov, [1470, 1471], [2249, 2251], 0, None), // mov.b64
-    Row(N::Mov, [2223, 2224], [2251, 2253], 49, None), // mov.b128
-    Row(N::Mov, [2223, 2224], [2253, 2255], 49, None), // mov.b128
-    Row(N::Mov, [2223, 2224], [2255, 2257], 49, None), // mov.b128
-    Row(N::Mov, [2223, 2224], [2257, 2259], 49, None), // mov.b128
-    Row(N::Movmatrix, [2259, 2264], [2264, 2266], 74, None), // movmatrix.sync.aligned.m8n8.trans.b16
-    Row(N::Mul, [1311, 1313], [22, 25], 0, None), // mul.hi.u16
-    Row(N::Mul, [1313, 1315], [2266, 2269], 0, None), // mul.wide.u16
+    Row(N::Mov, [15, 16], [2243, 2245], 0, None), // mov.b32
+    Row(N::Mov, [1472, 1473], [2245, 2247], 0, None), // mov.b64
+    Row(N::Mov, [1472, 1473], [2247, 2249], 0, None), // mov.b64
+    Row(N::Mov, [1472, 1473], [2249, 2251], 0, None), // mov.b64
+    Row(N::Mov, [1472, 1473], [2251, 2253], 0, None), // mov.b64
+    Row(N::Mov, [2225, 2226], [2253, 2255], 49, None), // mov.b128
+    Row(N::Mov, [2225, 2226], [2255, 2257], 49, None), // mov.b128
+    Row(N::Mov, [2225, 2226], [2257, 2259], 49, None), // mov.b128
+    Row(N::Mov, [2225, 2226], [2259, 2261], 49, None), // mov.b128
+    Row(N::Movmatrix, [2261, 2266], [2266, 2268], 74, None), // movmatrix.sync.aligned.m8n8.trans.b16
+    Row(N::Mul, [1313, 1315], [22, 25], 0, None), // mul.hi.u16
+    Row(N::Mul, [1315, 1317], [2268, 2271], 0, None), // mul.wide.u16
     Row(N::Mul, [32, 36], [36, 39], 0, None), // mul.f32
     Row(N::Mul, [39, 42], [42, 45], 10, None), // mul.f32x2
     Row(N::Mul, [45, 47], [22, 25], 0, None), // mul.f64
     Row(N::Mul, [47, 51], [51, 54], 11, None), // mul.f16
     Row(N::Mul, [54, 56], [56, 59], 12, None), // mul.bf16
-    Row(N::Mul24, [1332, 1334], [22, 25], 0, None), // mul24.hi.u32
-    Row(N::MultimemCpAsyncBulk, [2269, 2273], [2273, 2277], 75, None), // multimem.cp.async.bulk.global.shared::cta.bulk_group
-    Row(N::MultimemCpReduceAsyncBulk, [2277, 2282], [2282, 2285], 75, None), // multimem.cp.reduce.async.bulk.global.shared::cta.bulk_group.add.u32
-    Row(N::MultimemCpReduceAsyncBulk, [2285, 2290], [2282, 2285], 75, None), // multimem.cp.reduce.async.bulk.global.shared::cta.bulk_group.min.u32
-    Row(N::MultimemCpReduceAsyncBulk, [2290, 2295], [2282, 2285], 75, None), // multimem.cp.reduce.async.bulk.global.shared::cta.bulk_group.inc.u32
-    Row(N::MultimemCpReduceAsyncBulk, [2295, 2300], [2282, 2285], 75, None), // multimem.cp.reduce.async.bulk.global.shared::cta.bulk_group.and.b32
-    Row(N::MultimemCpReduceAsyncBulk, [2300, 2306], [2282, 2285], 75, None), // multimem.cp.reduce.async.bulk.global.shared::cta.bulk_group.add.noftz.f16
-    Row(N::MultimemLdReduce, [2306, 2310], [2310, 2312], 25, None), // multimem.ld_reduce.add.u32
-    Row(N::MultimemLdReduce, [2312, 2316], [2310, 2312], 25, None), // multimem.ld_reduce.min.u32
-    Row(N::MultimemLdReduce, [2316, 2320], [2310, 2312], 25, None), // multimem.ld_reduce.and.b32
-    Row(N::MultimemLdReduce, [2320, 2325], [2325, 2327], 25, None), // multimem.ld_reduce.relaxed.cta.add.u32
-    Row(N::MultimemLdReduce, [2327, 2332], [2325, 2327], 25, None), // multimem.ld_reduce.relaxed.cta.min.u32
-    Row(N::MultimemLdReduce, [2332, 2337], [2325, 2327], 25, None), // multimem.ld_reduce.relaxed.cta.and.b32
-    Row(N::MultimemLdReduce, [2337, 2343], [2343, 2345], 25, None), // multimem.ld_reduce.add.v2.f16
-    Row(N::MultimemLdReduce, [2345, 2351], [2343, 2345], 25, None), // multimem.ld_reduce.add.f16x2
-    Row(N::MultimemLdReduce, [2351, 2356], [2356, 2358], 25, None), // multimem.ld_reduce.min.v2.f16
-    Row(N::MultimemLdReduce, [2358, 2363], [2356, 2358], 25, None), // multimem.ld_reduce.min.f16x2
-    Row(N::MultimemLdReduce, [2363, 2368], [2356, 2358], 25, None), // multimem.ld_reduce.add.f32
-    Row(N::MultimemLdReduce, [2368, 2372], [2372, 2374], 25, None), // multimem.ld_reduce.add.f64
-    Row(N::MultimemLdReduce, [2374, 2381], [2381, 2383], 25, None), // multimem.ld_reduce.relaxed.cta.add.v2.f16
-    Row(N::MultimemLdReduce, [2383, 2390], [2381, 2383], 25, None), // multimem.ld_reduce.relaxed.cta.add.f16x2
-    Row(N::MultimemLdReduce, [2390, 2396], [2396, 2398], 25, None), // multimem.ld_reduce.relaxed.cta.min.v2.f16
-    Row(N::MultimemLdReduce, [2398, 2404], [2396, 2398], 25, None), // multimem.ld_reduce.relaxed.cta.min.f16x2
-    Row(N::MultimemLdReduce, [2404, 2410], [2396, 2398], 25, None), // multimem.ld_reduce.relaxed.cta.add.f32
-    Row(N::MultimemLdReduce, [2410, 2415], [2415, 2417], 25, None), // multimem.ld_reduce.relaxed.cta.add.f64
-    Row(N::MultimemLdReduce, [2417, 2423], [2343, 2345], 31, None), // multimem.ld_reduce.add.v4.e4m3
-    Row(N::MultimemLdReduce, [2423, 2429], [2343, 2345], 31, None), // multimem.ld_reduce.add.v2.e4m3x2
-    Row(N::MultimemLdReduce, [2429, 2435], [2343, 2345], 31, None), // multimem.ld_reduce.add.e4m3x4
-    Row(N::MultimemLdReduce, [2435, 2440], [2356, 2358], 31, None), // multimem.ld_reduce.min.v4.e4m3
-    Row(N::MultimemLdReduce, [2440, 2445], [2356, 2358], 31, None), // multimem.ld_reduce.min.v2.e4m3x2
-    Row(N::MultimemLdReduce, [2445, 2450], [2356, 2358], 31, None), // multimem.ld_reduce.min.e4m3x4
-    Row(N::MultimemLdReduce, [2450, 2457], [2381, 2383], 31, None), // multimem.ld_reduce.relaxed.cta.add.v4.e4m3
-    Row(N::MultimemLdReduce, [2457, 2464], [2381, 2383], 31, None), // multimem.ld_reduce.relaxed.cta.add.v2.e4m3x2
-    Row(N::MultimemLdReduce, [2464, 2471], [2381, 2383], 31, None), // multimem.ld_reduce.relaxed.cta.add.e4m3x4
-    Row(N::MultimemLdReduce, [2471, 2477], [2396, 2398], 31, None), // multimem.ld_reduce.relaxed.cta.min.v4.e4m3
-    Row(N::MultimemLdReduce, [2477, 2483], [2396, 2398], 31, None), // multimem.ld_reduce.relaxed.cta.min.v2.e4m3x2
-    Row(N::MultimemLdReduce, [2483, 2489], [2396, 2398], 31, None), // multimem.ld_reduce.relaxed.cta.min.e4m3x4
-    Row(N::MultimemRed, [2489, 2492], [2492, 2494], 25, None), // multimem.red.add.u32
-    Row(N::MultimemRed, [2494, 2497], [2492, 2494], 25, None), // multimem.red.min.u32
-    Row(N::MultimemRed, [2497, 2500], [2492, 2494], 25, None), // multimem.red.and.b32
-    Row(N::MultimemRed, [2500, 2504], [2504, 2506], 25, None), // multimem.red.add.v2.f16
-    Row(N::MultimemRed, [2506, 2510], [2504, 2506], 25, None), // multimem.red.add.f16x2
-    Row(N::MultimemRed, [2510, 2514], [2504, 2506], 25, None), // multimem.red.add.f32
-    Row(N::MultimemRed, [2514, 2517], [2517, 2519], 25, None), // multimem.red.add.f64
-    Row(N::MultimemRed, [2519, 2524], [2524, 2526], 25, None), // multimem.red.relaxed.cta.add.u32
-    Row(N::MultimemRed, [2526, 2531], [2524, 2526], 25, None), // multimem.red.relaxed.cta.min.u32
-    Row(N::MultimemRed, [2531, 2536], [2524, 2526], 25, None), // multimem.red.relaxed.cta.and.b32
-    Row(N::MultimemRed, [2536, 2542], [2542, 2544], 25, None), // multimem.red.relaxed.cta.add.v2.f16
-    Row(N::MultimemRed, [2544, 2550], [2542, 2544], 25, None), // multimem.red.relaxed.cta.add.f16x2
-    Row(N::MultimemRed, [2550, 2556], [2542, 2544], 25, None), // multimem.red.relaxed.cta.add.f32
-    Row(N::MultimemRed, [2556, 2561], [2561, 2563], 25, None), // multimem.red.relaxed.cta.add.f64
-    Row(N::MultimemSt, [2563, 2566], [2492, 2494], 25, None), // multimem.st.b32
-    Row(N::MultimemSt, [2566, 2570], [2570, 2572], 25, None), // multimem.st.v2.f16
-    Row(N::MultimemSt, [2572, 2576], [2570, 2572], 25, None), // multimem.st.f16x2
-    Row(N::MultimemSt, [2576, 2580], [2570, 2572], 25, None), // multimem.st.f32
-    Row(N::MultimemSt, [2580, 2583], [2492, 2494], 25, None), // multimem.st.f64
-    Row(N::MultimemSt, [2583, 2587], [2570, 2572], 77, None), // multimem.st.v4.e4m3
-    Row(N::MultimemSt, [2587, 2591], [2570, 2572], 77, None), // multimem.st.v2.e4m3x2
-    Row(N::MultimemSt, [2591, 2595], [2570, 2572], 77, None), // multimem.st.e4m3x4
-    Row(N::MultimemSt, [2595, 2599], [2599, 2601], 25, None), // multimem.st.relaxed.cta.b32
-    Row(N::MultimemSt, [2601, 2606], [2606, 2608], 25, None), // multimem.st.relaxed.cta.v2.f16
-    Row(N::MultimemSt, [2608, 2613], [2606, 2608], 25, None), // multimem.st.relaxed.cta.f16x2
-    Row(N::MultimemSt, [2613, 2618], [2606, 2608], 25, None), // multimem.st.relaxed.cta.f32
-    Row(N::MultimemSt, [2618, 2622], [2599, 2601], 25, None), // multimem.st.relaxed.cta.f64
-    Row(N::MultimemSt, [2622, 2627], [2606, 2608], 77, None), // multimem.st.relaxed.cta.v4.e4m3
-    Row(N::MultimemSt, [2627, 2632], [2606, 2608], 77, None), // multimem.st.relaxed.cta.v2.e4m3x2
-    Row(N::MultimemSt, [2632, 2637], [2606, 2608], 77, None), // multimem.st.relaxed.cta.e4m3x4
-    Row(N::Nanosleep, [273, 274], [2637, 2638], 78, None), // nanosleep.u32
+    Row(N::Mul24, [1334, 1336], [22, 25], 0, None), // mul24.hi.u32
+    Row(N::MultimemCpAsyncBulk, [2271, 2275], [2275, 2279], 75, None), // multimem.cp.async.bulk.global.shared::cta.bulk_group
+    Row(N::MultimemCpReduceAsyncBulk, [2279, 2284], [2284, 2287], 75, None), // multimem.cp.reduce.async.bulk.global.shared::cta.bulk_group.add.u32
+    Row(N::MultimemCpReduceAsyncBulk, [2287, 2292], [2284, 2287], 75, None), // multimem.cp.reduce.async.bulk.global.shared::cta.bulk_group.min.u32
+    Row(N::MultimemCpReduceAsyncBulk, [2292, 2297], [2284, 2287], 75, None), // multimem.cp.reduce.async.bulk.global.shared::cta.bulk_group.inc.u32
+    Row(N::MultimemCpReduceAsyncBulk, [2297, 2302], [2284, 2287], 75, None), // multimem.cp.reduce.async.bulk.global.shared::cta.bulk_group.and.b32
+    Row(N::MultimemCpReduceAsyncBulk, [2302, 2308], [2284, 2287], 75, None), // multimem.cp.reduce.async.bulk.global.shared::cta.bulk_group.add.noftz.f16
+    Row(N::MultimemLdReduce, [2308, 2312], [2312, 2314], 25, None), // multimem.ld_reduce.add.u32
+    Row(N::MultimemLdReduce, [2314, 2318], [2312, 2314], 25, None), // multimem.ld_reduce.min.u32
+    Row(N::MultimemLdReduce, [2318, 2322], [2312, 2314], 25, None), // multimem.ld_reduce.and.b32
+    Row(N::MultimemLdReduce, [2322, 2327], [2327, 2329], 25, None), // multimem.ld_reduce.relaxed.cta.add.u32
+    Row(N::MultimemLdReduce, [2329, 2334], [2327, 2329], 25, None), // multimem.ld_reduce.relaxed.cta.min.u32
+    Row(N::MultimemLdReduce, [2334, 2339], [2327, 2329], 25, None), // multimem.ld_reduce.relaxed.cta.and.b32
+    Row(N::MultimemLdReduce, [2339, 2345], [2345, 2347], 25, None), // multimem.ld_reduce.add.v2.f16
+    Row(N::MultimemLdReduce, [2347, 2353], [2345, 2347], 25, None), // multimem.ld_reduce.add.f16x2
+    Row(N::MultimemLdReduce, [2353, 2358], [2358, 2360], 25, None), // multimem.ld_reduce.min.v2.f16
+    Row(N::MultimemLdReduce, [2360, 2365], [2358, 2360], 25, None), // multimem.ld_reduce.min.f16x2
+    Row(N::MultimemLdReduce, [2365, 2370], [2358, 2360], 25, None), // multimem.ld_reduce.add.f32
+    Row(N::MultimemLdReduce, [2370, 2374], [2374, 2376], 25, None), // multimem.ld_reduce.add.f64
+    Row(N::MultimemLdReduce, [2376, 2383], [2383, 2385], 25, None), // multimem.ld_reduce.relaxed.cta.add.v2.f16
+    Row(N::MultimemLdReduce, [2385, 2392], [2383, 2385], 25, None), // multimem.ld_reduce.relaxed.cta.add.f16x2
+    Row(N::MultimemLdReduce, [2392, 2398], [2398, 2400], 25, None), // multimem.ld_reduce.relaxed.cta.min.v2.f16
+    Row(N::MultimemLdReduce, [2400, 2406], [2398, 2400], 25, None), // multimem.ld_reduce.relaxed.cta.min.f16x2
+    Row(N::MultimemLdReduce, [2406, 2412], [2398, 2400], 25, None), // multimem.ld_reduce.relaxed.cta.add.f32
+    Row(N::MultimemLdReduce, [2412, 2417], [2417, 2419], 25, None), // multimem.ld_reduce.relaxed.cta.add.f64
+    Row(N::MultimemLdReduce, [2419, 2425], [2345, 2347], 31, None), // multimem.ld_reduce.add.v4.e4m3
+    Row(N::MultimemLdReduce, [2425, 2431], [2345, 2347], 31, None), // multimem.ld_reduce.add.v2.e4m3x2
+    Row(N::MultimemLdReduce, [2431, 2437], [2345, 2347], 31, None), // multimem.ld_reduce.add.e4m3x4
+    Row(N::MultimemLdReduce, [2437, 2442], [2358, 2360], 31, None), // multimem.ld_reduce.min.v4.e4m3
+    Row(N::MultimemLdReduce, [2442, 2447], [2358, 2360], 31, None), // multimem.ld_reduce.min.v2.e4m3x2
+    Row(N::MultimemLdReduce, [2447, 2452], [2358, 2360], 31, None), // multimem.ld_reduce.min.e4m3x4
+    Row(N::MultimemLdReduce, [2452, 2459], [2383, 2385], 31, None), // multimem.ld_reduce.relaxed.cta.add.v4.e4m3
+    Row(N::MultimemLdReduce, [2459, 2466], [2383, 2385], 31, None), // multimem.ld_reduce.relaxed.cta.add.v2.e4m3x2
+    Row(N::MultimemLdReduce, [2466, 2473], [2383, 2385], 31, None), // multimem.ld_reduce.relaxed.cta.add.e4m3x4
+    Row(N::MultimemLdReduce, [2473, 2479], [2398, 2400], 31, None), // multimem.ld_reduce.relaxed.cta.min.v4.e4m3
+    Row(N::MultimemLdReduce, [2479, 2485], [2398, 2400], 31, None), // multimem.ld_reduce.relaxed.cta.min.v2.e4m3x2
+    Row(N::MultimemLdReduce, [2485, 2491], [2398, 2400], 31, None), // multimem.ld_reduce.relaxed.cta.min.e4m3x4
+    Row(N::MultimemRed, [2491, 2494], [2494, 2496], 25, None), // multimem.red.add.u32
+    Row(N::MultimemRed, [2496, 2499], [2494, 2496], 25, None), // multimem.red.min.u32
+    Row(N::MultimemRed, [2499, 2502], [2494, 2496], 25, None), // multimem.red.and.b32
+    Row(N::MultimemRed, [2502, 2506], [2506, 2508], 25, None), // multimem.red.add.v2.f16
+    Row(N::MultimemRed, [2508, 2512], [2506, 2508], 25, None), // multimem.red.add.f16x2
+    Row(N::MultimemRed, [2512, 2516], [2506, 2508], 25, None), // multimem.red.add.f32
+    Row(N::MultimemRed, [2516, 2519], [2519, 2521], 25, None), // multimem.red.add.f64
+    Row(N::MultimemRed, [2521, 2526], [2526, 2528], 25, None), // multimem.red.relaxed.cta.add.u32
+    Row(N::MultimemRed, [2528, 2533], [2526, 2528], 25, None), // multimem.red.relaxed.cta.min.u32
+    Row(N::MultimemRed, [2533, 2538], [2526, 2528], 25, None), // multimem.red.relaxed.cta.and.b32
+    Row(N::MultimemRed, [2538, 2544], [2544, 2546], 25, None), // multimem.red.relaxed.cta.add.v2.f16
+    Row(N::MultimemRed, [2546, 2552], [2544, 2546], 25, None), // multimem.red.relaxed.cta.add.f16x2
+    Row(N::MultimemRed, [2552, 2558], [2544, 2546], 25, None), // multimem.red.relaxed.cta.add.f32
+    Row(N::MultimemRed, [2558, 2563], [2563, 2565], 25, None), // multimem.red.relaxed.cta.add.f64
+    Row(N::MultimemSt, [2565, 2568], [2494, 2496], 25, None), // multimem.st.b32
+    Row(N::MultimemSt, [2568, 2572], [2572, 2574], 25, None), // multimem.st.v2.f16
+    Row(N::MultimemSt, [2574, 2578], [2572, 2574], 25, None), // multimem.st.f16x2
+    Row(N::MultimemSt, [2578, 2582], [2572, 2574], 25, None), // multimem.st.f32
+    Row(N::MultimemSt, [2582, 2585], [2494, 2496], 25, None), // multimem.st.f64
+    Row(N::MultimemSt, [2585, 2589], [2572, 2574], 77, None), // multimem.st.v4.e4m3
+    Row(N::MultimemSt, [2589, 2593], [2572, 2574], 77, None), // multimem.st.v2.e4m3x2
+    Row(N::MultimemSt, [2593, 2597], [2572, 2574], 77, None), // multimem.st.e4m3x4
+    Row(N::MultimemSt, [2597, 2601], [2601, 2603], 25, None), // multimem.st.relaxed.cta.b32
+    Row(N::MultimemSt, [2603, 2608], [2608, 2610], 25, None), // multimem.st.relaxed.cta.v2.f16
+    Row(N::MultimemSt, [2610, 2615], [2608, 2610], 25, None), // multimem.st.relaxed.cta.f16x2
+    Row(N::MultimemSt, [2615, 2620], [2608, 2610], 25, None), // multimem.st.relaxed.cta.f32
+    Row(N::MultimemSt, [2620, 2624], [2601, 2603], 25, None), // multimem.st.relaxed.cta.f64
+    Row(N::MultimemSt, [2624, 2629], [2608, 2610], 77, None), // multimem.st.relaxed.cta.v4.e4m3
+    Row(N::MultimemSt, [2629, 2634], [2608, 2610], 77, None), // multimem.st.relaxed.cta.v2.e4m3x2
+    Row(N::MultimemSt, [2634, 2639], [2608, 2610], 77, None), // multimem.st.relaxed.cta.e4m3x4
+    Row(N::Nanosleep, [273, 274], [2639, 2640], 78, None), // nanosleep.u32
     Row(N::Neg, [0, 1], [1, 3], 0, None), // neg.s16
-    Row(N::Neg, [2638, 2639], [1, 3], 6, None), // neg.s8x4
+    Row(N::Neg, [2640, 2641], [1, 3], 6, None), // neg.s8x4
     Row(N::Neg, [3, 5], [5, 7], 0, None), // neg.f32
     Row(N::Neg, [7, 8], [1, 3], 0, None), // neg.f64
     Row(N::Neg, [8, 10], [10, 12], 79, None), // neg.f16
     Row(N::Neg, [12, 13], [13, 15], 3, None), // neg.bf16
     Row(N::Not, [71, 72], [1, 3], 0, None), // not.pred
     Row(N::Or, [71, 72], [17, 20], 0, None), // or.pred
-    Row(N::Pmevent, [224, 224], [2639, 2640], 32, None), // pmevent
-    Row(N::Pmevent, [2640, 2641], [2641, 2642], 64, None), // pmevent.mask
+    Row(N::Pmevent, [224, 224], [2641, 2642], 32, None), // pmevent
+    Row(N::Pmevent, [2642, 2643], [2643, 2644], 64, None), // pmevent.mask
     Row(N::Popc, [257, 258], [295, 297], 19, None), // popc.b32
-    Row(N::Prefetch, [2642, 2644], [1469, 1470], 19, None), // prefetch.L1
-    Row(N::Prefetch, [2644, 2646], [1469, 1470], 14, None), // prefetch.L2::evict_last
-    Row(N::Prefetch, [2646, 2648], [1469, 1470], 5, None), // prefetch.tensormap
-    Row(N::Prefetchu, [2648, 2649], [297, 298], 19, None), // prefetchu.L1
-    Row(N::Prmt, [2649, 2651], [1328, 1332], 19, None), // prmt.b32
+    Row(N::Prefetch, [2644, 2646], [1471, 1472], 19, None), // prefetch.L1
+    Row(N::Prefetch, [2646, 2648], [1471, 1472], 14, None), // prefetch.L2::evict_last
+    Row(N::Prefetch, [2648, 2650], [1471, 1472], 5, None), // prefetch.tensormap
+    Row(N::Prefetchu, [2650, 2651], [297, 298], 19, None), // prefetchu.L1
+    Row(N::Prmt, [2651, 2653], [1330, 1334], 19, None), // prmt.b32
     Row(N::Rcp, [299, 302], [20, 22], 32, None), // rcp.approx.f32
-    Row(N::Rcp, [907, 910], [20, 22], 19, None), // rcp.rn.f32
-    Row(N::Rcp, [2651, 2654], [20, 22], 32, None), // rcp.rn.f64
-    Row(N::Rcp, [2654, 2657], [20, 22], 80, None), // rcp.approx.ftz.f64
-    Row(N::Rcp, [912, 913], [1, 3], 0, Some((0, 14))), // rcp.f32
-    Row(N::Red, [2657, 2663], [2663, 2666], 8, None), // red.add.u32
-    Row(N::Red, [2666, 2672], [2663, 2666], 8, None), // red.min.u32
-    Row(N::Red, [2672, 2678], [2663, 2666], 8, None), // red.inc.u32
-    Row(N::Red, [2678, 2684], [2663, 2666], 8, None), // red.and.b32
-    Row(N::Red, [2684, 2691], [2691, 2694], 8, None), // red.add.noftz.f16
-    Row(N::Red, [2694, 2699], [2561, 2563], 18, None), // red.shared.add.u32
-    Row(N::Red, [2699, 2704], [2561, 2563], 18, None), // red.shared.min.u32
-    Row(N::Red, [2704, 2709], [2561, 2563], 18, None), // red.shared.inc.u32
-    Row(N::Red, [2709, 2714], [2561, 2563], 18, None), // red.shared.and.b32
-    Row(N::Red, [2714, 2720], [2720, 2722], 18, None), // red.shared.add.noftz.f16
-    Row(N::Red, [2722, 2729], [2729, 2732], 25, None), // red.add.v2.f32
-    Row(N::Red, [2732, 2740], [2740, 2743], 25, None), // red.add.noftz.v2.f16
-    Row(N::Red, [2743, 2751], [2740, 2743], 25, None), // red.add.noftz.v2.f16x2
-    Row(N::RedAsync, [2751, 2757], [2757, 2760], 25, None), // red.async.relaxed.cluster.mbarrier::complete_tx::bytes.add.u32
-    Row(N::RedAsync, [2760, 2766], [2757, 2760], 25, None), // red.async.relaxed.cluster.mbarrier::complete_tx::bytes.min.u32
-    Row(N::RedAsync, [2766, 2772], [2757, 2760], 25, None), // red.async.relaxed.cluster.mbarrier::complete_tx::bytes.inc.u32
-    Row(N::RedAsync, [2772, 2778], [2757, 2760], 25, None), // red.async.relaxed.cluster.mbarrier::complete_tx::bytes.and.b32
-    Row(N::RedAsync, [2778, 2783], [2561, 2563], 81, None), // red.async.release.gpu.add.u32
-    Row(N::RedAsync, [2783, 2789], [2789, 2791], 81, None), // red.async.mmio.release.sys.add.u32
-    Row(N::Redux, [2791, 2794], [2794, 2797], 3, None), // redux.sync.add.u32
-    Row(N::Redux, [2797, 2800], [2794, 2797], 3, None), // redux.sync.and.b32
-    Row(N::Redux, [2800, 2805], [2805, 2808], 82, None), // redux.sync.min.f32
+    Row(N::Rcp, [909, 912], [20, 22], 19, None), // rcp.rn.f32
+    Row(N::Rcp, [2653, 2656], [20, 22], 32, None), // rcp.rn.f64
+    Row(N::Rcp, [2656, 2659], [20, 22], 80, None), // rcp.approx.ftz.f64
+    Row(N::Rcp, [914, 915], [1, 3], 0, Some((0, 14))), // rcp.f32
+    Row(N::Red, [2659, 2665], [2665, 2668], 8, None), // red.add.u32
+    Row(N::Red, [2668, 2674], [2665, 2668], 8, None), // red.min.u32
+    Row(N::Red, [2674, 2680], [2665, 2668], 8, None), // red.inc.u32
+    Row(N::Red, [2680, 2686], [2665, 2668], 8, None), // red.and.b32
+    Row(N::Red, [2686, 2693], [2693, 2696], 8, None), // red.add.noftz.f16
+    Row(N::Red, [2696, 2701], [2563, 2565], 18, None), // red.shared.add.u32
+    Row(N::Red, [2701, 2706], [2563, 2565], 18, None), // red.shared.min.u32
+    Row(N::Red, [2706, 2711], [2563, 2565], 18, None), // red.shared.inc.u32
+    Row(N::Red, [2711, 2716], [2563, 2565], 18, None), // red.shared.and.b32
+    Row(N::Red, [2716, 2722], [2722, 2724], 18, None), // red.shared.add.noftz.f16
+    Row(N::Red, [2724, 2731], [2731, 2734], 25, None), // red.add.v2.f32
+    Row(N::Red, [2734, 2742], [2742, 2745], 25, None), // red.add.noftz.v2.f16
+    Row(N::Red, [2745, 2753], [2742, 2745], 25, None), // red.add.noftz.v2.f16x2
+    Row(N::RedAsync, [2753, 2759], [2759, 2762], 25, None), // red.async.relaxed.cluster.mbarrier::complete_tx::bytes.add.u32
+    Row(N::RedAsync, [2762, 2768], [2759, 2762], 25, None), // red.async.relaxed.cluster.mbarrier::complete_tx::bytes.min.u32
+    Row(N::RedAsync, [2768, 2774], [2759, 2762], 25, None), // red.async.relaxed.cluster.mbarrier::complete_tx::bytes.inc.u32
+    Row(N::RedAsync, [2774, 2780], [2759, 2762], 25, None), // red.async.relaxed.cluster.mbarrier::complete_tx::bytes.and.b32
+    Row(N::RedAsync, [2780, 2785], [2563, 2565], 81, None), // red.async.release.gpu.add.u32
+    Row(N::RedAsync, [2785, 2791], [2791, 2793], 81, None), // red.async.mmio.release.sys.add.u32
+    Row(N::Redux, [2793, 2796], [2796, 2799], 3, None), // redux.sync.add.u32
+    Row(N::Redux, [2799, 2802], [2796, 2799], 3, None), // redux.sync.and.b32
+    Row(N::Redux, [2802, 2807], [2807, 2810], 82, None), // redux.sync.min.f32
     Row(N::Rem, [16, 17], [17, 20], 0, None), // rem.u16
     Row(N::Ret, [269, 270], [224, 224], 0, None), // ret
-    Row(N::Rsqrt, [2808, 2811], [20, 22], 32, None), // rsqrt.approx.f64
+    Row(N::Rsqrt, [2810, 2813], [20, 22], 32, None), // rsqrt.approx.f64
     Row(N::Rsqrt, [299, 302], [20, 22], 32, None), // rsqrt.approx.f32
-    Row(N::Rsqrt, [912, 913], [1, 3], 0, Some((0, 14))), // rsqrt.f32
-    Row(N::Sad, [16, 17], [1328, 1332], 0, None), // sad.u16
-    Row(N::Selp, [2811, 2812], [2812, 2816], 0, None), // selp.b16
-    Row(N::Set, [2816, 2820], [2820, 2824], 0, None), // set.eq.u32.b16
-    Row(N::Set, [2824, 2828], [2820, 2824], 0, None), // set.eq.u32.s16
-    Row(N::Set, [2828, 2832], [2820, 2824], 0, None), // set.eq.u32.u16
-    Row(N::Set, [2832, 2837], [2837, 2841], 0, None), // set.eq.u32.f32
-    Row(N::Set, [2841, 2845], [2820, 2824], 0, None), // set.eq.u32.f64
-    Row(N::Set, [2845, 2849], [2820, 2824], 12, None), // set.eq.bf16.b16
-    Row(N::Set, [2849, 2853], [2820, 2824], 12, None), // set.eq.bf16.u16
-    Row(N::Set, [2853, 2857], [2820, 2824], 12, None), // set.eq.bf16.f16
-    Row(N::Set, [2857, 2862], [2862, 2866], 11, None), // set.eq.f16.f16
-    Row(N::Set, [2866, 2871], [2862, 2866], 11, None), // set.eq.f16x2.f16x2
-    Row(N::Set, [2871, 2875], [2875, 2879], 12, None), // set.eq.u16.bf16
-    Row(N::Set, [2879, 2883], [2875, 2879], 12, None), // set.eq.bf16x2.bf16x2
-    Row(N::Setmaxnreg, [2883, 2887], [2887, 2888], 85, None), // setmaxnreg.inc.sync.aligned.u32
-    Row(N::Setp, [2888, 2891], [2891, 2895], 0, None), // setp.eq.b16
-    Row(N::Setp, [2895, 2898], [2891, 2895], 0, None), // setp.eq.s16
-    Row(N::Setp, [2898, 2901], [2891, 2895], 0, None), // setp.eq.u16
-    Row(N::Setp, [2901, 2905], [2905, 2909], 0, None), // setp.eq.f32
-    Row(N::Setp, [2909, 2912], [2891, 2895], 0, None), // setp.eq.f64
-    Row(N::Setp, [2912, 2916], [2916, 2920], 11, None), // setp.eq.f16
-    Row(N::Setp, [2920, 2923], [2923, 2927], 12, None), // setp.eq.bf16
-    Row(N::Setp, [2927, 2931], [2931, 2935], 11, None), // setp.eq.f16x2
-    Row(N::Setp, [2935, 2938], [2938, 2942], 12, None), // setp.eq.bf16x2
-    Row(N::ShfL, [267, 269], [2942, 2946], 20, None), // shf.l.clamp.b32
-    Row(N::ShfR, [267, 269], [2942, 2946], 20, None), // shf.r.clamp.b32
-    Row(N::Shfl, [2946, 2948], [2948, 2952], 86, Some((70, 64))), // shfl.up.b32
-    Row(N::Shfl, [2952, 2955], [2955, 2960], 27, None), // shfl.sync.up.b32
-    Row(N::Shl, [297, 298], [2960, 2963], 0, None), // shl.b16
-    Row(N::Shr, [2963, 2964], [2960, 2963], 0, None), // shr.b16
+    Row(N::Rsqrt, [914, 915], [1, 3], 0, Some((0, 14))), // rsqrt.f32
+    Row(N::Sad, [16, 17], [1330, 1334], 0, None), // sad.u16
+    Row(N::Selp, [2813, 2814], [2814, 2818], 0, None), // selp.b16
+    Row(N::Set, [2818, 2822], [2822, 2826], 0, None), // set.eq.u32.b16
+    Row(N::Set, [2826, 2830], [2822, 2826], 0, None), // set.eq.u32.s16
+    Row(N::Set, [2830, 2834], [2822, 2826], 0, None), // set.eq.u32.u16
+    Row(N::Set, [2834, 2839], [2839, 2843], 0, None), // set.eq.u32.f32
+    Row(N::Set, [2843, 2847], [2822, 2826], 0, None), // set.eq.u32.f64
+    Row(N::Set, [2847, 2851], [2822, 2826], 12, None), // set.eq.bf16.b16
+    Row(N::Set, [2851, 2855], [2822, 2826], 12, None), // set.eq.bf16.u16
+    Row(N::Set, [2855, 2859], [2822, 2826], 12, None), // set.eq.bf16.f16
+    Row(N::Set, [2859, 2864], [2864, 2868], 11, None), // set.eq.f16.f16
+    Row(N::Set, [2868, 2873], [2864, 2868], 11, None), // set.eq.f16x2.f16x2
+    Row(N::Set, [2873, 2877], [2877, 2881], 12, None), // set.eq.u16.bf16
+    Row(N::Set, [2881, 2885], [2877, 2881], 12, None), // set.eq.bf16x2.bf16x2
+    Row(N::Setmaxnreg, [2885, 2889], [2889, 2890], 85, None), // setmaxnreg.inc.sync.aligned.u32
+    Row(N::Setp, [2890, 2893], [2893, 2897], 0, None), // setp.eq.b16
+    Row(N::Setp, [2897, 2900], [2893, 2897], 0, None), // setp.eq.s16
+    Row(N::Setp, [2900, 2903], [2893, 2897], 0, None), // setp.eq.u16
+    Row(N::Setp, [2903, 2907], [2907, 2911], 0, None), // setp.eq.f32
+    Row(N::Setp, [2911, 2914], [2893, 2897], 0, None), // setp.eq.f64
+    Row(N::Setp, [2914, 2918], [2918, 2922], 11, None), // setp.eq.f16
+    Row(N::Setp, [2922, 2925], [2925, 2929], 12, None), // setp.eq.bf16
+    Row(N::Setp, [2929, 2933], [2933, 2937], 11, None), // setp.eq.f16x2
+    Row(N::Setp, [2937, 2940], [2940, 2944], 12, None), // setp.eq.bf16x2
+    Row(N::ShfL, [267, 269], [2944, 2948], 20, None), // shf.l.clamp.b32
+    Row(N::ShfR, [267, 269], [2944, 2948], 20, None), // shf.r.clamp.b32
+    Row(N::Shfl, [2948, 2950], [2950, 2954], 86, Some((70, 64))), // shfl.up.b32
+    Row(N::Shfl, [2954, 2957], [2957, 2962], 27, None), // shfl.sync.up.b32
+    Row(N::Shl, [297, 298], [2962, 2965], 0, None), // shl.b16
+    Row(N::Shr, [2965, 2966], [2962, 2965], 0, None), // shr.b16
     Row(N::Sin, [299, 302], [20, 22], 32, None), // sin.approx.f32
     Row(N::Sin, [302, 303], [1, 3], 0, Some((0, 14))), // sin.f32
-    Row(N::Slct, [2964, 2966], [2966, 2970], 0, None), // slct.b16.s32
-    Row(N::Slct, [2970, 2973], [2973, 2977], 0, None), // slct.b16.f32
+    Row(N::Slct, [2966, 2968], [2968, 2972], 0, None), // slct.b16.s32
+    Row(N::Slct, [2972, 2975], [2975, 2979], 0, None), // slct.b16.f32
     Row(N::Sqrt, [299, 302], [20, 22], 32, None), // sqrt.approx.f32
-    Row(N::Sqrt, [907, 910], [20, 22], 19, None), // sqrt.rn.f32
-    Row(N::Sqrt, [910, 912], [5, 7], 32, None), // sqrt.rn.f64
-    Row(N::Sqrt, [912, 913], [1, 3], 0, Some((0, 14))), // sqrt.f32
-    Row(N::St, [2977, 2983], [2983, 2986], 0, None), // st.b8
-    Row(N::St, [2986, 2992], [2983, 2986], 0, None), // st.v4.b8
-    Row(N::St, [2992, 2997], [2997, 3000], 49, None), // st.b128
-    Row(N::St, [3000, 3007], [3007, 3010], 15, None), // st.relaxed.cta.b8
-    Row(N::St, [3010, 3017], [3007, 3010], 15, None), // st.relaxed.cta.v4.b8
-    Row(N::St, [3017, 3023], [3023, 3026], 49, None), // st.relaxed.cta.b128
-    Row(N::St, [3026, 3033], [3033, 3036], 56, None), // st.v8.b32
-    Row(N::St, [3036, 3043], [3033, 3036], 56, None), // st.v4.b64
-    Row(N::St, [3043, 3051], [3051, 3054], 56, None), // st.relaxed.cta.v8.b32
-    Row(N::St, [3054, 3062], [3051, 3054], 56, None), // st.relaxed.cta.v4.b64
-    Row(N::St, [3062, 3067], [3067, 3069], 0, None), // st.v8.b8
-    Row(N::St, [3069, 3074], [3067, 3069], 0, None), // st.local.b8
-    Row(N::St, [3074, 3079], [3067, 3069], 0, None), // st.local.v4.b8
-    Row(N::St, [3079, 3083], [3083, 3085], 49, None), // st.local.b128
-    Row(N::St, [3085, 3090], [3090, 3092], 15, None), // st.relaxed.cta.shared.b8
-    Row(N::St, [3092, 3097], [3090, 3092], 15, None), // st.relaxed.cta.shared.v4.b8
-    Row(N::St, [3097, 3101], [3101, 3103], 49, None), // st.relaxed.cta.shared.b128
-    Row(N::St, [3103, 3107], [3107, 3109], 58, None), // st.volatile.b8
-    Row(N::St, [3109, 3113], [3107, 3109], 58, None), // st.volatile.v4.b8
-    Row(N::St, [3113, 3116], [3116, 3118], 49, None), // st.volatile.b128
-    Row(N::St, [3118, 3122], [3122, 3124], 56, None), // st.volatile.v8.b32
-    Row(N::St, [3124, 3128], [3122, 3124], 56, None), // st.volatile.v4.b64
-    Row(N::St, [1244, 1249], [3128, 3130], 61, None), // st.mmio.relaxed.sys.b8
-    Row(N::StAsync, [3130, 3135], [3135, 3138], 25, None), // st.async.mbarrier::complete_tx::bytes.b32
-    Row(N::StAsync, [3138, 3143], [3135, 3138], 25, None), // st.async.mbarrier::complete_tx::bytes.v4.b32
-    Row(N::StAsync, [3143, 3147], [3147, 3150], 36, None), // st.async.mbarrier::complete_tx::bytes.b128
-    Row(N::StAsync, [3150, 3154], [3101, 3103], 81, None), // st.async.release.gpu.b8
-    Row(N::StAsync, [3154, 3159], [3128, 3130], 81, None), // st.async.mmio.release.sys.b8
-    Row(N::StBulk, [3159, 3161], [3161, 3164], 10, None), // st.bulk
-    Row(N::StBulk, [3159, 3161], [3164, 3167], 87, None), // st.bulk
+    Row(N::Sqrt, [909, 912], [20, 22], 19, None), // sqrt.rn.f32
+    Row(N::Sqrt, [912, 914], [5, 7], 32, None), // sqrt.rn.f64
+    Row(N::Sqrt, [914, 915], [1, 3], 0, Some((0, 14))), // sqrt.f32
+    Row(N::St, [2979, 2985], [2985, 2988], 0, None), // st.b8
+    Row(N::St, [2988, 2994], [2985, 2988], 0, None), // st.v4.b8
+    Row(N::St, [2994, 2999], [2999, 3002], 49, None), // st.b128
+    Row(N::St, [3002, 3009], [3009, 3012], 15, None), // st.relaxed.cta.b8
+    Row(N::St, [3012, 3019], [3009, 3012], 15, None), // st.relaxed.cta.v4.b8
+    Row(N::St, [3019, 3025], [3025, 3028], 49, None), // st.relaxed.cta.b128
+    Row(N::St, [3028, 3035], [3035, 3038], 56, None), // st.v8.b32
+    Row(N::St, [3038, 3045], [3035, 3038], 56, None), // st.v4.b64
+    Row(N::St, [3045, 3053], [3053, 3056], 56, None), // st.relaxed.cta.v8.b32
+    Row(N::St, [3056, 3064], [3053, 3056], 56, None), // st.relaxed.cta.v4.b64
+    Row(N::St, [3064, 3069], [3069, 3071], 0, None), // st.v8.b8
+    Row(N::St, [3071, 3076], [3069, 3071], 0, None), // st.local.b8
+    Row(N::St, [3076, 3081], [3069, 3071], 0, None), // st.local.v4.b8
+    Row(N::St, [3081, 3085], [3085, 3087], 49, None), // st.local.b128
+    Row(N::St, [3087, 3092], [3092, 3094], 15, None), // st.relaxed.cta.shared.b8
+    Row(N::St, [3094, 3099], [3092, 3094], 15, None), // st.relaxed.cta.shared.v4.b8
+    Row(N::St, [3099, 3103], [3103, 3105], 49, None), // st.relaxed.cta.shared.b128
+    Row(N::St, [3105, 3109], [3109, 3111], 58, None), // st.volatile.b8
+    Row(N::St, [3111, 3115], [3109, 3111], 58, None), // st.volatile.v4.b8
+    Row(N::St, [3115, 3118], [3118, 3120], 49, None), // st.volatile.b128
+    Row(N::St, [3120, 3124], [3124, 3126], 56, None), // st.volatile.v8.b32
+    Row(N::St, [3126, 3130], [3124, 3126], 56, None), // st.volatile.v4.b64
+    Row(N::St, [1246, 1251], [3130, 3132], 61, None), // st.mmio.relaxed.sys.b8
+    Row(N::StAsync, [3132, 3137], [3137, 3140], 25, None), // st.async.mbarrier::complete_tx::bytes.b32
+    Row(N::StAsync, [3140, 3145], [3137, 3140], 25, None), // st.async.mbarrier::complete_tx::bytes.v4.b32
+    Row(N::StAsync, [3145, 3149], [3149, 3152], 36, None), // st.async.mbarrier::complete_tx::bytes.b128
+    Row(N::StAsync, [3152, 3156], [3103, 3105], 81, None), // st.async.release.gpu.b8
+    Row(N::StAsync, [3156, 3161], [3130, 3132], 81, None), // st.async.mmio.release.sys.b8
+    Row(N::StBulk, [3161, 3163], [3163, 3166], 10, None), // st.bulk
+    Row(N::StBulk, [3161, 3163], [3166, 3169], 87, None), // st.bulk
     Row(N::Stackrestore, [67, 68], [12, 13], 13, None), // stackrestore.u64
     Row(N::Stacksave, [67, 68], [0, 1], 13, None), // stacksave.u64
-    Row(N::Stmatrix, [1251, 1258], [3167, 3169], 12, None), // stmatrix.sync.aligned.m8n8.x1.b16
-    Row(N::Stmatrix, [3169, 3176], [3167, 3169], 31, None), // stmatrix.sync.aligned.m16n8.x1.trans.b8
+    Row(N::Stmatrix, [1253, 1260], [3169, 3171], 12, None), // stmatrix.sync.aligned.m8n8.x1.b16
+    Row(N::Stmatrix, [3171, 3178], [3169, 3171], 31, None), // stmatrix.sync.aligned.m16n8.x1.trans.b8
     Row(N::Sub, [16, 17], [17, 20], 0, None), // sub.u16
     Row(N::Sub, [20, 22], [22, 25], 0, None), // sub.sat.s32
     Row(N::Sub, [28, 30], [22, 25], 6, None), // sub.u8x4
@@ -2808,260 +2810,260 @@ pub static FORMS: &[Row] = &[
     Row(N::Sub, [59, 63], [63, 66], 10, None), // sub.f32.f16
     Row(N::Subc, [30, 32], [22, 25], 8, None), // subc.cc.u32
     Row(N::Subc, [66, 67], [17, 20], 8, None), // subc.u32
-    Row(N::SuldB, [3176, 3181], [3181, 3183], 88, None), // suld.b.1d.b8.trap
-    Row(N::SuldB, [3183, 3188], [3181, 3183], 88, None), // suld.b.1d.v4.b8.trap
-    Row(N::Suq, [3188, 3190], [3190, 3192], 88, None), // suq.width.b32
-    Row(N::SuredB, [3192, 3196], [3196, 3198], 19, None), // sured.b.add.1d.u32.trap
-    Row(N::SuredB, [3198, 3202], [3196, 3198], 19, None), // sured.b.min.1d.u32.trap
-    Row(N::SuredB, [3202, 3206], [3196, 3198], 19, None), // sured.b.and.1d.b32.trap
-    Row(N::SuredP, [3206, 3210], [3196, 3198], 19, None), // sured.p.add.1d.b32.trap
-    Row(N::SuredP, [3210, 3214], [3196, 3198], 92, None), // sured.p.min.1d.b64.trap
-    Row(N::SustB, [3214, 3219], [3219, 3221], 88, None), // sust.b.1d.b8.trap
-    Row(N::SustB, [3221, 3226], [3219, 3221], 88, None), // sust.b.1d.v4.b8.trap
-    Row(N::SustP, [3226, 3230], [3230, 3232], 19, None), // sust.p.1d.b32.trap
-    Row(N::Szext, [3232, 3234], [3234, 3237], 29, None), // szext.clamp.u32
-    Row(N::Tanh, [3237, 3239], [5, 7], 52, None), // tanh.approx.f32
-    Row(N::Tanh, [925, 927], [10, 12], 52, None), // tanh.approx.f16
-    Row(N::Tanh, [3239, 3241], [10, 12], 12, None), // tanh.approx.bf16
-    Row(N::Tcgen05Alloc, [3241, 3246], [3246, 3248], 37, None), // tcgen05.alloc.cta_group::1.sync.aligned.b32
-    Row(N::Tcgen05Commit, [3248, 3253], [3253, 3255], 37, None), // tcgen05.commit.cta_group::1.mbarrier::arrive::one.b64
-    Row(N::Tcgen05Cp, [3255, 3257], [3257, 3259], 37, None), // tcgen05.cp.cta_group::1.128x256b
-    Row(N::Tcgen05Cp, [3259, 3263], [3257, 3259], 37, None), // tcgen05.cp.cta_group::1.128x256b.b8x16.b6x16_p32
-    Row(N::Tcgen05Cp, [3263, 3266], [3257, 3259], 37, None), // tcgen05.cp.cta_group::1.64x128b.warpx2::02_13
-    Row(N::Tcgen05Cp, [3266, 3271], [3257, 3259], 37, None), // tcgen05.cp.cta_group::1.64x128b.warpx2::02_13.b8x16.b6x16_p32
-    Row(N::Tcgen05Cp, [3271, 3274], [3257, 3259], 37, None), // tcgen05.cp.cta_group::1.32x128b.warpx4
-    Row(N::Tcgen05Cp, [3274, 3279], [3257, 3259], 37, None), // tcgen05.cp.cta_group::1.32x128b.warpx4.b8x16.b6x16_p32
-    Row(N::Tcgen05Dealloc, [3279, 3283], [206, 208], 37, None), // tcgen05.dealloc.cta_group::1.sync.aligned.b32
+    Row(N::SuldB, [3178, 3183], [3183, 3185], 88, None), // suld.b.1d.b8.trap
+    Row(N::SuldB, [3185, 3190], [3183, 3185], 88, None), // suld.b.1d.v4.b8.trap
+    Row(N::Suq, [3190, 3192], [3192, 3194], 88, None), // suq.width.b32
+    Row(N::SuredB, [3194, 3198], [3198, 3200], 19, None), // sured.b.add.1d.u32.trap
+    Row(N::SuredB, [3200, 3204], [3198, 3200], 19, None), // sured.b.min.1d.u32.trap
+    Row(N::SuredB, [3204, 3208], [3198, 3200], 19, None), // sured.b.and.1d.b32.trap
+    Row(N::SuredP, [3208, 3212], [3198, 3200], 19, None), // sured.p.add.1d.b32.trap
+    Row(N::SuredP, [3212, 3216], [3198, 3200], 92, None), // sured.p.min.1d.b64.trap
+    Row(N::SustB, [3216, 3221], [3221, 3223], 88, None), // sust.b.1d.b8.trap
+    Row(N::SustB, [3223, 3228], [3221, 3223], 88, None), // sust.b.1d.v4.b8.trap
+    Row(N::SustP, [3228, 3232], [3232, 3234], 19, None), // sust.p.1d.b32.trap
+    Row(N::Szext, [3234, 3236], [3236, 3239], 29, None), // szext.clamp.u32
+    Row(N::Tanh, [3239, 3241], [5, 7], 52, None), // tanh.approx.f32
+    Row(N::Tanh, [927, 929], [10, 12], 52, None), // tanh.approx.f16
+    Row(N::Tanh, [3241, 3243], [10, 12], 12, None), // tanh.approx.bf16
+    Row(N::Tcgen05Alloc, [3243, 3248], [3248, 3250], 37, None), // tcgen05.alloc.cta_group::1.sync.aligned.b32
+    Row(N::Tcgen05Commit, [3250, 3255], [3255, 3257], 37, None), // tcgen05.commit.cta_group::1.mbarrier::arrive::one.b64
+    Row(N::Tcgen05Cp, [3257, 3259], [3259, 3261], 37, None), // tcgen05.cp.cta_group::1.128x256b
+    Row(N::Tcgen05Cp, [3261, 3265], [3259, 3261], 37, None), // tcgen05.cp.cta_group::1.128x256b.b8x16.b6x16_p32
+    Row(N::Tcgen05Cp, [3265, 3268], [3259, 3261], 37, None), // tcgen05.cp.cta_group::1.64x128b.warpx2::02_13
+    Row(N::Tcgen05Cp, [3268, 3273], [3259, 3261], 37, None), // tcgen05.cp.cta_group::1.64x128b.warpx2::02_13.b8x16.b6x16_p32
+    Row(N::Tcgen05Cp, [3273, 3276], [3259, 3261], 37, None), // tcgen05.cp.cta_group::1.32x128b.warpx4
+    Row(N::Tcgen05Cp, [3276, 3281], [3259, 3261], 37, None), // tcgen05.cp.cta_group::1.32x128b.warpx4.b8x16.b6x16_p32
+    Row(N::Tcgen05Dealloc, [3281, 3285], [206, 208], 37, None), // tcgen05.dealloc.cta_group::1.sync.aligned.b32
     Row(N::Tcgen05FenceAfterThreadSync, [224, 224], [224, 224], 37, None), // tcgen05.fence::after_thread_sync
     Row(N::Tcgen05FenceBeforeThreadSync, [224, 224], [224, 224], 37, None), // tcgen05.fence::before_thread_sync
-    Row(N::Tcgen05Ld, [3283, 3289], [3289, 3291], 37, None), // tcgen05.ld.sync.aligned.16x64b.x1.b32
-    Row(N::Tcgen05Ld, [3291, 3297], [3297, 3299], 37, None), // tcgen05.ld.sync.aligned.16x128b.x1.b32
-    Row(N::Tcgen05Ld, [3299, 3305], [3305, 3307], 37, None), // tcgen05.ld.sync.aligned.16x256b.x1.b32
-    Row(N::Tcgen05Ld, [3307, 3313], [3313, 3316], 37, None), // tcgen05.ld.sync.aligned.16x32bx2.x1.b32
-    Row(N::Tcgen05LdRed, [3316, 3324], [3324, 3327], 93, None), // tcgen05.ld.red.sync.aligned.32x32b.x2.min.f32
-    Row(N::Tcgen05LdRed, [3327, 3333], [3333, 3336], 93, None), // tcgen05.ld.red.sync.aligned.32x32b.x2.min.u32
-    Row(N::Tcgen05LdRed, [3336, 3344], [3344, 3348], 93, None), // tcgen05.ld.red.sync.aligned.16x32bx2.x2.min.f32
-    Row(N::Tcgen05LdRed, [3348, 3354], [3354, 3358], 93, None), // tcgen05.ld.red.sync.aligned.16x32bx2.x2.min.u32
-    Row(N::Tcgen05Mma, [3358, 3361], [3361, 3367], 37, None), // tcgen05.mma.cta_group::1.kind::f16
-    Row(N::Tcgen05Mma, [3358, 3361], [3367, 3373], 37, None), // tcgen05.mma.cta_group::1.kind::f16
-    Row(N::Tcgen05Mma, [3373, 3377], [3367, 3373], 37, None), // tcgen05.mma.cta_group::1.kind::f16.ashift
-    Row(N::Tcgen05Mma, [3377, 3380], [3380, 3387], 82, None), // tcgen05.mma.cta_group::1.kind::f16
-    Row(N::Tcgen05Mma, [3377, 3380], [3387, 3394], 82, None), // tcgen05.mma.cta_group::1.kind::f16
-    Row(N::Tcgen05Mma, [3394, 3398], [3387, 3394], 82, None), // tcgen05.mma.cta_group::1.kind::f16.ashift
-    Row(N::Tcgen05Mma, [3398, 3403], [3403, 3410], 37, None), // tcgen05.mma.cta_group::1.kind::mxf8f6f4.block_scale
-    Row(N::Tcgen05Mma, [3398, 3403], [3410, 3417], 37, None), // tcgen05.mma.cta_group::1.kind::mxf8f6f4.block_scale
-    Row(N::Tcgen05Mma, [3417, 3422], [3403, 3410], 37, None), // tcgen05.mma.cta_group::1.kind::mxf4.block_scale
-    Row(N::Tcgen05Mma, [3417, 3422], [3410, 3417], 37, None), // tcgen05.mma.cta_group::1.kind::mxf4.block_scale
-    Row(N::Tcgen05Mma, [3422, 3427], [3403, 3410], 97, None), // tcgen05.mma.cta_group::1.kind::mxf4nvf4.block_scale.scale_vec::2X
-    Row(N::Tcgen05Mma, [3422, 3427], [3410, 3417], 97, None), // tcgen05.mma.cta_group::1.kind::mxf4nvf4.block_scale.scale_vec::2X
-    Row(N::Tcgen05Mma, [3427, 3431], [3431, 3437], 37, None), // tcgen05.mma.ws.cta_group::1.kind::f16
-    Row(N::Tcgen05Mma, [3427, 3431], [3437, 3443], 37, None), // tcgen05.mma.ws.cta_group::1.kind::f16
-    Row(N::Tcgen05Mma, [3443, 3447], [3447, 3454], 37, None), // tcgen05.mma.sp.cta_group::1.kind::f16
-    Row(N::Tcgen05Mma, [3443, 3447], [3454, 3461], 37, None), // tcgen05.mma.sp.cta_group::1.kind::f16
-    Row(N::Tcgen05Mma, [3461, 3466], [3454, 3461], 37, None), // tcgen05.mma.sp.cta_group::1.kind::f16.ashift
-    Row(N::Tcgen05Mma, [3466, 3470], [3470, 3478], 82, None), // tcgen05.mma.sp.cta_group::1.kind::f16
-    Row(N::Tcgen05Mma, [3466, 3470], [3478, 3486], 82, None), // tcgen05.mma.sp.cta_group::1.kind::f16
-    Row(N::Tcgen05Mma, [3486, 3491], [3478, 3486], 82, None), // tcgen05.mma.sp.cta_group::1.kind::f16.ashift
-    Row(N::Tcgen05Mma, [3491, 3497], [3497, 3505], 37, None), // tcgen05.mma.sp.cta_group::1.kind::mxf8f6f4.block_scale
-    Row(N::Tcgen05Mma, [3491, 3497], [3505, 3513], 37, None), // tcgen05.mma.sp.cta_group::1.kind::mxf8f6f4.block_scale
-    Row(N::Tcgen05Mma, [3513, 3519], [3497, 3505], 98, None), // tcgen05.mma.sp.cta_group::1.kind::mxf4.block_scale
-    Row(N::Tcgen05Mma, [3513, 3519], [3505, 3513], 98, None), // tcgen05.mma.sp.cta_group::1.kind::mxf4.block_scale
-    Row(N::Tcgen05Mma, [3519, 3525], [3497, 3505], 99, None), // tcgen05.mma.sp.cta_group::1.kind::mxf4nvf4.block_scale.scale_vec::2X
-    Row(N::Tcgen05Mma, [3519, 3525], [3505, 3513], 99, None), // tcgen05.mma.sp.cta_group::1.kind::mxf4nvf4.block_scale.scale_vec::2X
-    Row(N::Tcgen05Mma, [3525, 3530], [3530, 3537], 37, None), // tcgen05.mma.ws.sp.cta_group::1.kind::f16
-    Row(N::Tcgen05Mma, [3525, 3530], [3537, 3544], 37, None), // tcgen05.mma.ws.sp.cta_group::1.kind::f16
-    Row(N::Tcgen05RelinquishAllocPermit, [3544, 3547], [224, 224], 37, None), // tcgen05.relinquish_alloc_permit.cta_group::1.sync.aligned
-    Row(N::Tcgen05Shift, [3547, 3549], [3549, 3550], 98, None), // tcgen05.shift.cta_group::1.down
-    Row(N::Tcgen05St, [3550, 3556], [3556, 3558], 37, None), // tcgen05.st.sync.aligned.16x64b.x1.b32
-    Row(N::Tcgen05St, [3558, 3564], [3564, 3566], 37, None), // tcgen05.st.sync.aligned.16x128b.x1.b32
-    Row(N::Tcgen05St, [3566, 3572], [3572, 3574], 37, None), // tcgen05.st.sync.aligned.16x256b.x1.b32
-    Row(N::Tcgen05St, [3574, 3580], [3580, 3583], 37, None), // tcgen05.st.sync.aligned.16x32bx2.x1.b32
-    Row(N::Tcgen05WaitLd, [3583, 3585], [224, 224], 37, None), // tcgen05.wait::ld.sync.aligned
-    Row(N::Tcgen05WaitSt, [3583, 3585], [224, 224], 37, None), // tcgen05.wait::st.sync.aligned
-    Row(N::TensormapCpFenceproxy, [3585, 3592], [3592, 3595], 23, None), // tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.cta.sync.aligned
-    Row(N::TensormapReplace, [3595, 3600], [2561, 2563], 100, None), // tensormap.replace.tile.global_address.b1024.b64
-    Row(N::TensormapReplace, [3600, 3605], [2561, 2563], 100, None), // tensormap.replace.tile.rank.b1024.b32
-    Row(N::TensormapReplace, [3605, 3610], [3610, 3613], 100, None), // tensormap.replace.tile.box_dim.b1024.b32
-    Row(N::TensormapReplace, [3613, 3618], [3610, 3613], 100, None), // tensormap.replace.tile.global_stride.b1024.b64
-    Row(N::TensormapReplace, [3618, 3623], [3623, 3625], 100, None), // tensormap.replace.tile.elemtype.b1024.b32
-    Row(N::Testp, [3625, 3627], [3627, 3629], 19, None), // testp.finite.f32
-    Row(N::Tex, [3629, 3634], [3634, 3638], 0, None), // tex.1d.v4.u32.s32
-    Row(N::Tex, [3638, 3643], [3634, 3638], 11, None), // tex.1d.v2.f16x2.s32
-    Row(N::Tex, [3643, 3648], [3648, 3651], 0, None), // tex.3d.v4.u32.s32
-    Row(N::Tex, [3651, 3656], [3648, 3651], 11, None), // tex.3d.v2.f16x2.s32
-    Row(N::Tex, [3656, 3661], [3648, 3651], 0, None), // tex.3d.v4.u32.f32
-    Row(N::Tex, [3661, 3666], [3648, 3651], 11, None), // tex.3d.v2.f16x2.f32
-    Row(N::Tex, [3666, 3671], [3671, 3674], 0, None), // tex.cube.v4.u32.f32
-    Row(N::Tex, [3674, 3679], [3671, 3674], 11, None), // tex.cube.v2.f16x2.f32
-    Row(N::Tex, [3679, 3684], [3684, 3689], 101, None), // tex.level.1d.v4.u32.s32
-    Row(N::Tex, [3689, 3694], [3684, 3689], 11, None), // tex.level.1d.v2.f16x2.s32
-    Row(N::Tex, [3694, 3699], [3699, 3703], 101, None), // tex.level.3d.v4.u32.s32
-    Row(N::Tex, [3703, 3708], [3699, 3703], 11, None), // tex.level.3d.v2.f16x2.s32
-    Row(N::Tex, [3708, 3713], [3713, 3717], 101, None), // tex.level.cube.v4.u32.f32
-    Row(N::Tex, [3717, 3722], [3713, 3717], 11, None), // tex.level.cube.v2.f16x2.f32
-    Row(N::Tex, [3722, 3727], [3727, 3733], 101, None), // tex.grad.1d.v4.u32.s32
-    Row(N::Tex, [3733, 3738], [3727, 3733], 11, None), // tex.grad.1d.v2.f16x2.s32
-    Row(N::Tex, [3738, 3743], [3743, 3749], 101, None), // tex.grad.2d.v4.u32.s32
-    Row(N::Tex, [3749, 3754], [3743, 3749], 11, None), // tex.grad.2d.v2.f16x2.s32
-    Row(N::Tex, [3754, 3759], [3759, 3764], 101, None), // tex.grad.3d.v4.u32.s32
-    Row(N::Tex, [3764, 3769], [3759, 3764], 11, None), // tex.grad.3d.v2.f16x2.s32
-    Row(N::Tex, [3769, 3774], [3774, 3779], 7, None), // tex.grad.cube.v4.u32.f32
-    Row(N::Tex, [3779, 3784], [3774, 3779], 105, None), // tex.grad.cube.v2.f16x2.f32
-    Row(N::Tld4, [3784, 3789], [3789, 3793], 107, None), // tld4.r.2d.v4.u32.f32
-    Row(N::Tld4, [3793, 3798], [3671, 3674], 106, None), // tld4.r.cube.v4.u32.f32
+    Row(N::Tcgen05Ld, [3285, 3291], [3291, 3293], 37, None), // tcgen05.ld.sync.aligned.16x64b.x1.b32
+    Row(N::Tcgen05Ld, [3293, 3299], [3299, 3301], 37, None), // tcgen05.ld.sync.aligned.16x128b.x1.b32
+    Row(N::Tcgen05Ld, [3301, 3307], [3307, 3309], 37, None), // tcgen05.ld.sync.aligned.16x256b.x1.b32
+    Row(N::Tcgen05Ld, [3309, 3315], [3315, 3318], 37, None), // tcgen05.ld.sync.aligned.16x32bx2.x1.b32
+    Row(N::Tcgen05LdRed, [3318, 3326], [3326, 3329], 93, None), // tcgen05.ld.red.sync.aligned.32x32b.x2.min.f32
+    Row(N::Tcgen05LdRed, [3329, 3335], [3335, 3338], 93, None), // tcgen05.ld.red.sync.aligned.32x32b.x2.min.u32
+    Row(N::Tcgen05LdRed, [3338, 3346], [3346, 3350], 93, None), // tcgen05.ld.red.sync.aligned.16x32bx2.x2.min.f32
+    Row(N::Tcgen05LdRed, [3350, 3356], [3356, 3360], 93, None), // tcgen05.ld.red.sync.aligned.16x32bx2.x2.min.u32
+    Row(N::Tcgen05Mma, [3360, 3363], [3363, 3369], 37, None), // tcgen05.mma.cta_group::1.kind::f16
+    Row(N::Tcgen05Mma, [3360, 3363], [3369, 3375], 37, None), // tcgen05.mma.cta_group::1.kind::f16
+    Row(N::Tcgen05Mma, [3375, 3379], [3369, 3375], 37, None), // tcgen05.mma.cta_group::1.kind::f16.ashift
+    Row(N::Tcgen05Mma, [3379, 3382], [3382, 3389], 82, None), // tcgen05.mma.cta_group::1.kind::f16
+    Row(N::Tcgen05Mma, [3379, 3382], [3389, 3396], 82, None), // tcgen05.mma.cta_group::1.kind::f16
+    Row(N::Tcgen05Mma, [3396, 3400], [3389, 3396], 82, None), // tcgen05.mma.cta_group::1.kind::f16.ashift
+    Row(N::Tcgen05Mma, [3400, 3405], [3405, 3412], 37, None), // tcgen05.mma.cta_group::1.kind::mxf8f6f4.block_scale
+    Row(N::Tcgen05Mma, [3400, 3405], [3412, 3419], 37, None), // tcgen05.mma.cta_group::1.kind::mxf8f6f4.block_scale
+    Row(N::Tcgen05Mma, [3419, 3424], [3405, 3412], 37, None), // tcgen05.mma.cta_group::1.kind::mxf4.block_scale
+    Row(N::Tcgen05Mma, [3419, 3424], [3412, 3419], 37, None), // tcgen05.mma.cta_group::1.kind::mxf4.block_scale
+    Row(N::Tcgen05Mma, [3424, 3429], [3405, 3412], 97, None), // tcgen05.mma.cta_group::1.kind::mxf4nvf4.block_scale.scale_vec::2X
+    Row(N::Tcgen05Mma, [3424, 3429], [3412, 3419], 97, None), // tcgen05.mma.cta_group::1.kind::mxf4nvf4.block_scale.scale_vec::2X
+    Row(N::Tcgen05Mma, [3429, 3433], [3433, 3439], 37, None), // tcgen05.mma.ws.cta_group::1.kind::f16
+    Row(N::Tcgen05Mma, [3429, 3433], [3439, 3445], 37, None), // tcgen05.mma.ws.cta_group::1.kind::f16
+    Row(N::Tcgen05Mma, [3445, 3449], [3449, 3456], 37, None), // tcgen05.mma.sp.cta_group::1.kind::f16
+    Row(N::Tcgen05Mma, [3445, 3449], [3456, 3463], 37, None), // tcgen05.mma.sp.cta_group::1.kind::f16
+    Row(N::Tcgen05Mma, [3463, 3468], [3456, 3463], 37, None), // tcgen05.mma.sp.cta_group::1.kind::f16.ashift
+    Row(N::Tcgen05Mma, [3468, 3472], [3472, 3480], 82, None), // tcgen05.mma.sp.cta_group::1.kind::f16
+    Row(N::Tcgen05Mma, [3468, 3472], [3480, 3488], 82, None), // tcgen05.mma.sp.cta_group::1.kind::f16
+    Row(N::Tcgen05Mma, [3488, 3493], [3480, 3488], 82, None), // tcgen05.mma.sp.cta_group::1.kind::f16.ashift
+    Row(N::Tcgen05Mma, [3493, 3499], [3499, 3507], 37, None), // tcgen05.mma.sp.cta_group::1.kind::mxf8f6f4.block_scale
+    Row(N::Tcgen05Mma, [3493, 3499], [3507, 3515], 37, None), // tcgen05.mma.sp.cta_group::1.kind::mxf8f6f4.block_scale
+    Row(N::Tcgen05Mma, [3515, 3521], [3499, 3507], 98, None), // tcgen05.mma.sp.cta_group::1.kind::mxf4.block_scale
+    Row(N::Tcgen05Mma, [3515, 3521], [3507, 3515], 98, None), // tcgen05.mma.sp.cta_group::1.kind::mxf4.block_scale
+    Row(N::Tcgen05Mma, [3521, 3527], [3499, 3507], 99, None), // tcgen05.mma.sp.cta_group::1.kind::mxf4nvf4.block_scale.scale_vec::2X
+    Row(N::Tcgen05Mma, [3521, 3527], [3507, 3515], 99, None), // tcgen05.mma.sp.cta_group::1.kind::mxf4nvf4.block_scale.scale_vec::2X
+    Row(N::Tcgen05Mma, [3527, 3532], [3532, 3539], 37, None), // tcgen05.mma.ws.sp.cta_group::1.kind::f16
+    Row(N::Tcgen05Mma, [3527, 3532], [3539, 3546], 37, None), // tcgen05.mma.ws.sp.cta_group::1.kind::f16
+    Row(N::Tcgen05RelinquishAllocPermit, [3546, 3549], [224, 224], 37, None), // tcgen05.relinquish_alloc_permit.cta_group::1.sync.aligned
+    Row(N::Tcgen05Shift, [3549, 3551], [3551, 3552], 98, None), // tcgen05.shift.cta_group::1.down
+    Row(N::Tcgen05St, [3552, 3558], [3558, 3560], 37, None), // tcgen05.st.sync.aligned.16x64b.x1.b32
+    Row(N::Tcgen05St, [3560, 3566], [3566, 3568], 37, None), // tcgen05.st.sync.aligned.16x128b.x1.b32
+    Row(N::Tcgen05St, [3568, 3574], [3574, 3576], 37, None), // tcgen05.st.sync.aligned.16x256b.x1.b32
+    Row(N::Tcgen05St, [3576, 3582], [3582, 3585], 37, None), // tcgen05.st.sync.aligned.16x32bx2.x1.b32
+    Row(N::Tcgen05WaitLd, [3585, 3587], [224, 224], 37, None), // tcgen05.wait::ld.sync.aligned
+    Row(N::Tcgen05WaitSt, [3585, 3587], [224, 224], 37, None), // tcgen05.wait::st.sync.aligned
+    Row(N::TensormapCpFenceproxy, [3587, 3594], [3594, 3597], 23, None), // tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.cta.sync.aligned
+    Row(N::TensormapReplace, [3597, 3602], [2563, 2565], 100, None), // tensormap.replace.tile.global_address.b1024.b64
+    Row(N::TensormapReplace, [3602, 3607], [2563, 2565], 100, None), // tensormap.replace.tile.rank.b1024.b32
+    Row(N::TensormapReplace, [3607, 3612], [3612, 3615], 100, None), // tensormap.replace.tile.box_dim.b1024.b32
+    Row(N::TensormapReplace, [3615, 3620], [3612, 3615], 100, None), // tensormap.replace.tile.global_stride.b1024.b64
+    Row(N::TensormapReplace, [3620, 3625], [3625, 3627], 100, None), // tensormap.replace.tile.elemtype.b1024.b32
+    Row(N::Testp, [3627, 3629], [3629, 3631], 19, None), // testp.finite.f32
+    Row(N::Tex, [3631, 3636], [3636, 3640], 0, None), // tex.1d.v4.u32.s32
+    Row(N::Tex, [3640, 3645], [3636, 3640], 11, None), // tex.1d.v2.f16x2.s32
+    Row(N::Tex, [3645, 3650], [3650, 3653], 0, None), // tex.3d.v4.u32.s32
+    Row(N::Tex, [3653, 3658], [3650, 3653], 11, None), // tex.3d.v2.f16x2.s32
+    Row(N::Tex, [3658, 3663], [3650, 3653], 0, None), // tex.3d.v4.u32.f32
+    Row(N::Tex, [3663, 3668], [3650, 3653], 11, None), // tex.3d.v2.f16x2.f32
+    Row(N::Tex, [3668, 3673], [3673, 3676], 0, None), // tex.cube.v4.u32.f32
+    Row(N::Tex, [3676, 3681], [3673, 3676], 11, None), // tex.cube.v2.f16x2.f32
+    Row(N::Tex, [3681, 3686], [3686, 3691], 101, None), // tex.level.1d.v4.u32.s32
+    Row(N::Tex, [3691, 3696], [3686, 3691], 11, None), // tex.level.1d.v2.f16x2.s32
+    Row(N::Tex, [3696, 3701], [3701, 3705], 101, None), // tex.level.3d.v4.u32.s32
+    Row(N::Tex, [3705, 3710], [3701, 3705], 11, None), // tex.level.3d.v2.f16x2.s32
+    Row(N::Tex, [3710, 3715], [3715, 3719], 101, None), // tex.level.cube.v4.u32.f32
+    Row(N::Tex, [3719, 3724], [3715, 3719], 11, None), // tex.level.cube.v2.f16x2.f32
+    Row(N::Tex, [3724, 3729], [3729, 3735], 101, None), // tex.grad.1d.v4.u32.s32
+    Row(N::Tex, [3735, 3740], [3729, 3735], 11, None), // tex.grad.1d.v2.f16x2.s32
+    Row(N::Tex, [3740, 3745], [3745, 3751], 101, None), // tex.grad.2d.v4.u32.s32
+    Row(N::Tex, [3751, 3756], [3745, 3751], 11, None), // tex.grad.2d.v2.f16x2.s32
+    Row(N::Tex, [3756, 3761], [3761, 3766], 101, None), // tex.grad.3d.v4.u32.s32
+    Row(N::Tex, [3766, 3771], [3761, 3766], 11, None), // tex.grad.3d.v2.f16x2.s32
+    Row(N::Tex, [3771, 3776], [3776, 3781], 7, None), // tex.grad.cube.v4.u32.f32
+    Row(N::Tex, [3781, 3786], [3776, 3781], 105, None), // tex.grad.cube.v2.f16x2.f32
+    Row(N::Tld4, [3786, 3791], [3791, 3795], 107, None), // tld4.r.2d.v4.u32.f32
+    Row(N::Tld4, [3795, 3800], [3673, 3676], 106, None), // tld4.r.cube.v4.u32.f32
     Row(N::Trap, [224, 224], [224, 224], 0, None), // trap
-    Row(N::Txq, [3798, 3800], [3800, 3802], 88, None), // txq.width.b32
-    Row(N::Txq, [3802, 3804], [3800, 3802], 88, None), // txq.force_unnormalized_coords.b32
-    Row(N::Txq, [3804, 3807], [3807, 3810], 106, None), // txq.level.width.b32
-    Row(N::Vabsdiff, [3810, 3815], [3815, 3819], 19, None), // vabsdiff.u32.u32.u32
-    Row(N::Vabsdiff, [3819, 3823], [3823, 3827], 19, None), // vabsdiff.u32.u32.u32
-    Row(N::Vabsdiff2, [3827, 3831], [3831, 3835], 86, None), // vabsdiff2.u32.u32.u32
-    Row(N::Vabsdiff4, [3827, 3831], [3831, 3835], 86, None), // vabsdiff4.u32.u32.u32
-    Row(N::Vadd, [3810, 3815], [3815, 3819], 19, None), // vadd.u32.u32.u32
-    Row(N::Vadd, [3819, 3823], [3823, 3827], 19, None), // vadd.u32.u32.u32
-    Row(N::Vadd2, [3827, 3831], [3831, 3835], 86, None), // vadd2.u32.u32.u32
-    Row(N::Vadd4, [3827, 3831], [3831, 3835], 86, None), // vadd4.u32.u32.u32
-    Row(N::Vavrg2, [3827, 3831], [3831, 3835], 86, None), // vavrg2.u32.u32.u32
-    Row(N::Vavrg4, [3827, 3831], [3831, 3835], 86, None), // vavrg4.u32.u32.u32
-    Row(N::Vmad, [3835, 3841], [3841, 3845], 19, None), // vmad.u32.u32.u32
-    Row(N::Vmax, [3810, 3815], [3815, 3819], 19, None), // vmax.u32.u32.u32
-    Row(N::Vmax, [3819, 3823], [3823, 3827], 19, None), // vmax.u32.u32.u32
-    Row(N::Vmax2, [3827, 3831], [3831, 3835], 86, None), // vmax2.u32.u32.u32
-    Row(N::Vmax4, [3827, 3831], [3831, 3835], 86, None), // vmax4.u32.u32.u32
-    Row(N::Vmin, [3810, 3815], [3815, 3819], 19, None), // vmin.u32.u32.u32
-    Row(N::Vmin, [3819, 3823], [3823, 3827], 19, None), // vmin.u32.u32.u32
-    Row(N::Vmin2, [3827, 3831], [3831, 3835], 86, None), // vmin2.u32.u32.u32
-    Row(N::Vmin4, [3827, 3831], [3831, 3835], 86, None), // vmin4.u32.u32.u32
-    Row(N::Vote, [3845, 3847], [3847, 3849], 18, Some((70, 64))), // vote.all.pred
-    Row(N::Vote, [3849, 3851], [3847, 3849], 19, Some((70, 64))), // vote.ballot.b32
-    Row(N::Vote, [3851, 3854], [3854, 3857], 27, None), // vote.sync.all.pred
-    Row(N::Vote, [3857, 3860], [3854, 3857], 27, None), // vote.sync.ballot.b32
-    Row(N::Vset, [3860, 3864], [3864, 3868], 19, None), // vset.u32.u32.eq
-    Row(N::Vset, [3868, 3871], [3823, 3827], 19, None), // vset.u32.u32.eq
-    Row(N::Vset2, [3871, 3875], [3831, 3835], 86, None), // vset2.u32.u32.eq
-    Row(N::Vset4, [3871, 3875], [3831, 3835], 86, None), // vset4.u32.u32.eq
-    Row(N::Vshl, [3875, 3881], [3881, 3885], 19, None), // vshl.u32.u32.u32.clamp
-    Row(N::Vshl, [3885, 3890], [3823, 3827], 19, None), // vshl.u32.u32.u32.clamp
-    Row(N::Vshr, [3875, 3881], [3881, 3885], 19, None), // vshr.u32.u32.u32.clamp
-    Row(N::Vshr, [3885, 3890], [3823, 3827], 19, None), // vshr.u32.u32.u32.clamp
-    Row(N::Vsub, [3810, 3815], [3815, 3819], 19, None), // vsub.u32.u32.u32
-    Row(N::Vsub, [3819, 3823], [3823, 3827], 19, None), // vsub.u32.u32.u32
-    Row(N::Vsub2, [3827, 3831], [3831, 3835], 86, None), // vsub2.u32.u32.u32
-    Row(N::Vsub4, [3827, 3831], [3831, 3835], 86, None), // vsub4.u32.u32.u32
-    Row(N::WgmmaCommitGroup, [3890, 3892], [224, 224], 111, None), // wgmma.commit_group.sync
-    Row(N::WgmmaFence, [3890, 3892], [224, 224], 111, None), // wgmma.fence.sync
-    Row(N::WgmmaMmaAsync, [3892, 3898], [3898, 3906], 111, None), // wgmma.mma_async.sync.m64n8k16.f16.f16.f16
-    Row(N::WgmmaMmaAsync, [3892, 3898], [3906, 3913], 111, None), // wgmma.mma_async.sync.m64n8k16.f16.f16.f16
-    Row(N::WgmmaMmaAsync, [3913, 3919], [3919, 3927], 111, None), // wgmma.mma_async.sync.m64n8k16.f32.f16.f16
-    Row(N::WgmmaMmaAsync, [3913, 3919], [3927, 3934], 111, None), // wgmma.mma_async.sync.m64n8k16.f32.f16.f16
-    Row(N::WgmmaMmaAsync, [3934, 3940], [3919, 3927], 111, None), // wgmma.mma_async.sync.m64n8k16.f32.bf16.bf16
-    Row(N::WgmmaMmaAsync, [3934, 3940], [3927, 3934], 111, None), // wgmma.mma_async.sync.m64n8k16.f32.bf16.bf16
-    Row(N::WgmmaMmaAsync, [3940, 3946], [3946, 3952], 111, None), // wgmma.mma_async.sync.m64n8k8.f32.tf32.tf32
-    Row(N::WgmmaMmaAsync, [3940, 3946], [3952, 3958], 111, None), // wgmma.mma_async.sync.m64n8k8.f32.tf32.tf32
-    Row(N::WgmmaMmaAsync, [3958, 3964], [3946, 3952], 111, None), // wgmma.mma_async.sync.m64n8k32.f32.e4m3.e4m3
-    Row(N::WgmmaMmaAsync, [3958, 3964], [3952, 3958], 111, None), // wgmma.mma_async.sync.m64n8k32.f32.e4m3.e4m3
-    Row(N::WgmmaMmaAsync, [3964, 3970], [3970, 3976], 111, None), // wgmma.mma_async.sync.m64n8k32.f16.e4m3.e4m3
-    Row(N::WgmmaMmaAsync, [3964, 3970], [3976, 3982], 111, None), // wgmma.mma_async.sync.m64n8k32.f16.e4m3.e4m3
-    Row(N::WgmmaMmaAsync, [3982, 3989], [3989, 3993], 111, None), // wgmma.mma_async.sync.m64n8k32.s32.s8.s8
-    Row(N::WgmmaMmaAsync, [3982, 3989], [3993, 3997], 111, None), // wgmma.mma_async.sync.m64n8k32.s32.s8.s8
-    Row(N::WgmmaMmaAsync, [3997, 4004], [3989, 3993], 111, None), // wgmma.mma_async.sync.m64n8k32.s32.u8.u8
-    Row(N::WgmmaMmaAsync, [3997, 4004], [3993, 3997], 111, None), // wgmma.mma_async.sync.m64n8k32.s32.u8.u8
-    Row(N::WgmmaMmaAsync, [4004, 4011], [3989, 3993], 112, None), // wgmma.mma_async.sync.m64n8k32.s32.s8.u8
-    Row(N::WgmmaMmaAsync, [4004, 4011], [3993, 3997], 112, None), // wgmma.mma_async.sync.m64n8k32.s32.s8.u8
-    Row(N::WgmmaMmaAsync, [4011, 4018], [3989, 3993], 112, None), // wgmma.mma_async.sync.m64n8k32.s32.u8.s8
-    Row(N::WgmmaMmaAsync, [4011, 4018], [3993, 3997], 112, None), // wgmma.mma_async.sync.m64n8k32.s32.u8.s8
-    Row(N::WgmmaMmaAsync, [4018, 4025], [4025, 4035], 113, None), // wgmma.mma_async.sp.sync.m64n8k32.f16.f16.f16
-    Row(N::WgmmaMmaAsync, [4018, 4025], [4035, 4044], 113, None), // wgmma.mma_async.sp.sync.m64n8k32.f16.f16.f16
-    Row(N::WgmmaMmaAsync, [4044, 4051], [4051, 4061], 113, None), // wgmma.mma_async.sp.sync.m64n8k32.f32.f16.f16
-    Row(N::WgmmaMmaAsync, [4044, 4051], [4061, 4070], 113, None), // wgmma.mma_async.sp.sync.m64n8k32.f32.f16.f16
-    Row(N::WgmmaMmaAsync, [4070, 4077], [4051, 4061], 113, None), // wgmma.mma_async.sp.sync.m64n8k32.f32.bf16.bf16
-    Row(N::WgmmaMmaAsync, [4070, 4077], [4061, 4070], 113, None), // wgmma.mma_async.sp.sync.m64n8k32.f32.bf16.bf16
-    Row(N::WgmmaMmaAsync, [4077, 4084], [4084, 4092], 113, None), // wgmma.mma_async.sp.sync.m64n8k16.f32.tf32.tf32
-    Row(N::WgmmaMmaAsync, [4077, 4084], [4092, 4100], 113, None), // wgmma.mma_async.sp.sync.m64n8k16.f32.tf32.tf32
-    Row(N::WgmmaMmaAsync, [4100, 4107], [4084, 4092], 113, None), // wgmma.mma_async.sp.sync.m64n8k64.f32.e4m3.e4m3
-    Row(N::WgmmaMmaAsync, [4100, 4107], [4092, 4100], 113, None), // wgmma.mma_async.sp.sync.m64n8k64.f32.e4m3.e4m3
-    Row(N::WgmmaMmaAsync, [4107, 4114], [4114, 4122], 113, None), // wgmma.mma_async.sp.sync.m64n8k64.f16.e4m3.e4m3
-    Row(N::WgmmaMmaAsync, [4107, 4114], [4122, 4130], 113, None), // wgmma.mma_async.sp.sync.m64n8k64.f16.e4m3.e4m3
-    Row(N::WgmmaMmaAsync, [4130, 4138], [4138, 4144], 113, None), // wgmma.mma_async.sp.sync.m64n8k64.s32.s8.s8
-    Row(N::WgmmaMmaAsync, [4130, 4138], [4144, 4150], 113, None), // wgmma.mma_async.sp.sync.m64n8k64.s32.s8.s8
-    Row(N::WgmmaMmaAsync, [4150, 4158], [4138, 4144], 113, None), // wgmma.mma_async.sp.sync.m64n8k64.s32.u8.u8
-    Row(N::WgmmaMmaAsync, [4150, 4158], [4144, 4150], 113, None), // wgmma.mma_async.sp.sync.m64n8k64.s32.u8.u8
-    Row(N::WgmmaMmaAsync, [4158, 4166], [4138, 4144], 112, None), // wgmma.mma_async.sp.sync.m64n8k64.s32.s8.u8
-    Row(N::WgmmaMmaAsync, [4158, 4166], [4144, 4150], 112, None), // wgmma.mma_async.sp.sync.m64n8k64.s32.s8.u8
-    Row(N::WgmmaMmaAsync, [4166, 4174], [4138, 4144], 112, None), // wgmma.mma_async.sp.sync.m64n8k64.s32.u8.s8
-    Row(N::WgmmaMmaAsync, [4166, 4174], [4144, 4150], 112, None), // wgmma.mma_async.sp.sync.m64n8k64.s32.u8.s8
-    Row(N::WgmmaMmaAsync, [4174, 4182], [3989, 3993], 111, None), // wgmma.mma_async.sync.m64n8k256.s32.b1.b1.and.popc
-    Row(N::WgmmaMmaAsync, [4174, 4182], [3993, 3997], 111, None), // wgmma.mma_async.sync.m64n8k256.s32.b1.b1.and.popc
-    Row(N::WgmmaWaitGroup, [3890, 3892], [543, 544], 111, None), // wgmma.wait_group.sync
-    Row(N::WmmaLoadA, [4182, 4188], [4188, 4191], 21, None), // wmma.load.a.sync.aligned.row.m16n16k16.f16
-    Row(N::WmmaLoadA, [4191, 4196], [4196, 4199], 15, Some((0, 63))), // wmma.load.a.sync.row.m16n16k16.f16
-    Row(N::WmmaLoadA, [4199, 4205], [4205, 4208], 115, None), // wmma.load.a.sync.aligned.row.m16n16k16.s8
-    Row(N::WmmaLoadA, [4208, 4214], [4214, 4217], 115, None), // wmma.load.a.sync.aligned.row.m8n32k16.s8
-    Row(N::WmmaLoadA, [4217, 4223], [4223, 4226], 115, None), // wmma.load.a.sync.aligned.row.m32n8k16.s8
-    Row(N::WmmaLoadA, [4226, 4232], [4223, 4226], 3, None), // wmma.load.a.sync.aligned.row.m16n16k16.bf16
-    Row(N::WmmaLoadA, [4232, 4238], [4205, 4208], 3, None), // wmma.load.a.sync.aligned.row.m8n32k16.bf16
-    Row(N::WmmaLoadA, [4238, 4244], [4244, 4247], 3, None), // wmma.load.a.sync.aligned.row.m32n8k16.bf16
-    Row(N::WmmaLoadA, [4247, 4253], [4223, 4226], 3, None), // wmma.load.a.sync.aligned.row.m16n16k8.tf32
-    Row(N::WmmaLoadA, [4253, 4259], [4259, 4262], 3, None), // wmma.load.a.sync.aligned.row.m8n8k4.f64
-    Row(N::WmmaLoadA, [4262, 4268], [4214, 4217], 116, None), // wmma.load.a.sync.aligned.row.m8n8k32.s4
-    Row(N::WmmaLoadA, [4268, 4274], [4214, 4217], 116, None), // wmma.load.a.sync.aligned.row.m8n8k128.b1
-    Row(N::WmmaLoadB, [4182, 4188], [4188, 4191], 21, None), // wmma.load.b.sync.aligned.row.m16n16k16.f16
-    Row(N::WmmaLoadB, [4191, 4196], [4196, 4199], 15, Some((0, 63))), // wmma.load.b.sync.row.m16n16k16.f16
-    Row(N::WmmaLoadB, [4199, 4205], [4205, 4208], 115, None), // wmma.load.b.sync.aligned.row.m16n16k16.s8
-    Row(N::WmmaLoadB, [4217, 4223], [4214, 4217], 115, None), // wmma.load.b.sync.aligned.row.m32n8k16.s8
-    Row(N::WmmaLoadB, [4208, 4214], [4223, 4226], 115, None), // wmma.load.b.sync.aligned.row.m8n32k16.s8
-    Row(N::WmmaLoadB, [4226, 4232], [4223, 4226], 3, None), // wmma.load.b.sync.aligned.row.m16n16k16.bf16
-    Row(N::WmmaLoadB, [4238, 4244], [4205, 4208], 3, None), // wmma.load.b.sync.aligned.row.m32n8k16.bf16
-    Row(N::WmmaLoadB, [4232, 4238], [4244, 4247], 3, None), // wmma.load.b.sync.aligned.row.m8n32k16.bf16
-    Row(N::WmmaLoadB, [4247, 4253], [4223, 4226], 3, None), // wmma.load.b.sync.aligned.row.m16n16k8.tf32
-    Row(N::WmmaLoadB, [4253, 4259], [4259, 4262], 3, None), // wmma.load.b.sync.aligned.row.m8n8k4.f64
-    Row(N::WmmaLoadB, [4274, 4280], [4214, 4217], 116, None), // wmma.load.b.sync.aligned.col.m8n8k32.s4
-    Row(N::WmmaLoadB, [4280, 4286], [4214, 4217], 116, None), // wmma.load.b.sync.aligned.col.m8n8k128.b1
-    Row(N::WmmaLoadC, [4182, 4188], [4286, 4289], 21, None), // wmma.load.c.sync.aligned.row.m16n16k16.f16
-    Row(N::WmmaLoadC, [4191, 4196], [4289, 4292], 15, Some((0, 63))), // wmma.load.c.sync.row.m16n16k16.f16
-    Row(N::WmmaLoadC, [4292, 4298], [4298, 4301], 21, None), // wmma.load.c.sync.aligned.row.m16n16k16.f32
-    Row(N::WmmaLoadC, [4301, 4306], [4306, 4309], 15, Some((0, 63))), // wmma.load.c.sync.row.m16n16k16.f32
-    Row(N::WmmaLoadC, [4309, 4315], [4298, 4301], 115, None), // wmma.load.c.sync.aligned.row.m16n16k16.s32
-    Row(N::WmmaLoadC, [4315, 4321], [4298, 4301], 3, None), // wmma.load.c.sync.aligned.row.m16n16k8.f32
-    Row(N::WmmaLoadC, [4321, 4327], [4327, 4330], 116, None), // wmma.load.c.sync.aligned.row.m8n8k32.s32
-    Row(N::WmmaLoadC, [4253, 4259], [4327, 4330], 3, None), // wmma.load.c.sync.aligned.row.m8n8k4.f64
-    Row(N::WmmaMma, [4330, 4337], [4337, 4341], 21, None), // wmma.mma.sync.aligned.row.row.m16n16k16.f16.f16
-    Row(N::WmmaMma, [4341, 4349], [4337, 4341], 21, Some((0, 65))), // wmma.mma.sync.aligned.row.row.m16n16k16.f16.f16.satfinite
-    Row(N::WmmaMma, [4349, 4355], [4337, 4341], 15, Some((0, 63))), // wmma.mma.sync.row.row.m16n16k16.f16.f16
-    Row(N::WmmaMma, [4355, 4362], [4337, 4341], 15, Some((0, 65))), // wmma.mma.sync.row.row.m16n16k16.f16.f16.satfinite
-    Row(N::WmmaMma, [4362, 4369], [4369, 4373], 21, None), // wmma.mma.sync.aligned.row.row.m16n16k16.f16.f32
-    Row(N::WmmaMma, [4373, 4381], [4369, 4373], 21, Some((0, 65))), // wmma.mma.sync.aligned.row.row.m16n16k16.f16.f32.satfinite
-    Row(N::WmmaMma, [4381, 4387], [4369, 4373], 15, Some((0, 63))), // wmma.mma.sync.row.row.m16n16k16.f16.f32
-    Row(N::WmmaMma, [4387, 4394], [4369, 4373], 15, Some((0, 65))), // wmma.mma.sync.row.row.m16n16k16.f16.f32.satfinite
-    Row(N::WmmaMma, [4394, 4401], [4401, 4405], 21, None), // wmma.mma.sync.aligned.row.row.m16n16k16.f32.f16
-    Row(N::WmmaMma, [4405, 4413], [4401, 4405], 21, Some((0, 65))), // wmma.mma.sync.aligned.row.row.m16n16k16.f32.f16.satfinite
-    Row(N::WmmaMma, [4413, 4419], [4401, 4405], 15, Some((0, 63))), // wmma.mma.sync.row.row.m16n16k16.f32.f16
-    Row(N::WmmaMma, [4419, 4426], [4401, 4405], 15, Some((0, 65))), // wmma.mma.sync.row.row.m16n16k16.f32.f16.satfinite
-    Row(N::WmmaMma, [4426, 4433], [4433, 4437], 21, None), // wmma.mma.sync.aligned.row.row.m16n16k16.f32.f32
-    Row(N::WmmaMma, [4437, 4445], [4433, 4437], 21, Some((0, 65))), // wmma.mma.sync.aligned.row.row.m16n16k16.f32.f32.satfinite
-    Row(N::WmmaMma, [4445, 4451], [4433, 4437], 15, Some((0, 63))), // wmma.mma.sync.row.row.m16n16k16.f32.f32
-    Row(N::WmmaMma, [4451, 4458], [4433, 4437], 15, Some((0, 65))), // wmma.mma.sync.row.row.m16n16k16.f32.f32.satfinite
-    Row(N::WmmaMma, [4458, 4468], [4468, 4472], 115, None), // wmma.mma.sync.aligned.row.row.m16n16k16.s32.s8.s8.s32
-    Row(N::WmmaMma, [4472, 4482], [4468, 4472], 115, None), // wmma.mma.sync.aligned.row.row.m16n16k16.s32.u8.u8.s32
-    Row(N::WmmaMma, [4482, 4491], [4491, 4495], 3, None), // wmma.mma.sync.aligned.row.row.m16n16k16.f32.bf16.bf16.f32
-    Row(N::WmmaMma, [4495, 4505], [4505, 4509], 115, None), // wmma.mma.sync.aligned.row.row.m8n32k16.s32.s8.s8.s32
-    Row(N::WmmaMma, [4509, 4519], [4505, 4509], 115, None), // wmma.mma.sync.aligned.row.row.m8n32k16.s32.u8.u8.s32
-    Row(N::WmmaMma, [4519, 4528], [4528, 4532], 3, None), // wmma.mma.sync.aligned.row.row.m8n32k16.f32.bf16.bf16.f32
-    Row(N::WmmaMma, [4532, 4542], [4542, 4546], 115, None), // wmma.mma.sync.aligned.row.row.m32n8k16.s32.s8.s8.s32
-    Row(N::WmmaMma, [4546, 4556], [4542, 4546], 115, None), // wmma.mma.sync.aligned.row.row.m32n8k16.s32.u8.u8.s32
-    Row(N::WmmaMma, [4556, 4565], [4565, 4569], 3, None), // wmma.mma.sync.aligned.row.row.m32n8k16.f32.bf16.bf16.f32
-    Row(N::WmmaMma, [4569, 4578], [4491, 4495], 3, None), // wmma.mma.sync.aligned.row.row.m16n16k8.f32.tf32.tf32.f32
-    Row(N::WmmaMma, [4578, 4588], [1783, 1787], 3, None), // wmma.mma.sync.aligned.row.row.m8n8k4.f64.f64.f64.f64
-    Row(N::WmmaMma, [4588, 4598], [1839, 1843], 116, None), // wmma.mma.sync.aligned.row.col.m8n8k32.s32.s4.s4.s32
-    Row(N::WmmaMma, [4598, 4608], [1839, 1843], 116, None), // wmma.mma.sync.aligned.row.col.m8n8k32.s32.u4.u4.s32
-    Row(N::WmmaMma, [4608, 4619], [1839, 1843], 116, None), // wmma.mma.xor.popc.sync.aligned.row.col.m8n8k128.s32.b1.b1.s32
-    Row(N::WmmaStoreD, [4182, 4188], [4619, 4622], 21, None), // wmma.store.d.sync.aligned.row.m16n16k16.f16
-    Row(N::WmmaStoreD, [4191, 4196], [4622, 4625], 15, Some((0, 63))), // wmma.store.d.sync.row.m16n16k16.f16
-    Row(N::WmmaStoreD, [4292, 4298], [4625, 4628], 21, None), // wmma.store.d.sync.aligned.row.m16n16k16.f32
-    Row(N::WmmaStoreD, [4301, 4306], [4628, 4631], 15, Some((0, 63))), // wmma.store.d.sync.row.m16n16k16.f32
-    Row(N::WmmaStoreD, [4309, 4315], [4625, 4628], 115, None), // wmma.store.d.sync.aligned.row.m16n16k16.s32
-    Row(N::WmmaStoreD, [4315, 4321], [4625, 4628], 3, None), // wmma.store.d.sync.aligned.row.m16n16k8.f32
-    Row(N::WmmaStoreD, [4321, 4327], [4631, 4634], 116, None), // wmma.store.d.sync.aligned.row.m8n8k32.s32
-    Row(N::WmmaStoreD, [4253, 4259], [4631, 4634], 3, None), // wmma.store.d.sync.aligned.row.m8n8k4.f64
+    Row(N::Txq, [3800, 3802], [3802, 3804], 88, None), // txq.width.b32
+    Row(N::Txq, [3804, 3806], [3802, 3804], 88, None), // txq.force_unnormalized_coords.b32
+    Row(N::Txq, [3806, 3809], [3809, 3812], 106, None), // txq.level.width.b32
+    Row(N::Vabsdiff, [3812, 3817], [3817, 3821], 19, None), // vabsdiff.u32.u32.u32
+    Row(N::Vabsdiff, [3821, 3825], [3825, 3829], 19, None), // vabsdiff.u32.u32.u32
+    Row(N::Vabsdiff2, [3829, 3833], [3833, 3837], 86, None), // vabsdiff2.u32.u32.u32
+    Row(N::Vabsdiff4, [3829, 3833], [3833, 3837], 86, None), // vabsdiff4.u32.u32.u32
+    Row(N::Vadd, [3812, 3817], [3817, 3821], 19, None), // vadd.u32.u32.u32
+    Row(N::Vadd, [3821, 3825], [3825, 3829], 19, None), // vadd.u32.u32.u32
+    Row(N::Vadd2, [3829, 3833], [3833, 3837], 86, None), // vadd2.u32.u32.u32
+    Row(N::Vadd4, [3829, 3833], [3833, 3837], 86, None), // vadd4.u32.u32.u32
+    Row(N::Vavrg2, [3829, 3833], [3833, 3837], 86, None), // vavrg2.u32.u32.u32
+    Row(N::Vavrg4, [3829, 3833], [3833, 3837], 86, None), // vavrg4.u32.u32.u32
+    Row(N::Vmad, [3837, 3843], [3843, 3847], 19, None), // vmad.u32.u32.u32
+    Row(N::Vmax, [3812, 3817], [3817, 3821], 19, None), // vmax.u32.u32.u32
+    Row(N::Vmax, [3821, 3825], [3825, 3829], 19, None), // vmax.u32.u32.u32
+    Row(N::Vmax2, [3829, 3833], [3833, 3837], 86, None), // vmax2.u32.u32.u32
+    Row(N::Vmax4, [3829, 3833], [3833, 3837], 86, None), // vmax4.u32.u32.u32
+    Row(N::Vmin, [3812, 3817], [3817, 3821], 19, None), // vmin.u32.u32.u32
+    Row(N::Vmin, [3821, 3825], [3825, 3829], 19, None), // vmin.u32.u32.u32
+    Row(N::Vmin2, [3829, 3833], [3833, 3837], 86, None), // vmin2.u32.u32.u32
+    Row(N::Vmin4, [3829, 3833], [3833, 3837], 86, None), // vmin4.u32.u32.u32
+    Row(N::Vote, [3847, 3849], [3849, 3851], 18, Some((70, 64))), // vote.all.pred
+    Row(N::Vote, [3851, 3853], [3849, 3851], 19, Some((70, 64))), // vote.ballot.b32
+    Row(N::Vote, [3853, 3856], [3856, 3859], 27, None), // vote.sync.all.pred
+    Row(N::Vote, [3859, 3862], [3856, 3859], 27, None), // vote.sync.ballot.b32
+    Row(N::Vset, [3862, 3866], [3866, 3870], 19, None), // vset.u32.u32.eq
+    Row(N::Vset, [3870, 3873], [3825, 3829], 19, None), // vset.u32.u32.eq
+    Row(N::Vset2, [3873, 3877], [3833, 3837], 86, None), // vset2.u32.u32.eq
+    Row(N::Vset4, [3873, 3877], [3833, 3837], 86, None), // vset4.u32.u32.eq
+    Row(N::Vshl, [3877, 3883], [3883, 3887], 19, None), // vshl.u32.u32.u32.clamp
+    Row(N::Vshl, [3887, 3892], [3825, 3829], 19, None), // vshl.u32.u32.u32.clamp
+    Row(N::Vshr, [3877, 3883], [3883, 3887], 19, None), // vshr.u32.u32.u32.clamp
+    Row(N::Vshr, [3887, 3892], [3825, 3829], 19, None), // vshr.u32.u32.u32.clamp
+    Row(N::Vsub, [3812, 3817], [3817, 3821], 19, None), // vsub.u32.u32.u32
+    Row(N::Vsub, [3821, 3825], [3825, 3829], 19, None), // vsub.u32.u32.u32
+    Row(N::Vsub2, [3829, 3833], [3833, 3837], 86, None), // vsub2.u32.u32.u32
+    Row(N::Vsub4, [3829, 3833], [3833, 3837], 86, None), // vsub4.u32.u32.u32
+    Row(N::WgmmaCommitGroup, [3892, 3894], [224, 224], 111, None), // wgmma.commit_group.sync
+    Row(N::WgmmaFence, [3892, 3894], [224, 224], 111, None), // wgmma.fence.sync
+    Row(N::WgmmaMmaAsync, [3894, 3900], [3900, 3908], 111, None), // wgmma.mma_async.sync.m64n8k16.f16.f16.f16
+    Row(N::WgmmaMmaAsync, [3894, 3900], [3908, 3915], 111, None), // wgmma.mma_async.sync.m64n8k16.f16.f16.f16
+    Row(N::WgmmaMmaAsync, [3915, 3921], [3921, 3929], 111, None), // wgmma.mma_async.sync.m64n8k16.f32.f16.f16
+    Row(N::WgmmaMmaAsync, [3915, 3921], [3929, 3936], 111, None), // wgmma.mma_async.sync.m64n8k16.f32.f16.f16
+    Row(N::WgmmaMmaAsync, [3936, 3942], [3921, 3929], 111, None), // wgmma.mma_async.sync.m64n8k16.f32.bf16.bf16
+    Row(N::WgmmaMmaAsync, [3936, 3942], [3929, 3936], 111, None), // wgmma.mma_async.sync.m64n8k16.f32.bf16.bf16
+    Row(N::WgmmaMmaAsync, [3942, 3948], [3948, 3954], 111, None), // wgmma.mma_async.sync.m64n8k8.f32.tf32.tf32
+    Row(N::WgmmaMmaAsync, [3942, 3948], [3954, 3960], 111, None), // wgmma.mma_async.sync.m64n8k8.f32.tf32.tf32
+    Row(N::WgmmaMmaAsync, [3960, 3966], [3948, 3954], 111, None), // wgmma.mma_async.sync.m64n8k32.f32.e4m3.e4m3
+    Row(N::WgmmaMmaAsync, [3960, 3966], [3954, 3960], 111, None), // wgmma.mma_async.sync.m64n8k32.f32.e4m3.e4m3
+    Row(N::WgmmaMmaAsync, [3966, 3972], [3972, 3978], 111, None), // wgmma.mma_async.sync.m64n8k32.f16.e4m3.e4m3
+    Row(N::WgmmaMmaAsync, [3966, 3972], [3978, 3984], 111, None), // wgmma.mma_async.sync.m64n8k32.f16.e4m3.e4m3
+    Row(N::WgmmaMmaAsync, [3984, 3991], [3991, 3995], 111, None), // wgmma.mma_async.sync.m64n8k32.s32.s8.s8
+    Row(N::WgmmaMmaAsync, [3984, 3991], [3995, 3999], 111, None), // wgmma.mma_async.sync.m64n8k32.s32.s8.s8
+    Row(N::WgmmaMmaAsync, [3999, 4006], [3991, 3995], 111, None), // wgmma.mma_async.sync.m64n8k32.s32.u8.u8
+    Row(N::WgmmaMmaAsync, [3999, 4006], [3995, 3999], 111, None), // wgmma.mma_async.sync.m64n8k32.s32.u8.u8
+    Row(N::WgmmaMmaAsync, [4006, 4013], [3991, 3995], 112, None), // wgmma.mma_async.sync.m64n8k32.s32.s8.u8
+    Row(N::WgmmaMmaAsync, [4006, 4013], [3995, 3999], 112, None), // wgmma.mma_async.sync.m64n8k32.s32.s8.u8
+    Row(N::WgmmaMmaAsync, [4013, 4020], [3991, 3995], 112, None), // wgmma.mma_async.sync.m64n8k32.s32.u8.s8
+    Row(N::WgmmaMmaAsync, [4013, 4020], [3995, 3999], 112, None), // wgmma.mma_async.sync.m64n8k32.s32.u8.s8
+    Row(N::WgmmaMmaAsync, [4020, 4027], [4027, 4037], 113, None), // wgmma.mma_async.sp.sync.m64n8k32.f16.f16.f16
+    Row(N::WgmmaMmaAsync, [4020, 4027], [4037, 4046], 113, None), // wgmma.mma_async.sp.sync.m64n8k32.f16.f16.f16
+    Row(N::WgmmaMmaAsync, [4046, 4053], [4053, 4063], 113, None), // wgmma.mma_async.sp.sync.m64n8k32.f32.f16.f16
+    Row(N::WgmmaMmaAsync, [4046, 4053], [4063, 4072], 113, None), // wgmma.mma_async.sp.sync.m64n8k32.f32.f16.f16
+    Row(N::WgmmaMmaAsync, [4072, 4079], [4053, 4063], 113, None), // wgmma.mma_async.sp.sync.m64n8k32.f32.bf16.bf16
+    Row(N::WgmmaMmaAsync, [4072, 4079], [4063, 4072], 113, None), // wgmma.mma_async.sp.sync.m64n8k32.f32.bf16.bf16
+    Row(N::WgmmaMmaAsync, [4079, 4086], [4086, 4094], 113, None), // wgmma.mma_async.sp.sync.m64n8k16.f32.tf32.tf32
+    Row(N::WgmmaMmaAsync, [4079, 4086], [4094, 4102], 113, None), // wgmma.mma_async.sp.sync.m64n8k16.f32.tf32.tf32
+    Row(N::WgmmaMmaAsync, [4102, 4109], [4086, 4094], 113, None), // wgmma.mma_async.sp.sync.m64n8k64.f32.e4m3.e4m3
+    Row(N::WgmmaMmaAsync, [4102, 4109], [4094, 4102], 113, None), // wgmma.mma_async.sp.sync.m64n8k64.f32.e4m3.e4m3
+    Row(N::WgmmaMmaAsync, [4109, 4116], [4116, 4124], 113, None), // wgmma.mma_async.sp.sync.m64n8k64.f16.e4m3.e4m3
+    Row(N::WgmmaMmaAsync, [4109, 4116], [4124, 4132], 113, None), // wgmma.mma_async.sp.sync.m64n8k64.f16.e4m3.e4m3
+    Row(N::WgmmaMmaAsync, [4132, 4140], [4140, 4146], 113, None), // wgmma.mma_async.sp.sync.m64n8k64.s32.s8.s8
+    Row(N::WgmmaMmaAsync, [4132, 4140], [4146, 4152], 113, None), // wgmma.mma_async.sp.sync.m64n8k64.s32.s8.s8
+    Row(N::WgmmaMmaAsync, [4152, 4160], [4140, 4146], 113, None), // wgmma.mma_async.sp.sync.m64n8k64.s32.u8.u8
+    Row(N::WgmmaMmaAsync, [4152, 4160], [4146, 4152], 113, None), // wgmma.mma_async.sp.sync.m64n8k64.s32.u8.u8
+    Row(N::WgmmaMmaAsync, [4160, 4168], [4140, 4146], 112, None), // wgmma.mma_async.sp.sync.m64n8k64.s32.s8.u8
+    Row(N::WgmmaMmaAsync, [4160, 4168], [4146, 4152], 112, None), // wgmma.mma_async.sp.sync.m64n8k64.s32.s8.u8
+    Row(N::WgmmaMmaAsync, [4168, 4176], [4140, 4146], 112, None), // wgmma.mma_async.sp.sync.m64n8k64.s32.u8.s8
+    Row(N::WgmmaMmaAsync, [4168, 4176], [4146, 4152], 112, None), // wgmma.mma_async.sp.sync.m64n8k64.s32.u8.s8
+    Row(N::WgmmaMmaAsync, [4176, 4184], [3991, 3995], 111, None), // wgmma.mma_async.sync.m64n8k256.s32.b1.b1.and.popc
+    Row(N::WgmmaMmaAsync, [4176, 4184], [3995, 3999], 111, None), // wgmma.mma_async.sync.m64n8k256.s32.b1.b1.and.popc
+    Row(N::WgmmaWaitGroup, [3892, 3894], [543, 544], 111, None), // wgmma.wait_group.sync
+    Row(N::WmmaLoadA, [4184, 4190], [4190, 4193], 21, None), // wmma.load.a.sync.aligned.row.m16n16k16.f16
+    Row(N::WmmaLoadA, [4193, 4198], [4198, 4201], 15, Some((0, 63))), // wmma.load.a.sync.row.m16n16k16.f16
+    Row(N::WmmaLoadA, [4201, 4207], [4207, 4210], 115, None), // wmma.load.a.sync.aligned.row.m16n16k16.s8
+    Row(N::WmmaLoadA, [4210, 4216], [4216, 4219], 115, None), // wmma.load.a.sync.aligned.row.m8n32k16.s8
+    Row(N::WmmaLoadA, [4219, 4225], [4225, 4228], 115, None), // wmma.load.a.sync.aligned.row.m32n8k16.s8
+    Row(N::WmmaLoadA, [4228, 4234], [4225, 4228], 3, None), // wmma.load.a.sync.aligned.row.m16n16k16.bf16
+    Row(N::WmmaLoadA, [4234, 4240], [4207, 4210], 3, None), // wmma.load.a.sync.aligned.row.m8n32k16.bf16
+    Row(N::WmmaLoadA, [4240, 4246], [4246, 4249], 3, None), // wmma.load.a.sync.aligned.row.m32n8k16.bf16
+    Row(N::WmmaLoadA, [4249, 4255], [4225, 4228], 3, None), // wmma.load.a.sync.aligned.row.m16n16k8.tf32
+    Row(N::WmmaLoadA, [4255, 4261], [4261, 4264], 3, None), // wmma.load.a.sync.aligned.row.m8n8k4.f64
+    Row(N::WmmaLoadA, [4264, 4270], [4216, 4219], 116, None), // wmma.load.a.sync.aligned.row.m8n8k32.s4
+    Row(N::WmmaLoadA, [4270, 4276], [4216, 4219], 116, None), // wmma.load.a.sync.aligned.row.m8n8k128.b1
+    Row(N::WmmaLoadB, [4184, 4190], [4190, 4193], 21, None), // wmma.load.b.sync.aligned.row.m16n16k16.f16
+    Row(N::WmmaLoadB, [4193, 4198], [4198, 4201], 15, Some((0, 63))), // wmma.load.b.sync.row.m16n16k16.f16
+    Row(N::WmmaLoadB, [4201, 4207], [4207, 4210], 115, None), // wmma.load.b.sync.aligned.row.m16n16k16.s8
+    Row(N::WmmaLoadB, [4219, 4225], [4216, 4219], 115, None), // wmma.load.b.sync.aligned.row.m32n8k16.s8
+    Row(N::WmmaLoadB, [4210, 4216], [4225, 4228], 115, None), // wmma.load.b.sync.aligned.row.m8n32k16.s8
+    Row(N::WmmaLoadB, [4228, 4234], [4225, 4228], 3, None), // wmma.load.b.sync.aligned.row.m16n16k16.bf16
+    Row(N::WmmaLoadB, [4240, 4246], [4207, 4210], 3, None), // wmma.load.b.sync.aligned.row.m32n8k16.bf16
+    Row(N::WmmaLoadB, [4234, 4240], [4246, 4249], 3, None), // wmma.load.b.sync.aligned.row.m8n32k16.bf16
+    Row(N::WmmaLoadB, [4249, 4255], [4225, 4228], 3, None), // wmma.load.b.sync.aligned.row.m16n16k8.tf32
+    Row(N::WmmaLoadB, [4255, 4261], [4261, 4264], 3, None), // wmma.load.b.sync.aligned.row.m8n8k4.f64
+    Row(N::WmmaLoadB, [4276, 4282], [4216, 4219], 116, None), // wmma.load.b.sync.aligned.col.m8n8k32.s4
+    Row(N::WmmaLoadB, [4282, 4288], [4216, 4219], 116, None), // wmma.load.b.sync.aligned.col.m8n8k128.b1
+    Row(N::WmmaLoadC, [4184, 4190], [4288, 4291], 21, None), // wmma.load.c.sync.aligned.row.m16n16k16.f16
+    Row(N::WmmaLoadC, [4193, 4198], [4291, 4294], 15, Some((0, 63))), // wmma.load.c.sync.row.m16n16k16.f16
+    Row(N::WmmaLoadC, [4294, 4300], [4300, 4303], 21, None), // wmma.load.c.sync.aligned.row.m16n16k16.f32
+    Row(N::WmmaLoadC, [4303, 4308], [4308, 4311], 15, Some((0, 63))), // wmma.load.c.sync.row.m16n16k16.f32
+    Row(N::WmmaLoadC, [4311, 4317], [4300, 4303], 115, None), // wmma.load.c.sync.aligned.row.m16n16k16.s32
+    Row(N::WmmaLoadC, [4317, 4323], [4300, 4303], 3, None), // wmma.load.c.sync.aligned.row.m16n16k8.f32
+    Row(N::WmmaLoadC, [4323, 4329], [4329, 4332], 116, None), // wmma.load.c.sync.aligned.row.m8n8k32.s32
+    Row(N::WmmaLoadC, [4255, 4261], [4329, 4332], 3, None), // wmma.load.c.sync.aligned.row.m8n8k4.f64
+    Row(N::WmmaMma, [4332, 4339], [4339, 4343], 21, None), // wmma.mma.sync.aligned.row.row.m16n16k16.f16.f16
+    Row(N::WmmaMma, [4343, 4351], [4339, 4343], 21, Some((0, 65))), // wmma.mma.sync.aligned.row.row.m16n16k16.f16.f16.satfinite
+    Row(N::WmmaMma, [4351, 4357], [4339, 4343], 15, Some((0, 63))), // wmma.mma.sync.row.row.m16n16k16.f16.f16
+    Row(N::WmmaMma, [4357, 4364], [4339, 4343], 15, Some((0, 65))), // wmma.mma.sync.row.row.m16n16k16.f16.f16.satfinite
+    Row(N::WmmaMma, [4364, 4371], [4371, 4375], 21, None), // wmma.mma.sync.aligned.row.row.m16n16k16.f16.f32
+    Row(N::WmmaMma, [4375, 4383], [4371, 4375], 21, Some((0, 65))), // wmma.mma.sync.aligned.row.row.m16n16k16.f16.f32.satfinite
+    Row(N::WmmaMma, [4383, 4389], [4371, 4375], 15, Some((0, 63))), // wmma.mma.sync.row.row.m16n16k16.f16.f32
+    Row(N::WmmaMma, [4389, 4396], [4371, 4375], 15, Some((0, 65))), // wmma.mma.sync.row.row.m16n16k16.f16.f32.satfinite
+    Row(N::WmmaMma, [4396, 4403], [4403, 4407], 21, None), // wmma.mma.sync.aligned.row.row.m16n16k16.f32.f16
+    Row(N::WmmaMma, [4407, 4415], [4403, 4407], 21, Some((0, 65))), // wmma.mma.sync.aligned.row.row.m16n16k16.f32.f16.satfinite
+    Row(N::WmmaMma, [4415, 4421], [4403, 4407], 15, Some((0, 63))), // wmma.mma.sync.row.row.m16n16k16.f32.f16
+    Row(N::WmmaMma, [4421, 4428], [4403, 4407], 15, Some((0, 65))), // wmma.mma.sync.row.row.m16n16k16.f32.f16.satfinite
+    Row(N::WmmaMma, [4428, 4435], [4435, 4439], 21, None), // wmma.mma.sync.aligned.row.row.m16n16k16.f32.f32
+    Row(N::WmmaMma, [4439, 4447], [4435, 4439], 21, Some((0, 65))), // wmma.mma.sync.aligned.row.row.m16n16k16.f32.f32.satfinite
+    Row(N::WmmaMma, [4447, 4453], [4435, 4439], 15, Some((0, 63))), // wmma.mma.sync.row.row.m16n16k16.f32.f32
+    Row(N::WmmaMma, [4453, 4460], [4435, 4439], 15, Some((0, 65))), // wmma.mma.sync.row.row.m16n16k16.f32.f32.satfinite
+    Row(N::WmmaMma, [4460, 4470], [4470, 4474], 115, None), // wmma.mma.sync.aligned.row.row.m16n16k16.s32.s8.s8.s32
+    Row(N::WmmaMma, [4474, 4484], [4470, 4474], 115, None), // wmma.mma.sync.aligned.row.row.m16n16k16.s32.u8.u8.s32
+    Row(N::WmmaMma, [4484, 4493], [4493, 4497], 3, None), // wmma.mma.sync.aligned.row.row.m16n16k16.f32.bf16.bf16.f32
+    Row(N::WmmaMma, [4497, 4507], [4507, 4511], 115, None), // wmma.mma.sync.aligned.row.row.m8n32k16.s32.s8.s8.s32
+    Row(N::WmmaMma, [4511, 4521], [4507, 4511], 115, None), // wmma.mma.sync.aligned.row.row.m8n32k16.s32.u8.u8.s32
+    Row(N::WmmaMma, [4521, 4530], [4530, 4534], 3, None), // wmma.mma.sync.aligned.row.row.m8n32k16.f32.bf16.bf16.f32
+    Row(N::WmmaMma, [4534, 4544], [4544, 4548], 115, None), // wmma.mma.sync.aligned.row.row.m32n8k16.s32.s8.s8.s32
+    Row(N::WmmaMma, [4548, 4558], [4544, 4548], 115, None), // wmma.mma.sync.aligned.row.row.m32n8k16.s32.u8.u8.s32
+    Row(N::WmmaMma, [4558, 4567], [4567, 4571], 3, None), // wmma.mma.sync.aligned.row.row.m32n8k16.f32.bf16.bf16.f32
+    Row(N::WmmaMma, [4571, 4580], [4493, 4497], 3, None), // wmma.mma.sync.aligned.row.row.m16n16k8.f32.tf32.tf32.f32
+    Row(N::WmmaMma, [4580, 4590], [1785, 1789], 3, None), // wmma.mma.sync.aligned.row.row.m8n8k4.f64.f64.f64.f64
+    Row(N::WmmaMma, [4590, 4600], [1841, 1845], 116, None), // wmma.mma.sync.aligned.row.col.m8n8k32.s32.s4.s4.s32
+    Row(N::WmmaMma, [4600, 4610], [1841, 1845], 116, None), // wmma.mma.sync.aligned.row.col.m8n8k32.s32.u4.u4.s32
+    Row(N::WmmaMma, [4610, 4621], [1841, 1845], 116, None), // wmma.mma.xor.popc.sync.aligned.row.col.m8n8k128.s32.b1.b1.s32
+    Row(N::WmmaStoreD, [4184, 4190], [4621, 4624], 21, None), // wmma.store.d.sync.aligned.row.m16n16k16.f16
+    Row(N::WmmaStoreD, [4193, 4198], [4624, 4627], 15, Some((0, 63))), // wmma.store.d.sync.row.m16n16k16.f16
+    Row(N::WmmaStoreD, [4294, 4300], [4627, 4630], 21, None), // wmma.store.d.sync.aligned.row.m16n16k16.f32
+    Row(N::WmmaStoreD, [4303, 4308], [4630, 4633], 15, Some((0, 63))), // wmma.store.d.sync.row.m16n16k16.f32
+    Row(N::WmmaStoreD, [4311, 4317], [4627, 4630], 115, None), // wmma.store.d.sync.aligned.row.m16n16k16.s32
+    Row(N::WmmaStoreD, [4317, 4323], [4627, 4630], 3, None), // wmma.store.d.sync.aligned.row.m16n16k8.f32
+    Row(N::WmmaStoreD, [4323, 4329], [4633, 4636], 116, None), // wmma.store.d.sync.aligned.row.m8n8k32.s32
+    Row(N::WmmaStoreD, [4255, 4261], [4633, 4636], 3, None), // wmma.store.d.sync.aligned.row.m8n8k4.f64
     Row(N::Xor, [71, 72], [17, 20], 0, None), // xor.pred
 ];
