@@ -20,6 +20,8 @@ pub mod ir;
 #[cfg(feature = "ir")]
 mod num;
 
+#[cfg(feature = "cargo")]
+pub mod cargo;
 #[cfg(feature = "codegen")]
 mod compile;
 #[cfg(feature = "codegen")]

@@ -59,6 +59,6 @@ fn library_function(f: Func, inst: InstId) -> Option<Error> {
             ""
         };
         Error::unsupported(format!("PTX has no instruction for `{name}`"))
-            .help(format!("call `{library}` and add libdevice with `--link`{approximation}"))
+            .help(format!("link libdevice, which has `{library}`: `--link libdevice.10.bc`{approximation}"))
     })
 }

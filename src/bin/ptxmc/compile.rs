@@ -23,6 +23,7 @@ IN is standard input if left out. OUT is then standard output, and otherwise IN 
   -asm-verbose=false      leave out the comments
   -nvptx-*                llc's NVPTX options
   -print-after=PASS, -print-after-all, -start-before=PASS, -stop-before=PASS, -time-passes
+  --link FILE             add what is needed from other IR, such as libdevice or an rlib
   --strict-semantics      exact code where llc knowingly weakens it
   --verify                run `ptxmc check` on the result
   --threads=N             at most N threads (one for each core)",
@@ -32,6 +33,7 @@ IN is standard input if left out. OUT is then standard output, and otherwise IN 
 fn run(arguments: &[String]) -> Outcome {
     let mut arguments = arguments.to_vec();
     let output = take_option(&mut arguments, "o")?.pop();
+    let libraries = take_option(&mut arguments, "link")?;
     let verifies = arguments.extract_if(.., |argument| argument == "--verify").count() > 0;
     let stops_early = arguments.iter().any(|argument| names_flag(argument, "stop-before"));
     let (options, inputs) = Options::from_arguments(&arguments).map_err(Failure::usage)?;
@@ -43,7 +45,7 @@ fn run(arguments: &[String]) -> Outcome {
     let output = output.unwrap_or_else(|| default_output(path));
 
     let input = Input::read(path)?;
-    let compiled = compile(&input, &options)?;
+    let compiled = compile(&input, &libraries, &options)?;
     for warning in compiled.warnings() {
         io::note(&input.render(warning));
     }
@@ -59,12 +61,17 @@ fn run(arguments: &[String]) -> Outcome {
     io::write(&output, compiled.ptx().as_bytes())
 }
 
-pub fn compile(input: &Input, options: &Options) -> Outcome<Compiled> {
+pub fn compile(input: &Input, libraries: &[String], options: &Options) -> Outcome<Compiled> {
     if options.opt_level() != OptLevel::O0 && std::env::var_os("PTXMC_OPTIMIZE").is_none() {
         return Err(Failure::Input("error: only `-O0` is supported so far; add that flag".into()));
     }
-    let module = ir::Module::parse(&input.bytes);
-    module.and_then(|module| ptxmc::compile(module, options)).map_err(|error| input.reject(&error))
+    let parse = |input: &Input| ir::Module::parse(&input.bytes).map_err(|e| input.reject(&e));
+    let mut module = parse(input)?;
+    if !libraries.is_empty() {
+        let libraries = libraries.iter().map(|path| parse(&Input::read(path)?));
+        module.link(&libraries.collect::<Outcome<Vec<_>>>()?).map_err(|e| input.reject(&e))?;
+    }
+    ptxmc::compile(module, options).map_err(|error| input.reject(&error))
 }
 
 /// Whether `argument` is the flag `name`, with one dash or two and with or without `=VALUE`.

@@ -85,7 +85,7 @@ fn compare(llc: &str, common: &[String], path: &str, totals: &mut Totals) -> Out
     let expected_functions = functions(&expected);
     totals.files += 1;
     totals.functions += expected_functions.len();
-    let compiled = match compile(&input, &options) {
+    let compiled = match compile(&input, &[], &options) {
         Ok(compiled) => compiled,
         Err(Failure::Input(diagnostic)) => {
             totals.failed += 1;
