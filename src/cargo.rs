@@ -68,7 +68,11 @@ impl Build {
     pub fn compile(&self, options: &Options) -> Result<Compiled> {
         let standard = installed_standard_crates()?;
         let mut paths = self.run_cargo(options, standard.is_empty())?;
-        let root = paths.pop().ok_or_else(|| Error::invalid("cargo built no library"))?;
+        // Only the package's own library is put straight into the folder of its profile.
+        let root = paths.iter().position(|path| {
+            path.ancestors().nth(2).is_some_and(|folder| folder.ends_with(TARGET))
+        });
+        let root = paths.swap_remove(root.ok_or_else(|| Error::invalid("cargo built no library"))?);
         // Cargo finishes crates in any order, and the output must not depend on it.
         paths.sort();
         let libraries = paths.iter().chain(&standard).chain(&self.libraries).map(|path| read(path));
@@ -81,30 +85,46 @@ impl Build {
         crate::compile(module, options)
     }
 
-    /// The rlibs for the target, with the package's own last.
+    /// The rlibs that cargo built for the target.
     fn run_cargo(&self, options: &Options, builds_core: bool) -> Result<Vec<PathBuf>> {
         let mut cargo = Command::new(tool("CARGO", "cargo"));
         cargo.args(["rustc", "--lib", "--crate-type=rlib", "--target", TARGET]);
-        cargo.arg("--message-format=json-render-diagnostics").arg("--manifest-path").arg(&self.manifest);
+        cargo
+            .arg("--message-format=json-render-diagnostics")
+            .arg("--manifest-path")
+            .arg(&self.manifest);
         cargo.args(builds_core.then_some("-Zbuild-std=core,alloc"));
-        let is_given = |flag| self.cargo_arguments.iter().any(|argument| argument.to_string_lossy().starts_with(flag));
+        let is_given = |flag| {
+            self.cargo_arguments.iter().any(|argument| argument.to_string_lossy().starts_with(flag))
+        };
         cargo.args((!is_given("--profile") && !is_given("--release")).then_some("--release"));
 
         // Under a build script, the outer cargo's flags are the host's, and it locks its folder.
         let out_dir = env::var_os("OUT_DIR").filter(|_| env::var_os("HOST").is_some());
         if let Some(out_dir) = &out_dir {
-            cargo.env("CARGO_TARGET_DIR", Path::new(out_dir).join("ptxmc")).env_remove("RUSTC_WORKSPACE_WRAPPER");
+            cargo
+                .env("CARGO_TARGET_DIR", Path::new(out_dir).join("ptxmc"))
+                .env_remove("RUSTC_WORKSPACE_WRAPPER");
         }
-        let own_flags = env::var("RUSTFLAGS").ok().filter(|_| out_dir.is_none()).unwrap_or_default();
-        let flags = format!("{own_flags} -Ctarget-cpu={} -Ccodegen-units=1", options.target().cpu());
-        cargo.env("RUSTFLAGS", flags).env_remove("CARGO_ENCODED_RUSTFLAGS").args(&self.cargo_arguments);
+        let own_flags =
+            env::var("RUSTFLAGS").ok().filter(|_| out_dir.is_none()).unwrap_or_default();
+        let flags =
+            format!("{own_flags} -Ctarget-cpu={} -Ccodegen-units=1", options.target().cpu());
+        cargo
+            .env("RUSTFLAGS", flags)
+            .env_remove("CARGO_ENCODED_RUSTFLAGS")
+            .args(&self.cargo_arguments);
 
         let messages = output(cargo.stderr(Stdio::inherit()))?;
-        let messages = messages.lines().filter_map(|line| serde_json::from_str::<serde_json::Value>(line).ok());
-        let files = messages.flat_map(|message| message["filenames"].as_array().cloned().unwrap_or_default());
+        let messages = messages
+            .lines()
+            .filter_map(|line| serde_json::from_str::<serde_json::Value>(line).ok());
+        let files = messages
+            .flat_map(|message| message["filenames"].as_array().cloned().unwrap_or_default());
         let paths = files.filter_map(|file| file.as_str().map(PathBuf::from));
         // The dependencies of build scripts and macros are built for the host.
-        let is_for_target = |path: &PathBuf| path.ancestors().skip(2).take(2).any(|folder| folder.ends_with(TARGET));
+        let is_for_target =
+            |path: &PathBuf| path.ancestors().any(|folder| folder.ends_with(TARGET));
         Ok(paths.filter(|path| is_rlib(path) && is_for_target(path)).collect())
     }
 }
@@ -116,28 +136,43 @@ fn installed_standard_crates() -> Result<Vec<PathBuf>> {
     let is_bootstrapped = env::var_os("RUSTC_BOOTSTRAP").is_some_and(|value| value == "1");
     if !is_bootstrapped && !version.contains("-nightly") && !version.contains("-dev") {
         let message = format!("kernels need a nightly toolchain, and this is {}", version.trim());
-        return Err(Error::unsupported(message).help("run `cargo +nightly ptxmc build`, or set `RUSTC_BOOTSTRAP=1`"));
+        return Err(Error::unsupported(message)
+            .help("run `cargo +nightly ptxmc build`, or set `RUSTC_BOOTSTRAP=1`"));
     }
 
     let folder = rustc(&["--print", "target-libdir", "--target", TARGET])?;
-    let mut files: Vec<_> = fs::read_dir(folder.trim()).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    let mut files: Vec<_> = fs::read_dir(folder.trim())
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
+        .collect();
     files.retain(|path| {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        is_rlib(path) && STANDARD_CRATES.iter().any(|krate| name.starts_with(&format!("lib{krate}-")))
+        is_rlib(path)
+            && STANDARD_CRATES.iter().any(|krate| name.starts_with(&format!("lib{krate}-")))
     });
     files.sort();
     let has_sources = env::var_os("__CARGO_TESTS_ONLY_SRC_ROOT").is_some()
-        || Path::new(rustc(&["--print", "sysroot"])?.trim()).join("lib/rustlib/src/rust/library").is_dir();
+        || Path::new(rustc(&["--print", "sysroot"])?.trim())
+            .join("lib/rustlib/src/rust/library")
+            .is_dir();
     if files.is_empty() && !has_sources {
-        let error = Error::unsupported(format!("the toolchain has neither the `{TARGET}` target nor Rust's sources"));
-        return Err(error.help(format!("run `rustup target add {TARGET}` or `rustup component add rust-src`")));
+        let error = Error::unsupported(format!(
+            "the toolchain has neither the `{TARGET}` target nor Rust's sources"
+        ));
+        return Err(error
+            .help(format!("run `rustup target add {TARGET}` or `rustup component add rust-src`")));
     }
     Ok(files)
 }
 
 fn check_defined(module: &Module) -> Result<()> {
     let undefined = module.undefined_symbols();
-    let Some(&(symbol, user)) = undefined.iter().find(|(symbol, _)| !PROVIDED.contains(symbol)) else { return Ok(()) };
+    let Some(&(symbol, user)) = undefined.iter().find(|(symbol, _)| !PROVIDED.contains(symbol))
+    else {
+        return Ok(());
+    };
     let hint = if symbol.starts_with("__nv_") {
         "link libdevice with `--link`"
     } else if symbol.ends_with("rust_begin_unwind") {
@@ -145,7 +180,12 @@ fn check_defined(module: &Module) -> Result<()> {
     } else {
         "define it in the crate, or add a file that does with `--link`"
     };
-    Err(Error::invalid(format!("`{:#}` is not defined, but `{:#}` uses it", demangle(symbol), demangle(user))).help(hint))
+    Err(Error::invalid(format!(
+        "`{:#}` is not defined, but `{:#}` uses it",
+        demangle(symbol),
+        demangle(user)
+    ))
+    .help(hint))
 }
 
 fn is_rlib(path: &Path) -> bool {
@@ -153,8 +193,10 @@ fn is_rlib(path: &Path) -> bool {
 }
 
 fn read(path: &Path) -> Result<Module> {
-    let bytes = fs::read(path).map_err(|error| Error::invalid(format!("cannot read {}: {error}", path.display())))?;
-    Module::parse(&bytes).map_err(|error| Error::new(error.kind(), format!("{}: {error}", path.display())))
+    let bytes = fs::read(path)
+        .map_err(|error| Error::invalid(format!("cannot read {}: {error}", path.display())))?;
+    Module::parse(&bytes)
+        .map_err(|error| Error::new(error.kind(), format!("{}: {error}", path.display())))
 }
 
 /// The program that cargo names in `variable` for its subcommands and build scripts.
@@ -164,7 +206,9 @@ fn tool(variable: &str, default: &str) -> OsString {
 
 fn output(command: &mut Command) -> Result<String> {
     let program = command.get_program().display().to_string();
-    let output = command.output().map_err(|error| Error::invalid(format!("cannot run {program}: {error}")))?;
+    let output = command
+        .output()
+        .map_err(|error| Error::invalid(format!("cannot run {program}: {error}")))?;
     if !output.status.success() {
         let details = String::from_utf8_lossy(&output.stderr);
         return Err(Error::invalid(format!("{program} failed\n{details}").trim_end()));
@@ -180,7 +224,9 @@ mod tests {
     fn an_undefined_symbol_is_named_demangled_with_its_user() {
         let module = |callee: &str| {
             let user = "_ZN7kernels5scale17h0123456789abcdefE";
-            let text = format!("declare void @{callee}() define void @{user}() {{ call void @{callee}() ret void }}");
+            let text = format!(
+                "declare void @{callee}() define void @{user}() {{ call void @{callee}() ret void }}"
+            );
             Module::parse(text.as_bytes()).unwrap()
         };
         let error = check_defined(&module("_ZN4libm4sinf17h0123456789abcdefE")).unwrap_err();

@@ -41,7 +41,9 @@ pub fn build() -> ptxmc::Result<Module> {
     }
     let (lane, zero) = (f.nvvm(ptxmc::ir::Nvvm::read_ptx_sreg_laneid, &[]), f.zero(Type::I32));
     let is_first = f.icmp(IntPredicate::Eq, lane, zero);
-    f.if_then(is_first, |f| f.atomic_update(RmwOp::FAdd, result, total, Ordering::Monotonic, Scope::Device));
+    f.if_then(is_first, |f| {
+        f.atomic_update(RmwOp::FAdd, result, total, Ordering::Monotonic, Scope::Device)
+    });
     f.finish()?;
     Ok(module)
 }

@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 
 use ptxmc::ir::Module;
-use ptxmc::ir::builder::{AddressSpace, Axis, FloatPredicate, FunctionBuilder, IntPredicate, Type, Value, Variable};
+use ptxmc::ir::builder::{
+    AddressSpace, Axis, FloatPredicate, FunctionBuilder, IntPredicate, Type, Value, Variable,
+};
 
 use super::syntax::{Expr, Item, Result, Statement};
 
@@ -20,13 +22,20 @@ pub fn program(items: &[Item<'_>]) -> Result<Module> {
     let mut shared = Vec::new();
     for item in items {
         match item {
-            &Item::Shared { name, element, len } => shared.push((name, module.shared(name, element, len)?, element)),
+            &Item::Shared { name, element, len } => {
+                shared.push((name, module.shared(name, element, len)?, element))
+            }
             Item::Kernel { name, params, body } => {
                 let array = Type::ptr(AddressSpace::Global);
-                let types: Vec<_> = params.iter().map(|param| if param.is_array { array } else { param.scalar }).collect();
+                let types: Vec<_> = params
+                    .iter()
+                    .map(|param| if param.is_array { array } else { param.scalar })
+                    .collect();
                 let mut f = module.kernel(name, &types)?;
                 let mut scope = Scope::default();
-                scope.arrays.extend(shared.iter().map(|&(name, data, element)| (name, (f.address(data), element))));
+                scope.arrays.extend(
+                    shared.iter().map(|&(name, data, element)| (name, (f.address(data), element))),
+                );
                 for (index, param) in params.iter().enumerate() {
                     let value = f.param(index);
                     if param.is_array {
@@ -60,7 +69,8 @@ impl<'a> Scope<'a> {
                 f.set(self.variable(name)?, value);
             }
             Statement::Store(name, index, value) => {
-                let (value, (address, element)) = (self.expr(f, value)?, self.element(f, name, index)?);
+                let (value, (address, element)) =
+                    (self.expr(f, value)?, self.element(f, name, index)?);
                 if f.type_of(value) != Some(element) {
                     return Err(format!("a value of another type is stored in `{name}`").into());
                 }
@@ -72,7 +82,8 @@ impl<'a> Scope<'a> {
                 if otherwise.is_empty() {
                     return f.if_then(condition, |f| self.block(f, then));
                 }
-                let (then, otherwise) = f.if_else(condition, |f| self.block(f, then), |f| self.block(f, otherwise));
+                let (then, otherwise) =
+                    f.if_else(condition, |f| self.block(f, then), |f| self.block(f, otherwise));
                 then.and(otherwise)?;
             }
             // Blocks and branches by hand, since the condition may fail to compile.
@@ -103,8 +114,14 @@ impl<'a> Scope<'a> {
         Ok(*self.variables.get(name).ok_or_else(|| format!("there is no variable `{name}`"))?)
     }
 
-    fn element(&self, f: &mut FunctionBuilder<'_>, name: &str, index: &Expr<'a>) -> Result<(Value, Type)> {
-        let &(base, element) = self.arrays.get(name).ok_or_else(|| format!("there is no array `{name}`"))?;
+    fn element(
+        &self,
+        f: &mut FunctionBuilder<'_>,
+        name: &str,
+        index: &Expr<'a>,
+    ) -> Result<(Value, Type)> {
+        let &(base, element) =
+            self.arrays.get(name).ok_or_else(|| format!("there is no array `{name}`"))?;
         let index = self.expr(f, index)?;
         Ok((f.index(element, base, index), element))
     }
@@ -131,7 +148,8 @@ impl<'a> Scope<'a> {
 
 fn register(f: &mut FunctionBuilder<'_>, name: &str) -> Option<Value> {
     let (register, axis) = name.split_once('.')?;
-    let axis = [Axis::X, Axis::Y, Axis::Z][["x", "y", "z"].iter().position(|&known| known == axis)?];
+    let axis =
+        [Axis::X, Axis::Y, Axis::Z][["x", "y", "z"].iter().position(|&known| known == axis)?];
     match register {
         "thread" => Some(f.thread_index(axis)),
         "block" => Some(f.block_index(axis)),
@@ -157,5 +175,9 @@ fn binary(f: &mut FunctionBuilder<'_>, operator: &str, left: Value, right: Value
         ">" => (IntPredicate::Sgt, FloatPredicate::Ogt),
         _ => (IntPredicate::Sge, FloatPredicate::Oge),
     };
-    if f.type_of(left) == Some(Type::F32) { f.fcmp(float, left, right) } else { f.icmp(int, left, right) }
+    if f.type_of(left) == Some(Type::F32) {
+        f.fcmp(float, left, right)
+    } else {
+        f.icmp(int, left, right)
+    }
 }

@@ -46,7 +46,8 @@ pub enum Expr<'a> {
 }
 
 /// The operators, from the loosest to the tightest.
-const PRECEDENCE: [&[&str]; 4] = [&["&&"], &["==", "!=", "<", "<=", ">", ">="], &["+", "-"], &["*", "/", "%"]];
+const PRECEDENCE: [&[&str]; 4] =
+    [&["&&"], &["==", "!=", "<", "<=", ">", ">="], &["+", "-"], &["*", "/", "%"]];
 
 pub fn parse(source: &str) -> Result<Vec<Item<'_>>> {
     let mut parser = Parser { source, rest: source };
@@ -140,11 +141,22 @@ impl<'a> Parser<'a> {
     fn statement(&mut self) -> Result<Statement<'a>> {
         Ok(match self.name()? {
             "barrier" => self.expect(";").map(|()| Statement::Barrier)?,
-            "if" => Statement::If(self.expr(0)?, self.block()?, if self.eat("else") { self.block()? } else { Vec::new() }),
+            "if" => Statement::If(
+                self.expr(0)?,
+                self.block()?,
+                if self.eat("else") { self.block()? } else { Vec::new() },
+            ),
             "while" => Statement::While(self.expr(0)?, self.block()?),
-            "for" => Statement::For(self.name()?, self.between("in", "to")?, self.expr(0)?, self.block()?),
+            "for" => Statement::For(
+                self.name()?,
+                self.between("in", "to")?,
+                self.expr(0)?,
+                self.block()?,
+            ),
             "let" => Statement::Let(self.name()?, self.between("=", ";")?),
-            name if self.peek() == "[" => Statement::Store(name, self.between("[", "]")?, self.between("=", ";")?),
+            name if self.peek() == "[" => {
+                Statement::Store(name, self.between("[", "]")?, self.between("=", ";")?)
+            }
             name => Statement::Assign(name, self.between("=", ";")?),
         })
     }
@@ -168,9 +180,15 @@ impl<'a> Parser<'a> {
         if self.peek() == "(" {
             return self.between("(", ")");
         } else if self.peek().starts_with(char::is_numeric) {
-            return self.take("a number", |token| token.parse().map(Expr::Int).or(token.parse().map(Expr::Float)).ok());
+            return self.take("a number", |token| {
+                token.parse().map(Expr::Int).or(token.parse().map(Expr::Float)).ok()
+            });
         }
         let name = self.name()?;
-        Ok(if self.peek() == "[" { Expr::Index(name, Box::new(self.between("[", "]")?)) } else { Expr::Name(name) })
+        Ok(if self.peek() == "[" {
+            Expr::Index(name, Box::new(self.between("[", "]")?))
+        } else {
+            Expr::Name(name)
+        })
     }
 }

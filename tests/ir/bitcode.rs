@@ -10,7 +10,12 @@ use crate::{code, fixture, parse, survives_damage};
 fn bitcode_reads_as_its_text_does() {
     let printed = parse(fixture("ir/everything.bc")).to_string();
     assert_eq!(code(&printed), code(&parse(fixture("ir/everything.ll")).to_string()));
-    for field in ["flags: DIFlagPublic | DIFlagPrototyped", "size: 32, encoding: DW_ATE_signed", "line: 4, column: 9", "memory(read, argmem: readwrite)"] {
+    for field in [
+        "flags: DIFlagPublic | DIFlagPrototyped",
+        "size: 32, encoding: DW_ATE_signed",
+        "line: 4, column: 9",
+        "memory(read, argmem: readwrite)",
+    ] {
         assert!(printed.contains(field), "{field} is not in {printed}");
     }
 }
@@ -34,15 +39,26 @@ fn the_members_of_an_archive_are_joined() {
 fn a_newer_release_is_named_with_ours() {
     // An identification block with three-bit abbreviation ids, and one plain record in it.
     let producer = b"LLVM23.1.0";
-    let mut fields = vec![(1, 2), (13, 8), (3, 4), (0, 18), (5, 32), (3, 3), (1, 6), (producer.len() as u64, 6)];
-    fields.extend(producer.iter().flat_map(|&byte| [(u64::from(byte & 31 | 32), 6), (u64::from(byte >> 5), 6)]));
-    let bits: Vec<_> = fields.iter().flat_map(|&(value, width)| (0..width).map(move |bit| (value >> bit & 1) as u8)).collect();
+    let mut fields =
+        vec![(1, 2), (13, 8), (3, 4), (0, 18), (5, 32), (3, 3), (1, 6), (producer.len() as u64, 6)];
+    fields.extend(
+        producer
+            .iter()
+            .flat_map(|&byte| [(u64::from(byte & 31 | 32), 6), (u64::from(byte >> 5), 6)]),
+    );
+    let bits: Vec<_> = fields
+        .iter()
+        .flat_map(|&(value, width)| (0..width).map(move |bit| (value >> bit & 1) as u8))
+        .collect();
     let bytes = bits.chunks(8).map(|byte| byte.iter().rev().fold(0, |sum, bit| sum << 1 | bit));
     let input: Vec<_> = b"BC\xc0\xde".iter().copied().chain(bytes).chain([0; 8]).collect();
 
     let error = Module::parse(&input).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Unsupported);
-    assert!(error.message().contains("LLVM 23.1.0") && error.message().contains("LLVM 22"), "{error}");
+    assert!(
+        error.message().contains("LLVM 23.1.0") && error.message().contains("LLVM 22"),
+        "{error}"
+    );
 }
 
 #[test]

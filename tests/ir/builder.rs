@@ -1,7 +1,9 @@
 //! The builder.
 
 use pretty_assertions::assert_eq;
-use ptxmc::ir::builder::{AddressSpace, Axis, FunctionBuilder, IntPredicate, Ordering, Scope, Type, Value};
+use ptxmc::ir::builder::{
+    AddressSpace, Axis, FunctionBuilder, IntPredicate, Ordering, Scope, Type, Value,
+};
 use ptxmc::ir::{Module, Nvvm};
 
 use crate::parse;
@@ -91,8 +93,15 @@ fn data_and_functions_are_shared_by_the_module() {
     module.dynamic_shared("scratch").unwrap();
 
     let text = parse(module.to_string()).to_string();
-    assert!(text.contains("@table = addrspace(4) constant [4 x i8] c\"\\01\\00\\02\\00\", align 2"), "{text}");
-    assert!(text.contains("define void @later") && text.contains("@scratch = external addrspace(3) global [0 x i8]"), "{text}");
+    assert!(
+        text.contains("@table = addrspace(4) constant [4 x i8] c\"\\01\\00\\02\\00\", align 2"),
+        "{text}"
+    );
+    assert!(
+        text.contains("define void @later")
+            && text.contains("@scratch = external addrspace(3) global [0 x i8]"),
+        "{text}"
+    );
     assert!(module.implement(later).is_err() && module.global("table", Type::I8, 1).is_err());
 }
 
@@ -104,11 +113,20 @@ fn misuse_names_the_function_and_the_instruction() {
         (|f, n, _| f.store(n, n), "the address must be a pointer: `store i32 %0, i32 %0, align 4`"),
         (|f, n, _| f.if_then(n, |_| ()), "a branch needs an `i1`"),
         (|f, n, _| _ = f.nvvm(Nvvm::cp_async_wait_group, &[n]), "must be a constant"),
-        (|f, _, p| _ = f.nvvm(Nvvm::sqrt_rn_f, &[p]), "`llvm.nvvm.sqrt.rn.f` has no form `float (ptr)`"),
+        (
+            |f, _, p| _ = f.nvvm(Nvvm::sqrt_rn_f, &[p]),
+            "`llvm.nvvm.sqrt.rn.f` has no form `float (ptr)`",
+        ),
         (|f, _, _| _ = f.param(2), "there is no parameter 2"),
         (|f, _, _| _ = f.zero(Type::int(0)), "an integer has 1 to"),
         (|f, _, _| _ = f.new_block("forgotten"), "`forgotten` does not end in a terminator"),
-        (|f, n, p| { let variable = f.variable(n); f.set(variable, p) }, "of type `i32` is set to a `ptr`"),
+        (
+            |f, n, p| {
+                let variable = f.variable(n);
+                f.set(variable, p)
+            },
+            "of type `i32` is set to a `ptr`",
+        ),
     ];
     for (misuse, message) in cases {
         let error = build(misuse).unwrap_err();

@@ -34,10 +34,14 @@ fn matches_llc(name: &str, module: &Module) {
         let path = format!("{}/fixtures/compile/examples/{name}.ll", env!("CARGO_MANIFEST_DIR"));
         std::fs::write(path, &printed).unwrap();
     }
-    let recorded = |extension| String::from_utf8(fixture(&format!("compile/examples/{name}.{extension}"))).unwrap();
+    let recorded = |extension| {
+        String::from_utf8(fixture(&format!("compile/examples/{name}.{extension}"))).unwrap()
+    };
     assert_eq!(printed, recorded("ll"));
     for (flags, extension) in RUNS {
-        let compiled = ptxmc::compile(module.clone(), &Options::from_flags(flags.split(' ')).unwrap()).unwrap();
+        let compiled =
+            ptxmc::compile(module.clone(), &Options::from_flags(flags.split(' ')).unwrap())
+                .unwrap();
         assert_eq!(compiled.ptx().to_string(), recorded(extension));
     }
 }
@@ -69,8 +73,11 @@ fn the_frontends_matrix_product_matches_llc() {
 
 #[test]
 fn the_frontend_reports_mistakes() {
-    let message = |body| frontend(&format!("kernel k(a: *f32) {{\n{body} }}")).unwrap_err().to_string();
+    let message =
+        |body| frontend(&format!("kernel k(a: *f32) {{\n{body} }}")).unwrap_err().to_string();
     assert_eq!(message("let x = ;"), "line 2: expected a name, found `;`");
     assert_eq!(message("a[i] = 1.0;"), "there is no variable `i`");
-    assert!(message("a[0] = a[0] + 1;").starts_with("in function `k`: the operands must be floats"));
+    assert!(
+        message("a[0] = a[0] + 1;").starts_with("in function `k`: the operands must be floats")
+    );
 }

@@ -12,21 +12,29 @@ fn link(module: &str, libraries: &[&str]) -> String {
     text
 }
 
-const USER: &str = "declare i32 @f(i32) define i32 @user(i32 %x) { %y = call i32 @f(i32 %x) ret i32 %y }";
+const USER: &str =
+    "declare i32 @f(i32) define i32 @user(i32 %x) { %y = call i32 @f(i32 %x) ret i32 %y }";
 
 #[test]
 fn only_needed_definitions_come_in_and_they_become_internal() {
-    let text = link(USER, &[
-        "@table = global i32 5 define void @unused() { ret void }",
-        "@table = external global i32 define i32 @f(i32) { %v = load i32, ptr @table ret i32 %v }",
-    ]);
-    assert!(text.contains("define internal i32 @f") && text.contains("@table = internal global i32 5"), "{text}");
+    let text = link(
+        USER,
+        &[
+            "@table = global i32 5 define void @unused() { ret void }",
+            "@table = external global i32 define i32 @f(i32) { %v = load i32, ptr @table ret i32 %v }",
+        ],
+    );
+    assert!(
+        text.contains("define internal i32 @f") && text.contains("@table = internal global i32 5"),
+        "{text}"
+    );
     assert!(!text.contains("unused"), "{text}");
 }
 
 #[test]
 fn the_own_then_a_strong_then_the_first_definition_wins() {
-    let [weak, strong, later] = [("weak", 1), ("", 2), ("", 3)].map(|(linkage, n)| format!("define {linkage} i32 @f(i32) {{ ret i32 {n} }}"));
+    let [weak, strong, later] = [("weak", 1), ("", 2), ("", 3)]
+        .map(|(linkage, n)| format!("define {linkage} i32 @f(i32) {{ ret i32 {n} }}"));
     assert!(link(USER, &[&weak, &strong, &later]).contains("ret i32 2"));
     assert!(link(USER, &[&weak]).contains("ret i32 1"));
     assert!(link(&later, &[&strong]).contains("ret i32 3"));
@@ -35,8 +43,14 @@ fn the_own_then_a_strong_then_the_first_definition_wins() {
 #[test]
 fn local_names_do_not_meet() {
     let own = format!("{USER} @n = internal global i32 1 @keep = global ptr @n");
-    let text = link(&own, &["@n = internal global i32 2 define i32 @f(i32) { %v = load i32, ptr @n ret i32 %v }"]);
-    assert!(text.contains("@n1 = internal global i32 2") && text.contains("load i32, ptr @n1"), "{text}");
+    let text = link(
+        &own,
+        &["@n = internal global i32 2 define i32 @f(i32) { %v = load i32, ptr @n ret i32 %v }"],
+    );
+    assert!(
+        text.contains("@n1 = internal global i32 2") && text.contains("load i32, ptr @n1"),
+        "{text}"
+    );
     assert!(text.contains("@keep = global ptr @n\n"), "{text}");
 }
 
@@ -54,7 +68,9 @@ fn every_construct_survives_the_copy() {
     let library = String::from_utf8(fixture("ir/everything.ll")).unwrap();
     let text = code(&link(user, &[&library]));
     // Named structs are copied as literal ones.
-    for line in code(&library).lines().filter(|line| line.starts_with(' ') && !line.contains("%inner") && !line.contains("%outer")) {
+    for line in code(&library).lines().filter(|line| {
+        line.starts_with(' ') && !line.contains("%inner") && !line.contains("%outer")
+    }) {
         assert!(text.contains(line), "{line} is not in {text}");
     }
 }
@@ -76,7 +92,12 @@ fn always_inline_functions_are_inlined_unless_recursive() {
         define internal i32 @decrement(i32 %x) alwaysinline { %y = sub i32 %x, 1 ret i32 %y }";
     let text = link(USER, &[library]);
     let user = &text[text.find("@user").unwrap()..];
-    assert!(user.contains("{\n  %1 = alloca i32") && user.contains("sub i32 %x, 1") && user.contains("phi i32 [ 1, %base ]"), "{text}");
+    assert!(
+        user.contains("{\n  %1 = alloca i32")
+            && user.contains("sub i32 %x, 1")
+            && user.contains("phi i32 [ 1, %base ]"),
+        "{text}"
+    );
     assert_eq!((text.matches("call i32 @f").count(), text.contains("decrement")), (2, false));
 }
 
@@ -92,16 +113,28 @@ fn math_intrinsics_become_calls_of_libdevice() {
         define float @__nv_sinf(float %x) { ret float %x }
         define double @__nv_pow(double %x, double %y) { ret double %x }";
     let text = link(user, &[library]);
-    let calls = ["call float @__nv_expf", "call double @__nv_pow", "call afn float @llvm.sin", "@__nv_sinf"];
+    let calls = [
+        "call float @__nv_expf",
+        "call double @__nv_pow",
+        "call afn float @llvm.sin",
+        "@__nv_sinf",
+    ];
     assert_eq!(calls.map(|call| text.matches(call).count()), [2, 1, 1, 0], "{text}");
 }
 
 #[test]
 fn internalizing_keeps_kernels_and_what_they_reach() {
-    let mut module = parse(format!("{USER} define void @spare() {{ ret void }} define void @wanted() {{ ret void }}
-        define ptx_kernel void @kernel() {{ call i32 @user(i32 0) ret void }}"));
+    let mut module = parse(format!(
+        "{USER} define void @spare() {{ ret void }} define void @wanted() {{ ret void }}
+        define ptx_kernel void @kernel() {{ call i32 @user(i32 0) ret void }}"
+    ));
     module.internalize(|name| name == "wanted");
     let text = module.to_string();
-    assert!(text.contains("define internal i32 @user") && text.contains("define void @wanted") && !text.contains("spare"), "{text}");
+    assert!(
+        text.contains("define internal i32 @user")
+            && text.contains("define void @wanted")
+            && !text.contains("spare"),
+        "{text}"
+    );
     assert_eq!(module.undefined_symbols(), [("f", "user")]);
 }

@@ -22,9 +22,20 @@ fn parse(source: impl AsRef<[u8]>) -> Module {
 
 /// The globals and the definitions of a text, without the numbers of metadata and attributes.
 fn code(text: &str) -> String {
-    let is_code = |line: &&str| !line.is_empty() && !line.starts_with([';', '!', '%', '$']) && !line.starts_with("attributes") && !line.starts_with("declare");
-    let lines = text.lines().filter(is_code).map(|line| line.split_inclusive(['!', '#']).enumerate());
-    let pieces = lines.flat_map(|line| line.map(|(index, piece)| piece.trim_start_matches(|c: char| index > 0 && c.is_ascii_digit())).chain(["\n"]));
+    let is_code = |line: &&str| {
+        !line.is_empty()
+            && !line.starts_with([';', '!', '%', '$'])
+            && !line.starts_with("attributes")
+            && !line.starts_with("declare")
+    };
+    let lines =
+        text.lines().filter(is_code).map(|line| line.split_inclusive(['!', '#']).enumerate());
+    let pieces = lines.flat_map(|line| {
+        line.map(|(index, piece)| {
+            piece.trim_start_matches(|c: char| index > 0 && c.is_ascii_digit())
+        })
+        .chain(["\n"])
+    });
     pieces.collect()
 }
 
@@ -50,6 +61,7 @@ fn damaged(input: &[u8], count: usize) -> impl Iterator<Item = Vec<u8>> {
 /// Asserts that no fault makes reading, or printing what was read, panic, and that many are seen.
 fn survives_damage(input: &[u8]) {
     const COUNT: usize = 1000;
-    let rejected = damaged(input, COUNT).filter(|copy| Module::parse(copy).map(|module| module.to_string()).is_err());
+    let rejected = damaged(input, COUNT)
+        .filter(|copy| Module::parse(copy).map(|module| module.to_string()).is_err());
     assert!(rejected.count() > COUNT / 3);
 }

@@ -39,7 +39,11 @@ fn a_byte_order_mark_and_carriage_returns_change_nothing() {
 
 #[test]
 fn default_alignments_follow_the_triple() {
-    let text = |triple| format!("target triple = \"{triple}\" define void @f(ptr %p) {{ store ptr %p, ptr %p ret void }}");
+    let text = |triple| {
+        format!(
+            "target triple = \"{triple}\" define void @f(ptr %p) {{ store ptr %p, ptr %p ret void }}"
+        )
+    };
     assert!(parse(text("nvptx-nvidia-cuda")).to_string().contains("align 4"));
     assert!(parse(text("nvptx64-nvidia-cuda")).to_string().contains("align 8"));
 }
@@ -50,7 +54,11 @@ fn rejects(source: &str, message: &str, place: &str) {
     let error = Module::parse(source.as_bytes()).unwrap_err();
     assert!(error.message().contains(message), "{source}: {error}");
     let span = error.span().unwrap();
-    assert!(source[span.start()..span.end()].starts_with(place), "{}", error.render("input", source.as_bytes()));
+    assert!(
+        source[span.start()..span.end()].starts_with(place),
+        "{}",
+        error.render("input", source.as_bytes())
+    );
 }
 
 #[test]
@@ -78,7 +86,11 @@ fn a_bad_instruction_is_explained_and_located() {
         ("call void @llvm.unheard.of()", "not an intrinsic", "call"),
         ("invoke void %p()", "not supported", "invoke"),
     ] {
-        rejects(&format!("define void @f(i32 %a, ptr %p) {{ entry: {body} ret void }}"), message, place);
+        rejects(
+            &format!("define void @f(i32 %a, ptr %p) {{ entry: {body} ret void }}"),
+            message,
+            place,
+        );
     }
 }
 

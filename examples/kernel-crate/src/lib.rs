@@ -20,8 +20,14 @@ fn thread() -> usize {
 ///
 /// Each pointer must be to `len` elements.
 #[unsafe(no_mangle)]
-pub unsafe extern "ptx-kernel" fn gather_sines(angles: *const f32, order: *const u32, out: *mut f32, len: usize) {
-    let (angles, order) = unsafe { (slice::from_raw_parts(angles, len), slice::from_raw_parts(order, len)) };
+pub unsafe extern "ptx-kernel" fn gather_sines(
+    angles: *const f32,
+    order: *const u32,
+    out: *mut f32,
+    len: usize,
+) {
+    let (angles, order) =
+        unsafe { (slice::from_raw_parts(angles, len), slice::from_raw_parts(order, len)) };
     let i = thread();
     if let Some(&index) = order.get(i) {
         unsafe { out.add(i).write(libm::sinf(angles[index as usize])) };
@@ -34,7 +40,12 @@ pub unsafe extern "ptx-kernel" fn gather_sines(angles: *const f32, order: *const
 ///
 /// `values` must point to `len` elements.
 #[unsafe(no_mangle)]
-pub unsafe extern "ptx-kernel" fn rescale(values: *mut u64, len: usize, numerator: u64, denominator: u64) {
+pub unsafe extern "ptx-kernel" fn rescale(
+    values: *mut u64,
+    len: usize,
+    numerator: u64,
+    denominator: u64,
+) {
     let i = thread();
     if i < len {
         let value = unsafe { &mut *values.add(i) };

@@ -52,8 +52,15 @@ fn parse(arguments: Vec<String>) -> Result<Request, String> {
     let (mut sm, mut output, mut manifest) = (None, None, None);
     let (mut libraries, mut for_cargo) = (Vec::new(), Vec::new());
     while let Some(argument) = arguments.next().filter(|argument| argument != "--") {
-        let (name, attached) = argument.split_once('=').map_or((&*argument, None), |(name, value)| (name, Some(value)));
-        let mut value = || attached.map(str::to_owned).or_else(|| arguments.next()).ok_or(format!("`{name}` needs a value"));
+        let (name, attached) = argument
+            .split_once('=')
+            .map_or((&*argument, None), |(name, value)| (name, Some(value)));
+        let mut value = || {
+            attached
+                .map(str::to_owned)
+                .or_else(|| arguments.next())
+                .ok_or(format!("`{name}` needs a value"))
+        };
         match name {
             "--sm" => sm = Some(value()?),
             "-o" => output = Some(value()?),
@@ -63,15 +70,24 @@ fn parse(arguments: Vec<String>) -> Result<Request, String> {
         }
     }
     let cpu = format!("-mcpu={}", sm.ok_or("`--sm` is missing")?);
-    let options = Options::from_flags([cpu].into_iter().chain(arguments)).map_err(|error| error.to_string())?;
+    let options = Options::from_flags([cpu].into_iter().chain(arguments))
+        .map_err(|error| error.to_string())?;
     let output = output.ok_or("`-o` is missing")?;
-    let build = Build::new(manifest.or_else(nearest_manifest).ok_or("there is no Cargo.toml here or above")?);
-    let build = for_cargo.into_iter().fold(libraries.into_iter().fold(build, Build::link), Build::cargo_argument);
+    let build = Build::new(
+        manifest.or_else(nearest_manifest).ok_or("there is no Cargo.toml here or above")?,
+    );
+    let build = for_cargo
+        .into_iter()
+        .fold(libraries.into_iter().fold(build, Build::link), Build::cargo_argument);
     Ok(Request { build, options, output })
 }
 
 fn nearest_manifest() -> Option<PathBuf> {
-    env::current_dir().ok()?.ancestors().map(|folder| folder.join("Cargo.toml")).find(|path| path.is_file())
+    env::current_dir()
+        .ok()?
+        .ancestors()
+        .map(|folder| folder.join("Cargo.toml"))
+        .find(|path| path.is_file())
 }
 
 /// Fails with an exit status and a message.
@@ -79,6 +95,10 @@ fn run(Request { build, options, output }: &Request) -> Result<(), (u8, String)>
     let compiled = build.compile(options).map_err(|error| (1, error.to_string()))?;
     compiled.warnings().iter().for_each(|warning| eprintln!("warning: {warning}"));
     let ptx = compiled.ptx().as_bytes();
-    let written = if output == "-" { std::io::Write::write_all(&mut std::io::stdout(), ptx) } else { fs::write(output, ptx) };
+    let written = if output == "-" {
+        std::io::Write::write_all(&mut std::io::stdout(), ptx)
+    } else {
+        fs::write(output, ptx)
+    };
     written.map_err(|error| (2, format!("cannot write {output}: {error}")))
 }

@@ -60,7 +60,7 @@ impl Check {
             Self::SignedCondition => {
                 matches!(dag.cond_of(value), Cond::Gt | Cond::Ge | Cond::Lt | Cond::Le)
             }
-            Self::InSpace(space) => dag.mem(value).is_some_and(|mem| mem.space == space.into()),
+            Self::InSpace(space) => dag.mem(value).is_some_and(|mem| mem.space == u32::from(space)),
             Self::AccessesInt(bits) => {
                 dag.mem(value).is_some_and(|mem| mem.vt == Vt::int(bits.into()))
             }
