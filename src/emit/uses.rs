@@ -51,6 +51,14 @@ pub(crate) fn find(module: &Module, definitions: &[GlobalId]) -> EntityVec<Globa
             finder.visit(f, inst, User::Function(position as u32));
         }
     }
+    // LLVM also counts the expressions that nothing uses any more, and so still prints their globals.
+    for constant in (0..cx.const_count()).map(ConstId::new) {
+        for operand in cx[constant].kind.operands() {
+            if let Const::Global(global) = cx[*operand].kind {
+                finder.uses[global].any = true;
+            }
+        }
+    }
     finder.uses
 }
 
