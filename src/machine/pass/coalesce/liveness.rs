@@ -68,6 +68,11 @@ impl Slots {
         self.places[slot.position()].1.filter(|&inst| mf[inst].block().is_some())
     }
 
+    /// Whether a copy can move into `block`, which then has no other successor.
+    pub(super) fn has_room(&self, block: Block) -> bool {
+        self.places.get(self.spare[block].position()) == Some(&(block, None))
+    }
+
     /// Numbers a copy that moved from the successor of `block` to just before its branch.
     pub(super) fn add_moved_copy(&mut self, block: Block, copy: Inst) {
         let slot = self.spare[block];
@@ -77,14 +82,15 @@ impl Slots {
     }
 }
 
-/// How many copies could move up into `block`.
+/// How many copies could move up into `block`, through a few blocks at most.
 fn movable_copies(mf: &MachineFunction, block: Block) -> usize {
-    match *mf[block].edges() {
-        [only] if mf[only.to].predecessors().len() == 2 => {
-            mf.insts(only.to).filter(|&inst| mf[inst].op == Op::Copy).count()
-        }
-        _ => 0,
-    }
+    const MAX_MOVES: usize = 4;
+    let join_after = |&block: &Block| match *mf[block].edges() {
+        [only] if mf[only.to].predecessors().len() == 2 => Some(only.to),
+        _ => None,
+    };
+    let joins = std::iter::successors(join_after(&block), join_after).take(MAX_MOVES);
+    joins.flat_map(|join| mf.insts(join)).filter(|&inst| mf[inst].op == Op::Copy).count()
 }
 
 /// A function with its live ranges.

@@ -20,11 +20,10 @@ const LARGE_RANGE: usize = 100;
 const MAX_LARGE_JOINS: u32 = 256;
 
 pub(super) fn run(mf: &mut MachineFunction, _: &Context) {
-    let has_copy = |&block: &Block| mf.insts(block).any(|inst| mf[inst].op == Op::Copy);
-    let mut blocks: Vec<_> = mf.layout().filter(has_copy).collect();
-    if blocks.is_empty() {
+    if !mf.all_insts().any(|inst| mf[inst].op == Op::Copy) {
         return;
     }
+    let mut blocks: Vec<_> = mf.layout().collect();
     // Deep loops come first, and then the blocks with the most edges.
     let loops = mf.has_backward_edge().then(|| mf.flow().loops);
     blocks.sort_by_key(|&block| {
@@ -125,7 +124,25 @@ impl Coalescer<'_> {
         {
             return true;
         }
-        self.undo_round_trip(copy, to, from).or_else(|| self.move_up(copy, to, from)).is_some()
+        self.forget_undefined(copy, from)
+            .or_else(|| self.undo_round_trip(copy, to, from))
+            .or_else(|| self.move_up(copy, to, from))
+            .is_some()
+    }
+
+    /// A copy of an undefined value is undefined. LLVM: `reMaterializeDef`, which finds nothing
+    /// else to recompute on NVPTX.
+    fn forget_undefined(&mut self, copy: Inst, from: VReg) -> Option<()> {
+        let Liveness { mf, slots, .. } = &self.liveness;
+        let source = self.liveness.range(from);
+        let def = source.defs[source.query(slots.of(copy)).entering?]?;
+        slots.inst_at(mf, def).filter(|&inst| mf[inst].op == Op::ImplicitDef)?;
+        self.liveness.mf[copy].op = Op::ImplicitDef;
+        self.liveness.mf.remove_operands(copy, 1, 1);
+        let mut dead = Vec::new();
+        self.liveness.shrink(from, &mut dead);
+        self.liveness.remove_dead(dead);
+        Some(())
     }
 
     fn may_join(&mut self, reg: VReg) -> bool {
@@ -190,7 +207,7 @@ impl Coalescer<'_> {
         if needy.is_some_and(|needy| {
             let branch = mf.first_terminator(needy);
             let is_live = |inst| range.overlaps(slots.of(inst).early(), slots.span(needy).end);
-            mf[needy].edges().len() > 1 || branch.is_some_and(is_live)
+            !slots.has_room(needy) || branch.is_some_and(is_live)
         }) {
             return None;
         }
