@@ -10,7 +10,7 @@ impl Combiner<'_> {
         attempt!(self.add_of_inverted_sign(n));
         let (a, b) = self.pair(n);
         attempt!(self.match_rotate(n, true));
-attempt!(self.as_average(n));
+        attempt!(self.as_average(n));
         if self.allows(Or, self.vt(n)) && self.have_no_common_bits(a, b) {
             return self.rewrite(n, With(Flags::DISJOINT, (Or, a, b)));
         }
@@ -36,7 +36,7 @@ attempt!(self.as_average(n));
         attempt!(self.add_of_difference(n, a, b));
         attempt!(self.simplify_bits(n));
         attempt!(self.increment(n, a, b));
-attempt!(self.add_to_scaled_sum(n, a, b));
+        attempt!(self.add_to_scaled_sum(n, a, b));
         self.add_commuted(n, a, b).or_else(|| self.add_commuted(n, b, a))
     }
 
@@ -156,37 +156,56 @@ attempt!(self.add_to_scaled_sum(n, a, b));
     }
 
     /// `(x + c1) * c2 [+ y] + c3` => `x * c2 [+ y] + (c1 * c2 + c3)`, though the inner sum is shared.
-fn add_to_scaled_sum(&mut self, n: Value, a: Value, b: Value) -> Option<Value> {
-let c3 = self.imm(b).filter(|_| self.width(n) <= 64 && self.has_one_use(a))?;
-let scaled = |product| {
-let (sum, c2) = self.as_binary_imm(product, Mul).filter(|_| self.has_one_use(product))?;
-let (x, c1) = self.as_binary_imm(sum, Add)?;
-Some((x, c2, c1.wrapping_mul(c2).wrapping_add(c3), self.flags(product) & self.flags(sum)))
-};
-let ((x, factor, offset, flags), y) = match scaled(a) {
-Some(found) => (found, None),
-None => both_ways(self.as_binary(a, Add)?).into_iter().find_map(|(product, y)| Some((scaled(product)?, Some(y))))?,
-};
-let flags = flags & self.flags(n) & self.flags(a) & Flags::NO_WRAP;
-let flags = if flags.contains(Flags::NUW) { flags } else { Flags::NONE };
-let product = self.build(b, With(flags, (Mul, x, factor)));
-let sum = y.map_or(product, |y| self.build(b, With(flags, (Add, product, y))));
-self.rewrite(n, With(flags, (Add, sum, offset)))
-}
+    fn add_to_scaled_sum(&mut self, n: Value, a: Value, b: Value) -> Option<Value> {
+        let c3 = self.imm(b).filter(|_| self.width(n) <= 64 && self.has_one_use(a))?;
+        let scaled = |product| {
+            let (sum, c2) =
+                self.as_binary_imm(product, Mul).filter(|_| self.has_one_use(product))?;
+            let (x, c1) = self.as_binary_imm(sum, Add)?;
+            Some((
+                x,
+                c2,
+                c1.wrapping_mul(c2).wrapping_add(c3),
+                self.flags(product) & self.flags(sum),
+            ))
+        };
+        let ((x, factor, offset, flags), y) = match scaled(a) {
+            Some(found) => (found, None),
+            None => both_ways(self.as_binary(a, Add)?)
+                .into_iter()
+                .find_map(|(product, y)| Some((scaled(product)?, Some(y))))?,
+        };
+        let flags = flags & self.flags(n) & self.flags(a) & Flags::NO_WRAP;
+        let flags = if flags.contains(Flags::NUW) { flags } else { Flags::NONE };
+        let product = self.build(b, With(flags, (Mul, x, factor)));
+        let sum = y.map_or(product, |y| self.build(b, With(flags, (Add, product, y))));
+        self.rewrite(n, With(flags, (Add, sum, offset)))
+    }
 
-/// `(x & y) + ((x ^ y) >> 1)` and `(x | y) - ((x ^ y) >> 1)` => an average.
-/// LLVM: `foldAddToAvg`, `foldSubToAvg`.
-pub(super) fn as_average(&mut self, n: Value) -> Option<Value> {
-let (logic, averages, orders) = if self.op(n) == Add { (And, [AvgFloorU, AvgFloorS], 2) } else { (Or, [AvgCeilU, AvgCeilS], 1) };
-let average = both_ways(self.pair(n)).into_iter().take(orders).find_map(|(common, half)| {
-let (x, y) = self.as_binary(common, logic).filter(|_| !self.legal_operations())?;
-let (difference, 1) = self.as_shift(half, Srl).or(self.as_shift(half, Sra))? else { return None };
-(other_than(self.as_binary(difference, Xor)?, x)? == y).then_some((averages[usize::from(self.op(half) == Sra)], x, y))
-})?;
-self.rewrite(n, average)
-}
+    /// `(x & y) + ((x ^ y) >> 1)` and `(x | y) - ((x ^ y) >> 1)` => an average.
+    /// LLVM: `foldAddToAvg`, `foldSubToAvg`.
+    pub(super) fn as_average(&mut self, n: Value) -> Option<Value> {
+        let (logic, averages, orders) = if self.op(n) == Add {
+            (And, [AvgFloorU, AvgFloorS], 2)
+        } else {
+            (Or, [AvgCeilU, AvgCeilS], 1)
+        };
+        let average =
+            both_ways(self.pair(n)).into_iter().take(orders).find_map(|(common, half)| {
+                let (x, y) = self.as_binary(common, logic).filter(|_| !self.legal_operations())?;
+                let (difference, 1) = self.as_shift(half, Srl).or(self.as_shift(half, Sra))? else {
+                    return None;
+                };
+                (other_than(self.as_binary(difference, Xor)?, x)? == y).then_some((
+                    averages[usize::from(self.op(half) == Sra)],
+                    x,
+                    y,
+                ))
+            })?;
+        self.rewrite(n, average)
+    }
 
-/// LLVM: `DAGCombiner::visitADDLikeCommutative`.
+    /// LLVM: `DAGCombiner::visitADDLikeCommutative`.
     fn add_commuted(&mut self, n: Value, a: Value, b: Value) -> Option<Value> {
         // `a + (-y << k)` => `a - (y << k)`
         if let Some((negative, k)) = self.as_binary(b, Shl)

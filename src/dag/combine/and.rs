@@ -13,8 +13,10 @@ impl Combiner<'_> {
         if self.is_ones_imm(b) {
             return Some(a);
         }
-        if self.are_complements(a, b) { return self.rewrite(n, 0); }
-let mask = self.splat_imm(b);
+        if self.are_complements(a, b) {
+            return self.rewrite(n, 0);
+        }
+        let mask = self.splat_imm(b);
         if mask.is_some() && self.is_zero_in(n, !0) {
             return self.rewrite(n, 0);
         }
@@ -38,8 +40,10 @@ let mask = self.splat_imm(b);
         attempt!(self.hoist_same_hands(n));
         attempt!(self.merge_shifts_either_way(n));
         attempt!(self.hoist_not(n));
-if mask == Some(1) { attempt!(self.low_bit(n, a)); }
-attempt!(self.simplify_bits(n));
+        if mask == Some(1) {
+            attempt!(self.low_bit(n, a));
+        }
+        attempt!(self.simplify_bits(n));
         attempt!(self.zero_extend_masked_load(n, a, b));
         if mask == Some(0xffff)
             && let Some((x, y)) = self.as_binary(a, Or)
@@ -53,30 +57,40 @@ attempt!(self.simplify_bits(n));
             return self.rewrite(n, (ZeroExtend, x));
         }
         if self.legal_operations() || vt.is_vector() { self.merge_shift_tree(n) } else { None }
-}
+    }
 
-/// `x & rotl(~y, k)` => `x & ~rotl(y, k)`, and likewise for reversals.
-fn hoist_not(&mut self, n: Value) -> Option<Value> {
-let (x, moved, y) = both_ways(self.pair(n)).into_iter().find_map(|(x, moved)| {
-let not = matches!(self.op(moved), Bswap | BitReverse | Rotl | Rotr).then(|| self.arg(moved))?;
-(self.has_one_use(moved) && self.has_one_use(not)).then_some((x, moved, self.as_not(not)?))
-})?;
-let mut operands = Values::from_slice(self.operands(moved));
-operands[0] = y;
-self.rewrite(n, (And, x, Not((self.op(moved), &*operands))))
-}
+    /// `x & rotl(~y, k)` => `x & ~rotl(y, k)`, and likewise for reversals.
+    fn hoist_not(&mut self, n: Value) -> Option<Value> {
+        let (x, moved, y) = both_ways(self.pair(n)).into_iter().find_map(|(x, moved)| {
+            let not = matches!(self.op(moved), Bswap | BitReverse | Rotl | Rotr)
+                .then(|| self.arg(moved))?;
+            (self.has_one_use(moved) && self.has_one_use(not)).then_some((
+                x,
+                moved,
+                self.as_not(not)?,
+            ))
+        })?;
+        let mut operands = Values::from_slice(self.operands(moved));
+        operands[0] = y;
+        self.rewrite(n, (And, x, Not((self.op(moved), &*operands))))
+    }
 
-/// Rules for `a & 1`.
-fn low_bit(&mut self, n: Value, a: Value) -> Option<Value> {
-// A copy of the sign is the sign.
-let top = self.width(n) - 1;
-if let Some((x, k)) = self.as_shift(a, Srl) && k < top && k + self.num_sign_bits(x) > top {
-return self.rewrite(n, (Srl, x, By(top)));
-}
-// `-ext(bit) & 1` => `zext(bit)`
-let extended = self.as_negation(a).filter(|&x| matches!(self.op(x), ZeroExtend | SignExtend))?;
-(self.width(self.arg(extended)) == 1).then(|| self.build(n, (ZeroExtend, self.arg(extended))))
-}
+    /// Rules for `a & 1`.
+    fn low_bit(&mut self, n: Value, a: Value) -> Option<Value> {
+        // A copy of the sign is the sign.
+        let top = self.width(n) - 1;
+        if let Some((x, k)) = self.as_shift(a, Srl)
+            && k < top
+            && k + self.num_sign_bits(x) > top
+        {
+            return self.rewrite(n, (Srl, x, By(top)));
+        }
+        // `-ext(bit) & 1` => `zext(bit)`
+        let extended =
+            self.as_negation(a).filter(|&x| matches!(self.op(x), ZeroExtend | SignExtend))?;
+        (self.width(self.arg(extended)) == 1)
+            .then(|| self.build(n, (ZeroExtend, self.arg(extended))))
+    }
 
     fn mask_operand(&mut self, n: Value, a: Value, mask: u128) -> Option<Value> {
         // `(x | c) & mask` => `mask`, if `c` covers it

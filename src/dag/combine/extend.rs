@@ -213,10 +213,12 @@ impl Combiner<'_> {
     fn extend_comparison(&mut self, n: Value) -> Option<Value> {
         let test = self.as_setcc(self.arg(n)).filter(|_| !self.vt(n).is_vector())?;
         let op = self.op(n);
-let site = Site { at: self.loc(n), vt: self.vt(if op == ZeroExtend { self.arg(n) } else { n }) };
-let (yes, no) = (self.build(site, if op == AnyExtend { 1 } else { !0 }), self.build(site, 0));
-let simpler = self.simplify_choice(site, test, yes, no, true)?;
-self.rewrite(n, (op, simpler))
+        let site =
+            Site { at: self.loc(n), vt: self.vt(if op == ZeroExtend { self.arg(n) } else { n }) };
+        let (yes, no) =
+            (self.build(site, if op == AnyExtend { 1 } else { !0 }), self.build(site, 0));
+        let simpler = self.simplify_choice(site, test, yes, no, true)?;
+        self.rewrite(n, (op, simpler))
     }
 
     /// `ext(ctpop(y))` => `ctpop(zext(y))`, where only the wide type has it. LLVM: `widenCtPop`.

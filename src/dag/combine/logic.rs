@@ -77,9 +77,11 @@ impl Combiner<'_> {
         }
     }
 
-    pub(super) fn are_complements(&self, a: Value, b: Value) -> bool { self.as_not(a) == Some(b) || self.as_not(b) == Some(a) }
+    pub(super) fn are_complements(&self, a: Value, b: Value) -> bool {
+        self.as_not(a) == Some(b) || self.as_not(b) == Some(a)
+    }
 
-/// The comparison that `value` computes as 0 or -1. LLVM: `isSetCCEquivalent`.
+    /// The comparison that `value` computes as 0 or -1. LLVM: `isSetCCEquivalent`.
     pub(super) fn as_comparison(&self, value: Value) -> Option<(Value, Value, Cond)> {
         attempt!(self.as_setcc(value));
         let [a, b, yes, no, cond] = self.as_op(value, SelectCc)?;

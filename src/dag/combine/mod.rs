@@ -189,7 +189,7 @@ impl<'a> Combiner<'a> {
     fn drain(&mut self) -> Result<()> {
         let mut updated = Vec::new();
         // Two rules that undo each other must not hang the compiler; the graph is valid at any point.
-        let mut fuel = 10_000 + 1_000 * self.num_ids();
+        let mut fuel = 1_000 + 200 * self.nodes().count();
         while let Some(node) = self.next_queued() {
             if self.delete_if_unused(node) {
                 continue;

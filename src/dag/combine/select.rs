@@ -16,15 +16,15 @@ impl Combiner<'_> {
         attempt!(self.select_of_constants(n));
         attempt!(self.select_of_loads(n, yes, no));
         attempt!(self.split_condition(n));
-if self.op(c) == USubO && (yes == c.result(0) || no == c.result(0)) {
-attempt!(self.select_as_distance(n, self.arg(c), self.operand(c, 1), Cond::Ult));
-}
+        if self.op(c) == USubO && (yes == c.result(0) || no == c.result(0)) {
+            attempt!(self.select_as_distance(n, self.arg(c), self.operand(c, 1), Cond::Ult));
+        }
         if let Some((a, b, cond)) = self.as_setcc(c) {
             if self.has_one_use(c) {
                 attempt!(self.select_as_float_extreme(n, a, b, cond));
             }
             attempt!(self.select_as_distance(n, a, b, cond));
-attempt!(self.select_by_comparison(n, (a, b, cond)));
+            attempt!(self.select_by_comparison(n, (a, b, cond)));
             attempt!(self.select_as_umin(n, a, b, cond));
         }
         if self.vt(n).is_vector() { None } else { self.select_of_binaries(n) }
@@ -133,17 +133,21 @@ attempt!(self.select_by_comparison(n, (a, b, cond)));
         let (_, yes, no) = self.triple(n);
         let (greater, less) =
             if cond.holds_for(std::cmp::Ordering::Greater) { (a, b) } else { (b, a) };
-let terms = |arm| self.as_binary(arm, Sub).or(self.as_binary(arm, USubO));
-let (yes, no) = (terms(yes)?, terms(no)?);
-if !(cond.is_signed() || cond.is_unsigned()) || self.legal_operations() || yes != (no.1, no.0) {
-return None;
-}
-let distance = (if cond.is_signed() { AbdS } else { AbdU }, a, b);
-if yes == (greater, less) {
-return self.rewrite(n, distance);
-}
-(no == (greater, less) && self.op(self.arg(n)) == USubO).then(|| self.build(n, Neg(distance)))
-}
+        let terms = |arm| self.as_binary(arm, Sub).or(self.as_binary(arm, USubO));
+        let (yes, no) = (terms(yes)?, terms(no)?);
+        if !(cond.is_signed() || cond.is_unsigned())
+            || self.legal_operations()
+            || yes != (no.1, no.0)
+        {
+            return None;
+        }
+        let distance = (if cond.is_signed() { AbdS } else { AbdU }, a, b);
+        if yes == (greater, less) {
+            return self.rewrite(n, distance);
+        }
+        (no == (greater, less) && self.op(self.arg(n)) == USubO)
+            .then(|| self.build(n, Neg(distance)))
+    }
 
     /// `a >u c ? a + ~c : a` => `umin(a + ~c, a)`, and its mirror. LLVM: `foldSelectToUMin`.
     fn select_as_umin(&mut self, n: Value, a: Value, b: Value, cond: Cond) -> Option<Value> {

@@ -76,8 +76,12 @@ impl Combiner<'_> {
         if vt.is_float() {
             return self.compare_floats(c);
         }
-        attempt!(if cond.is_equality() { self.compare_equal(c) } else { self.order_complements(c) });
-attempt!(self.compare_untruncated(c));
+        attempt!(if cond.is_equality() {
+            self.compare_equal(c)
+        } else {
+            self.order_complements(c)
+        });
+        attempt!(self.compare_untruncated(c));
         if vt.scalar() == Vt::I1 && to_logic { self.compare_booleans(c) } else { None }
     }
 
@@ -108,13 +112,16 @@ attempt!(self.compare_untruncated(c));
     }
 
     /// `~x < ~y` => `y < x`, where `y` may be a constant.
-fn order_complements(&mut self, Comparison { site, a, b, cond }: Comparison) -> Option<Value> {
-let x = self.as_not(a)?;
-if let Some(y) = self.as_not(b) { return self.rewrite(site, Compare(y, cond, x)); }
-(self.is_int_constants(b) && !self.is_int_constants(x)).then(|| self.build(site, Compare(Like(b, Not(b)), cond, x)))
-}
+    fn order_complements(&mut self, Comparison { site, a, b, cond }: Comparison) -> Option<Value> {
+        let x = self.as_not(a)?;
+        if let Some(y) = self.as_not(b) {
+            return self.rewrite(site, Compare(y, cond, x));
+        }
+        (self.is_int_constants(b) && !self.is_int_constants(x))
+            .then(|| self.build(site, Compare(Like(b, Not(b)), cond, x)))
+    }
 
-/// Integer `==` and `!=`.
+    /// Integer `==` and `!=`.
     fn compare_equal(&mut self, c: Comparison) -> Option<Value> {
         let Comparison { site, a, b, cond } = c;
         let op = self.op(a);

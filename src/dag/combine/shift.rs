@@ -135,7 +135,10 @@ impl Combiner<'_> {
     fn shift_of_logic(&mut self, n: Value) -> Option<Value> {
         let (shift, (x, amount)) = (self.op(n), self.pair(n));
         let (op, (_, k)) = (self.op(x), self.as_shift(n, shift)?);
-        if !(op.is_logic() || op == Add && shift == Shl) || !self.may_commute_with_shift(x) {
+        if !(op.is_logic() || op == Add && shift == Shl)
+            || self.as_not(x).is_some()
+            || !self.may_commute_with_shift(x)
+        {
             return None;
         }
         // `((y << j) & z) << k` => `(y << (j + k)) & (z << k)`

@@ -28,26 +28,27 @@ impl Combiner<'_> {
         attempt!([a, b].into_iter().find(|&x| self.is_undef(x)));
         attempt!(self.add_of_inverted_low_bit(n));
         attempt!(self.add_of_inverted_sign(n));
-attempt!(self.as_average(n));
+        attempt!(self.as_average(n));
         attempt!(self.add_of_masked_boolean(n, Add, a, b));
         attempt!(self.difference_as_saturating(n, self.vt(n), n));
         attempt!(self.hoist_constant_term(n, a, b));
         attempt!(self.subtract_boolean(n, a, b));
-self.subtract_if_no_borrow(n, a, b)
-}
+        self.subtract_if_no_borrow(n, a, b)
+    }
 
-/// `a - (a < y ? 0 : y)` => `umin(a, a - y)`
-fn subtract_if_no_borrow(&mut self, n: Value, a: Value, b: Value) -> Option<Value> {
-let [c, yes, no] = self.as_op(b, Select).filter(|_| self.has_one_use(b) && self.has(UMin, self.vt(n)))?;
-let (p, q, cond) = self.as_setcc(c)?;
-let y = other_than((p, q), a)?;
-let (zero, kept) = match if p == a { cond } else { cond.swapped() } {
-Cond::Ult => (yes, no),
-Cond::Uge => (no, yes),
-_ => return None,
-};
-(kept == y && self.is_zero_imm(zero)).then(|| self.build(n, (UMin, a, (Sub, a, y))))
-}
+    /// `a - (a < y ? 0 : y)` => `umin(a, a - y)`
+    fn subtract_if_no_borrow(&mut self, n: Value, a: Value, b: Value) -> Option<Value> {
+        let [c, yes, no] =
+            self.as_op(b, Select).filter(|_| self.has_one_use(b) && self.has(UMin, self.vt(n)))?;
+        let (p, q, cond) = self.as_setcc(c)?;
+        let y = other_than((p, q), a)?;
+        let (zero, kept) = match if p == a { cond } else { cond.swapped() } {
+            Cond::Ult => (yes, no),
+            Cond::Uge => (no, yes),
+            _ => return None,
+        };
+        (kept == y && self.is_zero_imm(zero)).then(|| self.build(n, (UMin, a, (Sub, a, y))))
+    }
 
     fn negation(&mut self, n: Value, x: Value) -> Option<Value> {
         let (vt, width) = (self.vt(n), self.width(n));
