@@ -6,6 +6,7 @@
 
 pub(crate) mod analysis;
 mod build;
+mod cost;
 mod fold;
 mod gep;
 mod local;
@@ -19,6 +20,8 @@ mod aggregate_copies;
 mod alloca_hoisting;
 mod atomic_expand;
 mod atomic_lower;
+mod canon_freeze;
+mod const_offsets;
 mod ctor_dtor;
 mod early_cse;
 mod expand_div;
@@ -28,14 +31,19 @@ mod generic_to_nvvm;
 mod global_names;
 mod infer_spaces;
 mod invariant_loads;
+mod loop_simplify;
 mod lower_alloca;
 mod lower_args;
 mod lower_unreachable;
+mod lsr;
 mod masked_memory;
 mod peephole;
 mod pre_isel;
 mod prepare;
+mod reassociate;
 mod reflect;
+mod slsr;
+mod speculate;
 mod sroa;
 mod unreachable_blocks;
 mod unsupported;
@@ -81,11 +89,18 @@ const PASSES: &[Pass] = &[
     pass("infer-address-spaces", O1, Run::Optional(infer_spaces::run)),
     // llc has this only when it optimizes, but no level may update the stack atomically.
     pass("nvptx-atomic-lower", O0, Run::Lower(atomic_lower::run)),
+    pass("separate-const-offset-from-gep", O1, Run::Optional(const_offsets::run)),
+    pass("speculative-execution", O1, Run::Optional(speculate::run)),
+    pass("slsr", O1, Run::Optional(slsr::run)),
     Pass { name: "early-cse", levels: (O1, O2), run: Run::Optional(early_cse::run) },
+    pass("nary-reassociate", O1, Run::Optional(reassociate::run)),
     pass("early-cse", O1, Run::Optional(early_cse::run)),
     pass("atomic-expand", O0, Run::Lower(atomic_expand::run)),
     pass("expand-variadics", O0, Run::Module(variadics::run)),
     pass("nvptx-lower-ctor-dtor", O0, Run::Module(ctor_dtor::run)),
+    pass("loop-simplify", O1, Run::Optional(loop_simplify::run)),
+    pass("canon-freeze", O1, Run::Optional(canon_freeze::run)),
+    pass("loop-reduce", O1, Run::Optional(lsr::run)),
     pass("unreachableblockelim", O0, Run::Lower(unreachable_blocks::run)),
     pass("scalarize-masked-mem-intrin", O0, Run::Lower(masked_memory::run)),
     Pass { name: "early-cse", levels: (O1, O2), run: Run::Optional(early_cse::run) },

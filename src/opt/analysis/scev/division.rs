@@ -184,7 +184,7 @@ impl ScalarEvolution<'_> {
     }
 
     /// An expression like `original`, of other operands.
-    pub(super) fn rebuild(&mut self, original: Scev, parts: &[Scev], flags: NoWrap) -> Scev {
+    pub(crate) fn rebuild(&mut self, original: Scev, parts: &[Scev], flags: NoWrap) -> Scev {
         let ty = self.ty(original);
         match self.kind(original) {
             Kind::Const(_) | Kind::Unknown(_) => original,

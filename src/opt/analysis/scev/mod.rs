@@ -10,6 +10,7 @@ mod arithmetic;
 mod casts;
 mod display;
 mod division;
+mod expand;
 mod guards;
 mod implication;
 mod order;
@@ -25,6 +26,7 @@ use hashbrown::HashTable;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
+pub(crate) use expand::Expander;
 pub(crate) use queries::LoopSet;
 
 use super::Loops;
@@ -129,6 +131,7 @@ pub(crate) struct ScalarEvolution<'a> {
     uses: Vec<(Scev, Option<u32>)>,
     interned: HashTable<Scev>,
     of_inst: EntityVec<InstId, Option<Scev>>,
+    unknowns: Vec<(InstId, Scev)>,
     recurrences: EntityVec<LoopId, Vec<Scev>>,
     trips: EntityVec<LoopId, Option<trips::Trips>>,
     dispositions: FxHashMap<(Scev, LoopId), queries::Disposition>,
@@ -153,6 +156,7 @@ impl<'a> ScalarEvolution<'a> {
             nodes: EntityVec::default(),
             operands: Vec::new(),
             uses: Vec::new(),
+            unknowns: Vec::new(),
             interned: HashTable::new(),
             dispositions: FxHashMap::default(),
             availability: FxHashMap::default(),
@@ -351,8 +355,10 @@ impl ScalarEvolution<'_> {
                 .push((expr, self.nodes[operand].last_use.replace(self.operands.len() as u32)));
             self.operands.push(operand);
         }
-        if let Kind::Recurrence(id) = kind {
-            self.recurrences[id].push(expr);
+        match kind {
+            Kind::Recurrence(id) => self.recurrences[id].push(expr),
+            Kind::Unknown(Value::Inst(inst)) => self.unknowns.push((inst, expr)),
+            _ => {}
         }
         let (nodes, pool) = (&self.nodes, &self.operands);
         let hash = |&expr: &Scev| {
@@ -426,11 +432,9 @@ impl ScalarEvolution<'_> {
     }
 
     /// Drops every expression that names an erased instruction, and what depends on where instructions are.
-    pub(crate) fn forget_erased(&mut self, since_live: impl IntoIterator<Item = InstId>) {
-        let erased = since_live.into_iter().filter(|&inst| self.f.parent(inst).is_none());
-        let stale: Vec<_> = erased
-            .filter_map(|inst| self.find(Kind::Unknown(inst.into()), self.f[inst].ty, &[]))
-            .collect();
+    pub(crate) fn forget_erased(&mut self) {
+        let is_erased = |entry: &mut (InstId, Scev)| self.f.parent(entry.0).is_none();
+        let stale: Vec<_> = self.unknowns.extract_if(.., is_erased).map(|entry| entry.1).collect();
         if !stale.is_empty() {
             self.forget(stale);
         }

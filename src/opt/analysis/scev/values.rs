@@ -276,8 +276,8 @@ impl ScalarEvolution<'_> {
         Some(self.sign_extend(field, ty))
     }
 
-    /// The address that a `getelementptr` computes, taking its index `skipped` as zero. LLVM: `getGEPExpr`.
-    pub(crate) fn address_of(&mut self, gep: Value, skipped: Option<usize>) -> Scev {
+    /// The address that a `getelementptr` computes, with the index at one position `replaced`. LLVM: `getGEPExpr`.
+    pub(crate) fn address_of(&mut self, gep: Value, replaced: Option<(usize, Scev)>) -> Scev {
         let (Some(Op::Gep(source)), operands) = (self.f.op_of(gep), self.f.operands_of(gep)) else {
             return self.get(gep);
         };
@@ -296,10 +296,9 @@ impl ScalarEvolution<'_> {
             gep::steps(self.f.view(), source, &operands[1..]).into_iter().enumerate()
         {
             offsets.push(match step {
-                _ if skipped == Some(position) => continue,
                 Step::Field(offset) => self.int(base, offset as i64),
                 Step::Scaled(index, stride) => {
-                    let index = self.get(index);
+                    let index = replaced.filter(|replaced| replaced.0 == position).map_or_else(|| self.get(index), |replaced| replaced.1);
                     let factors = [self.resize(index, ty, true), self.int(base, stride as i64)];
                     self.product_with(&factors, wrap, 0)
                 }

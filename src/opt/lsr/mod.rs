@@ -1,0 +1,76 @@
+//! Loop strength reduction: chooses the counters of each innermost loop so that few registers and additions serve all of
+//! their users. LLVM: `LoopStrengthReduce`, with NVPTX's costs.
+//!
+//! [`users`] finds the instructions that consume a counter, and [`collect`] groups them into uses. [`generate`] lists
+//! formulas for each use, [`narrow`] prunes the lists, [`solve`] picks one of each, and [`rewrite`] emits them. Ties are
+//! broken by order throughout, so every list is kept in LLVM's.
+
+mod chains;
+mod cleanup;
+mod collect;
+mod formula;
+mod generate;
+mod narrow;
+mod prepare;
+mod rewrite;
+mod solve;
+mod users;
+mod uses;
+
+use indexmap::IndexSet;
+use rustc_hash::FxBuildHasher;
+
+use super::analysis::may_have_loops;
+use super::analysis::scev::ScalarEvolution;
+use crate::Options;
+use crate::cfg::LoopId;
+use crate::ir::{FuncMut, InstId, TypeId};
+
+/// More consumers of counters than this, and a loop is left alone.
+const MAX_USERS: usize = 200;
+
+pub(super) fn run(f: &mut FuncMut, _: &Options) {
+    if !may_have_loops(f) {
+        return;
+    }
+    let mut se = ScalarEvolution::new(f);
+    for id in se.loops.inside_out() {
+        if se.loops.is_simplified(id) {
+            reduce(&mut se, id);
+            cleanup::run(&mut se, id);
+        }
+    }
+}
+
+/// The choice to be made for one loop.
+struct Problem<'a, 'f> {
+    se: &'a mut ScalarEvolution<'f>,
+    id: LoopId,
+    /// The instruction before which the counters are to be incremented.
+    increment_at: InstId,
+    uses: uses::Uses,
+    /// The ratios between the strides in the loop.
+    factors: IndexSet<i64, FxBuildHasher>,
+    /// The integer types of the counters.
+    types: IndexSet<TypeId, FxBuildHasher>,
+    register_costs: solve::RegisterCosts,
+}
+
+fn reduce(se: &mut ScalarEvolution, id: LoopId) -> Option<()> {
+    let mut users = users::Users::find(se, id);
+    (1..=MAX_USERS).contains(&users.list.len()).then_some(())?;
+    prepare::add_float_counter(se, id, &mut users);
+    let increment_at = prepare::test_after_increment(se, id, &mut users)?;
+    if users.list.is_empty() || !se.loops.children(id).is_empty() {
+        return None;
+    }
+    let chains = chains::find(se, id, &users);
+    let (uses, factors, types, register_costs) = Default::default();
+    let mut problem = Problem { se, id, increment_at, uses, factors, types, register_costs };
+    problem.collect(&users, &chains);
+    problem.generate();
+    problem.narrow();
+    let solution = problem.solve()?;
+    problem.rewrite(&solution, &chains);
+    Some(())
+}

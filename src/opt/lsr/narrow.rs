@@ -1,0 +1,141 @@
+//! Prunes the formulas until the combinations are few enough to search. LLVM: `NarrowSearchSpaceUsingHeuristics`.
+
+use std::hash::Hash;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::Problem;
+use super::formula::Formula;
+use super::solve::Cost;
+use super::uses::{Use, UseKind};
+use crate::opt::analysis::scev::Operands;
+
+const MAX_COMBINATIONS: usize = u16::MAX as usize;
+
+impl Problem<'_, '_> {
+    pub(super) fn narrow(&mut self) {
+        self.keep_best_per_shared_registers();
+        for prune in [Self::drop_constant_registers, Self::merge_unrolled_uses, Self::keep_best_per_shared_registers, Self::keep_best_per_scaled_register, Self::pick_winners] {
+            if self.is_too_complex() {
+                prune(self);
+            }
+        }
+    }
+
+    fn is_too_complex(&self) -> bool {
+        let mut products = self.uses.list.iter().scan(1, |product: &mut usize, own| {
+            *product = product.saturating_mul(own.formulas.len());
+            Some(*product)
+        });
+        products.any(|product| product >= MAX_COMBINATIONS)
+    }
+
+    /// Keeps of each use the formula of least rank for each key. `judge` gives both, or `None` to drop the formula.
+    /// Formulas without a key are all kept.
+    fn keep_best<K: Hash + Eq, R: Ord>(&mut self, judge: impl Fn(&mut Self, usize, &Formula) -> Option<(Option<K>, R)>) {
+        for index in 0..self.uses.list.len() {
+            let (mut formulas, mut next) = (self.uses.list[index].formulas.clone(), 0);
+            let mut best = FxHashMap::<K, (usize, R)>::default();
+            while let Some(formula) = formulas.get(next) {
+                match judge(self, index, formula) {
+                    None => drop(formulas.swap_remove(next)),
+                    Some((Some(key), rank)) if let Some((place, least)) = best.get_mut(&key) => {
+                        if rank < *least {
+                            formulas.swap(next, *place);
+                            *least = rank;
+                        }
+                        formulas.swap_remove(next);
+                    }
+                    Some((key, rank)) => {
+                        best.extend(key.map(|key| (key, (next, rank))));
+                        next += 1;
+                    }
+                }
+            }
+            self.uses.set_formulas(index, formulas);
+        }
+    }
+
+    fn cost_alone(&mut self, index: usize, formula: &Formula) -> Option<Cost> {
+        let cost = self.fixed_cost(index, formula);
+        self.add_registers(cost, formula, &mut Vec::new())
+    }
+
+    /// LLVM: `FilterOutUndesirableDedicatedRegisters`.
+    fn keep_best_per_shared_registers(&mut self) {
+        self.keep_best(|this, index, formula| {
+            let shared: Operands = formula.key().into_iter().filter(|&register| this.uses.is_shared(register, index)).collect();
+            Some((Some(shared), this.cost_alone(index, formula)?))
+        });
+    }
+
+    /// LLVM: `NarrowSearchSpaceByFilterFormulaWithSameScaledReg`.
+    fn keep_best_per_scaled_register(&mut self) {
+        self.keep_best(|this, index, formula| {
+            let rarity: usize = formula.bases.iter().map(|&base| this.uses.list.len() - this.uses.readers(base).len() + 1).sum();
+            Some((formula.scaled, (rarity, this.cost_alone(index, formula))))
+        });
+    }
+
+    /// Drops a formula with a constant in a register if one without it was tried.
+    /// LLVM: `NarrowSearchSpaceByDetectingSupersets`.
+    fn drop_constant_registers(&mut self) {
+        for index in 0..self.uses.list.len() {
+            self.uses.retain(index, |own, formula| {
+                !formula.bases.iter().enumerate().filter(|&(_, &base)| self.se.is_constant(base)).any(|(place, _)| {
+                    let mut without = formula.clone();
+                    without.bases.remove(place);
+                    own.tried.contains(&without.key())
+                })
+            });
+        }
+    }
+
+    /// Folds a use into one that is a constant away. LLVM: `NarrowSearchSpaceByCollapsingUnrolledCode`.
+    fn merge_unrolled_uses(&mut self) {
+        let mut index = 0;
+        while index < self.uses.list.len() {
+            let Some((target, offset)) = self.admitting_use(index) else {
+                index += 1;
+                continue;
+            };
+            self.uses.retain(target, |own, formula| own.shape.allows_formula(formula));
+            let Use { users, is_outside, .. } = self.uses.remove(index);
+            let target = if target == self.uses.list.len() { index } else { target };
+            let target = &mut self.uses.list[target];
+            target.is_outside &= is_outside;
+            target.users.extend(users.into_iter().map(|(user, own)| (user, own.wrapping_add(offset))));
+        }
+    }
+
+    /// Another use that has one of this one's formulas but for its offset, now widened for that offset.
+    fn admitting_use(&mut self, index: usize) -> Option<(usize, i64)> {
+        let list = &mut self.uses.list;
+        (0..list[index].formulas.len()).find_map(|formula| {
+            let (own, formula) = (&list[index], &list[index].formulas[formula]);
+            if formula.offset == 0 || !matches!(formula.scale(), 0 | 1) || own.shape.kind == UseKind::ZeroTest {
+                return None;
+            }
+            let is_twin = |other: &Formula| (&other.bases, other.scaled, other.addend, other.offset) == (&formula.bases, formula.scaled, formula.addend, 0);
+            let target = (0..list.len()).filter(|&target| target != index).find(|&target| {
+                let other = &list[target];
+                (other.shape.kind, other.access, other.widest) == (own.shape.kind, own.access, own.widest) && other.formulas.iter().any(is_twin)
+            })?;
+            let (offset, access) = (formula.offset, own.access);
+            list[target].admit(offset, false, access).then_some((target, offset))
+        })
+    }
+
+    /// Commits to the most widely usable registers, one at a time. LLVM: `NarrowSearchSpaceByPickingWinnerRegs`.
+    fn pick_winners(&mut self) {
+        let mut taken = FxHashSet::default();
+        while self.is_too_complex() {
+            let open = self.uses.registers.iter().rev().filter(|(register, _)| !taken.contains(*register));
+            let Some((&winner, readers)) = open.max_by_key(|(_, readers)| readers.len()) else { break };
+            taken.insert(winner);
+            for index in readers.clone() {
+                self.uses.retain(index, |_, formula| formula.reads(winner));
+            }
+        }
+    }
+}
