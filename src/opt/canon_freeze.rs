@@ -15,13 +15,21 @@ pub(super) fn run(f: &mut FuncMut, _: &Options) {
     }
     let loops = Loops::new(f);
     for id in loops.inside_out() {
-        let Some(preheader) = loops.preheader(id).filter(|_| loops.is_simplified(id)) else { continue };
+        let Some(preheader) = loops.preheader(id).filter(|_| loops.is_simplified(id)) else {
+            continue;
+        };
         for phi in f.phis(loops.header(id)).collect::<Vec<_>>() {
             let Some((update, start, step)) = simple_recurrence(f.view(), phi) else { continue };
-            let counts = f[update].op == Op::Add || f[update].op == Op::Sub && f.operand(update, 0) == phi.into();
+            let counts = f[update].op == Op::Add
+                || f[update].op == Op::Sub && f.operand(update, 0) == phi.into();
             let users = f.users(update.into()).chain(f.users(phi.into()));
             let freezes: Vec<InstId> = users.filter(|&user| f[user].op == Op::Freeze).collect();
-            if freezes.is_empty() || !counts || !f.cx.is_int(f[phi].ty) || loops.defines(f, id, step) || loops.defines(f, id, start) {
+            if freezes.is_empty()
+                || !counts
+                || !f.cx.is_int(f[phi].ty)
+                || loops.defines(f, id, step)
+                || loops.defines(f, id, start)
+            {
                 continue;
             }
             f[update].flags = Flags::empty();

@@ -7,11 +7,12 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::analysis::poison::is_undefined_if_poison;
-use super::analysis::{Dominance, cfg, known_bits};
+use super::analysis::{Dominance, cfg, known_bits, object_size, underlying_object};
 use super::build::Builder;
 use super::cost::is_legal_offset;
 use super::gep::{self, Step};
 use super::local::{erase_if_dead, replace};
+use super::space;
 use crate::Options;
 use crate::ir::{Flags, Func, FuncMut, InstId, Op, Position, TypeId, Value};
 use crate::num::ApInt;
@@ -33,7 +34,13 @@ pub(super) fn run(f: &mut FuncMut, _: &Options) {
 fn array_indices(f: Func, inst: InstId) -> SmallVec<[(usize, u64); 4]> {
     let Op::Gep(source) = f[inst].op else { return SmallVec::new() };
     let steps = (1..).zip(gep::steps(f, source, &f.operands(inst)[1..]));
-    steps.filter_map(|(slot, step)| if let Step::Scaled(_, stride) = step { Some((slot, stride)) } else { None }).collect()
+    steps
+        .filter_map(
+            |(slot, step)| {
+                if let Step::Scaled(_, stride) = step { Some((slot, stride)) } else { None }
+            },
+        )
+        .collect()
 }
 
 /// The bytes that the constants in the indices come to, if there are any.
@@ -47,9 +54,11 @@ fn constant_bytes(f: Func, inst: InstId) -> Option<i64> {
 
 fn split(f: &mut FuncMut, inst: InstId) {
     let base = f.operand(inst, 0);
-    let is_byte_offset = f.op_of(base) == Some(Op::Gep(TypeId::I8)) && f.operands_of(base).len() == 2;
+    let is_byte_offset =
+        f.op_of(base) == Some(Op::Gep(TypeId::I8)) && f.operands_of(base).len() == 2;
     let mut base_offset = is_byte_offset.then(|| gep::constant_offset(f.view(), base)).flatten();
-    if base_offset.is_none() && f.operands(inst)[1..].iter().all(|&index| f.as_int(index).is_some()) {
+    if base_offset.is_none() && f.operands(inst)[1..].iter().all(|&index| f.as_int(index).is_some())
+    {
         return;
     }
     let index_type = f.cx.int_ptr_type(f.space_of(base).unwrap_or(0));
@@ -57,8 +66,16 @@ fn split(f: &mut FuncMut, inst: InstId) {
     for &(slot, _) in &indices {
         let index = f.operand(inst, slot);
         if f.type_of(index) != index_type {
-            let op = if f.cx.scalar_bits(f.type_of(index)) < f.cx.scalar_bits(index_type) { Op::SExt } else { Op::Trunc };
-            let cast = Builder::at(f, Position::Before(inst)).name("idxprom").push(op, index_type, &[index]);
+            let op = if f.cx.scalar_bits(f.type_of(index)) < f.cx.scalar_bits(index_type) {
+                Op::SExt
+            } else {
+                Op::Trunc
+            };
+            let cast = Builder::at(f, Position::Before(inst)).name("idxprom").push(
+                op,
+                index_type,
+                &[index],
+            );
             f.set_operand(inst, slot, cast.into());
         }
     }
@@ -99,7 +116,10 @@ fn split(f: &mut FuncMut, inst: InstId) {
     if total != 0 {
         let variable = f.clone_inst(inst);
         f.insert(variable, Position::Before(inst));
-        let address = Builder::before(f, inst).name_after(inst, "").flags(flags).ptr_add(variable.into(), total);
+        let address = Builder::before(f, inst)
+            .name_after(inst, "")
+            .flags(flags)
+            .ptr_add(variable.into(), total);
         replace(f, inst, address);
     }
 }
@@ -112,15 +132,38 @@ fn move_constant_outwards(f: &mut FuncMut, outer: InstId) {
         return;
     }
     let ascends = |inst: InstId| {
-        f[inst].flags.contains(Flags::INBOUNDS) && f.operands(inst)[1..].iter().all(|&index| known_bits(f.view(), index).is_non_negative())
+        f[inst].flags.contains(Flags::INBOUNDS)
+            && f.operands(inst)[1..]
+                .iter()
+                .all(|&index| known_bits(f.view(), index).is_non_negative())
     };
     let flags = if ascends(outer) && ascends(inner) { Flags::INBOUNDS } else { Flags::empty() };
-    let (outer_operands, inner_operands) = (f.operands_of(outer.into()), f.operands_of(inner.into()));
+    let (outer_operands, inner_operands) =
+        (f.operands_of(outer.into()), f.operands_of(inner.into()));
     let mut b = Builder::before(f, outer);
     let variable = b.flags(flags).gep(outer_source, inner_operands[0], &outer_operands[1..]);
     let address = b.flags(flags).gep(inner_source, variable, &inner_operands[1..]);
     f.replace_all_uses(outer.into(), address);
     erase_if_dead(f, outer.into());
+}
+
+/// A 32-bit index that wraps by adding less than this is below -2^30.
+const MAX_ADDEND: u64 = 1 << 30;
+
+/// Whether the 32-bit index `narrow` is at least -2^30. LLVM assumes so of every `inbounds` index.
+fn cannot_be_far_below(f: Func, gep: InstId, narrow: Value) -> bool {
+    let is_in_small_object = || {
+        let object = underlying_object(f, gep.into());
+        matches!(
+            f.space_of(object),
+            Some(space::SHARED | space::CONST | space::LOCAL | space::PARAM)
+        ) || object_size(f, object).is_some_and(|size| size < MAX_ADDEND)
+    };
+    f.type_of(narrow) == TypeId::I32
+        && f[gep].flags.contains(Flags::INBOUNDS)
+        && (f[gep].flags.contains(Flags::NUW)
+            || is_in_small_object()
+            || known_bits(f, narrow).is_non_negative())
 }
 
 /// A constant that an index adds. LLVM: `ConstantOffsetExtractor`.
@@ -136,33 +179,69 @@ struct Addend {
 struct Casts {
     signed: bool,
     unsigned: bool,
+    /// Whether the part is the whole index, and cannot have wrapped from the greatest value to the least.
+    stays_positive: bool,
 }
 
 impl Addend {
     fn find(f: Func, gep: InstId, slot: usize) -> Option<Self> {
         let index = Some(f.operand(gep, slot)).filter(|&index| f.cx.is_int(f.type_of(index)))?;
         let mut path = SmallVec::new();
-        let constant = Self::search(f, index, Casts::default(), &mut path, &mut 256)?;
+        let stays_positive =
+            f.as_unary(index, Op::SExt).is_some_and(|narrow| cannot_be_far_below(f, gep, narrow));
+        let constant = Self::search(
+            f,
+            index,
+            Casts { stays_positive, ..Casts::default() },
+            &mut path,
+            &mut 256,
+        )?;
         Some(Self { constant, path, ty: f.type_of(index) })
     }
 
     /// The first constant other than zero, from left to right, within `budget` instructions.
-    fn search(f: Func, value: Value, casts: Casts, path: &mut SmallVec<[(InstId, usize); 4]>, budget: &mut u32) -> Option<ApInt> {
-        let Value::Inst(inst) = value else { return f.as_int(value).filter(|constant| !constant.is_zero()).cloned() };
+    fn search(
+        f: Func,
+        value: Value,
+        casts: Casts,
+        path: &mut SmallVec<[(InstId, usize); 4]>,
+        budget: &mut u32,
+    ) -> Option<ApInt> {
+        let Value::Inst(inst) = value else {
+            return f.as_int(value).filter(|constant| !constant.is_zero()).cloned();
+        };
         *budget = budget.checked_sub(1)?;
-        let (op, flags, bits, length) = (f[inst].op, f[inst].flags, f.cx.scalar_bits(f[inst].ty), path.len());
-        let mut within = |slot: usize, casts| Some((slot, Self::search(f, f.operand(inst, slot), casts, path, budget)?));
+        let (op, flags, bits, length) =
+            (f[inst].op, f[inst].flags, f.cx.scalar_bits(f[inst].ty), path.len());
+        let mut within = |slot: usize, casts| {
+            Some((slot, Self::search(f, f.operand(inst, slot), casts, path, budget)?))
+        };
         let distributes = match op {
             Op::Or => flags.contains(Flags::DISJOINT),
-            Op::Add | Op::Sub => (!casts.signed || flags.contains(Flags::NSW)) && (!casts.unsigned || op == Op::Add && flags.contains(Flags::NUW)),
+            Op::Add
+                if casts.stays_positive
+                    && f.as_u64(f.operand(inst, 1)).is_some_and(|addend| addend < MAX_ADDEND) =>
+            {
+                true
+            }
+            Op::Add | Op::Sub => {
+                (!casts.signed || flags.contains(Flags::NSW))
+                    && (!casts.unsigned || op == Op::Add && flags.contains(Flags::NUW))
+            }
             _ => false,
         };
         let (slot, constant) = match op {
-            Op::SExt => within(0, Casts { signed: true, ..casts }).map(|(slot, constant)| (slot, constant.sext(bits)))?,
-            Op::ZExt => within(0, Casts { signed: false, unsigned: true }).map(|(slot, constant)| (slot, constant.zext(bits)))?,
+            Op::SExt => within(0, Casts { signed: true, ..casts })
+                .map(|(slot, constant)| (slot, constant.sext(bits)))?,
+            Op::ZExt => within(0, Casts { unsigned: true, ..Casts::default() })
+                .map(|(slot, constant)| (slot, constant.zext(bits)))?,
             // Under an extension, the narrow sum may wrap where the wide one does not.
-            Op::Trunc if !casts.signed && !casts.unsigned => within(0, casts).map(|(slot, constant)| (slot, constant.trunc(bits)))?,
-            _ if distributes => within(0, casts).or_else(|| within(1, casts))?,
+            Op::Trunc if !casts.signed && !casts.unsigned => {
+                within(0, casts).map(|(slot, constant)| (slot, constant.trunc(bits)))?
+            }
+            _ if distributes => {
+                (0..2).find_map(|slot| within(slot, Casts { stays_positive: false, ..casts }))?
+            }
             _ => return None,
         };
         if constant.is_zero() {
@@ -204,7 +283,9 @@ impl Addend {
             } else {
                 // Without the constant, the operands of an `or` may have bits in common.
                 let operands = if slot == 0 { [rest, other] } else { [other, rest] };
-                Builder::at(f, Position::Before(gep)).push(if op == Op::Or { Op::Add } else { op }, self.ty, &operands).into()
+                Builder::at(f, Position::Before(gep))
+                    .push(if op == Op::Or { Op::Add } else { op }, self.ty, &operands)
+                    .into()
             };
         }
         rest
@@ -213,10 +294,16 @@ impl Addend {
 
 /// `sext(a) + sext(b)` => `sext(a + b)`, where that sum exists and cannot wrap. Likewise for a difference.
 fn reunite_extensions(f: &mut FuncMut) {
-    let key = |op, left: Value, right: Value| if op == Op::Add { (op, left.min(right), left.max(right)) } else { (op, left, right) };
+    let key = |op, left: Value, right: Value| {
+        if op == Op::Add { (op, left.min(right), left.max(right)) } else { (op, left, right) }
+    };
     let narrow_key = |f: Func, inst: InstId| {
         let op = Some(f[inst].op).filter(|op| matches!(op, Op::Add | Op::Sub))?;
-        Some(key(op, f.as_unary(f.operand(inst, 0), Op::SExt)?, f.as_unary(f.operand(inst, 1), Op::SExt)?))
+        Some(key(
+            op,
+            f.as_unary(f.operand(inst, 0), Op::SExt)?,
+            f.as_unary(f.operand(inst, 1), Op::SExt)?,
+        ))
     };
     if !f.all_insts().any(|inst| narrow_key(f.view(), inst).is_some()) {
         return;
@@ -228,15 +315,22 @@ fn reunite_extensions(f: &mut FuncMut) {
         while let Some(inst) = cursor {
             cursor = f.next_inst(inst);
             let candidates = narrow_key(f.view(), inst).and_then(|key| sums.get(&key));
-            let is_usable = |&&sum: &&InstId| f.parent(sum).is_some() && dominance.is_available(f, sum, inst);
-            if let Some(&sum) = candidates.and_then(|candidates| candidates.iter().rfind(is_usable)) {
+            let is_usable =
+                |&&sum: &&InstId| f.parent(sum).is_some() && dominance.is_available(f, sum, inst);
+            if let Some(&sum) = candidates.and_then(|candidates| candidates.iter().rfind(is_usable))
+            {
                 let ty = f[inst].ty;
                 let wide = Builder::before(f, inst).push(Op::SExt, ty, &[sum.into()]);
                 f.take_name(wide, inst);
                 f.replace_all_uses(inst.into(), wide.into());
                 erase_if_dead(f, inst.into());
-            } else if matches!(f[inst].op, Op::Add | Op::Sub) && f[inst].flags.contains(Flags::NSW) && is_undefined_if_poison(f.view(), inst) {
-                sums.entry(key(f[inst].op, f.operand(inst, 0), f.operand(inst, 1))).or_default().push(inst);
+            } else if matches!(f[inst].op, Op::Add | Op::Sub)
+                && f[inst].flags.contains(Flags::NSW)
+                && is_undefined_if_poison(f.view(), inst)
+            {
+                sums.entry(key(f[inst].op, f.operand(inst, 0), f.operand(inst, 1)))
+                    .or_default()
+                    .push(inst);
             }
         }
     }

@@ -36,7 +36,9 @@ pub(super) fn is_free_address(f: Func, inst: InstId) -> bool {
     let Op::Gep(source) = f[inst].op else { return false };
     let mut base = f.operand(inst, 0);
     for _ in 0..8 {
-        if matches!(f.op_of(base), Some(Op::AddrSpaceCast | Op::BitCast)) || gep::has_zero_indices(f, base) {
+        if matches!(f.op_of(base), Some(Op::AddrSpaceCast | Op::BitCast))
+            || gep::has_zero_indices(f, base)
+        {
             base = f.operand_of(base, 0);
         }
     }
@@ -71,7 +73,10 @@ pub(super) fn size_and_latency(f: Func, inst: InstId) -> u32 {
         Op::Freeze | Op::ExtractValue(_) => true,
         Op::Gep(_) => is_free_address(f, inst),
         Op::BitCast => ty == source,
-        Op::Trunc => u32::try_from(f.cx.size_in_bits(ty)).is_ok_and(is_native_width) || (source_bits, bits) == (16, 8),
+        Op::Trunc => {
+            u32::try_from(f.cx.size_in_bits(ty)).is_ok_and(is_native_width)
+                || (source_bits, bits) == (16, 8)
+        }
         Op::PtrToInt => is_native_width(bits) && bits >= source_bits,
         Op::IntToPtr => is_native_width(source_bits) && source_bits <= bits,
         Op::ZExt | Op::SExt => lanes.is_none() && extends_in_load(f, f.operand(inst, 0), bits),
@@ -79,10 +84,17 @@ pub(super) fn size_and_latency(f: Func, inst: InstId) -> u32 {
     };
     match (op, lanes) {
         _ if is_free => 0,
-        (Op::Add | Op::Mul | Op::And | Op::Or | Op::Xor, _) if bits > 32 => register_count(f, ty).saturating_mul(2),
+        (Op::Add | Op::Mul | Op::And | Op::Or | Op::Xor, _) if bits > 32 => {
+            register_count(f, ty).saturating_mul(2)
+        }
         (Op::FDiv | Op::FRem, _) => 4,
-        (Op::Call(_), _) => f.intrinsic(inst).map_or(5, |callee| intrinsic_cost(f, inst, callee)).saturating_mul(register_count(f, source)),
-        (Op::ICmp(_) | Op::FCmp(_) | Op::Select | Op::ShuffleVector(_), Some(lanes)) => lanes.saturating_mul(2),
+        (Op::Call(_), _) => f
+            .intrinsic(inst)
+            .map_or(5, |callee| intrinsic_cost(f, inst, callee))
+            .saturating_mul(register_count(f, source)),
+        (Op::ICmp(_) | Op::FCmp(_) | Op::Select | Op::ShuffleVector(_), Some(lanes)) => {
+            lanes.saturating_mul(2)
+        }
         (Op::ICmp(_) | Op::Select, None) => register_count(f, source).max(register_count(f, ty)),
         (_, Some(lanes)) if op.is_cast() && op != Op::BitCast => lanes,
         _ => 1,
@@ -99,7 +111,8 @@ fn extends_in_load(f: Func, source: Value, bits: u32) -> bool {
 
 fn intrinsic_cost(f: Func, call: InstId, intrinsic: Intrinsic) -> u32 {
     use Intrinsic::*;
-    let is_wide = f.call_args(call).first().is_some_and(|&arg| f.cx.scalar_bits(f.type_of(arg)) > 32);
+    let is_wide =
+        f.call_args(call).first().is_some_and(|&arg| f.cx.scalar_bits(f.type_of(arg)) > 32);
     let (narrow, wide) = match intrinsic {
         CopySign | BSwap => (2, 2),
         CtPop => (1, 2),

@@ -28,7 +28,8 @@ pub(super) fn run(f: &mut FuncMut, _: &Options) {
                 nest.extend(loops.children(id));
                 done += 1;
             }
-            if nest.into_iter().rev().any(|id| !Simplifier { f, loops: &mut loops, id }.simplify()) {
+            if nest.into_iter().rev().any(|id| !Simplifier { f, loops: &mut loops, id }.simplify())
+            {
                 continue 'anew;
             }
         }
@@ -61,7 +62,9 @@ impl Simplifier<'_, '_> {
             entries => self.split_header(entries, ".preheader"),
         };
         for block in self.loops.blocks(self.id).to_vec() {
-            for exit in self.f.successors(block).filter(|&to| !self.contains(to)).collect::<Blocks>() {
+            for exit in
+                self.f.successors(block).filter(|&to| !self.contains(to)).collect::<Blocks>()
+            {
                 let (inside, outside) = self.predecessors(exit);
                 if !inside.is_empty() && !outside.is_empty() {
                     split_predecessors(self.f, self.loops, exit, &inside, ".loopexit");
@@ -85,8 +88,10 @@ impl Simplifier<'_, '_> {
         let header = self.loops.header(self.id);
         let new = split_predecessors(self.f, self.loops, header, sources, suffix);
         if self.f.prev_block(new).is_none_or(|previous| !sources.contains(&previous)) {
-            let is_before_loop = |&&from: &&BlockId| self.f.next_block(from).is_some_and(|next| self.contains(next));
-            let next = self.f.next_block(*sources.iter().find(is_before_loop).unwrap_or(&sources[0]));
+            let is_before_loop =
+                |&&from: &&BlockId| self.f.next_block(from).is_some_and(|next| self.contains(next));
+            let next =
+                self.f.next_block(*sources.iter().find(is_before_loop).unwrap_or(&sources[0]));
             self.f.move_block(new, next);
         }
         new
@@ -99,9 +104,16 @@ impl Simplifier<'_, '_> {
             return false;
         }
         self.remove_constant_phis(header);
-        let keeps = |phi: InstId, (value, from): (Value, BlockId)| value == phi.into() && self.contains(from);
-        let Some(phi) = self.f.phis(header).find(|&phi| self.f.incoming(phi).any(|entry| keeps(phi, entry))) else { return false };
-        let outer: Blocks = self.f.incoming(phi).filter(|&entry| !keeps(phi, entry)).map(|entry| entry.1).collect();
+        let keeps = |phi: InstId, (value, from): (Value, BlockId)| {
+            value == phi.into() && self.contains(from)
+        };
+        let Some(phi) =
+            self.f.phis(header).find(|&phi| self.f.incoming(phi).any(|entry| keeps(phi, entry)))
+        else {
+            return false;
+        };
+        let outer: Blocks =
+            self.f.incoming(phi).filter(|&entry| !keeps(phi, entry)).map(|entry| entry.1).collect();
         let is_nested = outer.iter().any(|&from| self.contains(from));
         is_nested.then(|| self.split_header(&outer, ".outer")).is_some()
     }
@@ -112,7 +124,8 @@ impl Simplifier<'_, '_> {
         let latch = forwarding_block(self.f, self.loops, header, latches, ".backedge");
         self.f.move_block(latch, next);
         for phi in self.f.phis(header).collect::<Vec<_>>() {
-            let (entry, back): (Vec<_>, Vec<_>) = self.f.incoming(phi).partition(|entry| entry.1 == preheader);
+            let (entry, back): (Vec<_>, Vec<_>) =
+                self.f.incoming(phi).partition(|entry| entry.1 == preheader);
             let merged = merge(self.f, phi, &back, latch, ".be");
             (0..=back.len()).rev().for_each(|index| _ = self.f.remove_incoming(phi, index));
             self.f.add_incoming(phi, entry[0].0, preheader);
@@ -126,7 +139,8 @@ impl Simplifier<'_, '_> {
     /// Replaces the phis that keep their first value.
     fn remove_constant_phis(&mut self, header: BlockId) {
         for phi in self.f.phis(header).collect::<Vec<_>>() {
-            let mut values = self.f.operands(phi).iter().copied().filter(|&value| value != phi.into());
+            let mut values =
+                self.f.operands(phi).iter().copied().filter(|&value| value != phi.into());
             if let Some(only) = values.next().filter(|&first| values.all(|value| value == first)) {
                 replace(self.f, phi, only);
             }
@@ -136,17 +150,29 @@ impl Simplifier<'_, '_> {
     /// In a loop with one exit block, hoists the invariants at the start of each block that ends in an exit test.
     fn hoist_from_exit_tests(&mut self, preheader: BlockId) {
         let exits = |block| self.f.successors(block).filter(|&to| !self.contains(to));
-        let exiting: Vec<_> = self.loops.blocks(self.id).iter().copied().filter(|&block| exits(block).next().is_some()).collect();
+        let exiting: Vec<_> = self
+            .loops
+            .blocks(self.id)
+            .iter()
+            .copied()
+            .filter(|&block| exits(block).next().is_some())
+            .collect();
         let targets: Vec<_> = exiting.iter().flat_map(|&block| exits(block)).collect();
         if targets.iter().any(|&target| target != targets[0]) {
             return;
         }
         for block in exiting {
             let branch = self.f.terminator(block);
-            let test = self.f.operand(branch, 0).as_inst().filter(|&test| self.f.parent(test) == Some(block));
-            let is_test = self.f[branch].op == Op::CondBr && test.is_some_and(|test| matches!(self.f[test].op, Op::ICmp(_) | Op::FCmp(_)));
+            let test = self
+                .f
+                .operand(branch, 0)
+                .as_inst()
+                .filter(|&test| self.f.parent(test) == Some(block));
+            let is_test = self.f[branch].op == Op::CondBr
+                && test.is_some_and(|test| matches!(self.f[test].op, Op::ICmp(_) | Op::FCmp(_)));
             if is_test && self.f.single_predecessor(block).is_some() {
-                let others: Vec<_> = self.f.insts(block).filter(|&inst| Some(inst) != test).collect();
+                let others: Vec<_> =
+                    self.f.insts(block).filter(|&inst| Some(inst) != test).collect();
                 others.into_iter().all(|inst| self.make_invariant(inst.into(), preheader, 0));
             }
         }
@@ -154,11 +180,18 @@ impl Simplifier<'_, '_> {
 
     /// LLVM: `Loop::makeLoopInvariant`.
     fn make_invariant(&mut self, value: Value, preheader: BlockId, depth: u32) -> bool {
-        let Some(inst) = value.as_inst().filter(|_| self.loops.defines(self.f, self.id, value)) else { return true };
+        let Some(inst) = value.as_inst().filter(|_| self.loops.defines(self.f, self.id, value))
+        else {
+            return true;
+        };
         let can_move = depth < 64
             && is_safe_to_speculate(self.f.view(), inst)
             && !self.f.may_read_memory(inst)
-            && self.f.operands_of(value).into_iter().all(|operand| self.make_invariant(operand, preheader, depth + 1));
+            && self
+                .f
+                .operands_of(value)
+                .into_iter()
+                .all(|operand| self.make_invariant(operand, preheader, depth + 1));
         if can_move {
             let at = Position::Before(self.f.terminator(preheader));
             self.f.insert(inst, at);
@@ -169,7 +202,13 @@ impl Simplifier<'_, '_> {
 }
 
 /// Leads the edges from `sources` to `block` through a new block just before it, leaving the phis as they are.
-fn forwarding_block(f: &mut FuncMut, loops: &mut Loops, block: BlockId, sources: &[BlockId], suffix: &str) -> BlockId {
+fn forwarding_block(
+    f: &mut FuncMut,
+    loops: &mut Loops,
+    block: BlockId,
+    sources: &[BlockId],
+    suffix: &str,
+) -> BlockId {
     let (name, first) = (format!("{}{suffix}", f.name(block)), f.first_non_phi(block));
     let new = f.add_block(&name, Some(block));
     let jump = f.insert_new(Position::End(new), Op::Br, TypeId::VOID, &[block.into()]);
@@ -178,14 +217,17 @@ fn forwarding_block(f: &mut FuncMut, loops: &mut Loops, block: BlockId, sources:
         let branch = f.terminator(from);
         f.replace_operand(branch, block.into(), new.into());
         // The options of a loop stay with its back edge.
-        let is_back_edge = loops.is_header(block) && loops.loop_of(block).is_some_and(|id| loops.contains(id, from));
+        let is_back_edge = loops.is_header(block)
+            && loops.loop_of(block).is_some_and(|id| loops.contains(id, from));
         if let Some(options) = f.metadata(branch, "llvm.loop").filter(|_| is_back_edge) {
             for (branch, options) in [(branch, None), (jump, Some(options))] {
-                f[branch].metadata = f.cx.with_attachment(f.body[branch].metadata, "llvm.loop", options);
+                f[branch].metadata =
+                    f.cx.with_attachment(f.body[branch].metadata, "llvm.loop", options);
             }
         }
     }
-    let around = loops.enclosing(block).find(|&id| sources.iter().any(|&from| loops.contains(id, from)));
+    let around =
+        loops.enclosing(block).find(|&id| sources.iter().any(|&from| loops.contains(id, from)));
     if let Some(id) = around {
         loops.forest.add_block(id, new);
     }
@@ -193,14 +235,26 @@ fn forwarding_block(f: &mut FuncMut, loops: &mut Loops, block: BlockId, sources:
 }
 
 /// A phi in `block`, named after `original`.
-fn merge(f: &mut FuncMut, original: InstId, incoming: &[(Value, BlockId)], block: BlockId, suffix: &str) -> InstId {
+fn merge(
+    f: &mut FuncMut,
+    original: InstId,
+    incoming: &[(Value, BlockId)],
+    block: BlockId,
+    suffix: &str,
+) -> InstId {
     let (ty, at) = (f[original].ty, Position::Before(f.terminator(block)));
     Builder::at(f, at).name_after(original, suffix).phi(ty, incoming)
 }
 
 /// Leads the edges from `sources` to `block` through a new block. The graph in `loops` is left stale.
 /// LLVM: `SplitBlockPredecessors`.
-pub(super) fn split_predecessors(f: &mut FuncMut, loops: &mut Loops, block: BlockId, sources: &[BlockId], suffix: &str) -> BlockId {
+pub(super) fn split_predecessors(
+    f: &mut FuncMut,
+    loops: &mut Loops,
+    block: BlockId,
+    sources: &[BlockId],
+    suffix: &str,
+) -> BlockId {
     let new = forwarding_block(f, loops, block, sources, suffix);
     for phi in f.phis(block).collect::<Vec<_>>() {
         let mut moved = SmallVec::<[_; 4]>::new();

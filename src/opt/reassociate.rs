@@ -19,10 +19,16 @@ pub(super) fn run(f: &mut FuncMut, _: &Options) {
     const MAX_ROUNDS: usize = 32;
     for _ in 0..MAX_ROUNDS {
         let may_regroup = |inst| match f[inst].op {
-            Op::Gep(_) => f.operands(inst)[1..].iter().any(|&index| f.op_of(without_extension(f.view(), index)) == Some(Op::Add)),
-            _ => operation(f.view(), inst.into()).is_some_and(|kind| f.operands(inst).iter().any(|&inner| is_group(f.view(), inner, kind))),
+            Op::Gep(_) => f.operands(inst)[1..]
+                .iter()
+                .any(|&index| f.op_of(without_extension(f.view(), index)) == Some(Op::Add)),
+            _ => operation(f.view(), inst.into()).is_some_and(|kind| {
+                f.operands(inst).iter().any(|&inner| is_group(f.view(), inner, kind))
+            }),
         };
-        if !f.all_insts().any(may_regroup) || !(Round { se: ScalarEvolution::new(f), seen: FxHashMap::default() }).run() {
+        if !f.all_insts().any(may_regroup)
+            || !(Round { se: ScalarEvolution::new(f), seen: FxHashMap::default() }).run()
+        {
             break;
         }
     }
@@ -67,7 +73,10 @@ impl Round<'_> {
             while let Some(inst) = cursor {
                 cursor = self.se.f.next_inst(inst);
                 let kind = operation(self.se.f.view(), inst.into());
-                if kind.is_none() && !(matches!(self.se.f[inst].op, Op::Gep(_)) && self.se.covers(self.se.f[inst].ty)) {
+                if kind.is_none()
+                    && !(matches!(self.se.f[inst].op, Op::Gep(_))
+                        && self.se.covers(self.se.f[inst].ty))
+                {
                     continue;
                 }
                 let expr = self.se.get(inst);
@@ -102,7 +111,9 @@ impl Round<'_> {
             if self.se.loops.dominance.is_available(&self.se.f, candidate, user)
                 && let Some(to_weaken) = self.se.reuse_conditions(expr, candidate)
             {
-                to_weaken.into_iter().for_each(|inst| drop_poison_annotations(&mut self.se.f, inst));
+                to_weaken
+                    .into_iter()
+                    .for_each(|inst| drop_poison_annotations(&mut self.se.f, inst));
                 return Some(candidate);
             }
         }
@@ -112,10 +123,14 @@ impl Round<'_> {
     fn regroup(&mut self, inst: InstId, kind: Kind) -> Option<InstId> {
         let (at_hand, rest) = [(0, 1), (1, 0)].into_iter().find_map(|(inner, outer)| {
             let f = self.se.f.view();
-            let (group, outer) = (Some(f.operand(inst, inner)).filter(|&group| is_group(f, group, kind))?, f.operand(inst, outer));
+            let (group, outer) = (
+                Some(f.operand(inst, inner)).filter(|&group| is_group(f, group, kind))?,
+                f.operand(inst, outer),
+            );
             let [a, b] = [0, 1].map(|index| f.operand_of(group, index));
             [(a, b), (b, a)].into_iter().find_map(|(joined, rest)| {
-                let [joined, outer, rest_expr] = [joined, outer, rest].map(|value| self.se.get(value));
+                let [joined, outer, rest_expr] =
+                    [joined, outer, rest].map(|value| self.se.get(value));
                 let wanted = match kind {
                     _ if rest_expr == outer => return None,
                     Kind::Add => self.se.add(joined, outer),
@@ -125,7 +140,8 @@ impl Round<'_> {
                 Some((self.take_at_hand(wanted, inst)?, rest))
             })
         })?;
-        let (op, ty, mut operands) = (self.se.f[inst].op, self.se.f[inst].ty, self.se.f.operands_of(inst.into()));
+        let (op, ty, mut operands) =
+            (self.se.f[inst].op, self.se.f[inst].ty, self.se.f.operands_of(inst.into()));
         (operands[0], operands[1]) = (at_hand.into(), rest);
         let new = Builder::before(&mut self.se.f, inst).push(op, ty, &operands);
         drop_poison_annotations(&mut self.se.f, new);
@@ -135,8 +151,13 @@ impl Round<'_> {
     /// `&p[a + b]` => `&q[b]`, where `q` is `&p[a]`.
     fn regroup_address(&mut self, inst: InstId) -> Option<InstId> {
         let f = self.se.f.view();
-        let Op::Gep(source) = Some(f[inst].op).filter(|_| !is_free_address(f, inst))? else { return None };
-        let element = f.operands(inst).iter().skip(2).try_fold(source, |ty, &index| f.cx.member_type(ty, f.as_u64(index).unwrap_or(0)))?;
+        let Op::Gep(source) = Some(f[inst].op).filter(|_| !is_free_address(f, inst))? else {
+            return None;
+        };
+        let element =
+            f.operands(inst).iter().skip(2).try_fold(source, |ty, &index| {
+                f.cx.member_type(ty, f.as_u64(index).unwrap_or(0))
+            })?;
         let steps = gep::steps(f, source, &f.operands(inst)[1..]);
         steps.into_iter().enumerate().find_map(|(position, step)| {
             let Step::Scaled(index, stride) = step else { return None };
@@ -145,11 +166,17 @@ impl Round<'_> {
             let (a, b) = f.as_binary(sum, Op::Add)?;
             let facts = Facts::at(f, &self.se.loops.dominance, Some(inst));
             let is_narrow = f.cx.scalar_bits(f.type_of(sum)) < f.cx.scalar_bits(f[inst].ty);
-            let never_wraps = || f.flags_of(sum).contains(Flags::NSW) || facts.sign_bits(a) > 1 && facts.sign_bits(b) > 1;
-            if f.op_of(index) == Some(Op::ZExt) && !facts.known_bits(sum).is_non_negative() || is_narrow && !never_wraps() {
+            let never_wraps = || {
+                f.flags_of(sum).contains(Flags::NSW)
+                    || facts.sign_bits(a) > 1 && facts.sign_bits(b) > 1
+            };
+            if f.op_of(index) == Some(Op::ZExt) && !facts.known_bits(sum).is_non_negative()
+                || is_narrow && !never_wraps()
+            {
                 return None;
             }
-            let orders = [(a, b), (b, a)].map(|(kept, rest)| (kept, facts.known_bits(kept).is_non_negative(), rest));
+            let orders = [(a, b), (b, a)]
+                .map(|(kept, rest)| (kept, facts.known_bits(kept).is_non_negative(), rest));
             orders.into_iter().find_map(|(kept, is_non_negative, rest)| {
                 let (kept, ty) = (self.se.get(kept), self.se.f.type_of(index));
                 let kept = self.se.resize(kept, ty, !is_non_negative);
@@ -161,14 +188,25 @@ impl Round<'_> {
     }
 
     /// `at_hand` plus `index` strides, as elements of the type that `inst` points to.
-    fn index_from(&mut self, inst: InstId, at_hand: InstId, index: Value, stride: u64, element: TypeId) -> Option<InstId> {
-        let size = Some(self.se.f.cx.alloc_size(element)).filter(|&size| size != 0 && stride.is_multiple_of(size))?;
-        let (ty, is_inbounds) = (self.se.int_type(self.se.f[inst].ty), self.se.f[inst].flags.contains(Flags::INBOUNDS));
+    fn index_from(
+        &mut self,
+        inst: InstId,
+        at_hand: InstId,
+        index: Value,
+        stride: u64,
+        element: TypeId,
+    ) -> Option<InstId> {
+        let size = Some(self.se.f.cx.alloc_size(element))
+            .filter(|&size| size != 0 && stride.is_multiple_of(size))?;
+        let (ty, is_inbounds) =
+            (self.se.int_type(self.se.f[inst].ty), self.se.f[inst].flags.contains(Flags::INBOUNDS));
         let mut b = Builder::before(&mut self.se.f, inst);
         let mut index = b.resize(Op::SExt, index, ty);
         if stride != size {
             index = b.mul(index, (stride / size) as i64);
         }
-        b.flags(if is_inbounds { Flags::INBOUNDS } else { Flags::empty() }).gep(element, at_hand.into(), &[index]).as_inst()
+        b.flags(if is_inbounds { Flags::INBOUNDS } else { Flags::empty() })
+            .gep(element, at_hand.into(), &[index])
+            .as_inst()
     }
 }

@@ -22,10 +22,19 @@ use crate::ir::{ConstId, Flags, FuncMut, InstId, Op, TypeId, Value};
 use crate::num::ApInt;
 
 pub(super) fn run(f: &mut FuncMut, _: &Options) {
-    if f.all_insts().filter(|&inst| matches!(f[inst].op, Op::Add | Op::Mul | Op::Gep(_))).nth(1).is_none() {
+    if f.all_insts()
+        .filter(|&inst| matches!(f[inst].op, Op::Add | Op::Mul | Op::Gep(_)))
+        .nth(1)
+        .is_none()
+    {
         return;
     }
-    let mut search = Search { se: ScalarEvolution::new(f), candidates: Vec::new(), similar: FxHashMap::default(), strides: FxHashMap::default() };
+    let mut search = Search {
+        se: ScalarEvolution::new(f),
+        candidates: Vec::new(),
+        similar: FxHashMap::default(),
+        strides: FxHashMap::default(),
+    };
     for block in search.se.loops.dominance.pre_order().to_vec() {
         let mut cursor = search.se.f.first_inst(block);
         while let Some(inst) = cursor {
@@ -90,8 +99,12 @@ fn ease(form: Form, base: Option<&ApInt>, index: &ApInt, stride: Option<&ApInt>)
         (None, None) if index.is_zero() || is_unit(index) && !is_product => Ease::OneStepTwoValues,
         (None, None) => Ease::TwoStepsTwoValues,
         (Some(base), _) if base.is_zero() && is_unit(index) => Ease::Free,
-        (Some(base), _) if !is_product && !base.is_zero() && !is_unit(index) => Ease::TwoStepsOneValue,
-        (_, Some(stride)) if is_product && !index.is_zero() && !is_unit(stride) => Ease::TwoStepsOneValue,
+        (Some(base), _) if !is_product && !base.is_zero() && !is_unit(index) => {
+            Ease::TwoStepsOneValue
+        }
+        (_, Some(stride)) if is_product && !index.is_zero() && !is_unit(stride) => {
+            Ease::TwoStepsOneValue
+        }
         _ => Ease::OneStepOneValue,
     }
 }
@@ -113,8 +126,14 @@ impl Search<'_> {
         let (op, ty) = (self.se.f[inst].op, self.se.f[inst].ty);
         match (op, self.se.f.operands(inst)) {
             (Op::Add | Op::Mul, &[left, right]) if self.se.covers(ty) => {
-                for (left, right) in [(left, right), (right, left)].into_iter().take(1 + usize::from(left != right)) {
-                    if op == Op::Add { self.read_sum(inst, left, right) } else { self.read_product(inst, left, right) }
+                for (left, right) in
+                    [(left, right), (right, left)].into_iter().take(1 + usize::from(left != right))
+                {
+                    if op == Op::Add {
+                        self.read_sum(inst, left, right)
+                    } else {
+                        self.read_product(inst, left, right)
+                    }
                 }
             }
             (Op::Gep(source), _) if self.se.covers(ty) => self.read_address(inst, source),
@@ -129,16 +148,25 @@ impl Search<'_> {
 
     fn read_sum(&mut self, inst: InstId, base: Value, term: Value) {
         let one = ApInt::one(self.se.f.cx.scalar_bits(self.se.f[inst].ty));
-        let shifted = || self.with_constant(term, Op::Shl).map(|(stride, amount)| (stride, one.shl(amount.limited_value(one.bits().into()) as u32)));
-        let (stride, index) = self.with_constant(term, Op::Mul).or_else(shifted).unwrap_or((term, one));
+        let shifted = || {
+            self.with_constant(term, Op::Shl).map(|(stride, amount)| {
+                (stride, one.shl(amount.limited_value(one.bits().into()) as u32))
+            })
+        };
+        let (stride, index) =
+            self.with_constant(term, Op::Mul).or_else(shifted).unwrap_or((term, one));
         let base = self.se.get(base);
         self.add_candidate(inst, Form::Sum, base, index, stride);
     }
 
     fn read_product(&mut self, inst: InstId, factor: Value, stride: Value) {
         let f = self.se.f.view();
-        let is_disjoint = |(base, index): &(Value, ApInt)| index.is_subset_of(&ApInt::from_u128(index.bits(), known_bits(f, *base).zero));
-        let split = self.with_constant(factor, Op::Add).or_else(|| self.with_constant(factor, Op::Or).filter(is_disjoint));
+        let is_disjoint = |(base, index): &(Value, ApInt)| {
+            index.is_subset_of(&ApInt::from_u128(index.bits(), known_bits(f, *base).zero))
+        };
+        let split = self
+            .with_constant(factor, Op::Add)
+            .or_else(|| self.with_constant(factor, Op::Or).filter(is_disjoint));
         let (base, index) = split.unwrap_or((factor, ApInt::zero(f.cx.scalar_bits(f[inst].ty))));
         let base = self.se.get(base);
         self.add_candidate(inst, Form::Product, base, index, stride);
@@ -146,7 +174,10 @@ impl Search<'_> {
 
     fn read_address(&mut self, inst: InstId, source: TypeId) {
         let bits = self.se.f.cx.scalar_bits(self.se.f[inst].ty);
-        for (position, step) in gep::steps(self.se.f.view(), source, &self.se.f.operands(inst)[1..]).into_iter().enumerate() {
+        for (position, step) in gep::steps(self.se.f.view(), source, &self.se.f.operands(inst)[1..])
+            .into_iter()
+            .enumerate()
+        {
             let Step::Scaled(index, size) = step else { continue };
             let zero = self.se.constant(ApInt::zero(bits));
             let base = self.se.address_of(inst.into(), Some((position, zero)));
@@ -161,7 +192,13 @@ impl Search<'_> {
     fn key(&self, candidate: &Candidate, free: Part) -> Key {
         let Candidate { inst, form, base, index, stride_expr, .. } = *candidate;
         let ty = self.se.f[inst].ty;
-        (form, ty, (free != Part::Base).then_some(base), (free != Part::Index).then_some(index), (free != Part::Stride).then_some(stride_expr))
+        (
+            form,
+            ty,
+            (free != Part::Base).then_some(base),
+            (free != Part::Index).then_some(index),
+            (free != Part::Stride).then_some(stride_expr),
+        )
     }
 
     fn add_candidate(&mut self, inst: InstId, form: Form, base: Scev, index: ApInt, stride: Value) {
@@ -173,14 +210,29 @@ impl Search<'_> {
             }
         }
         let own = ease(form, self.se.as_constant(base), &index, self.se.f.as_int(stride));
-        let mut candidate = Candidate { inst, form, base, index: self.se.f.cx.const_apint(index), stride, stride_expr, link: None };
-        let parts: &[Part] = if form == Form::Product { &[Part::Index] } else { &[Part::Base, Part::Stride, Part::Index] };
+        let mut candidate = Candidate {
+            inst,
+            form,
+            base,
+            index: self.se.f.cx.const_apint(index),
+            stride,
+            stride_expr,
+            link: None,
+        };
+        let parts: &[Part] = if form == Form::Product {
+            &[Part::Index]
+        } else {
+            &[Part::Base, Part::Stride, Part::Index]
+        };
         if own < Ease::OneStepOneValue && !is_free_address(self.se.f.view(), inst) {
             parts.iter().any(|&part| self.find_basis(&mut candidate, part, own));
             self.shorten_chain(&mut candidate);
         }
         for &part in parts {
-            self.similar.entry(self.key(&candidate, part)).or_default().push(self.candidates.len() as u32);
+            self.similar
+                .entry(self.key(&candidate, part))
+                .or_default()
+                .push(self.candidates.len() as u32);
         }
         self.candidates.push(candidate);
     }
@@ -189,9 +241,16 @@ impl Search<'_> {
     fn find_basis(&mut self, candidate: &mut Candidate, part: Part, own: Ease) -> bool {
         const MAX_COMPARED: usize = 512;
         let key = self.key(candidate, part);
-        let Some(mut similar) = self.similar.get_mut(&key).map(std::mem::take) else { return false };
+        let Some(mut similar) = self.similar.get_mut(&key).map(std::mem::take) else {
+            return false;
+        };
         let (f, dominance) = (&self.se.f, &self.se.loops.dominance);
-        similar.retain(|basis| dominance.dominates(f.block_of(self.candidates[*basis as usize].inst), f.block_of(candidate.inst)));
+        similar.retain(|basis| {
+            dominance.dominates(
+                f.block_of(self.candidates[*basis as usize].inst),
+                f.block_of(candidate.inst),
+            )
+        });
         let found = similar.iter().rev().take(MAX_COMPARED).any(|&basis| {
             let Some(link) = self.link(candidate, basis as usize, part) else { return false };
             if part == Part::Index && self.ease_of(candidate, link) < own {
@@ -219,13 +278,20 @@ impl Search<'_> {
             Part::Stride => (candidate.stride_expr, other.stride_expr),
             Part::Index => (self.se.get(candidate.index), self.se.get(other.index)),
         };
-        let difference = (self.se.ty(more) == self.se.ty(less)).then(|| self.se.difference(more, less))??;
-        let is_at_hand = |&&inst: &&InstId| self.se.loops.dominance.is_available(&self.se.f, inst, candidate.inst);
-        let delta = self.se.as_leaf(difference).or_else(|| Some((*self.strides.get(&difference)?.iter().rfind(is_at_hand)?).into()))?;
+        let difference =
+            (self.se.ty(more) == self.se.ty(less)).then(|| self.se.difference(more, less))??;
+        let is_at_hand = |&&inst: &&InstId| {
+            self.se.loops.dominance.is_available(&self.se.f, inst, candidate.inst)
+        };
+        let delta = self
+            .se
+            .as_leaf(difference)
+            .or_else(|| Some((*self.strides.get(&difference)?.iter().rfind(is_at_hand)?).into()))?;
         let ty = self.se.int_type(self.se.f[candidate.inst].ty);
-        if self.se.ty(difference) != ty && std::env::var_os("NOGUARD").is_none() {
+        if self.se.ty(difference) != ty {
             // A narrow index is sign-extended, which must not hide a wrap.
-            let [more, less, delta] = [candidate.stride, other.stride, delta].map(|value| self.widened(value, ty, 0));
+            let [more, less, delta] =
+                [candidate.stride, other.stride, delta].map(|value| self.widened(value, ty, 0));
             (self.se.sub(more, less) == delta).then_some(())?;
         }
         Some(Link { basis, part, delta })
@@ -235,8 +301,11 @@ impl Search<'_> {
     fn widened(&mut self, value: Value, ty: TypeId, depth: u32) -> Scev {
         let f = self.se.f.view();
         let is_exact = depth < 6 && f.flags_of(value).intersects(Flags::NSW | Flags::DISJOINT);
-        if let Some(op @ (Op::Add | Op::Or | Op::Sub | Op::Mul | Op::Shl)) = f.op_of(value).filter(|_| is_exact) {
-            let [left, right] = [f.operand_of(value, 0), f.operand_of(value, 1)].map(|operand| self.widened(operand, ty, depth + 1));
+        if let Some(op @ (Op::Add | Op::Or | Op::Sub | Op::Mul | Op::Shl)) =
+            f.op_of(value).filter(|_| is_exact)
+        {
+            let [left, right] = [f.operand_of(value, 0), f.operand_of(value, 1)]
+                .map(|operand| self.widened(operand, ty, depth + 1));
             match (op, self.se.as_constant(right).and_then(ApInt::to_u64)) {
                 (Op::Add | Op::Or, _) => return self.se.add(left, right),
                 (Op::Sub, _) => return self.se.sub(left, right),
@@ -254,13 +323,22 @@ impl Search<'_> {
 
     /// Links past the basis to its own bases while the delta stays constant, so that the sums do not form a chain.
     fn shorten_chain(&mut self, candidate: &mut Candidate) {
-        let next_root = |this: &Self, candidate: &Candidate| Some(this.candidates[candidate.link?.basis].link?.basis);
-        while let Some(root) = next_root(self, candidate).filter(|_| candidate.form != Form::Product) {
+        let next_root = |this: &Self, candidate: &Candidate| {
+            Some(this.candidates[candidate.link?.basis].link?.basis)
+        };
+        while let Some(root) =
+            next_root(self, candidate).filter(|_| candidate.form != Form::Product)
+        {
             let shorter = [Part::Index, Part::Stride, Part::Base].into_iter().find_map(|part| {
-                let is_similar = self.key(candidate, part) == self.key(&self.candidates[root], part);
+                let is_similar =
+                    self.key(candidate, part) == self.key(&self.candidates[root], part);
                 let link = is_similar.then(|| self.link(candidate, root, part))??;
                 let delta = self.se.f.as_int(link.delta)?;
-                (part != Part::Index || delta.is_zero() || delta.is_one() || self.se.is_constant(candidate.stride_expr)).then_some(link)
+                (part != Part::Index
+                    || delta.is_zero()
+                    || delta.is_one()
+                    || self.se.is_constant(candidate.stride_expr))
+                .then_some(link)
             });
             let Some(link) = shorter else { break };
             candidate.link = Some(link);
@@ -291,21 +369,35 @@ impl Search<'_> {
         let mut nodes = IndexMap::<InstId, Node, FxBuildHasher>::default();
         for candidate in &self.candidates {
             let (best, link) = (&mut nodes.entry(candidate.inst).or_default().best, candidate.link);
-            if let Some((ease, link)) = link.map(|link| (self.ease_of(candidate, link), link)) && best.is_none_or(|best| ease >= best.0) {
+            if let Some((ease, link)) = link.map(|link| (self.ease_of(candidate, link), link))
+                && best.is_none_or(|best| ease >= best.0)
+            {
                 *best = Some((ease, *candidate, link));
             }
         }
         for candidate in &self.candidates {
-            let changing = |value: Value| nodes.get_full(&value.as_inst()?).filter(|entry| entry.2.best.is_some()).map(|entry| entry.0);
-            let basis = candidate.link.and_then(|link| nodes.get_index_of(&self.candidates[link.basis].inst));
-            let needed = [basis, candidate.link.and_then(|link| changing(link.delta)), changing(candidate.stride)];
+            let changing = |value: Value| {
+                nodes
+                    .get_full(&value.as_inst()?)
+                    .filter(|entry| entry.2.best.is_some())
+                    .map(|entry| entry.0)
+            };
+            let basis = candidate
+                .link
+                .and_then(|link| nodes.get_index_of(&self.candidates[link.basis].inst));
+            let needed = [
+                basis,
+                candidate.link.and_then(|link| changing(link.delta)),
+                changing(candidate.stride),
+            ];
             let own = nodes.entry(candidate.inst).index();
             for needed in needed.into_iter().flatten() {
                 nodes[needed].dependents.push(own);
                 nodes[own].waits_for += 1;
             }
         }
-        let mut ready: VecDeque<usize> = (0..nodes.len()).filter(|&node| nodes[node].waits_for == 0).collect();
+        let mut ready: VecDeque<usize> =
+            (0..nodes.len()).filter(|&node| nodes[node].waits_for == 0).collect();
         let mut order = Vec::new();
         while let Some(node) = ready.pop_front() {
             order.extend(nodes[node].best);
@@ -338,7 +430,9 @@ fn rewrite(f: &mut FuncMut, candidate: &Candidate, basis: InstId, link: Link) {
     };
     let negated = b.as_binary(bump, Op::Sub).filter(|pair| b.is_null(pair.0));
     let reduced = match (candidate.form, negated) {
-        (Form::Address, _) => b.flags(if flags.contains(Flags::INBOUNDS) { Flags::INBOUNDS } else { Flags::empty() }).ptr_add(basis.into(), bump),
+        (Form::Address, _) => b
+            .flags(if flags.contains(Flags::INBOUNDS) { Flags::INBOUNDS } else { Flags::empty() })
+            .ptr_add(basis.into(), bump),
         (_, Some((_, magnitude))) => b.sub(basis.into(), magnitude),
         _ => b.add(basis.into(), bump),
     };
@@ -352,8 +446,11 @@ fn rewrite(f: &mut FuncMut, candidate: &Candidate, basis: InstId, link: Link) {
 /// `value`, extended to `ty`, times a constant.
 fn scale(b: &mut Builder, value: Value, factor: Value, ty: TypeId) -> Value {
     let value = b.resize(Op::SExt, value, ty);
-    let power = b.as_int(factor).and_then(|factor| Some((factor.abs().exact_log_base2()?, !factor.is_power_of_2())));
+    let power = b
+        .as_int(factor)
+        .and_then(|factor| Some((factor.abs().exact_log_base2()?, !factor.is_power_of_2())));
     let Some((amount, is_negative)) = power else { return b.mul(value, factor) };
-    let (zero, shifted) = (b.int(ty, 0), if amount == 0 { value } else { b.shl(value, i64::from(amount)) });
+    let (zero, shifted) =
+        (b.int(ty, 0), if amount == 0 { value } else { b.shl(value, i64::from(amount)) });
     if is_negative { b.sub(zero, shifted) } else { shifted }
 }

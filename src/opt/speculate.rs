@@ -14,7 +14,10 @@ const MAX_LEFT_BEHIND: usize = 5;
 pub(super) fn run(f: &mut FuncMut, _: &Options) {
     let mut cursor = Some(f.entry());
     while let Some(block) = cursor {
-        for inst in guarded_block(f.view(), block).and_then(|guarded| hoistable(f.view(), guarded)).unwrap_or_default() {
+        for inst in guarded_block(f.view(), block)
+            .and_then(|guarded| hoistable(f.view(), guarded))
+            .unwrap_or_default()
+        {
             let at = Position::Before(f.terminator(block));
             f.insert(inst, at);
             f[inst].debug_loc = None;
@@ -26,9 +29,15 @@ pub(super) fn run(f: &mut FuncMut, _: &Options) {
 /// The one side of a triangle below `block`, or of a diamond whose other side is empty.
 fn guarded_block(f: Func, block: BlockId) -> Option<BlockId> {
     let branch = f.terminator(block);
-    let (Op::CondBr, &[_, Value::Block(yes), Value::Block(no)]) = (f[branch].op, f.operands(branch)) else { return None };
+    let (Op::CondBr, &[_, Value::Block(yes), Value::Block(no)]) =
+        (f[branch].op, f.operands(branch))
+    else {
+        return None;
+    };
     let join = |side| {
-        let is_private = side != block && f.single_predecessor(side).is_some() && f[f.terminator(side)].op == Op::Br;
+        let is_private = side != block
+            && f.single_predecessor(side).is_some()
+            && f[f.terminator(side)].op == Op::Br;
         f.successors(side).next().filter(|_| is_private)
     };
     let is_empty = |side| f.first_inst(side) == f.last_inst(side);
@@ -36,9 +45,10 @@ fn guarded_block(f: Func, block: BlockId) -> Option<BlockId> {
         _ if yes == block || no == block => None,
         (Some(target), _) if target == no => Some(yes),
         (_, Some(target)) if target == yes => Some(no),
-        (Some(first), Some(second)) if first == second && first != block => {
-            [(yes, no), (no, yes)].into_iter().find(|&(_, other)| is_empty(other)).map(|(side, _)| side)
-        }
+        (Some(first), Some(second)) if first == second && first != block => [(yes, no), (no, yes)]
+            .into_iter()
+            .find(|&(_, other)| is_empty(other))
+            .map(|(side, _)| side),
         _ => None,
     }
 }
@@ -48,7 +58,10 @@ fn hoistable(f: Func, block: BlockId) -> Option<Vec<InstId>> {
     let (mut moved, mut left, mut cost) = (Vec::new(), Vec::new(), 0u32);
     for inst in f.insts(block) {
         let is_division = matches!(f[inst].op, Op::UDiv | Op::SDiv | Op::URem | Op::SRem);
-        if !is_division && is_safe_to_speculate(f, inst) && !f.operands(inst).iter().any(|operand| left.contains(operand)) {
+        if !is_division
+            && is_safe_to_speculate(f, inst)
+            && !f.operands(inst).iter().any(|operand| left.contains(operand))
+        {
             cost = cost.saturating_add(size_and_latency(f, inst));
             moved.push(inst);
         } else {

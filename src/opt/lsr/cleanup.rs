@@ -33,10 +33,15 @@ fn merge_equal_counters(se: &mut ScalarEvolution, id: LoopId) -> Vec<Value> {
     let (mut by_expr, mut replaced) = (FxHashMap::default(), Vec::new());
     for mut phi in phis {
         let Some(expr) = se.covers(se.f[phi].ty).then(|| se.get(phi)) else { continue };
-        let value = if se.is_constant(expr) && let Some(constant) = se.as_leaf(expr) {
+        let value = if se.is_constant(expr)
+            && let Some(constant) = se.as_leaf(expr)
+        {
             constant
         } else if let Some(kept) = by_expr.get_mut(&expr) {
-            if se.f[*kept].ty == se.f[phi].ty && !se.is_plain_counter(*kept, id) && se.is_plain_counter(phi, id) {
+            if se.f[*kept].ty == se.f[phi].ty
+                && !se.is_plain_counter(*kept, id)
+                && se.is_plain_counter(phi, id)
+            {
                 std::mem::swap(kept, &mut phi);
             }
             replaced.extend(merge_increments(se, id, *kept, phi));
@@ -56,7 +61,12 @@ fn merge_equal_counters(se: &mut ScalarEvolution, id: LoopId) -> Vec<Value> {
 }
 
 /// Replaces the increment of `dropped` by that of `kept`, and returns it. LLVM: `replaceCongruentIVInc`.
-fn merge_increments(se: &mut ScalarEvolution, id: LoopId, kept: InstId, dropped: InstId) -> Option<Value> {
+fn merge_increments(
+    se: &mut ScalarEvolution,
+    id: LoopId,
+    kept: InstId,
+    dropped: InstId,
+) -> Option<Value> {
     let (next, twin) = (se.increment_of(kept, id)?, se.increment_of(dropped, id)?);
     let (expr, ty) = (se.get(next), se.f[twin].ty);
     let (f, dominance) = (&se.f, &se.loops.dominance);
@@ -66,7 +76,11 @@ fn merge_increments(se: &mut ScalarEvolution, id: LoopId, kept: InstId, dropped:
         && f[twin].op != Op::Phi
         && dominance.dominates(f.block_of(twin), f.block_of(next))
         && f.operands(next).iter().all(|&operand| is_available(operand));
-    if next == twin || f[next].op == Op::Phi || needs_hoisting && !can_hoist || se.resize(expr, ty, false) != se.get(twin) {
+    if next == twin
+        || f[next].op == Op::Phi
+        || needs_hoisting && !can_hoist
+        || se.resize(expr, ty, false) != se.get(twin)
+    {
         return None;
     }
     if needs_hoisting {

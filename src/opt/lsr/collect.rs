@@ -15,7 +15,8 @@ use crate::opt::local::is_lifetime_marker;
 impl Problem<'_, '_> {
     pub(super) fn collect(&mut self, users: &Users, chains: &[Chain]) {
         self.collect_factors(users);
-        for user in users.list.iter().filter(|user| !chains.iter().any(|chain| chain.serves(user))) {
+        for user in users.list.iter().filter(|user| !chains.iter().any(|chain| chain.serves(user)))
+        {
             self.collect_user(user);
         }
         self.collect_invariants();
@@ -40,7 +41,8 @@ impl Problem<'_, '_> {
             for &new in &strides[index + 1..] {
                 let (old, new) = same_width(se, old, new);
                 let ratio = [(new, old), (old, new)].into_iter().find_map(|(dividend, divisor)| {
-                    exact_quotient(se, dividend, divisor, true).and_then(|ratio| se.as_constant(ratio)?.to_i64())
+                    exact_quotient(se, dividend, divisor, true)
+                        .and_then(|ratio| se.as_constant(ratio)?.to_i64())
                 });
                 self.factors.extend(ratio.filter(|&ratio| ratio != 0));
             }
@@ -61,7 +63,12 @@ impl Problem<'_, '_> {
                 let limit = self.se.step_back(limit, &user.after_increment)?;
                 (kind, expr) = (UseKind::ZeroTest, self.se.difference(limit, expr)?);
             }
-            let negated: Vec<i64> = self.factors.iter().filter(|&&factor| factor != -1).map(|factor| factor.wrapping_neg()).collect();
+            let negated: Vec<i64> = self
+                .factors
+                .iter()
+                .filter(|&&factor| factor != -1)
+                .map(|factor| factor.wrapping_neg())
+                .collect();
             self.factors.extend(negated.into_iter().chain([-1]));
         }
         let (index, expr) = self.add_user(user.clone(), expr, kind, access);
@@ -76,7 +83,8 @@ impl Problem<'_, '_> {
     fn invariant_limit(&mut self, limit: Value, counter: Scev) -> Option<Scev> {
         let se = &mut *self.se;
         let expr = se.get(limit);
-        let is_comparable = !se.is_pointer(expr) || se.pointer_base(expr) == se.pointer_base(counter);
+        let is_comparable =
+            !se.is_pointer(expr) || se.pointer_base(expr) == se.pointer_base(counter);
         if se.is_invariant(expr, self.id) && se.is_safe_to_expand(expr) && is_comparable {
             return Some(expr);
         }
@@ -85,19 +93,44 @@ impl Problem<'_, '_> {
     }
 
     /// Returns the use that takes the user, and its expression. LLVM: `getUse`.
-    fn add_user(&mut self, user: User, expr: Scev, kind: UseKind, access: Option<Access>) -> (usize, Scev) {
-        let (offset, expr) = Some(split_constant(self.se, expr)).filter(|split| kind.always_absorbs(split.0, true)).unwrap_or((0, expr));
+    fn add_user(
+        &mut self,
+        user: User,
+        expr: Scev,
+        kind: UseKind,
+        access: Option<Access>,
+    ) -> (usize, Scev) {
+        let (offset, expr) = Some(split_constant(self.se, expr))
+            .filter(|split| kind.always_absorbs(split.0, true))
+            .unwrap_or((0, expr));
         let uses = &mut self.uses;
-        let existing = uses.by_expr.get(&(expr, kind)).copied().filter(|&index| uses.list[index].admit(offset, true, access));
+        let existing = uses
+            .by_expr
+            .get(&(expr, kind))
+            .copied()
+            .filter(|&index| uses.list[index].admit(offset, true, access));
         let index = existing.unwrap_or_else(|| {
-            let (shape, (users, formulas, tried)) = (Shape { kind, offsets: [offset; 2] }, Default::default());
+            let (shape, (users, formulas, tried)) =
+                (Shape { kind, offsets: [offset; 2] }, Default::default());
             uses.by_expr.insert((expr, kind), uses.list.len());
-            uses.list.push(Use { shape, access, users, is_outside: true, is_fixed: false, widest: None, formulas, tried });
+            uses.list.push(Use {
+                shape,
+                access,
+                users,
+                is_outside: true,
+                is_fixed: false,
+                widest: None,
+                formulas,
+                tried,
+            });
             uses.list.len() - 1
         });
         let (own, f) = (&mut uses.list[index], &self.se.f);
         let ty = f.type_of(user.operand);
-        own.widest = own.widest.filter(|&widest| f.cx.scalar_bits(widest) >= f.cx.scalar_bits(ty)).or(Some(ty));
+        own.widest = own
+            .widest
+            .filter(|&widest| f.cx.scalar_bits(widest) >= f.cx.scalar_bits(ty))
+            .or(Some(ty));
         own.is_outside &= user.is_outside(self.se, self.id);
         own.users.push((user, offset));
         (index, expr)
@@ -106,14 +139,22 @@ impl Problem<'_, '_> {
     /// An invariant that is needed in or after the loop anyway costs no extra register, so its use is counted too.
     /// LLVM: `CollectLoopInvariantFixupsAndFormulae`.
     fn collect_invariants(&mut self) {
-        let (mut pending, mut seen): (Vec<Scev>, _) = (self.uses.registers.keys().copied().collect(), FxHashSet::default());
+        let (mut pending, mut seen): (Vec<Scev>, _) =
+            (self.uses.registers.keys().copied().collect(), FxHashSet::default());
         while let Some(expr) = pending.pop() {
             match self.se.kind(expr) {
                 _ if !seen.insert(expr) => {}
                 Kind::Unknown(value) if !self.se.loops.defines(&self.se.f, self.id, value) => {
                     if let Some(user) = self.other_user(expr, value, &mut pending) {
                         let (index, _) = self.add_user(user, expr, UseKind::Plain, None);
-                        self.uses.insert(index, Formula { bases: [expr].into_iter().collect(), has_base: true, ..Formula::default() });
+                        self.uses.insert(
+                            index,
+                            Formula {
+                                bases: [expr].into_iter().collect(),
+                                has_base: true,
+                                ..Formula::default()
+                            },
+                        );
                     }
                 }
                 Kind::PtrToInt => {}
@@ -125,18 +166,31 @@ impl Problem<'_, '_> {
     /// A user of `value` below the loop's header that is no part of an expression. Copies of it go to `pending`.
     fn other_user(&mut self, expr: Scev, value: Value, pending: &mut Vec<Scev>) -> Option<User> {
         let (se, id) = (&mut *self.se, self.id);
-        let found = se.f.uses(value).collect::<Vec<_>>().into_iter().find(|&crate::ir::Use { user, index }| {
-            let block = if se.f[user].op == Op::Phi { se.f.incoming_block(user, index) } else { se.f.block_of(user) };
-            if !se.loops.dominance.dominates(se.loops.header(id), block) || is_lifetime_marker(se.f.view(), user) {
-                return false;
-            }
-            if let Some(own) = se.covers(se.f[user].ty).then(|| se.get(user)).filter(|&own| own == expr || !se.is_unknown(own)) {
-                pending.extend((own == expr).then(|| se.unknown(user.into())));
-                return false;
-            }
-            let compared = matches!(se.f[user].op, Op::ICmp(_)).then(|| se.get(se.f.operand(user, 1 - index)));
-            !compared.is_some_and(|compared| se.is_computable(compared, id))
-        })?;
+        let found = se.f.uses(value).collect::<Vec<_>>().into_iter().find(
+            |&crate::ir::Use { user, index }| {
+                let block = if se.f[user].op == Op::Phi {
+                    se.f.incoming_block(user, index)
+                } else {
+                    se.f.block_of(user)
+                };
+                if !se.loops.dominance.dominates(se.loops.header(id), block)
+                    || is_lifetime_marker(se.f.view(), user)
+                {
+                    return false;
+                }
+                if let Some(own) = se
+                    .covers(se.f[user].ty)
+                    .then(|| se.get(user))
+                    .filter(|&own| own == expr || !se.is_unknown(own))
+                {
+                    pending.extend((own == expr).then(|| se.unknown(user.into())));
+                    return false;
+                }
+                let compared = matches!(se.f[user].op, Op::ICmp(_))
+                    .then(|| se.get(se.f.operand(user, 1 - index)));
+                !compared.is_some_and(|compared| se.is_computable(compared, id))
+            },
+        )?;
         Some(User { inst: found.user, operand: value, after_increment: Default::default() })
     }
 }

@@ -26,7 +26,8 @@ impl Formula {
     pub(super) fn new(se: &mut ScalarEvolution, expr: Scev, id: LoopId) -> Self {
         let mut groups = [Operands::new(), Operands::new()];
         sort_terms(se, expr, id, &mut groups);
-        let mut bases: Operands = groups.iter().filter(|terms| !terms.is_empty()).map(|terms| se.sum(terms)).collect();
+        let mut bases: Operands =
+            groups.iter().filter(|terms| !terms.is_empty()).map(|terms| se.sum(terms)).collect();
         bases.retain(|base| !se.is_zero(*base));
         Self { bases, has_base: true, ..Self::default() }.canonical(se, id)
     }
@@ -55,8 +56,14 @@ impl Formula {
     }
 
     pub(super) fn slots(&self) -> SmallVec<[(Slot, Scev); 4]> {
-        let unit = self.scaled.filter(|&(scale, _)| scale == 1).map(|(_, register)| (None, register));
-        self.bases.iter().enumerate().map(|(index, &base)| (Some(index), base)).chain(unit).collect()
+        let unit =
+            self.scaled.filter(|&(scale, _)| scale == 1).map(|(_, register)| (None, register));
+        self.bases
+            .iter()
+            .enumerate()
+            .map(|(index, &base)| (Some(index), base))
+            .chain(unit)
+            .collect()
     }
 
     pub(super) fn set(&mut self, slot: Slot, register: Scev) {
@@ -68,7 +75,8 @@ impl Formula {
 
     /// With a register scaled by one among the bases.
     pub(super) fn unscaled(mut self) -> Self {
-        self.bases.extend(self.scaled.take_if(|scaled| scaled.0 == 1).map(|(_, register)| register));
+        self.bases
+            .extend(self.scaled.take_if(|scaled| scaled.0 == 1).map(|(_, register)| register));
         self
     }
 
@@ -93,7 +101,9 @@ fn sort_terms(se: &mut ScalarEvolution, expr: Scev, id: LoopId, groups: &mut [Op
         groups[0].push(expr);
     } else if se.kind(expr) == Kind::Add {
         parts.into_iter().for_each(|term| sort_terms(se, term, id, groups));
-    } else if let Some((start, step, own)) = se.as_affine(expr).filter(|affine| !se.is_zero(affine.0)) {
+    } else if let Some((start, step, own)) =
+        se.as_affine(expr).filter(|affine| !se.is_zero(affine.0))
+    {
         sort_terms(se, start, id, groups);
         let zero = se.int(expr, 0);
         let from_zero = se.affine(zero, step, own);
@@ -131,7 +141,12 @@ pub(super) fn same_width(se: &mut ScalarEvolution, left: Scev, right: Scev) -> (
 
 /// A signed quotient of integers that leaves no remainder. Unless `may_wrap`, the dividend must be known not to.
 /// LLVM: `getExactSDiv`.
-pub(super) fn exact_quotient(se: &mut ScalarEvolution, dividend: Scev, divisor: Scev, may_wrap: bool) -> Option<Scev> {
+pub(super) fn exact_quotient(
+    se: &mut ScalarEvolution,
+    dividend: Scev,
+    divisor: Scev,
+    may_wrap: bool,
+) -> Option<Scev> {
     if dividend == divisor {
         return Some(se.int(dividend, 1));
     } else if se.is_one(divisor) {
@@ -142,7 +157,11 @@ pub(super) fn exact_quotient(se: &mut ScalarEvolution, dividend: Scev, divisor: 
         return Some(se.negate(dividend));
     }
     let is_exact = |se: &mut ScalarEvolution, expr: Scev| {
-        let bits = if se.kind(expr) == Kind::Mul { se.bits(expr) * se.parts(expr).len() as u32 } else { se.bits(expr) + 1 };
+        let bits = if se.kind(expr) == Kind::Mul {
+            se.bits(expr) * se.parts(expr).len() as u32
+        } else {
+            se.bits(expr) + 1
+        };
         may_wrap || {
             let ty = se.f.cx.int_type(bits);
             let wide = se.sign_extend(expr, ty);
@@ -155,16 +174,24 @@ pub(super) fn exact_quotient(se: &mut ScalarEvolution, dividend: Scev, divisor: 
             let (quotient, remainder) = se.as_constant(dividend)?.sdivrem(se.as_constant(divisor)?);
             return remainder.is_zero().then(|| se.constant(quotient));
         }
-        kind @ (Kind::Add | Kind::Recurrence(_)) if (kind == Kind::Add || parts.len() == 2) && is_exact(se, dividend) => {
+        kind @ (Kind::Add | Kind::Recurrence(_))
+            if (kind == Kind::Add || parts.len() == 2) && is_exact(se, dividend) =>
+        {
             for part in &mut parts {
                 *part = exact_quotient(se, *part, divisor, may_wrap)?;
             }
         }
         Kind::Mul if is_exact(se, dividend) => {
-            if se.is_constant(parts[0]) && se.leading_constant(divisor, Kind::Mul).is_some() && parts[1..] == se.parts(divisor)[1..] && is_exact(se, divisor) {
+            if se.is_constant(parts[0])
+                && se.leading_constant(divisor, Kind::Mul).is_some()
+                && parts[1..] == se.parts(divisor)[1..]
+                && is_exact(se, divisor)
+            {
                 return exact_quotient(se, parts[0], se.first(divisor), may_wrap);
             }
-            parts.iter_mut().find_map(|part| exact_quotient(se, *part, divisor, may_wrap).map(|quotient| *part = quotient))?;
+            parts.iter_mut().find_map(|part| {
+                exact_quotient(se, *part, divisor, may_wrap).map(|quotient| *part = quotient)
+            })?;
         }
         _ => return None,
     }

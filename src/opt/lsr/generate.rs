@@ -38,7 +38,12 @@ impl<'a, 'f> Problem<'a, 'f> {
         for (index, distance, register) in self.distances_between_uses() {
             for formula in 0..self.uses.list[index].formulas.len() {
                 if self.uses.list[index].formulas[formula].reads(register) {
-                    self.rebase(index, self.uses.list[index].formulas[formula].clone().unscaled(), register, distance);
+                    self.rebase(
+                        index,
+                        self.uses.list[index].formulas[formula].clone().unscaled(),
+                        register,
+                        distance,
+                    );
                 }
             }
         }
@@ -53,8 +58,17 @@ impl<'a, 'f> Problem<'a, 'f> {
     }
 
     /// Adds the terms of `expr`, times `factor`, to `terms`, but for a rest that is returned. LLVM: `CollectSubexprs`.
-    fn take_apart(&mut self, expr: Scev, factor: Option<Scev>, terms: &mut Vec<Scev>, depth: u32) -> Option<Scev> {
-        let keep = |this: &mut Self, terms: &mut Vec<Scev>, factor: Option<Scev>, rest: Option<Scev>| {
+    fn take_apart(
+        &mut self,
+        expr: Scev,
+        factor: Option<Scev>,
+        terms: &mut Vec<Scev>,
+        depth: u32,
+    ) -> Option<Scev> {
+        let keep = |this: &mut Self,
+                    terms: &mut Vec<Scev>,
+                    factor: Option<Scev>,
+                    rest: Option<Scev>| {
             terms.extend(rest.map(|rest| factor.map_or(rest, |factor| this.se.mul(factor, rest))));
         };
         if depth >= MAX_DEPTH {
@@ -65,14 +79,18 @@ impl<'a, 'f> Problem<'a, 'f> {
                 keep(self, terms, factor, rest);
             }
             None
-        } else if let Some((start, step, id)) = self.se.as_affine(expr).filter(|affine| !self.se.is_zero(affine.0)) {
+        } else if let Some((start, step, id)) =
+            self.se.as_affine(expr).filter(|affine| !self.se.is_zero(affine.0))
+        {
             let mut rest = self.take_apart(start, factor, terms, depth + 1);
             // The nested counters of other loops stay together.
             let taken = rest.take_if(|rest| id == self.id || self.se.loop_of(*rest).is_none());
             keep(self, terms, factor, taken);
             let rest = rest.unwrap_or_else(|| self.se.int(expr, 0));
             Some(if rest == start { expr } else { self.se.affine(rest, step, id) })
-        } else if let Some((constant, inner)) = self.se.as_pair(expr, Kind::Mul).filter(|pair| self.se.is_constant(pair.0)) {
+        } else if let Some((constant, inner)) =
+            self.se.as_pair(expr, Kind::Mul).filter(|pair| self.se.is_constant(pair.0))
+        {
             let factor = Some(factor.map_or(constant, |factor| self.se.mul(factor, constant)));
             let rest = self.take_apart(inner, factor, terms, depth + 1);
             keep(self, terms, factor, rest);
@@ -92,11 +110,18 @@ impl<'a, 'f> Problem<'a, 'f> {
             for (position, &term) in terms.iter().enumerate().filter(|_| terms.len() > 1) {
                 let mut others = Operands::from_slice(&terms);
                 others.remove(position);
-                let constant = |this: &Self, expr| this.se.as_constant(expr).and_then(ApInt::to_i64);
+                let constant =
+                    |this: &Self, expr| this.se.as_constant(expr).and_then(ApInt::to_i64);
                 let is_absorbed = |expr| {
-                    constant(self, expr).is_some_and(|offset| offset == 0 || shape.absorbs(offset, base.len() > 1, shape.kind.likely_scale()))
+                    constant(self, expr).is_some_and(|offset| {
+                        offset == 0
+                            || shape.absorbs(offset, base.len() > 1, shape.kind.likely_scale())
+                    })
                 };
-                if is_absorbed(term) || others.len() == 1 && is_absorbed(others[0]) || self.se.is_unknown(term) && !self.se.is_invariant(term, self.id) {
+                if is_absorbed(term)
+                    || others.len() == 1 && is_absorbed(others[0])
+                    || self.se.is_unknown(term) && !self.se.is_invariant(term, self.id)
+                {
                     continue;
                 }
                 let rest = self.se.sum(&others);
@@ -104,14 +129,18 @@ impl<'a, 'f> Problem<'a, 'f> {
                     continue;
                 }
                 let mut formula = base.clone();
-                let addend = |expr| self.se.as_constant(expr).map(|constant| constant.zext_value() as i64);
+                let addend =
+                    |expr| self.se.as_constant(expr).map(|constant| constant.zext_value() as i64);
                 match (addend(rest), slot) {
                     (None, _) => formula.set(slot, rest),
                     (Some(_), Some(place)) => drop(formula.bases.remove(place)),
                     (Some(_), None) => formula.scaled = None,
                 }
                 formula.bases.extend(addend(term).is_none().then_some(term));
-                formula.addend = [rest, term].into_iter().filter_map(addend).fold(formula.addend, i64::wrapping_add);
+                formula.addend = [rest, term]
+                    .into_iter()
+                    .filter_map(addend)
+                    .fold(formula.addend, i64::wrapping_add);
                 let formula = formula.canonical(self.se, self.id);
                 if self.uses.insert(index, formula.clone()) {
                     self.reassociate(index, &formula, depth + 1 + terms.len().ilog2() / 4);
@@ -124,16 +153,21 @@ impl<'a, 'f> Problem<'a, 'f> {
     fn combine_invariants(&mut self, index: usize, base: &Formula) {
         let (mut rest, header) = (base.clone().unscaled(), self.se.loops.header(self.id));
         let mut invariants: Operands;
-        (invariants, rest.bases) = rest.bases.iter().copied().partition(|&base| self.se.precedes(base, header) && !self.se.is_computable(base, self.id));
+        (invariants, rest.bases) = rest.bases.iter().copied().partition(|&base| {
+            self.se.precedes(base, header) && !self.se.is_computable(base, self.id)
+        });
         let offer = |this: &mut Self, invariants: &[Scev], addend| {
             let mut formula = Formula { addend, ..rest.clone() };
             formula.bases.push(this.se.sum(invariants));
-            let _ = formula.bases.last().is_some_and(|&sum| !this.se.is_zero(sum)) && this.offer(index, formula);
+            let _ = formula.bases.last().is_some_and(|&sum| !this.se.is_zero(sum))
+                && this.offer(index, formula);
         };
         if invariants.len() > 1 {
             offer(self, &invariants, rest.addend);
         }
-        if rest.addend != 0 && let Some(&first) = invariants.first() {
+        if rest.addend != 0
+            && let Some(&first) = invariants.first()
+        {
             invariants.push(self.se.int(first, rest.addend));
             offer(self, &invariants, 0);
         }
@@ -144,7 +178,8 @@ impl<'a, 'f> Problem<'a, 'f> {
         let shape = self.shape(index);
         for (slot, register) in base.slots() {
             for offset in shape.offsets {
-                let mut formula = Formula { offset: base.offset.wrapping_sub(offset), ..base.clone() };
+                let mut formula =
+                    Formula { offset: base.offset.wrapping_sub(offset), ..base.clone() };
                 if offset != 0 && shape.allows_formula(&formula) {
                     let moved = self.se.add_int(register, offset);
                     match slot {
@@ -156,7 +191,8 @@ impl<'a, 'f> Problem<'a, 'f> {
                 }
             }
             let (constant, rest) = split_constant(self.se, register);
-            let mut formula = Formula { offset: base.offset.wrapping_add(constant), ..base.clone() };
+            let mut formula =
+                Formula { offset: base.offset.wrapping_add(constant), ..base.clone() };
             if constant != 0 && !self.se.is_zero(rest) && shape.allows_formula(&formula) {
                 formula.set(slot, rest);
                 self.offer(index, formula);
@@ -166,21 +202,47 @@ impl<'a, 'f> Problem<'a, 'f> {
 
     /// `x == 0` is `x * c == 0`, if that does not wrap. LLVM: `GenerateICmpZeroScales`.
     fn scale_zero_test(&mut self, index: usize, base: &Formula) {
-        let Shape { kind: UseKind::ZeroTest, offsets: [own, most] } = self.shape(index) else { return };
-        let Some(first) = base.registers().next().filter(|_| own == most && !base.registers().any(|register| self.se.is_pointer(register))) else { return };
+        let Shape { kind: UseKind::ZeroTest, offsets: [own, most] } = self.shape(index) else {
+            return;
+        };
+        let Some(first) = base.registers().next().filter(|_| {
+            own == most && !base.registers().any(|register| self.se.is_pointer(register))
+        }) else {
+            return;
+        };
         let bits = self.se.bits(first);
         for factor in self.factors.clone() {
-            let times = |value: i64| value.checked_mul(factor).filter(|&product| ApInt::from_i64(64, product).is_signed_int_n(bits));
-            let (Some(_), Some(offset), Some(moved), Some(addend)) = (times(1), times(base.offset), times(own), times(base.addend)) else { continue };
-            if !(Shape { kind: UseKind::ZeroTest, offsets: [moved; 2] }).allows(offset, base.has_base, base.scale()) {
+            let times = |value: i64| {
+                value
+                    .checked_mul(factor)
+                    .filter(|&product| ApInt::from_i64(64, product).is_signed_int_n(bits))
+            };
+            let (Some(_), Some(offset), Some(moved), Some(addend)) =
+                (times(1), times(base.offset), times(own), times(base.addend))
+            else {
+                continue;
+            };
+            if !(Shape { kind: UseKind::ZeroTest, offsets: [moved; 2] }).allows(
+                offset,
+                base.has_base,
+                base.scale(),
+            ) {
                 continue;
             }
-            let mut formula = Formula { offset: offset.wrapping_add(moved).wrapping_sub(own), addend, ..base.clone() };
+            let mut formula = Formula {
+                offset: offset.wrapping_add(moved).wrapping_sub(own),
+                addend,
+                ..base.clone()
+            };
             let factor = self.se.int(first, factor);
-            let is_exact = formula.bases.iter_mut().chain(formula.scaled.as_mut().map(|(_, register)| register)).all(|register| {
-                let original = std::mem::replace(register, self.se.mul(*register, factor));
-                exact_quotient(self.se, *register, factor, false) == Some(original)
-            });
+            let is_exact = formula
+                .bases
+                .iter_mut()
+                .chain(formula.scaled.as_mut().map(|(_, register)| register))
+                .all(|register| {
+                    let original = std::mem::replace(register, self.se.mul(*register, factor));
+                    exact_quotient(self.se, *register, factor, false) == Some(original)
+                });
             if is_exact {
                 self.uses.insert(index, formula);
             }
@@ -191,11 +253,19 @@ impl<'a, 'f> Problem<'a, 'f> {
     fn factor_out_scale(&mut self, index: usize, base: &Formula) {
         let mut base = base.clone().unscaled();
         base.has_base = base.bases.len() > 1;
-        for factor in self.factors.clone().into_iter().filter(|_| base.scaled.is_none() && !base.bases.is_empty()) {
+        for factor in self
+            .factors
+            .clone()
+            .into_iter()
+            .filter(|_| base.scaled.is_none() && !base.bases.is_empty())
+        {
             let own = &mut self.uses.list[index];
             if !own.shape.allows(base.offset, base.has_base, factor) {
                 let negatable = Shape { kind: UseKind::Negatable, ..own.shape };
-                if own.shape.kind != UseKind::Plain || !own.is_outside || !negatable.allows(base.offset, base.has_base, factor) {
+                if own.shape.kind != UseKind::Plain
+                    || !own.is_outside
+                    || !negatable.allows(base.offset, base.has_base, factor)
+                {
                     continue;
                 }
                 own.shape = negatable;
@@ -205,9 +275,13 @@ impl<'a, 'f> Problem<'a, 'f> {
             }
             let is_outside = own.is_outside;
             for (place, &counter) in base.bases.iter().enumerate() {
-                let Some(id) = self.se.loop_of(counter).filter(|&id| id == self.id || is_outside) else { continue };
+                let Some(id) = self.se.loop_of(counter).filter(|&id| id == self.id || is_outside)
+                else {
+                    continue;
+                };
                 let divisor = self.se.int(counter, factor);
-                if let Some(quotient) = exact_quotient(self.se, counter, divisor, true).filter(|&quotient| !self.se.is_zero(quotient))
+                if let Some(quotient) = exact_quotient(self.se, counter, divisor, true)
+                    .filter(|&quotient| !self.se.is_zero(quotient))
                     && (factor != 1 || base.has_base && id == self.id)
                 {
                     let mut formula = Formula { scaled: Some((factor, quotient)), ..base.clone() };
@@ -220,20 +294,30 @@ impl<'a, 'f> Problem<'a, 'f> {
 
     /// Computes a 32-bit use in 64 bits, whose truncation is free. LLVM: `GenerateTruncates`.
     fn widen(&mut self, index: usize, base: &Formula) {
-        if !self.types.contains(&TypeId::I64) || self.types.len() < 2 || base.registers().any(|register| self.se.ty(register) != TypeId::I32) {
+        if !self.types.contains(&TypeId::I64)
+            || self.types.len() < 2
+            || base.registers().any(|register| self.se.ty(register) != TypeId::I32)
+        {
             return;
         }
         let mut formula = base.clone();
-        let is_widened = formula.scaled.as_mut().map(|(_, register)| register).into_iter().chain(&mut formula.bases).all(|register| {
-            // Extension folds differently before and after an increment, and all the users must agree.
-            let mut views = self.uses.list[index].users.iter().map(|(user, _)| {
-                let seen = self.se.step_forward(*register, &user.after_increment);
-                let wide = self.se.any_extend(seen, TypeId::I64);
-                self.se.step_back(wide, &user.after_increment)
+        let is_widened = formula
+            .scaled
+            .as_mut()
+            .map(|(_, register)| register)
+            .into_iter()
+            .chain(&mut formula.bases)
+            .all(|register| {
+                // Extension folds differently before and after an increment, and all the users must agree.
+                let mut views = self.uses.list[index].users.iter().map(|(user, _)| {
+                    let seen = self.se.step_forward(*register, &user.after_increment);
+                    let wide = self.se.any_extend(seen, TypeId::I64);
+                    self.se.step_back(wide, &user.after_increment)
+                });
+                let wide =
+                    views.next().flatten().filter(|&first| views.all(|view| view == Some(first)));
+                wide.filter(|&wide| !self.se.is_zero(wide)).map(|wide| *register = wide).is_some()
             });
-            let wide = views.next().flatten().filter(|&first| views.all(|view| view == Some(first)));
-            wide.filter(|&wide| !self.se.is_zero(wide)).map(|wide| *register = wide).is_some()
-        });
         if is_widened && formula.registers().any(|register| self.uses.is_shared(register, index)) {
             self.offer(index, formula);
         }
@@ -249,15 +333,32 @@ impl<'a, 'f> Problem<'a, 'f> {
         }
         let (mut found, mut seen) = (Vec::new(), FxHashSet::default());
         for family in families.values() {
-            let (Some((&least, _)), Some((&most, _))) = (family.first_key_value(), family.last_key_value()) else { continue };
-            let middle = family.range(least.midpoint(most)..).next().map_or(most, |(&constant, _)| constant);
+            let (Some((&least, _)), Some((&most, _))) =
+                (family.first_key_value(), family.last_key_value())
+            else {
+                continue;
+            };
+            let middle =
+                family.range(least.midpoint(most)..).next().map_or(most, |(&constant, _)| constant);
             let mut readers = family.values().flat_map(|&register| self.uses.readers(register));
-            let is_shared = readers.next().is_some_and(|first| readers.any(|reader| reader != first));
-            for (&constant, &register) in family.iter().filter(|&(_, &register)| is_shared || self.se.is_constant(register)) {
+            let is_shared =
+                readers.next().is_some_and(|first| readers.any(|reader| reader != first));
+            for (&constant, &register) in
+                family.iter().filter(|&(_, &register)| is_shared || self.se.is_constant(register))
+            {
                 let mut readers = self.uses.readers(register).to_vec();
                 readers.sort_unstable();
-                for distance in [least, most, middle].map(|other| constant.wrapping_sub(other)).into_iter().filter(|&distance| distance != 0) {
-                    found.extend(readers.iter().filter(|&&index| seen.insert((index, distance))).map(|&index| (index, distance, register)));
+                for distance in [least, most, middle]
+                    .map(|other| constant.wrapping_sub(other))
+                    .into_iter()
+                    .filter(|&distance| distance != 0)
+                {
+                    found.extend(
+                        readers
+                            .iter()
+                            .filter(|&&index| seen.insert((index, distance)))
+                            .map(|&index| (index, distance, register)),
+                    );
                 }
             }
         }
@@ -269,28 +370,40 @@ impl<'a, 'f> Problem<'a, 'f> {
         let shape = self.shape(index);
         if let Some((scale, _)) = formula.scaled.filter(|scaled| scaled.1 == register) {
             formula.offset = formula.offset.wrapping_add(distance.wrapping_mul(scale));
-            if formula.reads(self.se.int(register, formula.offset.wrapping_neg())) || !shape.allows_formula(&formula) {
+            if formula.reads(self.se.int(register, formula.offset.wrapping_neg()))
+                || !shape.allows_formula(&formula)
+            {
                 return;
             }
             let moved = self.se.add_int(register, distance.wrapping_neg());
             formula.scaled = Some((scale, moved));
             let cancels = self.se.as_constant(moved).is_some_and(|constant| {
                 let size = constant.abs() * ApInt::from_i64(constant.bits(), scale);
-                constant.is_zero() || constant.is_negative() != (formula.offset < 0) && size.zext_value() <= formula.offset.unsigned_abs()
+                constant.is_zero()
+                    || constant.is_negative() != (formula.offset < 0)
+                        && size.zext_value() <= formula.offset.unsigned_abs()
             });
             let _ = !cancels && self.offer(index, formula);
         } else if let Some(place) = formula.bases.iter().position(|&base| base == register) {
-            if shape.allows(formula.offset.wrapping_add(distance), formula.has_base, formula.scale()) {
+            if shape.allows(
+                formula.offset.wrapping_add(distance),
+                formula.has_base,
+                formula.scale(),
+            ) {
                 formula.offset = formula.offset.wrapping_add(distance);
             } else {
                 formula.addend = formula.addend.wrapping_add(distance);
             }
             formula.bases[place] = self.se.add_int(register, distance.wrapping_neg());
             // A constant register that mostly undoes the offset is no gain.
-            let cancels = formula.bases.iter().filter_map(|&base| self.se.as_constant(base)).any(|constant| {
-                let total = constant + ApInt::from_i64(constant.bits(), formula.offset);
-                constant.is_zero() || total.abs().sext_value() < formula.offset.wrapping_abs() && total.trailing_zeros() >= formula.offset.trailing_zeros()
-            });
+            let cancels = formula.bases.iter().filter_map(|&base| self.se.as_constant(base)).any(
+                |constant| {
+                    let total = constant + ApInt::from_i64(constant.bits(), formula.offset);
+                    constant.is_zero()
+                        || total.abs().sext_value() < formula.offset.wrapping_abs()
+                            && total.trailing_zeros() >= formula.offset.trailing_zeros()
+                },
+            );
             let _ = !cancels && self.offer(index, formula);
         }
     }

@@ -15,7 +15,13 @@ const MAX_COMBINATIONS: usize = u16::MAX as usize;
 impl Problem<'_, '_> {
     pub(super) fn narrow(&mut self) {
         self.keep_best_per_shared_registers();
-        for prune in [Self::drop_constant_registers, Self::merge_unrolled_uses, Self::keep_best_per_shared_registers, Self::keep_best_per_scaled_register, Self::pick_winners] {
+        for prune in [
+            Self::drop_constant_registers,
+            Self::merge_unrolled_uses,
+            Self::keep_best_per_shared_registers,
+            Self::keep_best_per_scaled_register,
+            Self::pick_winners,
+        ] {
             if self.is_too_complex() {
                 prune(self);
             }
@@ -32,7 +38,10 @@ impl Problem<'_, '_> {
 
     /// Keeps of each use the formula of least rank for each key. `judge` gives both, or `None` to drop the formula.
     /// Formulas without a key are all kept.
-    fn keep_best<K: Hash + Eq, R: Ord>(&mut self, judge: impl Fn(&mut Self, usize, &Formula) -> Option<(Option<K>, R)>) {
+    fn keep_best<K: Hash + Eq, R: Ord>(
+        &mut self,
+        judge: impl Fn(&mut Self, usize, &Formula) -> Option<(Option<K>, R)>,
+    ) {
         for index in 0..self.uses.list.len() {
             let (mut formulas, mut next) = (self.uses.list[index].formulas.clone(), 0);
             let mut best = FxHashMap::<K, (usize, R)>::default();
@@ -64,7 +73,11 @@ impl Problem<'_, '_> {
     /// LLVM: `FilterOutUndesirableDedicatedRegisters`.
     fn keep_best_per_shared_registers(&mut self) {
         self.keep_best(|this, index, formula| {
-            let shared: Operands = formula.key().into_iter().filter(|&register| this.uses.is_shared(register, index)).collect();
+            let shared: Operands = formula
+                .key()
+                .into_iter()
+                .filter(|&register| this.uses.is_shared(register, index))
+                .collect();
             Some((Some(shared), this.cost_alone(index, formula)?))
         });
     }
@@ -72,7 +85,11 @@ impl Problem<'_, '_> {
     /// LLVM: `NarrowSearchSpaceByFilterFormulaWithSameScaledReg`.
     fn keep_best_per_scaled_register(&mut self) {
         self.keep_best(|this, index, formula| {
-            let rarity: usize = formula.bases.iter().map(|&base| this.uses.list.len() - this.uses.readers(base).len() + 1).sum();
+            let rarity: usize = formula
+                .bases
+                .iter()
+                .map(|&base| this.uses.list.len() - this.uses.readers(base).len() + 1)
+                .sum();
             Some((formula.scaled, (rarity, this.cost_alone(index, formula))))
         });
     }
@@ -82,11 +99,16 @@ impl Problem<'_, '_> {
     fn drop_constant_registers(&mut self) {
         for index in 0..self.uses.list.len() {
             self.uses.retain(index, |own, formula| {
-                !formula.bases.iter().enumerate().filter(|&(_, &base)| self.se.is_constant(base)).any(|(place, _)| {
-                    let mut without = formula.clone();
-                    without.bases.remove(place);
-                    own.tried.contains(&without.key())
-                })
+                !formula
+                    .bases
+                    .iter()
+                    .enumerate()
+                    .filter(|&(_, &base)| self.se.is_constant(base))
+                    .any(|(place, _)| {
+                        let mut without = formula.clone();
+                        without.bases.remove(place);
+                        own.tried.contains(&without.key())
+                    })
             });
         }
     }
@@ -104,7 +126,9 @@ impl Problem<'_, '_> {
             let target = if target == self.uses.list.len() { index } else { target };
             let target = &mut self.uses.list[target];
             target.is_outside &= is_outside;
-            target.users.extend(users.into_iter().map(|(user, own)| (user, own.wrapping_add(offset))));
+            target
+                .users
+                .extend(users.into_iter().map(|(user, own)| (user, own.wrapping_add(offset))));
         }
     }
 
@@ -113,13 +137,21 @@ impl Problem<'_, '_> {
         let list = &mut self.uses.list;
         (0..list[index].formulas.len()).find_map(|formula| {
             let (own, formula) = (&list[index], &list[index].formulas[formula]);
-            if formula.offset == 0 || !matches!(formula.scale(), 0 | 1) || own.shape.kind == UseKind::ZeroTest {
+            if formula.offset == 0
+                || !matches!(formula.scale(), 0 | 1)
+                || own.shape.kind == UseKind::ZeroTest
+            {
                 return None;
             }
-            let is_twin = |other: &Formula| (&other.bases, other.scaled, other.addend, other.offset) == (&formula.bases, formula.scaled, formula.addend, 0);
+            let is_twin = |other: &Formula| {
+                (&other.bases, other.scaled, other.addend, other.offset)
+                    == (&formula.bases, formula.scaled, formula.addend, 0)
+            };
             let target = (0..list.len()).filter(|&target| target != index).find(|&target| {
                 let other = &list[target];
-                (other.shape.kind, other.access, other.widest) == (own.shape.kind, own.access, own.widest) && other.formulas.iter().any(is_twin)
+                (other.shape.kind, other.access, other.widest)
+                    == (own.shape.kind, own.access, own.widest)
+                    && other.formulas.iter().any(is_twin)
             })?;
             let (offset, access) = (formula.offset, own.access);
             list[target].admit(offset, false, access).then_some((target, offset))
@@ -130,8 +162,11 @@ impl Problem<'_, '_> {
     fn pick_winners(&mut self) {
         let mut taken = FxHashSet::default();
         while self.is_too_complex() {
-            let open = self.uses.registers.iter().rev().filter(|(register, _)| !taken.contains(*register));
-            let Some((&winner, readers)) = open.max_by_key(|(_, readers)| readers.len()) else { break };
+            let open =
+                self.uses.registers.iter().rev().filter(|(register, _)| !taken.contains(*register));
+            let Some((&winner, readers)) = open.max_by_key(|(_, readers)| readers.len()) else {
+                break;
+            };
             taken.insert(winner);
             for index in readers.clone() {
                 self.uses.retain(index, |_, formula| formula.reads(winner));

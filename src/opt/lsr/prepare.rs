@@ -10,7 +10,9 @@ use crate::opt::local::erase_if_dead;
 
 /// Counts in `double` too, instead of converting a counter in each iteration. LLVM: `OptimizeShadowIV`.
 pub(super) fn add_float_counter(se: &mut ScalarEvolution, id: LoopId, users: &mut Users) {
-    if se.backedges(id).is_some() && let Some(index) = users.list.iter().position(|user| shadow(se, id, user).is_some()) {
+    if se.backedges(id).is_some()
+        && let Some(index) = users.list.iter().position(|user| shadow(se, id, user).is_some())
+    {
         users.list.remove(index);
     }
 }
@@ -18,17 +20,25 @@ pub(super) fn add_float_counter(se: &mut ScalarEvolution, id: LoopId, users: &mu
 fn shadow(se: &mut ScalarEvolution, id: LoopId, user: &User) -> Option<()> {
     let (cast, ty) = (user.inst, se.f[user.inst].ty);
     let signed = [Op::UiToFp, Op::SiToFp].iter().position(|&op| op == se.f[cast].op)? == 1;
-    let phi = user.operand.as_inst().filter(|&phi| se.f[phi].op == Op::Phi && se.f.parent(phi) == Some(se.loops.header(id)))?;
+    let phi = user
+        .operand
+        .as_inst()
+        .filter(|&phi| se.f[phi].op == Op::Phi && se.f.parent(phi) == Some(se.loops.header(id)))?;
     let counter = se.get(phi);
-    let precision = [(TypeId::FLOAT, 24), (TypeId::DOUBLE, 53)].into_iter().find(|entry| entry.0 == ty)?.1;
-    let never_wraps = se.flags(counter).contains(if signed { NoWrap::SIGNED } else { NoWrap::UNSIGNED });
-    (se.as_affine(counter).is_some() && never_wraps && se.bits(counter) <= precision).then_some(())?;
+    let precision =
+        [(TypeId::FLOAT, 24), (TypeId::DOUBLE, 53)].into_iter().find(|entry| entry.0 == ty)?.1;
+    let never_wraps =
+        se.flags(counter).contains(if signed { NoWrap::SIGNED } else { NoWrap::UNSIGNED });
+    (se.as_affine(counter).is_some() && never_wraps && se.bits(counter) <= precision)
+        .then_some(())?;
 
-    let (preheader, latch, next) = (se.loops.preheader(id)?, se.loops.latch(id)?, se.increment_of(phi, id)?);
+    let (preheader, latch, next) =
+        (se.loops.preheader(id)?, se.loops.latch(id)?, se.increment_of(phi, id)?);
     let start = se.f.incoming_from(phi, preheader).filter(|&start| se.f.as_int(start).is_some())?;
-    let (op, (_, step)) = [(Op::Add, Op::FAdd), (Op::Sub, Op::FSub)].into_iter().find_map(|(int, float)| {
-        Some((float, se.f.as_binary(next.into(), int).filter(|pair| pair.0 == phi.into())?))
-    })?;
+    let (op, (_, step)) =
+        [(Op::Add, Op::FAdd), (Op::Sub, Op::FSub)].into_iter().find_map(|(int, float)| {
+            Some((float, se.f.as_binary(next.into(), int).filter(|pair| pair.0 == phi.into())?))
+        })?;
     se.f.as_int(step).filter(|step| step.is_strictly_positive())?;
     let convert = se.f[cast].op;
     let mut b = Builder::before(&mut se.f, phi);
@@ -43,16 +53,27 @@ fn shadow(se: &mut ScalarEvolution, id: LoopId, user: &User) -> Option<()> {
 
 /// Has exit tests read the incremented counters, so that the old values die there. Returns where to increment.
 /// LLVM: `OptimizeLoopTermCond`.
-pub(super) fn test_after_increment(se: &mut ScalarEvolution, id: LoopId, users: &mut Users) -> Option<InstId> {
+pub(super) fn test_after_increment(
+    se: &mut ScalarEvolution,
+    id: LoopId,
+    users: &mut Users,
+) -> Option<InstId> {
     let (latch, exiting) = (se.loops.latch(id)?, se.loops.exiting_blocks(id));
     let mut increment_at = se.f.terminator(latch);
     for &block in exiting.iter().filter(|_| exiting.contains(&latch)) {
         let branch = se.f.terminator(block);
-        let test = se.f.operand(branch, 0).as_inst().filter(|&test| se.f[branch].op == Op::CondBr && matches!(se.f[test].op, Op::ICmp(_)));
-        let Some(mut index) = users.list.iter().position(|user| Some(user.inst) == test) else { continue };
+        let test =
+            se.f.operand(branch, 0).as_inst().filter(|&test| {
+                se.f[branch].op == Op::CondBr && matches!(se.f[test].op, Op::ICmp(_))
+            });
+        let Some(mut index) = users.list.iter().position(|user| Some(user.inst) == test) else {
+            continue;
+        };
         let mut test = users.list[index].inst;
         drop_maximum(se, id, test);
-        if !se.loops.dominance.dominates(block, latch) || block != latch && is_read_later(se, id, users, index, block) {
+        if !se.loops.dominance.dominates(block, latch)
+            || block != latch && is_read_later(se, id, users, index, block)
+        {
             continue;
         }
         if se.f.next_inst(test) != Some(branch) {
@@ -61,7 +82,11 @@ pub(super) fn test_after_increment(se: &mut ScalarEvolution, id: LoopId, users: 
                 let name = format!("{}.termcond", se.f.name(se.loops.header(id)));
                 se.f.set_name(test, &name);
                 se.f.set_operand(branch, 0, test.into());
-                users.list.push(User { inst: test, operand: users.list[index].operand, after_increment: Default::default() });
+                users.list.push(User {
+                    inst: test,
+                    operand: users.list[index].operand,
+                    after_increment: Default::default(),
+                });
                 index = users.list.len() - 1;
             }
             se.f.insert(test, Position::Before(branch));
@@ -78,17 +103,26 @@ pub(super) fn test_after_increment(se: &mut ScalarEvolution, id: LoopId, users: 
 }
 
 /// Whether a user after the exit test `index` in `block` could share the counter that the test reads.
-fn is_read_later(se: &mut ScalarEvolution, id: LoopId, users: &Users, index: usize, block: crate::ir::BlockId) -> bool {
+fn is_read_later(
+    se: &mut ScalarEvolution,
+    id: LoopId,
+    users: &Users,
+    index: usize,
+    block: crate::ir::BlockId,
+) -> bool {
     let Some(tested) = stride(se, id, &users.list[index]) else { return false };
     users.list.iter().enumerate().any(|(other, user)| {
-        if other == index || se.loops.dominance.properly_dominates(se.f.block_of(user.inst), block) {
+        if other == index || se.loops.dominance.properly_dominates(se.f.block_of(user.inst), block)
+        {
             return false;
         }
         let ratio = stride(se, id, user).and_then(|stride| {
             let (stride, tested) = super::formula::same_width(se, stride, tested);
             exact_quotient(se, stride, tested, false)
         });
-        ratio.and_then(|ratio| se.as_constant(ratio)).is_some_and(|ratio| ratio.abs().is_one() || ratio.significant_bits() >= 64 || ratio.is_signed_min())
+        ratio.and_then(|ratio| se.as_constant(ratio)).is_some_and(|ratio| {
+            ratio.abs().is_one() || ratio.significant_bits() >= 64 || ratio.is_signed_min()
+        })
     })
 }
 
@@ -107,17 +141,26 @@ fn stride(se: &mut ScalarEvolution, id: LoopId, user: &User) -> Option<Scev> {
 
 /// `++i != (n > 1 ? n : 1)` => `++i < n`. LLVM: `OptimizeMax`.
 fn drop_maximum(se: &mut ScalarEvolution, id: LoopId, test: InstId) -> Option<()> {
-    let (Op::ICmp(equality @ (IntPredicate::Eq | IntPredicate::Ne)), &[counter, limit]) = (se.f[test].op, se.f.operands(test)) else { return None };
+    let (Op::ICmp(equality @ (IntPredicate::Eq | IntPredicate::Ne)), &[counter, limit]) =
+        (se.f[test].op, se.f.operands(test))
+    else {
+        return None;
+    };
     (se.f.op_of(limit) == Some(Op::Select) && se.f.has_one_use(limit)).then_some(())?;
     let (backedges, counter, trips) = (se.backedges(id)?, se.get(counter), se.get(limit));
-    se.as_affine(counter).filter(|&(start, step, own)| se.is_one(start) && se.is_one(step) && own == id)?;
+    se.as_affine(counter)
+        .filter(|&(start, step, own)| se.is_one(start) && se.is_one(step) && own == id)?;
     (se.add_int(backedges, 1) == trips).then_some(())?;
-    let (predicate, (_, bound)) = [(IntPredicate::Slt, Kind::SMax), (IntPredicate::Ult, Kind::UMax)].into_iter().find_map(|(predicate, kind)| {
-        Some((predicate, se.as_pair(trips, kind).filter(|pair| se.is_one(pair.0))?))
-    })?;
+    let (predicate, (_, bound)) =
+        [(IntPredicate::Slt, Kind::SMax), (IntPredicate::Ult, Kind::UMax)].into_iter().find_map(
+            |(predicate, kind)| {
+                Some((predicate, se.as_pair(trips, kind).filter(|pair| se.is_one(pair.0))?))
+            },
+        )?;
     let arms = [1, 2].map(|index| se.f.operand_of(limit, index));
     let bound = arms.into_iter().find(|&arm| se.get(arm) == bound).or(se.as_leaf(bound))?;
-    se.f[test].op = Op::ICmp(if equality == IntPredicate::Eq { predicate.inverse() } else { predicate });
+    se.f[test].op =
+        Op::ICmp(if equality == IntPredicate::Eq { predicate.inverse() } else { predicate });
     se.f[test].flags = Default::default();
     se.f.set_operand(test, 1, bound);
     erase_if_dead(&mut se.f, limit);

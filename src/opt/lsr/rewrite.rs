@@ -18,14 +18,30 @@ use crate::opt::loop_simplify::split_predecessors;
 impl Problem<'_, '_> {
     pub(super) fn rewrite(self, solution: &[Formula], chains: &[Chain]) {
         let Self { se, id, increment_at, uses, .. } = self;
-        if !solution.iter().zip(&uses.list).all(|(formula, own)| own.is_fixed || formula.registers().all(|register| se.is_safe_to_expand(register))) {
+        if !solution.iter().zip(&uses.list).all(|(formula, own)| {
+            own.is_fixed || formula.registers().all(|register| se.is_safe_to_expand(register))
+        }) {
             return;
         }
         let uses = uses.list.into_iter().zip(solution).filter(|(own, _)| !own.is_fixed);
-        let jobs = uses.flat_map(|(own, formula)| own.users.into_iter().map(move |(user, offset)| Job { user, offset, shape: own.shape, formula }));
+        let jobs = uses.flat_map(|(own, formula)| {
+            own.users.into_iter().map(move |(user, offset)| Job {
+                user,
+                offset,
+                shape: own.shape,
+                formula,
+            })
+        });
         let mut jobs: Vec<_> = jobs.collect();
         jobs.reverse();
-        let mut rewriter = Rewriter { expander: Expander::new(se, id, increment_at), id, increment_at, jobs, replaced: Vec::new(), live_out: Vec::new() };
+        let mut rewriter = Rewriter {
+            expander: Expander::new(se, id, increment_at),
+            id,
+            increment_at,
+            jobs,
+            replaced: Vec::new(),
+            live_out: Vec::new(),
+        };
         while let Some(job) = rewriter.jobs.pop() {
             rewriter.rewrite(&job);
         }
@@ -68,7 +84,11 @@ impl Rewriter<'_, '_> {
         } else {
             let value = self.value_for(job, inst);
             let f = &mut self.expander.se.f;
-            if job.shape.kind == UseKind::ZeroTest { f.set_operand(inst, 0, value) } else { f.replace_operand(inst, operand, value) }
+            if job.shape.kind == UseKind::ZeroTest {
+                f.set_operand(inst, 0, value)
+            } else {
+                f.replace_operand(inst, operand, value)
+            }
         }
         self.replaced.push(operand);
     }
@@ -81,18 +101,25 @@ impl Rewriter<'_, '_> {
             if value == job.user.operand {
                 let se = &mut *self.expander.se;
                 let (mut from, to) = (se.f.incoming_block(phi, index), se.f.block_of(phi));
-                if se.f.successors(from).count() > 1 && !se.loops.is_header(to) && se.f.predecessors(to).any(|other| other != from) {
+                if se.f.successors(from).count() > 1
+                    && !se.loops.is_header(to)
+                    && se.f.predecessors(to).any(|other| other != from)
+                {
                     from = split_edge(se, self.id, from, to);
                     index = se.f.incoming(phi).position(|entry| entry.1 == from).unwrap_or(index);
                     self.follow_moved_operands(phi);
                 }
                 let value = done.iter().find(|entry| entry.0 == from).map(|entry| entry.1);
-                let value = value.unwrap_or_else(|| self.value_for(job, self.expander.se.f.terminator(from)));
+                let value = value
+                    .unwrap_or_else(|| self.value_for(job, self.expander.se.f.terminator(from)));
                 done.push((from, value));
                 let se = &mut *self.expander.se;
                 se.f.set_operand(phi, index, value);
-                let escapes = se.loops.defines(&se.f, self.id, value) && !se.loops.contains(self.id, from);
-                self.live_out.extend(value.as_inst().filter(|inst| escapes && !self.live_out.contains(inst)));
+                let escapes =
+                    se.loops.defines(&se.f, self.id, value) && !se.loops.contains(self.id, from);
+                self.live_out.extend(
+                    value.as_inst().filter(|inst| escapes && !self.live_out.contains(inst)),
+                );
             }
             index += 1;
         }
@@ -101,9 +128,16 @@ impl Rewriter<'_, '_> {
     /// Splitting may have moved other operands of `phi` to the phi of a new predecessor.
     fn follow_moved_operands(&mut self, phi: InstId) {
         let f = &self.expander.se.f;
-        for Job { user, .. } in self.jobs.iter_mut().filter(|job| job.user.inst == phi && !f.operands(phi).contains(&job.user.operand)) {
+        for Job { user, .. } in self
+            .jobs
+            .iter_mut()
+            .filter(|job| job.user.inst == phi && !f.operands(phi).contains(&job.user.operand))
+        {
             let earlier = f.incoming(phi).flat_map(|(_, from)| f.phis(from));
-            user.inst = earlier.filter(|&earlier| f.operands(earlier).contains(&user.operand)).last().unwrap_or(phi);
+            user.inst = earlier
+                .filter(|&earlier| f.operands(earlier).contains(&user.operand))
+                .last()
+                .unwrap_or(phi);
         }
     }
 
@@ -116,33 +150,54 @@ impl Rewriter<'_, '_> {
         if job.shape.kind == UseKind::ZeroTest {
             inputs.extend(f.operand(job.user.inst, 1).as_inst());
         }
-        inputs.extend(job.user.after_increment.iter().filter_map(|&id| match id == self.id {
-            true if job.user.is_outside(se, id) => Some(f.terminator(loops.latch(id)?)),
-            true => Some(self.increment_at),
-            false => Some(f.terminator(loops.exiting_blocks(id).into_iter().reduce(|a, b| dominance.common_dominator(a, b).unwrap_or(a))?)),
+        inputs.extend(job.user.after_increment.iter().filter_map(|&id| {
+            match id == self.id {
+                true if job.user.is_outside(se, id) => Some(f.terminator(loops.latch(id)?)),
+                true => Some(self.increment_at),
+                false => Some(
+                    f.terminator(
+                        loops
+                            .exiting_blocks(id)
+                            .into_iter()
+                            .reduce(|a, b| dominance.common_dominator(a, b).unwrap_or(a))?,
+                    ),
+                ),
+            }
         }));
 
         let (mut place, mut candidate) = (lowest, Some(lowest));
-        while let Some(at) = candidate.filter(|&at| inputs.iter().all(|&input| dominance.is_available(f, input, at))) {
+        while let Some(at) =
+            candidate.filter(|&at| inputs.iter().all(|&input| dominance.is_available(f, input, at)))
+        {
             let block = f.block_of(at);
             let local = inputs.iter().copied().filter(|&input| f.block_of(input) == block);
             let last = local.reduce(|a, b| if dominance.comes_before(f, a, b) { b } else { a });
             place = last.and_then(|last| f.next_inst(last)).unwrap_or(at);
-            let mut above = std::iter::successors(dominance.idom(block), |&block| dominance.idom(block));
-            let is_no_deeper = |&other: &BlockId| loops.block_depth(other) < loops.block_depth(block) || loops.loop_of(other) == loops.loop_of(block);
+            let mut above =
+                std::iter::successors(dominance.idom(block), |&block| dominance.idom(block));
+            let is_no_deeper = |&other: &BlockId| {
+                loops.block_depth(other) < loops.block_depth(block)
+                    || loops.loop_of(other) == loops.loop_of(block)
+            };
             candidate = above.find(is_no_deeper).map(|block| f.terminator(block));
         }
-        self.expander.skip_inserted(if f[place].op == Op::Phi { f.first_non_phi(f.block_of(place)) } else { place }, lowest)
+        self.expander.skip_inserted(
+            if f[place].op == Op::Phi { f.first_non_phi(f.block_of(place)) } else { place },
+            lowest,
+        )
     }
 
     /// The job's new operand, ready before `lowest`. A zero test gets its other operand too. LLVM: `Expand`.
     fn value_for(&mut self, job: &Job, lowest: InstId) -> Value {
-        let (at, formula, is_test) = (self.place_for(job, lowest), job.formula, job.shape.kind == UseKind::ZeroTest);
+        let (at, formula, is_test) =
+            (self.place_for(job, lowest), job.formula, job.shape.kind == UseKind::ZeroTest);
         let expander = &mut self.expander;
         expander.after_increment = job.user.after_increment.clone();
         let wanted = expander.se.f.type_of(job.user.operand);
         let own = formula.registers().next().map(|register| expander.se.ty(register));
-        let ty = own.filter(|&own| expander.se.int_type(own) != expander.se.int_type(wanted)).unwrap_or(wanted);
+        let ty = own
+            .filter(|&own| expander.se.int_type(own) != expander.se.int_type(wanted))
+            .unwrap_or(wanted);
         let int_ty = expander.se.int_type(ty);
 
         // Each step is hidden in an unknown, or the expander would regroup the sum and hoist what belongs with the user.
@@ -151,7 +206,8 @@ impl Rewriter<'_, '_> {
             let value = expander.expand(seen, at);
             expander.se.unknown(value)
         };
-        let mut terms: Operands = formula.bases.iter().map(|&base| register_value(expander, base)).collect();
+        let mut terms: Operands =
+            formula.bases.iter().map(|&base| register_value(expander, base)).collect();
         let mut subtracted = None;
         match formula.scaled.map(|(scale, register)| (scale, register_value(expander, register))) {
             Some((-1, register)) if is_test => subtracted = Some(register),
@@ -168,8 +224,12 @@ impl Rewriter<'_, '_> {
         }
         let offset = formula.offset.wrapping_add(job.offset);
         let mut constant = |value| Value::from(expander.se.f.cx.const_int(int_ty, value));
-        let constants = [if is_test { 0 } else { offset }, formula.addend].map(|value| (value != 0).then(|| constant(value)));
-        let (mut right, zero) = (constant(if subtracted.is_some() { offset } else { offset.wrapping_neg() }), constant(0));
+        let constants = [if is_test { 0 } else { offset }, formula.addend]
+            .map(|value| (value != 0).then(|| constant(value)));
+        let (mut right, zero) = (
+            constant(if subtracted.is_some() { offset } else { offset.wrapping_neg() }),
+            constant(0),
+        );
         match subtracted {
             Some(register) if offset != 0 => terms.push(register),
             Some(register) => right = expander.se.as_leaf(register).unwrap_or(right),
@@ -181,7 +241,9 @@ impl Rewriter<'_, '_> {
         expander.after_increment.clear();
 
         let f = &mut expander.se.f;
-        let cast = |b: &mut Builder, value| match b.type_of(value) == TypeId::I64 && wanted == TypeId::I32 {
+        let cast = |b: &mut Builder, value| match b.type_of(value) == TypeId::I64
+            && wanted == TypeId::I32
+        {
             true => b.name("tmp").cast(Op::Trunc, value, wanted),
             false => b.name("tmp").bit_cast(value, wanted),
         };
@@ -199,13 +261,19 @@ impl Rewriter<'_, '_> {
 fn split_edge(se: &mut ScalarEvolution, id: LoopId, from: BlockId, to: BlockId) -> BlockId {
     let (f, loops) = (&mut se.f, &mut se.loops);
     let others: Vec<_> = f.predecessors(to).filter(|&other| other != from).collect();
-    let (name, next, branch) = (format!("{}.{}_crit_edge", f.name(from), f.name(to)), f.next_block(from), f.terminator(from));
+    let (name, next, branch) = (
+        format!("{}.{}_crit_edge", f.name(from), f.name(to)),
+        f.next_block(from),
+        f.terminator(from),
+    );
     let new = f.add_block(&name, next);
     let jump = f.insert_new(Position::End(new), Op::Br, TypeId::VOID, &[to.into()]);
     f.copy_location(branch, jump);
     f.replace_operand(branch, to.into(), new.into());
     for phi in f.phis(to).collect::<Vec<_>>() {
-        let entries: Vec<_> = (0..f.operands(phi).len()).filter(|&index| f.incoming_block(phi, index) == from).collect();
+        let entries: Vec<_> = (0..f.operands(phi).len())
+            .filter(|&index| f.incoming_block(phi, index) == from)
+            .collect();
         entries[1..].iter().rev().for_each(|&index| _ = f.remove_incoming(phi, index));
         f.set_incoming_block(phi, entries[0], new);
     }
@@ -213,7 +281,9 @@ fn split_edge(se: &mut ScalarEvolution, id: LoopId, from: BlockId, to: BlockId) 
     if let Some(around) = around {
         loops.forest.add_block(around, new);
     }
-    if loops.loop_of(from) != around && others.iter().all(|&other| loops.loop_of(other) == loops.loop_of(from)) {
+    if loops.loop_of(from) != around
+        && others.iter().all(|&other| loops.loop_of(other) == loops.loop_of(from))
+    {
         split_predecessors(f, loops, to, &others, "split");
     }
     if loops.contains(id, from) && !loops.contains(id, to) {
@@ -229,15 +299,26 @@ fn pass_through_exit_phis(se: &mut ScalarEvolution, inst: InstId, pending: &mut 
     let (f, loops) = (&mut se.f, &se.loops);
     let (Some(id), ty) = (loops.loop_of(f.block_of(inst)), f[inst].ty) else { return };
     let mut exits: Vec<(BlockId, Option<InstId>)> = Vec::new();
-    for (_, exit) in loops.exit_edges(id).filter(|&(_, exit)| loops.dominance.dominates(f.block_of(inst), exit)) {
+    for (_, exit) in
+        loops.exit_edges(id).filter(|&(_, exit)| loops.dominance.dominates(f.block_of(inst), exit))
+    {
         exits.extend(exits.iter().all(|known| known.0 != exit).then_some((exit, None)));
     }
     for operand in f.uses(inst.into()).collect::<Vec<_>>() {
-        let block = if f[operand.user].op == Op::Phi { f.incoming_block(operand.user, operand.index) } else { f.block_of(operand.user) };
-        let mut line = std::iter::successors(Some(block), |&block| f.single_predecessor(block)).take(f.block_count());
+        let block = if f[operand.user].op == Op::Phi {
+            f.incoming_block(operand.user, operand.index)
+        } else {
+            f.block_of(operand.user)
+        };
+        let mut line = std::iter::successors(Some(block), |&block| f.single_predecessor(block))
+            .take(f.block_count());
         let nearest = line.find_map(|block| exits.iter().position(|exit| exit.0 == block));
         let only = (exits.len() == 1 && loops.dominance.dominates(exits[0].0, block)).then_some(0);
-        let Some((exit, phi)) = nearest.or(only).filter(|_| !loops.contains(id, block)).map(|index| &mut exits[index]) else { continue };
+        let Some((exit, phi)) =
+            nearest.or(only).filter(|_| !loops.contains(id, block)).map(|index| &mut exits[index])
+        else {
+            continue;
+        };
         drop(line);
         let phi = *phi.get_or_insert_with(|| {
             let incoming: Vec<_> = f.predecessors(*exit).map(|from| (inst.into(), from)).collect();
@@ -255,10 +336,12 @@ fn sink_increments(se: &mut ScalarEvolution, id: LoopId, increment_at: InstId) {
     let (f, loops) = (&mut se.f, &se.loops);
     for phi in f.phis(loops.header(id)).collect::<Vec<_>>() {
         if let Some((update, _, step)) = simple_recurrence(f.view(), phi)
-            && (f[update].op == Op::Add || f[update].op == Op::Sub && f.operand(update, 0) == phi.into())
+            && (f[update].op == Op::Add
+                || f[update].op == Op::Sub && f.operand(update, 0) == phi.into())
             && step.is_const()
             && f.parent(update) != f.parent(increment_at)
-            && f.uses(update.into()).all(|operand| loops.dominance.dominates_use(f, increment_at, operand))
+            && f.uses(update.into())
+                .all(|operand| loops.dominance.dominates_use(f, increment_at, operand))
         {
             f.insert(update, Position::Before(increment_at));
             loops.dominance.note_moved(update);

@@ -54,7 +54,8 @@ struct Search {
 
 /// Whether a phi of the loop has this expression.
 pub(super) fn is_existing_counter(se: &mut ScalarEvolution, counter: Scev, id: LoopId) -> bool {
-    let phis: Vec<_> = se.f.phis(se.loops.header(id)).filter(|&phi| se.f[phi].ty == se.ty(counter)).collect();
+    let phis: Vec<_> =
+        se.f.phis(se.loops.header(id)).filter(|&phi| se.f[phi].ty == se.ty(counter)).collect();
     phis.into_iter().any(|phi| se.get(phi) == counter)
 }
 
@@ -73,10 +74,26 @@ impl Problem<'_, '_> {
     pub(super) fn solve(&mut self) -> Option<Vec<Formula>> {
         const MAX_USES: usize = 2 * super::MAX_USERS;
         (1..=MAX_USES).contains(&self.uses.list.len()).then_some(())?;
-        let options = |(index, own): (usize, &super::uses::Use)| own.formulas.iter().map(|formula| (self.fixed_cost(index, formula), formula.clone())).collect();
-        let mut search = Search { options: self.uses.list.iter().enumerate().map(options).collect(), ..Search::default() };
+        let options = |(index, own): (usize, &super::uses::Use)| {
+            own.formulas
+                .iter()
+                .map(|formula| (self.fixed_cost(index, formula), formula.clone()))
+                .collect()
+        };
+        let mut search = Search {
+            options: self.uses.list.iter().enumerate().map(options).collect(),
+            ..Search::default()
+        };
         self.extend(&mut search, Cost::default());
-        Some(search.best?.1.into_iter().zip(search.options).map(|(choice, mut options)| options.swap_remove(choice).1).collect())
+        Some(
+            search
+                .best?
+                .1
+                .into_iter()
+                .zip(search.options)
+                .map(|(choice, mut options)| options.swap_remove(choice).1)
+                .collect(),
+        )
     }
 
     fn extend(&mut self, search: &mut Search, cost: Cost) {
@@ -86,16 +103,25 @@ impl Problem<'_, '_> {
             return;
         }
         // A formula must use what it can of the registers chosen so far before it adds others.
-        let reusable = search.registers.iter().filter(|&&register| self.uses.readers(register).contains(&index)).count();
+        let reusable = search
+            .registers
+            .iter()
+            .filter(|&&register| self.uses.readers(register).contains(&index))
+            .count();
         for choice in 0..search.options[index].len() {
             let (fixed, formula) = &search.options[index][choice];
-            let reused = search.registers.iter().filter(|&&register| formula.reads(register)).count();
-            if reused < reusable.min(formula.len()) || formula.registers().any(|register| search.exhausted.contains(&register)) {
+            let reused =
+                search.registers.iter().filter(|&&register| formula.reads(register)).count();
+            if reused < reusable.min(formula.len())
+                || formula.registers().any(|register| search.exhausted.contains(&register))
+            {
                 continue;
             }
             let lone = formula.registers().next().filter(|_| index == 0 && formula.len() == 1);
             let total = self.add_registers(cost + *fixed, formula, &mut search.registers);
-            if let Some(total) = total.filter(|total| search.best.as_ref().is_none_or(|best| *total < best.0)) {
+            if let Some(total) =
+                total.filter(|total| search.best.as_ref().is_none_or(|best| *total < best.0))
+            {
                 search.chosen.push(choice);
                 self.extend(search, total);
                 search.chosen.pop();
@@ -110,20 +136,39 @@ impl Problem<'_, '_> {
         let (own, scale) = (&self.uses.list[index], formula.scale());
         let is_absorbed = scale != 0 && own.shape.absorbs(formula.offset, formula.has_base, scale);
         let mut cost = Cost {
-            additions: (formula.len() as u32).saturating_sub(1 + u32::from(is_absorbed)) + u32::from(formula.addend != 0),
+            additions: (formula.len() as u32).saturating_sub(1 + u32::from(is_absorbed))
+                + u32::from(formula.addend != 0),
             scalings: u32::from(!matches!(scale, 0 | 1) && !is_absorbed),
             ..Cost::default()
         };
-        for offset in own.users.iter().map(|&(_, offset)| offset.wrapping_add(formula.offset)).filter(|&offset| offset != 0) {
+        for offset in own
+            .users
+            .iter()
+            .map(|&(_, offset)| offset.wrapping_add(formula.offset))
+            .filter(|&offset| offset != 0)
+        {
             cost.constant_bits += 65 - (offset ^ offset >> 63).leading_zeros();
-            cost.additions += u32::from(own.shape.kind == UseKind::Address && !UseKind::Address.absorbs(offset, formula.has_base, scale));
+            cost.additions += u32::from(
+                own.shape.kind == UseKind::Address
+                    && !UseKind::Address.absorbs(offset, formula.has_base, scale),
+            );
         }
         cost
     }
 
     /// Adds the formula's registers to those `held`, and the new ones' cost to `cost`. `None` rules the formula out.
-    pub(super) fn add_registers(&mut self, mut cost: Cost, formula: &Formula, held: &mut Vec<Scev>) -> Option<Cost> {
-        for register in formula.scaled.map(|(_, register)| register).into_iter().chain(formula.bases.iter().copied()) {
+    pub(super) fn add_registers(
+        &mut self,
+        mut cost: Cost,
+        formula: &Formula,
+        held: &mut Vec<Scev>,
+    ) -> Option<Cost> {
+        for register in formula
+            .scaled
+            .map(|(_, register)| register)
+            .into_iter()
+            .chain(formula.bases.iter().copied())
+        {
             let mut next = Some(register).filter(|register| !held.contains(register));
             held.extend(next);
             while let Some(register) = next {
@@ -139,14 +184,21 @@ impl Problem<'_, '_> {
         *self.register_costs.entry(register).or_insert_with(|| {
             let mut cost = Cost { registers: 1, ..Cost::default() };
             match se.loop_of(register) {
-                Some(other) if other != id && is_existing_counter(se, register, other) => Some((Cost::default(), None)),
+                Some(other) if other != id && is_existing_counter(se, register, other) => {
+                    Some((Cost::default(), None))
+                }
                 // A loop beside this one is not to be given new counters.
-                Some(other) if other != id => se.loops.contains_loop(other, id).then_some((cost, None)),
+                Some(other) if other != id => {
+                    se.loops.contains_loop(other, id).then_some((cost, None))
+                }
                 own => {
                     cost.counters = u32::from(own.is_some());
-                    cost.counter_products = u32::from(se.kind(register) == Kind::Mul && se.is_computable(register, id));
+                    cost.counter_products =
+                        u32::from(se.kind(register) == Kind::Mul && se.is_computable(register, id));
                     cost.setup = setup_cost(se, register, 7);
-                    let step = own.map(|_| se.parts(register)[1]).filter(|&step| !se.is_constant(step) || se.parts(register).len() > 2);
+                    let step = own
+                        .map(|_| se.parts(register)[1])
+                        .filter(|&step| !se.is_constant(step) || se.parts(register).len() > 2);
                     Some((cost, step))
                 }
             }

@@ -25,9 +25,15 @@ impl User {
     }
 
     /// Whether `accepts` holds of every block in which the operand is read.
-    pub(super) fn reads_only_in(&self, f: Func, accepts: impl Fn(crate::ir::BlockId) -> bool) -> bool {
+    pub(super) fn reads_only_in(
+        &self,
+        f: Func,
+        accepts: impl Fn(crate::ir::BlockId) -> bool,
+    ) -> bool {
         match f[self.inst].op {
-            Op::Phi => f.incoming(self.inst).all(|(value, from)| value != self.operand || accepts(from)),
+            Op::Phi => {
+                f.incoming(self.inst).all(|(value, from)| value != self.operand || accepts(from))
+            }
             _ => accepts(f.block_of(self.inst)),
         }
     }
@@ -42,10 +48,18 @@ impl User {
         let ty = match (f[self.inst].op, f.intrinsic(self.inst)) {
             (Op::Load(_), _) => Some(f[self.inst].ty),
             (Op::Store(_), _) if is_operand(1) => Some(f.type_of(f.operand(self.inst, 0))),
-            (Op::CmpXchg { .. } | Op::AtomicRmw(..), _) | (_, Some(Intrinsic::MaskedLoad)) if is_operand(0) => None,
+            (Op::CmpXchg { .. } | Op::AtomicRmw(..), _) | (_, Some(Intrinsic::MaskedLoad))
+                if is_operand(0) =>
+            {
+                None
+            }
             (_, Some(Intrinsic::MaskedStore)) if is_operand(1) => None,
-            (_, Some(Intrinsic::Memset | Intrinsic::Prefetch)) if is_operand(0) => Some(f.type_of(self.operand)),
-            (_, Some(Intrinsic::Memcpy | Intrinsic::Memmove)) if is_operand(0) || is_operand(1) => Some(f.type_of(self.operand)),
+            (_, Some(Intrinsic::Memset | Intrinsic::Prefetch)) if is_operand(0) => {
+                Some(f.type_of(self.operand))
+            }
+            (_, Some(Intrinsic::Memcpy | Intrinsic::Memmove)) if is_operand(0) || is_operand(1) => {
+                Some(f.type_of(self.operand))
+            }
             _ => return None,
         };
         Some((ty, f.space_of(self.operand)?))
@@ -66,9 +80,12 @@ impl Users {
         let mut users = Self::default();
         let f = se.f.view();
         let insts = se.loops.blocks(id).iter().flat_map(|&block| f.body.insts(block));
-        let mut pending: Vec<_> = insts.filter(|&inst| f.intrinsic(inst) == Some(Intrinsic::Assume)).collect();
+        let mut pending: Vec<_> =
+            insts.filter(|&inst| f.intrinsic(inst) == Some(Intrinsic::Assume)).collect();
         while let Some(inst) = pending.pop() {
-            if f.users(inst.into()).all(|user| users.ephemeral.contains(&user)) && users.ephemeral.insert(inst) {
+            if f.users(inst.into()).all(|user| users.ephemeral.contains(&user))
+                && users.ephemeral.insert(inst)
+            {
                 let operands = f.operands(inst).iter().filter_map(|operand| operand.as_inst());
                 pending.extend(operands.filter(|&operand| !f.may_have_side_effects(operand)));
             }
@@ -87,7 +104,12 @@ impl Users {
         }
         let (f, ty) = (se.f.view(), se.f[inst].ty);
         let is_movable = f[inst].op == Op::Phi || is_safe_to_speculate(f, inst);
-        if !se.covers(ty) || !is_movable || !is_native_width(f.cx.scalar_bits(ty)) || self.ephemeral.contains(&inst) || depth > MAX_DEPTH {
+        if !se.covers(ty)
+            || !is_movable
+            || !is_native_width(f.cx.scalar_bits(ty))
+            || self.ephemeral.contains(&inst)
+            || depth > MAX_DEPTH
+        {
             return false;
         }
         let expr = se.get(inst);
@@ -97,14 +119,20 @@ impl Users {
         let mut seen = FxHashSet::default();
         for user in se.f.users(inst.into()).filter(|&user| seen.insert(user)).collect::<Vec<_>>() {
             let (is_phi, is_visited) = (se.f[user].op == Op::Phi, self.visited.contains(&user));
-            let ends_here = is_visited || is_phi && se.loops.loop_of(se.f.block_of(user)) != Some(id);
+            let ends_here =
+                is_visited || is_phi && se.loops.loop_of(se.f.block_of(user)) != Some(id);
             if is_phi && is_visited || !ends_here && self.follow(se, id, user, depth + 1) {
                 continue;
             }
-            let mut user = User { inst: user, operand: inst.into(), after_increment: LoopSet::new() };
+            let mut user =
+                User { inst: user, operand: inst.into(), after_increment: LoopSet::new() };
             let mut finished = LoopSet::new();
             let earlier = se.step_back_if(expr, |se, id| {
-                let follows = se.loops.latch(id).is_some_and(|latch| user.reads_only_in(se.f.view(), |block| se.loops.dominance.dominates(latch, block)));
+                let follows = se.loops.latch(id).is_some_and(|latch| {
+                    user.reads_only_in(se.f.view(), |block| {
+                        se.loops.dominance.dominates(latch, block)
+                    })
+                });
                 let moves = follows && !se.loops.defines(&se.f, id, user.inst);
                 finished.extend((moves && !finished.contains(&id)).then_some(id));
                 moves
@@ -124,7 +152,9 @@ fn is_linear_in_counter(se: &ScalarEvolution, expr: Scev, id: LoopId) -> bool {
     let is_linear = |&part: &Scev| se.has_recurrence(part) && is_linear_in_counter(se, part, id);
     match se.kind(expr) {
         Kind::Recurrence(own) if own == id => se.parts(expr).len() == 2,
-        Kind::Recurrence(_) => is_linear(&se.first(expr)) && !se.parts(expr)[1..].iter().any(is_linear),
+        Kind::Recurrence(_) => {
+            is_linear(&se.first(expr)) && !se.parts(expr)[1..].iter().any(is_linear)
+        }
         Kind::Add => se.parts(expr).iter().filter(|part| is_linear(part)).count() == 1,
         _ => false,
     }

@@ -31,7 +31,9 @@ impl UseKind {
         match self {
             Self::Plain => scale == 0 && offset == 0,
             Self::Negatable => matches!(scale, 0 | -1) && offset == 0,
-            Self::Address => AddressMode { has_global: false, offset, has_register: has_base, scale }.is_legal(),
+            Self::Address => {
+                AddressMode { has_global: false, offset, has_register: has_base, scale }.is_legal()
+            }
             Self::ZeroTest => scale == 0 || scale == -1 && (!has_base || offset == 0),
         }
     }
@@ -56,7 +58,9 @@ pub(super) struct Shape {
 
 impl Shape {
     pub(super) fn absorbs(self, offset: i64, has_base: bool, scale: i64) -> bool {
-        self.offsets.iter().all(|own| own.checked_add(offset).is_some_and(|total| self.kind.absorbs(total, has_base, scale)))
+        self.offsets.iter().all(|own| {
+            own.checked_add(offset).is_some_and(|total| self.kind.absorbs(total, has_base, scale))
+        })
     }
 
     /// Whether such a formula can be emitted, if need be by adding up its registers. LLVM: `isLegalUse`.
@@ -88,10 +92,15 @@ impl Use {
     pub(super) fn admit(&mut self, offset: i64, has_base: bool, access: Option<Access>) -> bool {
         let [least, most] = self.shape.offsets;
         let offsets = [least.min(offset), most.max(offset)];
-        let fits = offsets == [least, most] || offsets[1].checked_sub(offsets[0]).is_some_and(|span| self.shape.kind.always_absorbs(span, has_base));
+        let fits = offsets == [least, most]
+            || offsets[1]
+                .checked_sub(offsets[0])
+                .is_some_and(|span| self.shape.kind.always_absorbs(span, has_base));
         if fits {
             self.shape.offsets = offsets;
-            self.access = access.zip(self.access).map(|((ty, space), (own, _))| (ty.filter(|_| ty == own), space));
+            self.access = access
+                .zip(self.access)
+                .map(|((ty, space), (own, _))| (ty.filter(|_| ty == own), space));
         }
         fits
     }
@@ -113,7 +122,12 @@ impl Uses {
         if own.is_fixed && !own.formulas.is_empty() || !own.tried.insert(formula.key()) {
             return false;
         }
-        for register in formula.scaled.map(|(_, register)| register).into_iter().chain(formula.bases.iter().copied()) {
+        for register in formula
+            .scaled
+            .map(|(_, register)| register)
+            .into_iter()
+            .chain(formula.bases.iter().copied())
+        {
             let readers = self.registers.entry(register).or_default();
             if !readers.contains(&index) {
                 readers.push(index);
@@ -135,7 +149,12 @@ impl Uses {
     pub(super) fn set_formulas(&mut self, index: usize, kept: Vec<Formula>) {
         if kept.len() != self.list[index].formulas.len() {
             let live: FxHashSet<Scev> = kept.iter().flat_map(Formula::registers).collect();
-            for register in self.list[index].formulas.iter().flat_map(Formula::registers).filter(|register| !live.contains(register)) {
+            for register in self.list[index]
+                .formulas
+                .iter()
+                .flat_map(Formula::registers)
+                .filter(|register| !live.contains(register))
+            {
                 self.registers[&register].retain(|reader| *reader != index);
             }
         }
@@ -146,7 +165,11 @@ impl Uses {
     pub(super) fn retain(&mut self, index: usize, keep: impl Fn(&Use, &Formula) -> bool) {
         let (mut formulas, mut next) = (self.list[index].formulas.clone(), 0);
         while let Some(formula) = formulas.get(next) {
-            if keep(&self.list[index], formula) { next += 1 } else { drop(formulas.swap_remove(next)) }
+            if keep(&self.list[index], formula) {
+                next += 1
+            } else {
+                drop(formulas.swap_remove(next))
+            }
         }
         self.set_formulas(index, formulas);
     }

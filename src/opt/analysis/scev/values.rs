@@ -298,7 +298,9 @@ impl ScalarEvolution<'_> {
             offsets.push(match step {
                 Step::Field(offset) => self.int(base, offset as i64),
                 Step::Scaled(index, stride) => {
-                    let index = replaced.filter(|replaced| replaced.0 == position).map_or_else(|| self.get(index), |replaced| replaced.1);
+                    let index = replaced
+                        .filter(|replaced| replaced.0 == position)
+                        .map_or_else(|| self.get(index), |replaced| replaced.1);
                     let factors = [self.resize(index, ty, true), self.int(base, stride as i64)];
                     self.product_with(&factors, wrap, 0)
                 }
