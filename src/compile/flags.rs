@@ -81,7 +81,6 @@ impl Parser {
             "trap-unreachable" => flags.trap_unreachable = flag.switch()?,
             "no-trap-after-noreturn" => flags.no_trap_after_noreturn = flag.switch()?,
             "nvptx-approx-log2f32" => flags.approx_log2f32 = flag.switch()?,
-            "nvptx-early-byval-copy" => flags.early_byval_copy = flag.switch()?,
             "nvptx-emit-init-fini-kernel" => flags.emit_init_fini_kernel = flag.switch()?,
             "nvptx-fma-level" => flags.fma_level = Some(flag.number()?),
             "nvptx-force-min-byval-param-align" => {
@@ -99,11 +98,10 @@ impl Parser {
             }
             "nvptx-prec-sqrtf32" => flags.prec_sqrtf32 = Some(flag.switch()?),
             "nvptx-rsqrt-approx-opt" => flags.rsqrt_approx_opt = flag.switch()?,
-            "nvptx-sched4reg" => flags.sched4reg = flag.switch()?,
+            // Accepted so that llc's command lines work. They only tune heuristics.
+            "nvptx-early-byval-copy" | "nvptx-sched4reg" => _ = flag.switch()?,
+            "nvptx-traverse-address-aliasing-limit" => _ = flag.number()?,
             "nvptx-short-ptr" => self.short_pointers = flag.switch()?,
-            "nvptx-traverse-address-aliasing-limit" => {
-                flags.traverse_address_aliasing_limit = flag.number()?;
-            }
             "disable-nvptx-ir-peephole" => flags.disable_ir_peephole = flag.switch()?,
             "disable-nvptx-load-store-vectorizer" => {
                 flags.disable_load_store_vectorizer = flag.switch()?;

@@ -68,15 +68,15 @@ pub fn compile(mut module: ir::Module, options: &Options) -> Result<Compiled> {
     let (mut warnings, mut log) = (Vec::new(), String::new());
     let ptx = guard(|| {
         emit::expand_aliases(&mut module, options, &mut warnings)?;
-        opt::run(&mut module, options, &mut warnings, &mut log)?;
+        let early_uses = opt::run(&mut module, options, &mut warnings, &mut log)?;
         if options.flags.stop_before.is_some() {
             log += &module.to_string();
             return Ok(ptx::Writer::new(false).finish());
         }
         rejected::warn(&module, &mut warnings);
-        let emitter = Emitter::new(&module, options, &mut warnings);
+        let emitter = Emitter::new(&module, options, &early_uses, &mut warnings);
         let texts = functions::compile_all(&module, &emitter, options, &mut log)?;
-        emitter.finish(&texts)
+        emitter.finish(&texts, &mut warnings)
     })?;
     let mut seen = FxHashSet::default();
     warnings.retain(|warning| seen.insert(warning.message().to_owned()));

@@ -44,7 +44,6 @@ pub(crate) enum DivPrecision {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Flags {
     pub(crate) approx_log2f32: bool,
-    pub(crate) early_byval_copy: bool,
     pub(crate) emit_init_fini_kernel: bool,
     pub(crate) fma_level: Option<u32>,
     pub(crate) force_min_byval_param_align: bool,
@@ -55,8 +54,6 @@ pub(crate) struct Flags {
     pub(crate) prec_divf32: Option<DivPrecision>,
     pub(crate) prec_sqrtf32: Option<bool>,
     pub(crate) rsqrt_approx_opt: bool,
-    pub(crate) sched4reg: bool,
-    pub(crate) traverse_address_aliasing_limit: u32,
     pub(crate) disable_ir_peephole: bool,
     pub(crate) disable_load_store_vectorizer: bool,
     pub(crate) reflect_enable: bool,
@@ -75,7 +72,6 @@ impl Default for Flags {
     fn default() -> Self {
         Self {
             approx_log2f32: false,
-            early_byval_copy: false,
             emit_init_fini_kernel: true,
             fma_level: None,
             force_min_byval_param_align: false,
@@ -86,8 +82,6 @@ impl Default for Flags {
             prec_divf32: None,
             prec_sqrtf32: None,
             rsqrt_approx_opt: true,
-            sched4reg: false,
-            traverse_address_aliasing_limit: 6,
             disable_ir_peephole: false,
             disable_load_store_vectorizer: false,
             reflect_enable: true,

@@ -1,7 +1,7 @@
 //! Where each global is used. The IR keeps no use lists for constants, so one walk finds out.
 
 use crate::entity::{Entity, EntityVec};
-use crate::ir::{Const, ConstId, Context, Func, GlobalId, GlobalKind, InstId, Module, Op};
+use crate::ir::{Const, ConstId, Context, Func, GlobalId, GlobalKind, InstId, Linkage, Module, Op};
 
 /// The uses of one global.
 #[derive(Clone, Copy, Debug, Default)]
@@ -60,6 +60,38 @@ pub(crate) fn find(module: &Module, definitions: &[GlobalId]) -> EntityVec<Globa
         }
     }
     finder.uses
+}
+
+/// The functions that get code, in order.
+pub(super) fn compiled_functions(module: &Module) -> Vec<GlobalId> {
+    let mut functions = module.definitions();
+    functions.retain(|&function| module.cx[function].linkage != Linkage::AvailableExternally);
+    functions
+}
+
+/// The uses in all functions but the first, before the last run of function passes.
+///
+/// llc takes each function through that run and emits it before it turns to the next, and it
+/// prints the globals with the first. So code that the run deletes still gets its declarations.
+#[derive(Debug, Default)]
+pub(crate) struct EarlyUses(EntityVec<GlobalId, GlobalUses>);
+
+impl EarlyUses {
+    pub(crate) fn new(module: &Module) -> Self {
+        match compiled_functions(module).as_slice() {
+            [] | [_] => Self::default(),
+            [_, rest @ ..] => Self(find(module, rest)),
+        }
+    }
+
+    pub(super) fn add_to(&self, uses: &mut EntityVec<GlobalId, GlobalUses>) {
+        for (early, uses) in self.0.values().zip(uses.values_mut()) {
+            let Some((first, last)) = early.functions else { continue };
+            let known = uses.functions.get_or_insert((first + 1, last + 1));
+            *known = (known.0.min(first + 1), known.1.max(last + 1));
+            uses.any = true;
+        }
+    }
 }
 
 /// Whether a variable speaks to the compiler and is not emitted.

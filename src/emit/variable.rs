@@ -135,8 +135,10 @@ enum Shape {
 }
 
 impl Emitter<'_> {
-    /// The variables at module scope. LLVM: `emitGlobals`.
-    pub(super) fn variables(&self, out: &mut Writer) -> Result<()> {
+    /// The variables at module scope. Gives the first whose initializer masks an address.
+    /// LLVM: `emitGlobals`.
+    pub(super) fn variables(&self, out: &mut Writer) -> Result<Option<GlobalId>> {
+        let mut masked = None;
         let order = self.variables.order.iter().copied();
         for variable in order.clone().filter(|&v| self.variables.is_declared_early(v)) {
             out.push(".extern ");
@@ -161,21 +163,24 @@ impl Emitter<'_> {
                 }
                 _ => ".weak ",
             });
-            self.variable(out, variable, true)?;
+            if self.variable(out, variable, true)? {
+                masked.get_or_insert(variable);
+            }
         }
-        Ok(())
+        Ok(masked)
     }
 
     /// The variables that the function at `position` has to itself.
     pub(super) fn demoted_variables(&self, out: &mut Writer, position: usize) -> Result<()> {
         self.variables.demoted[position].iter().try_for_each(|&variable| {
             out.push("\t// demoted variable\n\t");
-            self.variable(out, variable, true)
+            self.variable(out, variable, true).map(drop)
         })
     }
 
-    /// All that follows the linkage. LLVM: `printModuleLevelGV`.
-    fn variable(&self, out: &mut Writer, variable: GlobalId, with_value: bool) -> Result<()> {
+    /// All that follows the linkage. Says whether it masks an address. LLVM: `printModuleLevelGV`.
+    fn variable(&self, out: &mut Writer, variable: GlobalId, with_value: bool) -> Result<bool> {
+        let mut masks = false;
         let name = &self.names[variable];
         let is_annotated = |key| self.annotations.has(self.cx, variable, key, 1);
         if is_annotated("texture") {
@@ -188,24 +193,25 @@ impl Emitter<'_> {
                 sampler_state(out, bits);
             }
         } else {
-            self.data(out, variable, is_annotated("managed"), with_value).map_err(|error| {
-                let error = self.locate(variable, error);
+            let managed = is_annotated("managed");
+            masks = self.data(out, variable, managed, with_value).map_err(|error| {
                 let message = format!("variable `{name}`: {}", error.message());
-                let named = Error::new(error.kind(), message).at(error.span());
+                let named = self.locate(variable, Error::new(error.kind(), message));
                 error.hint().into_iter().fold(named, Error::help)
             })?;
         }
         out.push(";\n");
-        Ok(())
+        Ok(masks)
     }
 
+    /// Says whether the initializer masks an address.
     fn data(
         &self,
         out: &mut Writer,
         variable: GlobalId,
         managed: bool,
         with_value: bool,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         let (cx, global) = (self.cx, &self.cx[variable]);
         let name = self.names[variable].as_str();
         let space = state_space(global.space).ok_or_else(|| {
@@ -221,6 +227,7 @@ impl Emitter<'_> {
         let size = cx.store_size(global.value_type);
         let word = u64::from(cx.pointer_bits(0) / 8);
         let shape = self.shape(variable)?;
+        let masks = matches!(shape, Shape::MaskedBytes(_));
         match &shape {
             Shape::Scalar(ty, _) => write!(out, " .{ty} {name}"),
             Shape::Bytes(_) if size > 0 => write!(out, " .b8 {name}[{size}]"),
@@ -242,7 +249,7 @@ impl Emitter<'_> {
             Shape::Words(image) => elements(out, image, size, word),
             Shape::MaskedBytes(image) => elements(out, image, size, 1),
         }
-        Ok(())
+        Ok(masks)
     }
 
     fn shape(&self, variable: GlobalId) -> Result<Shape> {
@@ -290,14 +297,11 @@ impl Emitter<'_> {
                 }
             }
         }
-        if image.addresses.is_empty() {
-            return Ok(Shape::Bytes(Some(image)));
-        }
-        if self.options.target().has(0, 71) {
-            return Ok(Shape::MaskedBytes(image));
-        }
-        Err(Error::unsupported("an unaligned or truncated address in an initializer needs PTX 7.1")
-            .help("add `-mattr=+ptx71`"))
+        Ok(if image.addresses.is_empty() {
+            Shape::Bytes(Some(image))
+        } else {
+            Shape::MaskedBytes(image)
+        })
     }
 }
 

@@ -54,6 +54,7 @@ use std::fmt::Write;
 use std::time::{Duration, Instant};
 
 use crate::OptLevel::{self, O0, O1, O2, O3};
+use crate::emit::uses::EarlyUses;
 use crate::ir::{Attr, FuncMut, InstId, Module};
 use crate::{Error, ErrorKind, Options, Result};
 
@@ -118,13 +119,13 @@ const PASSES: &[Pass] = &[
 ];
 
 /// Runs the passes of the optimization level. What `-print-after` and `-time-passes` show is
-/// appended to `log`.
+/// appended to `log`. Gives what emission needs to know of the code before its last passes.
 pub(crate) fn run(
     module: &mut Module,
     options: &Options,
     warnings: &mut Vec<Error>,
     log: &mut String,
-) -> Result<()> {
+) -> Result<EarlyUses> {
     let passes = schedule(options);
     let mut runner = Runner {
         options,
@@ -133,12 +134,16 @@ pub(crate) fn run(
         times: vec![Duration::ZERO; PASSES.len()],
     };
     let is_local = |index: usize| !matches!(PASSES[index].run, Run::Module(_));
+    let mut early_uses = EarlyUses::default();
     // A function goes through consecutive passes while it is in the cache.
     for group in passes.chunk_by(|&first, &second| is_local(first) && is_local(second)) {
         if let Run::Module(run) = PASSES[group[0]].run {
             runner.timed(group[0], |runner| run(module, runner.options))?;
             runner.dump(group[0], module);
             continue;
+        }
+        if group.last() == passes.last() {
+            early_uses = EarlyUses::new(module);
         }
         for function in module.definitions() {
             let mut f = module.func_mut(function);
@@ -151,7 +156,7 @@ pub(crate) fn run(
     if options.flags().time_passes {
         runner.report_times(&passes);
     }
-    Ok(())
+    Ok(early_uses)
 }
 
 /// Whether a pass of this module has that name, or that name and an instance from 0: `early-cse,1`.
