@@ -102,7 +102,8 @@ fn settle(options: &Options, module_triple: &str) -> Result<Options> {
     if let Some(name) = ends.find(|name| !is_ir_stage(name)) {
         return Err(Error::invalid(format!("`{name}` is neither an IR pass nor `{SELECTION}`")));
     }
-    if let Some(name) = flags.print_after.iter().find(|n| !is_ir_stage(n) && !pass::knows_pass(n)) {
+    let is_stage = |name: &str| is_ir_stage(name) || name == "dag" || pass::knows_pass(name);
+    if let Some(name) = flags.print_after.iter().find(|n| !is_stage(n)) {
         return Err(Error::invalid(format!("there is no pass `{name}`")));
     }
     let target = options.target.with_64_bit(is_64_bit);

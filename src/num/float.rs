@@ -175,7 +175,12 @@ impl Float {
         let width = bits.min(128) as usize;
         let StatusAnd { value, status } = with_type!(self.kind, T => {
             let x = T::from_bits(self.to_bits());
-            if signed {
+            if signed && width == 1 {
+                // The library shifts by 128 at this width.
+                let StatusAnd { value, status } = x.to_i128_r(2, round, &mut false);
+                let status = if (-1..=0).contains(&value) { status } else { Status::INVALID_OP };
+                status.and(ApInt::from_bool(value < 0))
+            } else if signed {
                 x.to_i128_r(width, round, &mut false).map(|value| ApInt::from_i128(bits, value))
             } else {
                 x.to_u128_r(width, round, &mut false).map(|value| ApInt::from_u128(bits, value))

@@ -92,7 +92,7 @@ impl Expr for Value {
 /// Cut to the width of the type.
 impl Expr for u128 {
     fn emit(self, combiner: &mut Combiner, site: Site) -> Value {
-        combiner.dag.ap_constant(ApInt::from_u128(site.vt.scalar_bits(), self), site.vt)
+        combiner.dag.ap_constant_at(site.at, ApInt::from_u128(site.vt.scalar_bits(), self), site.vt)
     }
 }
 
@@ -140,7 +140,7 @@ pub(super) struct By(pub(super) u32);
 
 impl Expr for By {
     fn emit(self, combiner: &mut Combiner, site: Site) -> Value {
-        combiner.dag.shift_amount(self.0, site.vt)
+        As(combiner.env.shift_amount_vt(site.vt), u128::from(self.0)).emit(combiner, site)
     }
 }
 

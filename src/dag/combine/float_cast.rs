@@ -24,6 +24,13 @@ impl Combiner<'_> {
             );
             return self.rewrite(n, (Select, test, yes, no));
         }
+        let is_lossless = self.has_flags(x, if signed { Flags::NSW } else { Flags::NUW });
+        if let Some(wide) = self.as_unary(x, Truncate)
+            && is_lossless
+            && self.env.is_type_legal(self.vt(wide))
+        {
+            return self.rewrite(n, (op, wide));
+        }
         // There and back again rounds towards zero, but for the sign of zero. LLVM: `foldFPToIntToFP`.
         if let Some(y) = self.as_unary(x, if signed { FpToSint } else { FpToUint })
             && self.vt(y) == vt

@@ -36,13 +36,18 @@ impl Dag {
 
     /// `value`, which is as wide as a lane, in each lane of `vt`.
     pub(crate) fn ap_constant(&mut self, value: ApInt, vt: Vt) -> Value {
+        self.ap_constant_at(Loc::NONE, value, vt)
+    }
+
+    /// Unlike a scalar constant, a vector of them has a location.
+    pub(crate) fn ap_constant_at(&mut self, at: Loc, value: ApInt, vt: Vt) -> Value {
         debug_assert_eq!(value.bits(), vt.scalar_bits());
         if !vt.is_vector() {
             return self.int_leaf(Op::Constant, value, false);
         }
         let value = value.zext_or_trunc(lane_operand_vt(vt.scalar()).bits());
         let lane = self.int_leaf(Op::Constant, value, false);
-        self.splat(Loc::NONE, vt, lane)
+        self.splat(at, vt, lane)
     }
 
     /// `value`, zero-extended or cut, in each lane of `vt`.
@@ -162,14 +167,15 @@ impl Dag {
     /// `a op constant`, in the type of `a`.
     pub(crate) fn binary_imm(&mut self, op: Op, at: Loc, a: Value, constant: ApInt) -> Value {
         let vt = self.vt(a);
-        let b = self.ap_constant(constant, vt);
+        let b = self.ap_constant_at(at, constant, vt);
         self.binary(op, at, vt, a, b)
     }
 
     /// A shift or rotation of `a` by a constant.
     pub(crate) fn shift(&mut self, op: Op, at: Loc, a: Value, amount: u32) -> Value {
         let vt = self.vt(a);
-        let amount = self.shift_amount(amount, vt);
+        let amount_vt = self.env.shift_amount_vt(vt);
+        let amount = self.ap_constant_at(at, ApInt::new(amount_vt.scalar_bits(), amount.into()), amount_vt);
         self.binary(op, at, vt, a, amount)
     }
 

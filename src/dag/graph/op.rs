@@ -73,6 +73,8 @@ pub(crate) enum Op {
     SignExtend, ZeroExtend, AnyExtend, Truncate, SignExtendInReg, Bitcast, AddrSpaceCast,
 
     FAdd, FSub, FMul, FDiv, FRem, Fma, FNeg, FAbs, FCopySign, FCanonicalize, IsFpClass,
+    /// An `FMul` that no rule folds away. LLVM: `STRICT_FMUL`.
+    StrictFMul,
     FSqrt, FSin, FCos, FTanh, FPow, FPowi, FLdexp, FFrexp, FLog2, FExp2,
     FCeil, FTrunc, FRint, FNearbyInt, FRound, FRoundEven, FFloor, LRound, LlRound, LRint, LlRint,
     FMinNum, FMaxNum, FMinNumIeee, FMaxNumIeee, FMinimum, FMaximum, FMinimumNum, FMaximumNum,

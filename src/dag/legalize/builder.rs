@@ -170,7 +170,7 @@ impl Builder<'_> {
     }
 
     pub(super) fn ap_int(&self, value: ApInt, vt: Vt) -> Value {
-        self.dag_mut().ap_constant(value, vt)
+        self.dag_mut().ap_constant_at(self.at(), value, vt)
     }
 
     pub(super) fn zero(&self, vt: Vt) -> Value {
@@ -182,7 +182,7 @@ impl Builder<'_> {
     }
 
     pub(super) fn all_ones(&self, vt: Vt) -> Value {
-        self.dag_mut().all_ones(vt)
+        self.ap_int(ApInt::all_ones(vt.scalar_bits()), vt)
     }
 
     pub(super) fn float(&self, value: Float, vt: Vt) -> Value {
@@ -202,7 +202,7 @@ impl Builder<'_> {
     }
 
     pub(super) fn shift_amount(&self, amount: u32, vt: Vt) -> Value {
-        self.dag_mut().shift_amount(amount, vt)
+        self.int(amount, self.env.shift_amount_vt(vt))
     }
 }
 

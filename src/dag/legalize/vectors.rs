@@ -92,7 +92,7 @@ impl Vectors<'_> {
                 return Ok(has_vector.then(|| b.operands(node)));
             }
             BuildVector | InsertVectorElt | VectorShuffle | ConcatVectors | Bitcast
-            | IntrinsicWoChain | IntrinsicWChain | MaskedLoad => return Ok(None),
+            | IntrinsicWoChain | IntrinsicWChain | MaskedLoad | IsFpClass => return Ok(None),
             _ if op.is_target() => return Ok(None),
             SintToFp | UintToFp | SetCc => b.vt(b.arg(node, 0)),
             _ => match reduced_operand(op) {
@@ -112,6 +112,6 @@ impl Vectors<'_> {
             },
             Action::Promote | Action::Expand => {}
         }
-        Ok(Some(smallvec![b.expand_vector(node)]))
+        b.expand(node).map(Some)
     }
 }

@@ -64,6 +64,11 @@ fn select(dag: &mut Dag, node: NodeId) -> Result<()> {
         InlineAsm => special::inline_asm(dag, node),
         AtomicFence => memory::fence(dag, node)?,
         AddrSpaceCast => memory::cast(dag, node)?,
+        StrictFMul => {
+            let (vt, operands) = (dag.vt(node.value(0)), dag.args::<2>(node));
+            dag.morph(node, FMul, &[vt], &operands, Payload::None);
+            pattern::select(dag, node)?;
+        }
         BrJt => special::jump_table(dag, node),
         SetpF16x2 | SetpBf16x2 => special::compare_pairs(dag, node),
         UnpackVector => drop(replace(dag, node, Opcode::I64toV2I32, &[dag.operand(node, 0)])),

@@ -55,7 +55,7 @@ impl Builder<'_> {
                 let bits = if self.dag().is_zero(half) { 0 } else { vt.bits() };
                 self.trunc(vt, self.shift(Srl, whole, bits))
             }
-            SelectCc => {
+            SelectCc if !vt.is_vector() => {
                 let [a, b, yes, no, cond] = self.args(node);
                 let flags = self.flags(node);
                 let holds =

@@ -51,7 +51,7 @@ impl Builder<'_> {
             FCopySign if has_logic && has(FSub) && self.vt(self.arg(node, 1)) == vt => {
                 Some(self.change_signs(node))
             }
-            FCanonicalize => self.expand_float(node),
+            
             FMinimum | FMaximum if has(VSelect) => self.expand_float(node),
             AvgFloorS | AvgFloorU | AvgCeilS | AvgCeilU | SCmp | UCmp => self.expand_integer(node),
             AbdS | AbdU | SAddSat | UAddSat | SSubSat | USubSat | SShlSat | UShlSat
@@ -74,6 +74,10 @@ impl Builder<'_> {
             }
             match self.op(node) {
                 Op::VSelect => self.node(Op::Select, vt.scalar(), &operands),
+                Op::SetCc => {
+                    let holds = self.node(Op::SetCc, Vt::I1, &operands);
+                    self.select(holds, self.all_ones(vt.scalar()), self.zero(vt.scalar()))
+                }
                 Op::SignExtendInReg => {
                     self.sext_in_reg(operands[0], self.named_vt(operands[1]).scalar())
                 }

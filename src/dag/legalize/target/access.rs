@@ -46,6 +46,16 @@ impl Builder<'_> {
         Some([self.view_as(vt, vector), chain])
     }
 
+    /// A masked load of one register. It reads all lanes, which its alignment makes safe.
+    pub(super) fn lower_packed_masked_load(&self, node: NodeId) -> Result<Lowered> {
+        let [chain, address, offset, mask] = self.args(node);
+        if self.op(mask) != Op::BuildVector {
+            return Err(self.unsupported(node));
+        }
+        let operands = [chain, address, offset, self.int(self.used_bytes(node), Vt::I32), self.index(LoadExt::None as u32)];
+        Ok(Lowered::To(self.mem_node(Op::NvMaskedLoad, &self.result_vts(node), &operands, self.mem(node))))
+    }
+
     /// A bit for each byte that a masked load needs; all bits where PTX has no way to say so.
     fn used_bytes(&self, load: NodeId) -> u32 {
         if self.op(load) != Op::MaskedLoad || !self.env.has(50, 83) {

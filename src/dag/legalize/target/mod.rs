@@ -51,6 +51,7 @@ impl Builder<'_> {
             IntrinsicWoChain | IntrinsicWChain | IntrinsicVoid => self.lower_intrinsic(node),
             AddrSpaceCast => or_keep(self.lower_space_cast(node)),
             Store => or_expand(self.lower_vector_store(node)),
+            MaskedLoad => self.lower_packed_masked_load(node)?,
             MaskedStore => self.lower_masked_store(node)?.into(),
             CopyToReg => self.copy_halves_to_register(node),
             VaArg => self.lower_va_arg(node).into(),

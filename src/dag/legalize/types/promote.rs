@@ -103,7 +103,7 @@ impl Types<'_> {
                 self.sub(self.unary(op, self.zext_promoted(operands[0])), extra)
             }
             CtlzZeroUndef => self.unary(op, self.shift(Shl, wide(0), padding)),
-            Cttz | CttzZeroUndef if vt == Vt::I16 => expanded()?,
+            Cttz | CttzZeroUndef if matches!(vt, Vt::I16 | Vt::I64) => expanded()?,
             Cttz => {
                 let stop = ApInt::one_bit_set(vt.scalar_bits(), narrow.scalar_bits());
                 self.unary(CttzZeroUndef, self.ap_imm(Or, wide(0), stop))
