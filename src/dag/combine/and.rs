@@ -56,7 +56,10 @@ impl Combiner<'_> {
         {
             return self.rewrite(n, (ZeroExtend, x));
         }
-        if self.legal_operations() || vt.is_vector() { self.merge_shift_tree(n) } else { None }
+        if self.legal_operations() || vt.is_vector() {
+            attempt!(self.merge_shift_tree(n));
+        }
+        self.masked_merge(n)
     }
 
     /// `x & rotl(~y, k)` => `x & ~rotl(y, k)`, and likewise for reversals.

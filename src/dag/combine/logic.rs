@@ -204,6 +204,22 @@ impl Combiner<'_> {
         self.rewrite(n, (op, merged, rest))
     }
 
+    /// `(m & x) | (~m & y)` => `((x ^ y) & m) ^ y`, and its dual. LLVM: `foldMaskedMerge`.
+    pub(super) fn masked_merge(&mut self, n: Value) -> Option<Value> {
+        let inner = if self.op(n) == Or { And } else { Or };
+        let (m, plain, inverted) =
+            both_ways(self.pair(n)).into_iter().find_map(|(first, second)| {
+                let (m, inverted) =
+                    both_ways(self.as_sole(first, inner)?).into_iter().find_map(|(not, z)| {
+                        Some((self.as_not(not).filter(|_| self.has_one_use(not))?, z))
+                    })?;
+                Some((m, other_than(self.as_sole(second, inner)?, m)?, inverted))
+            })?;
+        let (x, y) = if inner == And { (plain, inverted) } else { (inverted, plain) };
+        (self.vt(n).is_scalar_int() && self.width(n) > 1)
+            .then(|| self.build(n, (Xor, (And, (Xor, x, y), m), y)))
+    }
+
     /// LLVM: `DAGCombiner::visitXOR`.
     pub(super) fn visit_xor(&mut self, n: Value) -> Option<Value> {
         let ((a, b), vt, width) = (self.pair(n), self.vt(n), self.width(n));

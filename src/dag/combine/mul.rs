@@ -52,6 +52,15 @@ impl Combiner<'_> {
                 .collect();
             return self.rewrite(n, (And, a, (BuildVector, &*mask)));
         }
+        // `x * ((x >> top) | 1)` => `abs(x)`
+        for (x, sign) in both_ways((a, b)) {
+            if let Some((smeared, 1)) = self.as_binary_imm(sign, Or)
+                && self.as_shift(smeared, Sra) == Some((x, self.width(n) - 1))
+                && self.allows_custom(Abs, vt)
+            {
+                return self.rewrite(n, (Abs, x));
+            }
+        }
         attempt!(self.reassociate(n, Mul));
         self.simplify_bits(n)
     }

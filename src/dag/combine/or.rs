@@ -45,7 +45,10 @@ impl Combiner<'_> {
             attempt!(self.visit_add_like(n));
         }
         // Waiting gives the patterns of byte swaps their turn first.
-        if self.legal_operations() || vt.is_vector() { self.merge_shift_tree(n) } else { None }
+        if self.legal_operations() || vt.is_vector() {
+            attempt!(self.merge_shift_tree(n));
+        }
+        self.masked_merge(n)
     }
 
     /// LLVM: `DAGCombiner::visitORLike`.

@@ -66,6 +66,15 @@ impl Combiner<'_> {
         }
         attempt!(self.shl_of_arithmetic(n, x, amount));
         attempt!(self.shift_of_logic(n));
+        // `x << cttz(y)` => `(y & -y) * x`
+        if matches!(self.op(amount), Cttz | CttzZeroUndef)
+            && self.has_one_use(amount)
+            && self.env.is_legal_or_custom(Mul, self.vt(n))
+            && (self.op(amount) == CttzZeroUndef || self.width(n) <= self.width(amount))
+        {
+            let y = self.arg(amount);
+            return self.rewrite(n, (Mul, Resize(ZeroExtend, Like(y, (And, y, Neg(y)))), x));
+        }
         self.simplify_bits(n)
     }
 

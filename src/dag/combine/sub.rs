@@ -9,6 +9,7 @@ impl Combiner<'_> {
         if self.through(a, Freeze) == self.through(b, Freeze) {
             return self.rewrite(n, 0);
         }
+        attempt!(self.count_leading_ones(n));
         attempt!(self.canonicalize_binary(n));
         if self.is_zero_imm(b) {
             return Some(a);
@@ -48,6 +49,26 @@ impl Combiner<'_> {
             _ => return None,
         };
         (kept == y && self.is_zero_imm(zero)).then(|| self.build(n, (UMin, a, (Sub, a, y))))
+    }
+
+    /// `ctlz(zext(~x)) - padding` => `ctlz(~(x << padding))`. LLVM: `foldSubCtlzNot`.
+    fn count_leading_ones(&mut self, n: Value) -> Option<Value> {
+        let (count, padding) = self.as_shift(n, Sub)?;
+        let (counted, narrow) = (self.as_unary(count, Ctlz)?, low_mask(self.width(n) - padding));
+        let x = match self.as_binary_imm(counted, And) {
+            Some((inverted, mask)) => {
+                self.as_binary_imm(inverted, Xor)
+                    .filter(|&(_, flipped)| mask == narrow && flipped & narrow == narrow)?
+                    .0
+            }
+            None => {
+                let (extended, flipped) = self.as_binary_imm(counted, Xor)?;
+                self.as_unary(extended, ZeroExtend)
+                    .filter(|&x| flipped == narrow && self.width(x) + padding == self.width(n))?
+            }
+        };
+        (padding > 0 && self.allows(CtlzZeroUndef, self.vt(n)))
+            .then(|| self.build(n, (CtlzZeroUndef, Not((Shl, (AnyExtend, x), By(padding))))))
     }
 
     fn negation(&mut self, n: Value, x: Value) -> Option<Value> {

@@ -157,7 +157,8 @@ impl Builder<'_> {
         } else {
             self.unary(op, self.convert(Op::ZeroExtend, Vt::I32, a))
         };
-        self.trunc(vt, if op == Op::Ctlz { self.imm(Op::Sub, count, padding) } else { count })
+        let count = if op == Op::Ctlz { self.imm(Op::Sub, count, padding) } else { count };
+        self.node_with(Op::Truncate, vt, &[count], crate::dag::Flags::NO_WRAP)
     }
 
     fn swap_as_integer(&self, node: NodeId) -> Values {
