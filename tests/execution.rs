@@ -55,7 +55,8 @@ fn fixtures_give_their_known_values() {
         let path = entry.unwrap().path();
         let source = fs::read_to_string(&path).unwrap();
         for flags in FLAGS {
-            let module = support::compile(&source, flags);
+            let own = source.lines().find_map(|line| line.strip_prefix("; FLAGS: "));
+            let module = support::compile(&source, &format!("{flags} {}", own.unwrap_or_default()));
             for line in source.lines().filter_map(|line| line.strip_prefix("; CALL: ")) {
                 let (text, expected) = line.split_once(" = ").unwrap();
                 let result =

@@ -54,7 +54,7 @@ impl State {
         } else if is_copy(f.view(), cast) || is_extension && needs_pair {
             sink(f, cast)
         } else {
-            is_extension && self.join_load(f, cast) | self.share_extension(f, cast)
+            is_extension && self.join_load(f, cast) | self.share_extension(f, cast).is_some()
         }
     }
 
@@ -76,28 +76,22 @@ impl State {
     }
 
     /// Where a value and its extension both leave their block, only the extension needs to.
-    fn share_extension(&mut self, f: &mut FuncMut, extension: InstId) -> bool {
-        let (Value::Inst(source), home) = (f.operand(extension, 0), f.block_of(extension)) else {
-            return false;
-        };
-        let (narrow, is_away) = (f.body[source].ty, |&user: &InstId| f.block_of(user) != home);
-        is_truncation_free(f.body[extension].ty, narrow)
-            && f.block_of(source) == home
-            && f.users(extension.into()).any(|user| is_away(&user))
-            && !f
-                .users(source.into())
-                .filter(is_away)
-                .any(|user| matches!(f.body[user].op, Op::Phi | Op::Load(_) | Op::Store(_)))
-            && replace_per_block(
-                f,
-                source,
-                |f, one| f.parent(one.user),
-                |f| {
-                    let truncation = f.create(Op::Trunc, narrow, &[extension.into()]);
-                    self.inserted.insert(truncation);
-                    truncation
-                },
-            )
+    fn share_extension(&mut self, f: &mut FuncMut, extension: InstId) -> Option<()> {
+        /// LLVM handles one use in each sweep, which shows in the order of the truncations.
+        const MAX_SWEEPS: usize = 16;
+        let (source, home) = (f.operand(extension, 0).as_inst()?, f.block_of(extension));
+        let (narrow, is_away) = (f.body[source].ty, |user| f.block_of(user) != home);
+        let leaves = is_truncation_free(f.body[extension].ty, narrow) && !is_away(source) && f.users(extension.into()).any(is_away);
+        let uses: Vec<_> = leaves.then(|| f.uses(source.into()).filter(|one| is_away(one.user)))?.collect();
+        let is_plain = |one: &Use| !matches!(f.body[one.user].op, Op::Phi | Op::Load(_) | Op::Store(_));
+        (!uses.is_empty() && uses.iter().all(is_plain)).then_some(())?;
+        for one in &uses[..uses.len().saturating_sub(MAX_SWEEPS).max(1)] {
+            let start = Position::Before(f.first_non_phi(f.block_of(one.user)));
+            let truncation = Builder::at(f, start).push(Op::Trunc, narrow, &[extension.into()]);
+            self.inserted.insert(truncation);
+            f.set_operand(one.user, one.index, truncation.into());
+        }
+        Some(())
     }
 
     /// Masks a load of which only the low bytes are used, so that it can become a narrower one.
