@@ -4,6 +4,7 @@
 //! LLVM: `ExpandVariadics`.
 
 use super::build::Builder;
+use super::local;
 use super::use_order::UseOrder;
 use crate::ir::{
     Access, Align, Attr, AttrSlot, Context, Flags, FuncMut, InstId, Intrinsic, Module, Op,
@@ -26,12 +27,13 @@ pub(super) fn run(module: &mut Module, _: &Options) -> Result<()> {
                 }
                 None => f.cx.is_variadic(call.signature),
             },
-            _ => false,
+            op => op == Op::VaArg,
         });
         order.sort(f.view(), &mut calls);
         for call in calls {
             match f.intrinsic(call) {
                 Some(intrinsic) => lower_list_operation(f, call, intrinsic, buffer)?,
+                None if f.body[call].op == Op::VaArg => take_argument(f, call),
                 None => pass_in_buffer(f, call)?,
             }
         }
@@ -73,6 +75,22 @@ fn lower_list_operation(
     }
     f.erase(call);
     Ok(())
+}
+
+/// Expands `va_arg`. llc would read through the generic address as if it were a local one.
+fn take_argument(f: &mut FuncMut, inst: InstId) {
+    let (ty, list) = (f.body[inst].ty, f.operand(inst, 0));
+    let (align, size, list_access) =
+        (f.cx.abi_align(ty), f.cx.alloc_size(ty), Access::plain(f.cx.abi_align(TypeId::PTR)));
+    let mask = f.cx.const_int(f.cx.int_ptr_type(0), -(align.bytes() as i64));
+    let b = &mut Builder::before(f, inst);
+    let cursor = b.load(TypeId::PTR, list, list_access);
+    let beyond = b.ptr_add(cursor, align.bytes() as i64 - 1);
+    let address = b.math(Intrinsic::PtrMask, &[beyond, mask.into()]);
+    let next = b.ptr_add(address, size as i64);
+    b.store(next, list, list_access);
+    let value = b.load(ty, address, Access::plain(align));
+    local::replace(f, inst, value);
 }
 
 /// One argument in the buffer.

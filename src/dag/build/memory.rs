@@ -203,8 +203,7 @@ impl Builder<'_> {
 
     /// Whether nothing ever writes what `pointer` points to. Only asked when optimizing.
     pub(super) fn points_to_constant(&self, pointer: ir::Value) -> bool {
-        self.dag.env.optimizes()
-            && crate::opt::analysis::points_to_constant_memory(self.f, pointer)
+        self.dag.env.optimizes() && crate::opt::analysis::points_to_constant_memory(self.f, pointer)
     }
 
     pub(super) fn store(&mut self, inst: InstId, access: Access) -> Result<()> {

@@ -138,7 +138,9 @@ impl<'a> Builder<'a> {
             ir::Op::ExtractValue(path) => self.extract_value(data.ty, operands[0], path),
             ir::Op::InsertValue(path) => self.insert_value(operands[0], operands[1], path),
             ir::Op::VaArg => {
-                return Err(crate::Error::unsupported("`va_arg` outside a variadic function"));
+                return Err(crate::Error::unsupported(
+                    "`va_arg` needs the pass `expand-variadics`",
+                ));
             }
             op => Some(self.operation(op, data.flags, data.ty, operands)),
         };

@@ -1,6 +1,6 @@
 //! Removes and joins blocks, and readies switches.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use crate::cfg::BlockFrequencies;
@@ -64,8 +64,11 @@ pub(super) fn bypass_empty(f: &mut FuncMut, profile: &Profile) -> bool {
         {
             continue;
         }
-        if !local::merge_into_predecessor(f, target) {
+        if local::merge_into_predecessor(f, target) {
+            heirs.insert(target, block);
+        } else {
             bypass(f, block, target);
+            heirs.insert(block, target);
         }
         changed = true;
     }

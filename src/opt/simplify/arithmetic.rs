@@ -2,6 +2,7 @@
 
 use super::Simplifier;
 use crate::ir::{Flags, IntPredicate, Op, Value};
+use crate::num::Float;
 use crate::opt::gep;
 
 impl Simplifier<'_, '_> {
@@ -190,11 +191,38 @@ impl Simplifier<'_, '_> {
         }
     }
 
+    /// `x`, if `value` is `-x`.
+    pub(super) fn as_negation(&self, value: Value) -> Option<Value> {
+        let difference = self
+            .f
+            .as_binary(value, Op::FSub)
+            .filter(|parts| self.f.splat_float(parts.0).is_some_and(Float::is_neg_zero));
+        self.f.as_unary(value, Op::FNeg).or(difference.map(|parts| parts.1))
+    }
+
+    fn is_never_negative_zero(&self, value: Value) -> bool {
+        let is_sum_with_zero =
+            self.f.as_binary(value, Op::FAdd).is_some_and(|parts| self.f.is_null(parts.1));
+        let may_flush = ["denormal-fp-math", "denormal-fp-math-f32"]
+            .iter()
+            .any(|key| self.f.attrs().string(self.f.cx, key).is_some());
+        is_sum_with_zero && !may_flush
+            || matches!(self.f.op_of(value), Some(Op::UiToFp | Op::SiToFp))
+    }
+
     fn float_binary(&mut self, op: Op, flags: Flags, x: Value, y: Value) -> Option<Value> {
+        if op == Op::FSub && self.f.splat_float(x).is_some_and(Float::is_neg_zero) {
+            return self.as_negation(y);
+        }
         let constant = self.f.splat_float(y);
         let is_zero = self.f.is_null(y) || constant.is_some_and(|value| value.is_zero());
         let is_identity = match op {
-            Op::FAdd => is_zero && (!self.f.is_null(y) || flags.contains(Flags::NSZ)),
+            Op::FAdd => {
+                is_zero
+                    && (!self.f.is_null(y)
+                        || flags.contains(Flags::NSZ)
+                        || self.is_never_negative_zero(x))
+            }
             Op::FSub => is_zero && (self.f.is_null(y) || flags.contains(Flags::NSZ)),
             Op::FMul | Op::FDiv => constant.is_some_and(|value| value.is_exactly(1.0)),
             _ => false,

@@ -142,6 +142,12 @@ impl Simplifier<'_, '_> {
         {
             possible &= 0b0111;
         }
+        let is_square = self.f.as_binary(x, Op::FMul).is_some_and(|(a, b)| a == b);
+        let is_magnitude =
+            x.as_inst().is_some_and(|inst| self.f.intrinsic(inst) == Some(Intrinsic::FAbs));
+        if self.f.is_null(y) && (is_square || is_magnitude || self.f.op_of(x) == Some(Op::UiToFp)) {
+            possible &= 0b1011;
+        }
         let accepted = predicate as u8 & possible;
         (accepted == 0 || accepted == possible)
             .then(|| self.f.cx.const_int(ty, -i64::from(accepted != 0)).into())

@@ -73,7 +73,7 @@ impl Simplifier<'_, '_> {
         match (op, operands) {
             (_, &[lhs, rhs]) if op.is_binary() => self.binary(op, flags, lhs, rhs),
             (_, &[value]) if op.is_cast() => self.cast(op, value, ty),
-            (Op::FNeg, &[value]) => self.f.as_unary(value, Op::FNeg),
+            (Op::FNeg, &[value]) => self.as_negation(value),
             (Op::Freeze, &[value]) => {
                 poison::is_never_undef_or_poison(self.f.view(), value).then_some(value)
             }
@@ -176,11 +176,19 @@ impl Simplifier<'_, '_> {
             return match (apply(self, yes)?, apply(self, no)?) {
                 (first, second) if first == second => Some(first),
                 results if results == (yes, no) => Some(choice),
-                (first, second) => {
-                    let is_condition = self.f.is_one(first) && self.f.is_null(second);
-                    (is_condition && self.f.type_of(first) == self.f.type_of(condition))
-                        .then_some(condition)
+                (first, _)
+                    if !self.is_bool(first)
+                        || self.f.type_of(first) != self.f.type_of(condition) =>
+                {
+                    None
                 }
+                (first, second) if self.f.is_one(first) && self.f.is_null(second) => {
+                    Some(condition)
+                }
+                (first, second) => self
+                    .f
+                    .as_not(condition)
+                    .filter(|_| self.f.is_null(first) && self.f.is_one(second)),
             };
         }
         if !self.precedes(other, inst) {
