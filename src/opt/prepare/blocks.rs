@@ -51,11 +51,13 @@ pub(super) fn bypass_empty(f: &mut FuncMut, profile: &Profile) -> bool {
     let blocks: Vec<_> = f.blocks().skip(1).collect();
     let mut changed =
         blocks.iter().fold(false, |changed, &block| local::delete_dead_phis(f, block) | changed);
-    for block in blocks {
-        let Some(target) = f.has_block(block).then(|| bypass_target(f.view(), block)).flatten()
-        else {
-            continue;
-        };
+    // A block that is gone passes its turn on to the one that took its place.
+    let mut heirs = FxHashMap::default();
+    for mut block in blocks {
+        while let Some(&heir) = heirs.get(&block) {
+            block = heir;
+        }
+        let Some(target) = bypass_target(f.view(), block) else { continue };
         // A preheader is a good place for copies, and its edge would become critical.
         let has_plain_entry =
             f.single_predecessor(block).is_some_and(|from| f.successors(from).count() == 1);
