@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use ptxmc::{Compiled, OptLevel, Options, ir};
+use ptxmc::{Compiled, Options, ir};
 
 use crate::io::{self, Failure, Input, Outcome};
 use crate::{Command, check};
@@ -62,9 +62,6 @@ fn run(arguments: &[String]) -> Outcome {
 }
 
 pub fn compile(input: &Input, libraries: &[String], options: &Options) -> Outcome<Compiled> {
-    if options.opt_level() != OptLevel::O0 && std::env::var_os("PTXMC_OPTIMIZE").is_none() {
-        return Err(Failure::Input("error: only `-O0` is supported so far; add that flag".into()));
-    }
     let parse = |input: &Input| ir::Module::parse(&input.bytes).map_err(|e| input.reject(&e));
     let mut module = parse(input)?;
     if !libraries.is_empty() {
