@@ -1,7 +1,7 @@
 //! What is known about the registers that cross blocks, when optimizing.
 
-use super::Builder;
-use crate::dag::{Op, Payload, Value};
+use super::{Builder, nth_register};
+use crate::dag::{Op, Payload, Value, Vt};
 use crate::ir::{self, BlockId};
 use crate::machine::{Operand, VReg};
 use crate::num::KnownBits;
@@ -37,29 +37,28 @@ impl Builder<'_> {
         let body = self.f.body;
         if body.predecessors(block).all(|from| self.function.is_built[from]) {
             for phi in body.phis(block) {
-                if let Some(reg) = self.function.register(phi.into()) {
-                    *self.function.live_out.grow_to(reg) = self.phi_facts(phi);
+                let Some(first) = self.function.register(phi.into()) else { continue };
+                let parts = self.f.cx.int_bits(body[phi].ty).map(|bits| self.dag.env.num_registers(Vt::int(bits)));
+                for part in 0..parts.unwrap_or(0) as usize {
+                    *self.function.live_out.grow_to(nth_register(first, part)) = self.phi_facts(phi, part);
                 }
             }
         }
         self.function.is_built[block] = true;
     }
 
-    fn phi_facts(&self, phi: ir::InstId) -> Option<LiveOut> {
-        let vt = self.vt(self.f.body[phi].ty);
-        if !self.f.cx.is_int(self.f.body[phi].ty) || self.dag.env.num_registers(vt) != 1 {
-            return None;
-        }
-        let bits = self.dag.env.register_vt(vt).bits();
+    /// What holds for one register of an integer PHI.
+    fn phi_facts(&self, phi: ir::InstId, part: usize) -> Option<LiveOut> {
+        let bits = self.dag.env.register_vt(self.vt(self.f.body[phi].ty)).bits();
         let facts = self.f.operands(phi).iter().map(|&input| match self.f.as_int(input) {
             Some(constant) => {
-                let constant = constant.zext_or_trunc(bits);
+                let constant = constant.lshr(bits * part as u32).zext_or_trunc(bits);
                 Some(LiveOut {
                     sign_bits: constant.num_sign_bits(),
                     known: KnownBits::constant(&constant),
                 })
             }
-            None => self.live_out(self.function.register(input)?),
+            None => self.live_out(nth_register(self.function.register(input)?, part)),
         });
         facts.reduce(|a, b| {
             let (a, b) = (a?, b?);
@@ -80,6 +79,6 @@ impl Builder<'_> {
             0 => return value,
             zeros => (Op::AssertZext, zeros),
         };
-        self.dag.in_reg(op, self.at, value, crate::dag::Vt::int(vt.scalar_bits() - unused))
+        self.dag.in_reg(op, self.at, value, Vt::int(vt.scalar_bits() - unused))
     }
 }
