@@ -27,6 +27,8 @@ mod compile;
 #[cfg(feature = "codegen")]
 mod dag;
 #[cfg(feature = "codegen")]
+mod debug;
+#[cfg(feature = "codegen")]
 mod emit;
 #[cfg(feature = "codegen")]
 mod machine;

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
 use crate::dag::Selector;
-use crate::emit::{Emitter, FunctionText};
+use crate::emit::{Dwarf, Emitter, FunctionText};
 use crate::ir::Module;
 use crate::machine::{MachineFunction, pass};
 use crate::{Error, ErrorKind, Options, Result};
@@ -20,17 +20,20 @@ pub(super) fn compile_all(
     module: &Module,
     emitter: &Emitter,
     options: &Options,
+    dwarf: Option<&mut Dwarf>,
     log: &mut String,
 ) -> Result<Vec<FunctionText>> {
     let count = emitter.definitions().len();
     let queue = Queue { module, emitter, options, next: AtomicUsize::new(0) };
     let mut done = thread::scope(|scope| {
         // A thread that cannot be started only makes the others work longer.
-        let start =
-            |_| thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, || queue.work());
-        let helpers: Vec<_> =
-            (1..queue.useful_threads()).map(start).filter_map(Result::ok).collect();
-        let mut done = queue.work();
+        let start = |_| {
+            thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, || queue.work(None))
+        };
+        // Debug info is numbered in the order of the functions.
+        let threads = if dwarf.is_some() { 1 } else { queue.useful_threads() };
+        let helpers: Vec<_> = (1..threads).map(start).filter_map(Result::ok).collect();
+        let mut done = queue.work(dwarf);
         for helper in helpers {
             done.extend(helper.join().unwrap_or_else(|payload| panic::resume_unwind(payload)));
         }
@@ -81,7 +84,7 @@ impl Queue<'_> {
     }
 
     /// Takes functions until none is left, reusing one set of buffers.
-    fn work(&self) -> Vec<Done> {
+    fn work(&self, mut dwarf: Option<&mut Dwarf>) -> Vec<Done> {
         let Self { module, emitter, options, .. } = *self;
         let (mut selector, mut mf) = (Selector::default(), MachineFunction::default());
         let mut done = Vec::new();
@@ -94,7 +97,7 @@ impl Queue<'_> {
                 mf.clear();
                 selector.select(f, emitter.abi(), options, &mut mf, &mut log)?;
                 pass::run(&mut mf, &pass::Context { f, options, position }, &mut log);
-                emitter.function(position, &mf)
+                emitter.function(position, &mf, dwarf.as_deref_mut())
             });
             let name = module.cx.global_name(function);
             let text = text.map_err(|error| error.at(f.global().span).in_function(name));

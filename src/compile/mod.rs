@@ -75,8 +75,9 @@ pub fn compile(mut module: ir::Module, options: &Options) -> Result<Compiled> {
         }
         rejected::warn(&module, &mut warnings);
         let emitter = Emitter::new(&module, options, &early_uses, &mut warnings);
-        let texts = functions::compile_all(&module, &emitter, options, &mut log)?;
-        emitter.finish(&texts, &mut warnings)
+        let mut dwarf = emit::Dwarf::new(&emitter);
+        let texts = functions::compile_all(&module, &emitter, options, dwarf.as_mut(), &mut log)?;
+        emitter.finish(&texts, dwarf, &mut warnings)
     })?;
     let mut seen = FxHashSet::default();
     warnings.retain(|warning| seen.insert(warning.message().to_owned()));

@@ -1,5 +1,6 @@
 //! The start of each block: its label, and llc's comments on its origin and its loop.
 
+use super::debug::{Dwarf, Lines};
 use super::function::FunctionPrinter;
 use super::names::Quoted;
 use crate::Result;
@@ -8,16 +9,22 @@ use crate::ir::{Func, MdId};
 use crate::machine::{Block, Operand};
 
 impl FunctionPrinter<'_> {
-    pub(super) fn blocks(&mut self) -> Result<()> {
+    pub(super) fn blocks(&mut self, debug: &mut Option<(&mut Dwarf, Lines)>) -> Result<()> {
         let mf = self.mf;
         let loops = mf.has_backward_edge().then(|| mf.flow().loops);
         for block in mf.layout() {
             self.block_start(block, loops.as_ref());
             for inst in mf.insts(block) {
+                if let Some((dwarf, lines)) = debug {
+                    lines.before_inst(dwarf, &mut self.out, inst);
+                }
                 self.inst(inst).map_err(|error| match mf[inst].origin {
                     Some(origin) => self.f.locate(origin, error),
                     None => error,
                 })?;
+                if let Some((dwarf, lines)) = debug {
+                    lines.after_inst(dwarf, &mut self.out, inst);
+                }
             }
         }
         Ok(())

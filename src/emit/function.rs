@@ -1,6 +1,7 @@
 //! The text of one function: its registers and its instructions.
 
 use super::Emitter;
+use super::debug::{Dwarf, Lines};
 use crate::entity::EntityVec;
 use crate::ir::{Func, GlobalId};
 use crate::machine::{Block, Inst, MachineFunction, Op, Operand, RegClass, Symbol, VReg};
@@ -76,7 +77,12 @@ pub(super) struct FunctionPrinter<'a> {
 
 impl Emitter<'_> {
     /// The text of the definition at `position`, whose passes have all run.
-    pub(crate) fn function(&self, position: usize, mf: &MachineFunction) -> Result<FunctionText> {
+    pub(crate) fn function(
+        &self,
+        position: usize,
+        mf: &MachineFunction,
+        dwarf: Option<&mut Dwarf>,
+    ) -> Result<FunctionText> {
         const BYTES_PER_INST: usize = 32;
         let function = self.definitions[position];
         let mut out = Writer::new(self.options.asm_verbose());
@@ -88,6 +94,14 @@ impl Emitter<'_> {
         self.signature(&mut out, function)?;
         out.line("{");
         let registers = declare_registers(&mut out, mf, position, self.cx.pointer_bits(0));
+        let has_labels = dwarf.is_some();
+        let mut debug = dwarf
+            .and_then(|dwarf| Some((dwarf, Lines::new(self.module.func(function), mf, position)?)));
+        if has_labels {
+            debug.iter_mut().for_each(|(dwarf, lines)| lines.begin(dwarf, &mut out, true));
+            writeln!(out, "$L__func_begin{position}:");
+            debug.iter_mut().for_each(|(dwarf, lines)| lines.begin(dwarf, &mut out, false));
+        }
         let start = out.position();
         self.demoted_variables(&mut out, position)?;
         out.end_raw(start);
@@ -102,8 +116,14 @@ impl Emitter<'_> {
             scratch: String::new(),
             result: FunctionText::default(),
         };
-        printer.blocks()?;
-        let FunctionPrinter { mut out, mut result, .. } = printer;
+        printer.blocks(&mut debug)?;
+        let FunctionPrinter { mut out, mut result, registers, .. } = printer;
+        if has_labels {
+            writeln!(out, "$L__func_end{position}:");
+        }
+        if let Some((dwarf, lines)) = debug {
+            lines.end(dwarf, &registers);
+        }
         out.comment("-- End function").end_line();
         out.line("}");
         result.counts[Counter::CallSite as usize] = mf.call_site_count();
@@ -161,6 +181,7 @@ impl FunctionPrinter<'_> {
                 }
                 Ok(())
             }
+            (Op::DebugValue, _) => Ok(()),
             (op, _) => Err(left_over(op)),
         }
     }

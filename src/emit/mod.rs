@@ -10,6 +10,7 @@ mod alias;
 mod annotation;
 mod asm;
 mod block;
+mod debug;
 mod function;
 mod initializer;
 mod names;
@@ -18,12 +19,14 @@ pub(crate) mod uses;
 mod variable;
 
 pub(crate) use alias::expand_aliases;
+pub(crate) use debug::Dwarf;
 pub(crate) use function::FunctionText;
 
 use self::abi::Abi;
 use self::annotation::Annotations;
 use self::names::Names;
 use self::uses::{EarlyUses, GlobalUses};
+use crate::debug::Emission;
 use crate::entity::EntityVec;
 use crate::ir::{Context, GlobalId, Module};
 use crate::ptx::{self, Writer};
@@ -78,6 +81,7 @@ impl<'a> Emitter<'a> {
     pub(crate) fn finish(
         &self,
         functions: &[FunctionText],
+        dwarf: Option<Dwarf>,
         warnings: &mut Vec<Error>,
     ) -> Result<ptx::Module> {
         let mut out = Writer::new(self.options.asm_verbose());
@@ -99,6 +103,9 @@ impl<'a> Emitter<'a> {
         }
         for (alias, function) in self.function_aliases() {
             writeln!(out, ".alias {}, {};", self.names[alias], self.names[function]);
+        }
+        if let Some(dwarf) = dwarf {
+            dwarf.finish(&mut out);
         }
         Ok(out.finish())
     }
@@ -123,6 +130,9 @@ impl<'a> Emitter<'a> {
         write!(out, ".version {}\n.target {}", version, target.cpu());
         if self.options.is_opencl() {
             out.push(", texmode_independent");
+        }
+        if self.cx.debug_units().any(|unit| self.cx.emission(unit) > Emission::Directives) {
+            out.push(", debug");
         }
         write!(out, "\n.address_size {}\n\n", target.pointer_bits(0));
         if !self.cx.module_asm.is_empty() {

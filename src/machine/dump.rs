@@ -73,6 +73,7 @@ impl fmt::Display for Op {
             Self::InlineAsm => "INLINEASM",
             Self::LifetimeStart => "LIFETIME_START",
             Self::LifetimeEnd => "LIFETIME_END",
+            Self::DebugValue => "DBG_VALUE",
         })
     }
 }

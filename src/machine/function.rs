@@ -101,6 +101,7 @@ pub(crate) struct MachineFunction {
     names: IndexSet<Box<str>, FxBuildHasher>,
     inline_asm: EntityVec<InlineAsmId, InlineAsm>,
     call_sites: u32,
+    pub(crate) debug: super::debug::DebugInfo,
 }
 
 impl MachineFunction {
@@ -115,6 +116,7 @@ impl MachineFunction {
         self.names.clear();
         self.inline_asm.clear();
         self.call_sites = 0;
+        self.debug.clear();
     }
 
     pub(crate) fn new_vreg(&mut self, class: RegClass) -> VReg {

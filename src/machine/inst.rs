@@ -25,6 +25,8 @@ pub(crate) enum Op {
     LifetimeStart,
     /// `Frame`
     LifetimeEnd,
+    /// `Imm`, which numbers a [`DebugValue`](super::debug::DebugValue), then where the value is.
+    DebugValue,
 }
 
 impl From<mc::Opcode> for Op {

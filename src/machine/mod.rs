@@ -6,6 +6,7 @@
 
 mod branch;
 mod cfg;
+pub(crate) mod debug;
 mod def_use;
 mod dump;
 mod expression;

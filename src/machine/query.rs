@@ -46,7 +46,7 @@ impl MachineFunction {
             Op::Ptx(opcode) => opcode.flags(),
             Op::Copy => OpcodeFlags::CHEAP_AS_A_MOVE,
             Op::ImplicitDef => OpcodeFlags::CHEAP_AS_A_MOVE | OpcodeFlags::META,
-            Op::LifetimeStart | Op::LifetimeEnd => OpcodeFlags::META,
+            Op::LifetimeStart | Op::LifetimeEnd | Op::DebugValue => OpcodeFlags::META,
             Op::Phi => OpcodeFlags::empty(),
             Op::InlineAsm => {
                 let mut flags = OpcodeFlags::empty();

@@ -33,6 +33,7 @@ pub(in crate::dag) struct FunctionState {
     arg_registers: Vec<Option<VReg>>,
     pub(super) live_out: EntityVec<VReg, Option<LiveOut>>,
     pub(super) is_built: EntityVec<BlockId, bool>,
+    pub(super) debug: super::debug::DebugState,
     /// Known when optimizing.
     pub(super) probabilities: Option<BranchProbabilities>,
     /// The register that the current IR block gives to each PHI of its successors, and which of

@@ -38,9 +38,14 @@ impl Builder<'_> {
         if body.predecessors(block).all(|from| self.function.is_built[from]) {
             for phi in body.phis(block) {
                 let Some(first) = self.function.register(phi.into()) else { continue };
-                let parts = self.f.cx.int_bits(body[phi].ty).map(|bits| self.dag.env.num_registers(Vt::int(bits)));
+                let parts = self
+                    .f
+                    .cx
+                    .int_bits(body[phi].ty)
+                    .map(|bits| self.dag.env.num_registers(Vt::int(bits)));
                 for part in 0..parts.unwrap_or(0) as usize {
-                    *self.function.live_out.grow_to(nth_register(first, part)) = self.phi_facts(phi, part);
+                    *self.function.live_out.grow_to(nth_register(first, part)) =
+                        self.phi_facts(phi, part);
                 }
             }
         }

@@ -8,6 +8,7 @@ mod branch;
 mod bulk_memory;
 mod call;
 mod constant;
+mod debug;
 mod function;
 mod inline_asm;
 mod intrinsic;
@@ -77,6 +78,7 @@ impl<'a> Builder<'a> {
         let (block, at) = (Block::new(0), Loc::NONE);
         let mut builder = Builder { f, abi, options, dag, machine, function, state, block, at };
         builder.prepare()?;
+        builder.prepare_debug_info();
         Ok(builder)
     }
 
@@ -91,11 +93,14 @@ impl<'a> Builder<'a> {
         }
         let body = self.f.body;
         for inst in body.insts(block) {
+            if self.function.debug.is_on {
+                self.debug_records(inst);
+            }
             let is_terminator = body[inst].op.is_terminator();
             if is_terminator {
                 self.export_phi_inputs(block);
             }
-            self.at = Loc { order: self.at.order + 1, inst: Some(inst) };
+            self.at = Loc { order: self.at.order + 1, inst: Some(self.origin(inst)) };
             self.instruction(inst).map_err(|error| self.f.locate(inst, error))?;
             if body[inst].op != ir::Op::Phi {
                 self.export(inst.into());
@@ -167,15 +172,21 @@ impl<'a> Builder<'a> {
         *self.entry(value) = Some((self.state.stamp, node));
     }
 
+    /// The node that this DAG already has for a value.
+    fn known_node(&mut self, value: ir::Value) -> Option<Value> {
+        let (stamp, node) = (*self.entry(value))?;
+        (stamp == self.state.stamp).then_some(node)
+    }
+
     /// The node of an IR value that is not of an empty type. LLVM: `getValue`.
     fn value(&mut self, value: ir::Value) -> Value {
-        if let Some((stamp, node)) = *self.entry(value)
-            && stamp == self.state.stamp
-        {
+        if let Some(node) = self.known_node(value) {
             return node;
         }
         if let Some(reg) = self.function.register(value) {
-            return self.copy_from_registers(reg, self.f.type_of(value));
+            let node = self.copy_from_registers(reg, self.f.type_of(value));
+            self.resolve_dangling(value, node);
+            return node;
         }
         let node = match (value, value.as_inst().and_then(|inst| self.function.frame_slot(inst))) {
             (ir::Value::Const(constant), _) => self.constant(constant),
@@ -186,6 +197,7 @@ impl<'a> Builder<'a> {
             _ => unreachable!("{value:?} is used before it is defined"),
         };
         self.define(value, node);
+        self.resolve_dangling(value, node);
         node
     }
 
@@ -224,6 +236,7 @@ impl<'a> Builder<'a> {
     /// Completes the DAG.
     pub(super) fn finish(&mut self) {
         self.control_root();
+        self.salvage_dangling();
     }
 }
 

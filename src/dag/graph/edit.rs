@@ -57,6 +57,13 @@ impl Dag {
     }
 
     fn replace_uses(&mut self, from: NodeId, replacement: &dyn Fn(u32) -> Option<Value>) {
+        if !self.debug.all.is_empty() {
+            for (index, to) in
+                (0..self.num_values(from)).filter_map(|index| Some((index, replacement(index)?)))
+            {
+                self.move_debug_values(from.value(index), &[to]);
+            }
+        }
         // Only the uses that exist now are replaced; merges below may add others.
         let start = self.pending_uses.len();
         let mut next = self.nodes[from].first_use;
@@ -185,6 +192,10 @@ impl Dag {
     pub(crate) fn merge_loc(&mut self, node: NodeId, other: Loc) {
         let loc = &mut self.nodes[node].loc;
         loc.order = loc.order.min(other.order);
+        // Stepping through unoptimized code must not jump to the line of another use.
+        if loc.inst != other.inst && !self.env.optimizes() {
+            loc.inst = None;
+        }
     }
 
     /// Deletes one unused node; its operands stay, and no event is recorded. LLVM: `DeleteNode`.

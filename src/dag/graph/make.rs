@@ -175,7 +175,8 @@ impl Dag {
     pub(crate) fn shift(&mut self, op: Op, at: Loc, a: Value, amount: u32) -> Value {
         let vt = self.vt(a);
         let amount_vt = self.env.shift_amount_vt(vt);
-        let amount = self.ap_constant_at(at, ApInt::new(amount_vt.scalar_bits(), amount.into()), amount_vt);
+        let amount =
+            self.ap_constant_at(at, ApInt::new(amount_vt.scalar_bits(), amount.into()), amount_vt);
         self.binary(op, at, vt, a, amount)
     }
 

@@ -6,6 +6,7 @@
 //! some moment are [`Dag::nodes_since`].
 
 mod cond;
+mod debug;
 mod dump;
 mod edit;
 mod fold;
@@ -24,6 +25,7 @@ use hashbrown::HashTable;
 use rustc_hash::FxHasher;
 
 pub(crate) use self::cond::Cond;
+pub(crate) use self::debug::{DebugOperand, PendingValue};
 pub(crate) use self::edit::Event;
 pub(crate) use self::mem::{
     FrameSlot, LoadExt, Mem, MemBase, MemFlags, MemOrder, MemScope, common_align, space,
@@ -180,6 +182,7 @@ pub(crate) struct Dag {
     pub(crate) events: Option<Vec<Event>>,
     /// The instruction that the last error of a pass is about.
     pub(crate) blamed: Option<ir::InstId>,
+    pub(crate) debug: debug::DebugValues,
     nodes: EntityVec<NodeId, Node>,
     vts: Vec<Vt>,
     operands: Vec<Value>,
@@ -220,6 +223,7 @@ impl Dag {
             default_flags: Flags::NONE,
             events: None,
             blamed: None,
+            debug: debug::DebugValues::default(),
             nodes: EntityVec::default(),
             vts: Vec::new(),
             operands: Vec::new(),
@@ -256,6 +260,7 @@ impl Dag {
         self.mems.clear();
         self.ranges.clear();
         self.masks.clear();
+        self.debug.clear();
         (self.first, self.last) = (None, None);
         self.needs_legal_types = false;
         self.default_flags = Flags::NONE;

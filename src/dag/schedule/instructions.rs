@@ -15,6 +15,7 @@ pub(in crate::dag) struct Emitter {
     /// The registers of all results so far. A node's mark is where its own start.
     results: Vec<Operand>,
     operands: Vec<Operand>,
+    pub(super) anchors: super::debug::Anchors,
 }
 
 /// Where instructions go.
@@ -56,6 +57,7 @@ impl Emitter {
         self.results.clear();
         for &node in order {
             dag.set_mark(node, self.results.len() as i32);
+            let last = machine[block].last();
             let cursor = &mut Cursor { machine, block, origin: dag.loc(node).inst };
             match (dag.op(node), dag.machine_op(node)) {
                 // Each use gets an undefined register of its own.
@@ -74,6 +76,13 @@ impl Emitter {
                 (Op::CopyToReg, _) => self.copy_to_register(dag, node, cursor),
                 (op, _) => unreachable!("{op:?} was not selected"),
             }
+            if !dag.debug.all.is_empty() {
+                let first = last.map_or(machine[block].first(), |last| machine[last].next());
+                self.after_node(dag, node, first, machine, block);
+            }
+        }
+        if !dag.debug.all.is_empty() {
+            self.place_remaining_values(dag, machine, block);
         }
     }
 
@@ -144,9 +153,14 @@ impl Emitter {
             }
             _ => match dag.const_float(value) {
                 Some(float) => Operand::Float(float.kind(), float.to_bits() as u64),
-                None => self.results[dag.mark(value) as usize + value.index as usize],
+                None => self.result(dag, value),
             },
         }
+    }
+
+    /// The register of a value whose node has been emitted.
+    pub(super) fn result(&self, dag: &Dag, value: Value) -> Operand {
+        self.results[dag.mark(value) as usize + value.index as usize]
     }
 }
 

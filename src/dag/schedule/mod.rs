@@ -4,6 +4,7 @@
 //! last instruction back: source order first, then register pressure, then the critical path.
 //! Tie-breaking is visible in the PTX, so it follows LLVM's `source` list scheduler throughout.
 
+mod debug;
 mod instructions;
 mod units;
 

@@ -5,6 +5,7 @@ mod coalesce;
 mod copies;
 mod cse;
 mod dead_code;
+mod debug_values;
 mod forward_params;
 mod frame;
 mod image_handles;
@@ -87,6 +88,7 @@ const PASSES: &[Pass] = &[
     pass("branch-folder", When::Optional, branch_folding::run),
     pass("postrapseudos", When::Always, copies::run),
     pass("block-placement", When::Optional, placement::run),
+    pass("livedebugvalues", When::Always, debug_values::run),
 ];
 
 /// The name of the stage that makes machine functions.

@@ -198,6 +198,11 @@ impl Types<'_> {
 
     fn record(&mut self, illegal: Value, stand_in: [Value; 2]) {
         let stand_in = stand_in.map(|value| self.admit(value));
+        match self.action(illegal) {
+            TypeAction::Promote => self.dag_mut().move_debug_values(illegal, &stand_in[..1]),
+            TypeAction::Expand => self.dag_mut().move_debug_values(illegal, &stand_in),
+            _ => {}
+        }
         self.stand_ins.insert(illegal, stand_in);
     }
 

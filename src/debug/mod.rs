@@ -1,0 +1,142 @@
+//! Debug metadata as the code generator reads it: scopes, flags and location expressions.
+//!
+//! The verifier does not look into debug nodes, so every query here tolerates missing fields,
+//! nodes of the wrong kind and cycles.
+
+mod expression;
+
+pub(crate) use self::expression::{Expression, Fragment, op};
+use crate::ir::{Context, DebugKind, Field, Func, MdId};
+
+/// Chains of scopes and types are cut off at this length, which also ends cycles.
+pub(crate) const MAX_DEPTH: usize = 256;
+
+/// How much a compile unit asks for.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Emission {
+    Nothing,
+    Directives,
+    LineTables,
+    Full,
+}
+
+/// A variable in one copy of the function that declares it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Variable {
+    pub(crate) node: MdId,
+    pub(crate) inlined_at: Option<MdId>,
+}
+
+impl Context {
+    /// The compile units that ask for anything. LLVM drops debug info of another version.
+    pub(crate) fn debug_units(&self) -> impl Iterator<Item = MdId> {
+        let version =
+            self.module_flag("Debug Info Version").and_then(|version| self.md_u64(version));
+        let units = self.named_md("llvm.dbg.cu").iter().copied();
+        units.filter(move |&unit| version == Some(3) && self.emission(unit) != Emission::Nothing)
+    }
+
+    pub(crate) fn emission(&self, unit: MdId) -> Emission {
+        match (self.field_str(unit, "emissionKind"), self.field_u64(unit, "emissionKind")) {
+            (Some("FullDebug"), _) | (_, Some(1)) => Emission::Full,
+            (Some("LineTablesOnly"), _) | (_, Some(2)) => Emission::LineTables,
+            (Some("DebugDirectivesOnly"), _) | (_, Some(3)) => Emission::Directives,
+            _ => Emission::Nothing,
+        }
+    }
+
+    /// What the unit of a subprogram asks for.
+    pub(crate) fn emission_for(&self, subprogram: MdId) -> Emission {
+        self.field_md(subprogram, "unit").map_or(Emission::Nothing, |unit| self.emission(unit))
+    }
+
+    pub(crate) fn is_kind(&self, node: MdId, kind: DebugKind) -> bool {
+        self.debug_kind(node) == Some(kind)
+    }
+
+    /// A local scope and those around it, up to its subprogram. Changes of file do not count.
+    pub(crate) fn enclosing_scopes(&self, scope: MdId) -> impl Iterator<Item = MdId> {
+        let outer = |&scope: &MdId| {
+            self.field_md(scope, "scope").filter(|_| !self.is_kind(scope, DebugKind::Subprogram))
+        };
+        let scopes = std::iter::successors(Some(scope), outer).take(MAX_DEPTH);
+        scopes.filter(|&scope| !self.is_kind(scope, DebugKind::LexicalBlockFile))
+    }
+
+    /// A numeric field, or zero.
+    pub(crate) fn number(&self, node: MdId, name: &str) -> u64 {
+        self.field_u64(node, name).unwrap_or(0)
+    }
+
+    /// A string field, or nothing.
+    pub(crate) fn text(&self, node: MdId, name: &str) -> &str {
+        self.field_str(node, name).unwrap_or("")
+    }
+
+    pub(crate) fn is_true(&self, node: MdId, name: &str) -> bool {
+        self.field(node, name) == Some(Field::Bool(true))
+    }
+
+    /// Whether `flags` or `spFlags` has a flag such as `DIFlagArtificial`.
+    pub(crate) fn has_flag(&self, node: MdId, flag: &str) -> bool {
+        let field = if flag.starts_with("DISP") { "spFlags" } else { "flags" };
+        self.text(node, field).split('|').any(|set| set.trim() == flag)
+    }
+
+    /// The nodes in a field that is a list.
+    pub(crate) fn list(&self, node: MdId, name: &str) -> impl Iterator<Item = MdId> + use<'_> {
+        let items = self.field_md(node, name).map_or(&[][..], |list| self.md_items(list));
+        items.iter().copied().flatten()
+    }
+
+    /// The line of a location, unless it has none.
+    pub(crate) fn line_of(&self, location: Option<MdId>) -> Option<u32> {
+        Some(self.md_location(location?)?.line).filter(|&line| line != 0)
+    }
+
+    pub(crate) fn variable_at(&self, node: MdId, location: MdId) -> Variable {
+        Variable {
+            node,
+            inlined_at: self.md_location(location).and_then(|location| location.inlined_at),
+        }
+    }
+}
+
+/// The description of a function that is to have debug info.
+pub(crate) fn subprogram(f: Func) -> Option<MdId> {
+    let subprogram = f.cx.attachment(f.global().metadata, "dbg")?;
+    (f.cx.emission_for(subprogram) != Emission::Nothing && f.cx.debug_units().next().is_some())
+        .then_some(subprogram)
+}
+
+/// The number of a DWARF constant, from a field that has its name or its number.
+pub(crate) fn constant(
+    field: Field,
+    cx: &Context,
+    name_of: fn(u16) -> Option<&'static str>,
+) -> Option<u64> {
+    // The standard codes, and the starts of the ranges for vendors.
+    let codes = (0..0x100).chain(0x4100..0x4110).chain(0x8000..0x8010);
+    match field {
+        Field::UInt(number) => Some(number),
+        Field::Keyword(name) => {
+            codes.into_iter().find(|&code| name_of(code) == Some(&cx[name])).map(u64::from)
+        }
+        _ => None,
+    }
+}
+
+impl Context {
+    /// A type, and those that it is derived from.
+    pub(crate) fn base_types(&self, ty: MdId) -> impl Iterator<Item = MdId> {
+        let base = |&ty: &MdId| {
+            self.field_md(ty, "baseType").filter(|_| self.is_kind(ty, DebugKind::DerivedType))
+        };
+        std::iter::successors(Some(ty), base).take(MAX_DEPTH)
+    }
+
+    /// In bits; zero if unknown.
+    pub(crate) fn size_of_type(&self, ty: MdId) -> u64 {
+        self.base_types(ty).map(|ty| self.number(ty, "size")).find(|&size| size != 0).unwrap_or(0)
+    }
+}
