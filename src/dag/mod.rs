@@ -17,7 +17,7 @@ mod select;
 use std::fmt::Write;
 
 use self::build::{BlockState, Builder, FunctionState};
-use self::combine::Level;
+use self::combine::{Level, Worklist};
 pub(crate) use self::env::Env;
 pub(crate) use self::graph::*;
 pub(crate) use self::legality::{Action, TypeAction};
@@ -34,6 +34,7 @@ pub(crate) struct Selector {
     dag: Option<Dag>,
     function: FunctionState,
     block: BlockState,
+    worklist: Worklist,
     scheduler: Scheduler,
     emitter: Emitter,
 }
@@ -53,14 +54,19 @@ impl Selector {
         dag.env = env;
         dag.frame.clear();
         dag.jump_tables.clear();
-        let mut builder = Builder::new(f, abi, options, dag, machine, &mut self.function, &mut self.block)?;
+        let mut builder =
+            Builder::new(f, abi, options, dag, machine, &mut self.function, &mut self.block)?;
         let mut log = options.flags().print_after.iter().any(|name| name == "dag").then_some(log);
         let cfg = Cfg::new(f.block_count(), f.blocks(), |block| f.successors(block));
         for block in cfg.reverse_post_order() {
             builder.ir_block(block)?;
             loop {
                 builder.finish();
-                lower(&mut builder, &mut log).map_err(|error| match builder.dag.blamed.take() {
+                lower(&mut builder, &mut self.worklist, &mut log).map_err(|error| match builder
+                    .dag
+                    .blamed
+                    .take()
+                {
                     Some(inst) => f.locate(inst, error),
                     None => f.locate(f.terminator(block), error),
                 })?;
@@ -82,8 +88,13 @@ impl Selector {
 }
 
 /// Takes a graph from IR operations to machine instructions. LLVM: `CodeGenAndEmitDAG`.
-fn lower(builder: &mut Builder, log: &mut Option<&mut String>) -> Result<()> {
-    let (name, block) = (builder.f.cx.global_name(builder.f.id), builder.machine[builder.block].number);
+fn lower(
+    builder: &mut Builder,
+    worklist: &mut Worklist,
+    log: &mut Option<&mut String>,
+) -> Result<()> {
+    let (name, block) =
+        (builder.f.cx.global_name(builder.f.id), builder.machine[builder.block].number);
     let mut show = |stage: &str, dag: &Dag| {
         if let Some(log) = log {
             // Writing to a `String` cannot fail.
@@ -92,24 +103,24 @@ fn lower(builder: &mut Builder, log: &mut Option<&mut String>) -> Result<()> {
     };
     let dag = &mut *builder.dag;
     show("build", dag);
-    combine::run(dag, Level::BeforeTypes)?;
+    combine::run(dag, worklist, Level::BeforeTypes)?;
     show("combine1", dag);
     let changed = legalize::types(dag)?;
     dag.needs_legal_types = true;
     if changed {
         show("types", dag);
-        combine::run(dag, Level::AfterTypes)?;
+        combine::run(dag, worklist, Level::AfterTypes)?;
         show("combine-lt", dag);
     }
     if legalize::vectors(dag)? {
         legalize::types(dag)?;
         show("vectors", dag);
-        combine::run(dag, Level::AfterVectors)?;
+        combine::run(dag, worklist, Level::AfterVectors)?;
         show("combine-lv", dag);
     }
     legalize::operations(dag)?;
     show("legalize", dag);
-    combine::run(dag, Level::AfterOperations)?;
+    combine::run(dag, worklist, Level::AfterOperations)?;
     show("combine2", dag);
     if dag.env.optimizes() {
         builder.record_live_out();

@@ -6,6 +6,8 @@ mod ap_int;
 mod float;
 mod known_bits;
 mod range;
+#[cfg(test)]
+mod tests;
 mod words;
 
 pub(crate) use ap_int::{ApInt, low_mask, sign_extend};

@@ -131,6 +131,18 @@ impl Dag {
                 let sign_bits = self.sign_bits_in(self.arg(value), lanes, depth + 1);
                 known(0).abs(false).with_zeros(high_mask(bits, sign_bits - 1))
             }
+            Op::AvgFloorU | Op::AvgCeilU | Op::AvgFloorS | Op::AvgCeilS => {
+                let extend = if matches!(op, Op::AvgFloorU | Op::AvgCeilU) {
+                    KnownBits::zext
+                } else {
+                    KnownBits::sext
+                };
+                let rounding =
+                    KnownBits::exactly(1, matches!(op, Op::AvgCeilU | Op::AvgCeilS).into());
+                extend(known(0), bits + 1)
+                    .add_carry(extend(known(1), bits + 1), rounding)
+                    .extract_bits(bits, 1)
+            }
             Op::AbdU => known(0).abdu(known(1)),
             Op::AbdS => {
                 let (a, b) = self.pair(value);

@@ -59,14 +59,22 @@ impl Combiner<'_> {
         self.rewrite(n, (Srl, (Bswap, x), By(width - 16)))
     }
 
+    /// The source of a byte of `value`, which is byte `position` of the result.
     /// LLVM: `calculateByteProvider`.
-    fn byte_source(&self, value: Value, byte: u32, depth: u32) -> Option<ByteSource> {
+    fn byte_source(
+        &self,
+        value: Value,
+        byte: u32,
+        position: u32,
+        depth: u32,
+    ) -> Option<ByteSource> {
         if depth == 10 || depth > 0 && !self.has_one_use(value) {
             return None;
         }
         let bytes = |vt: Vt| vt.is_byte_sized().then(|| vt.bits() / 8);
         let (op, size) = (self.op(value), bytes(self.vt(value))?);
-        let inner = |index, byte| self.byte_source(self.operand(value, index), byte, depth + 1);
+        let inner =
+            |index, byte| self.byte_source(self.operand(value, index), byte, position, depth + 1);
         match op {
             Or => match (inner(0, byte)?, inner(1, byte)?) {
                 (ByteSource::Zero, source) | (source, ByteSource::Zero) => Some(source),
@@ -81,6 +89,16 @@ impl Combiner<'_> {
             }
             ZeroExtend => Some(ByteSource::Zero),
             Bswap => inner(0, size - 1 - byte),
+            // A lane of a loaded vector counts only in its own place.
+            ExtractVectorElt => {
+                let (load, index) = self.pair(value);
+                let mem = self
+                    .as_load(load)
+                    .filter(|mem| mem.is_simple() && mem.vt.scalar() == self.vt(value))?;
+                let lane =
+                    self.lane_index(index, mem.vt).filter(|&lane| lane == position / size)?;
+                Some(ByteSource::Load { load, byte: lane * size + byte })
+            }
             Load => match self.mem(value).filter(|mem| mem.is_simple() && !mem.vt.is_vector())? {
                 mem if byte < bytes(mem.vt)? => Some(ByteSource::Load { load: value, byte }),
                 mem => (mem.ext == LoadExt::Zero).then_some(ByteSource::Zero),
@@ -96,7 +114,7 @@ impl Combiner<'_> {
         let mut found = smallvec::SmallVec::<[(Value, u32, i64); 8]>::new();
         let mut base: Option<(Value, Address)> = None;
         for index in (0..vt.bits() / 8).rev() {
-            match self.byte_source(n, index, 0)? {
+            match self.byte_source(n, index, index, 0)? {
                 ByteSource::Zero if found.is_empty() => {}
                 ByteSource::Zero => return None,
                 ByteSource::Load { load, byte } => {

@@ -89,10 +89,12 @@ impl Expr for Value {
     }
 }
 
-/// Cut to the width of the type.
+/// Cut to the width of the type. Beyond 128 bits, only `!0` has more bits set.
 impl Expr for u128 {
     fn emit(self, combiner: &mut Combiner, site: Site) -> Value {
-        combiner.dag.ap_constant_at(site.at, ApInt::from_u128(site.vt.scalar_bits(), self), site.vt)
+        let bits = site.vt.scalar_bits();
+        let value = if self == !0 { ApInt::all_ones(bits) } else { ApInt::from_u128(bits, self) };
+        combiner.dag.ap_constant_at(site.at, value, site.vt)
     }
 }
 

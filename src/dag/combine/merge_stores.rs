@@ -66,7 +66,8 @@ impl Combiner<'_> {
         let mut candidates = self.merge_candidates(n, source, root, root != chain);
         candidates.sort_by_key(|candidate| candidate.0);
         let mut changed = false;
-        for run in candidates.chunk_by(|a, b| b.0.wrapping_sub(a.0) == i64::from(vt.store_bytes())) {
+        for run in candidates.chunk_by(|a, b| b.0.wrapping_sub(a.0) == i64::from(vt.store_bytes()))
+        {
             let run: Values = run.iter().map(|candidate| candidate.1).collect();
             let mut rest = &run[..];
             while rest.len() > 1 && rest.iter().all(|&store| self.op(store) == Store) {

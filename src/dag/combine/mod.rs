@@ -56,7 +56,7 @@ mod worklist;
 
 use std::ops::Deref;
 
-use self::worklist::Worklist;
+pub(super) use self::worklist::Worklist;
 use super::{Cond, Dag, Flags, Loc, Op, Value, Vt, legalize};
 use crate::Result;
 
@@ -106,9 +106,9 @@ pub(crate) enum Level {
 }
 
 /// Rewrites until no rule applies. Fails only if a new node cannot be made legal.
-pub(crate) fn run(dag: &mut Dag, level: Level) -> Result<()> {
+pub(super) fn run(dag: &mut Dag, worklist: &mut Worklist, level: Level) -> Result<()> {
     let root = dag.hold(dag.root());
-    let mut combiner = Combiner::new(dag, level);
+    let mut combiner = Combiner { dag, level, for_legalizer: false, worklist };
     combiner.queue_all();
     let outcome = combiner.drain();
     let root = dag.release(root);
@@ -126,7 +126,8 @@ pub(crate) fn simplify_setcc(
     b: Value,
     cond: Cond,
 ) -> Option<Value> {
-    let mut combiner = Combiner { for_legalizer: true, ..Combiner::new(dag, Level::AfterTypes) };
+    let worklist = &mut Worklist::default();
+    let mut combiner = Combiner { dag, level: Level::AfterTypes, for_legalizer: true, worklist };
     combiner.simplify_compare(expr::Site { at, vt }, a, b, cond, false)
 }
 
@@ -135,7 +136,7 @@ struct Combiner<'a> {
     level: Level,
     /// Only one comparison is simplified, and there is no worklist to keep.
     for_legalizer: bool,
-    worklist: Worklist,
+    worklist: &'a mut Worklist,
 }
 
 /// Rules read the graph far more often than they change it.
@@ -148,11 +149,7 @@ impl Deref for Combiner<'_> {
     }
 }
 
-impl<'a> Combiner<'a> {
-    fn new(dag: &'a mut Dag, level: Level) -> Self {
-        Self { dag, level, for_legalizer: false, worklist: Worklist::default() }
-    }
-
+impl Combiner<'_> {
     fn legal_types(&self) -> bool {
         self.level >= Level::AfterTypes
     }
@@ -189,7 +186,7 @@ impl<'a> Combiner<'a> {
     fn drain(&mut self) -> Result<()> {
         let mut updated = Vec::new();
         // Two rules that undo each other must not hang the compiler; the graph is valid at any point.
-        let mut fuel = 1_000 + 200 * self.nodes().count();
+        let mut fuel = 1_000 + 200 * self.worklist.len();
         while let Some(node) = self.next_queued() {
             if self.delete_if_unused(node) {
                 continue;

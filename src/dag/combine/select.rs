@@ -225,6 +225,8 @@ impl Combiner<'_> {
         {
             return None;
         }
+        // A poison condition must not become a poison address.
+        let c = self.dag.freeze(c);
         let address = self.build(n, Like(p, (Select, c, p, q)));
         let mem = Mem {
             flags: first.flags & second.flags,

@@ -164,8 +164,9 @@ impl Combiner<'_> {
         k: u128,
     ) -> Option<Value> {
         let (width, ones) = (self.width(a), low_mask(self.width(a)));
-        let is_early_equality = cond.is_equality() && !self.legal_types() && self.node_has_one_use(a);
-if is_early_equality {
+        let is_early_equality =
+            cond.is_equality() && !self.legal_types() && self.node_has_one_use(a);
+        if is_early_equality {
             // A zero extension, spelled out or as a mask, is compared in the narrow type.
             let source = match self.op(a) {
                 ZeroExtend => Some((self.arg(a), self.width(self.arg(a)), false)),
@@ -199,7 +200,8 @@ if is_early_equality {
         }
         // A widened comparison that is compared again is that comparison or its inverse.
         let widened = if matches!(self.op(a), SignExtend | ZeroExtend) { self.arg(a) } else { a };
-        if is_early_equality && a != widened
+        if is_early_equality
+            && a != widened
             && self.vt(widened) == Vt::I1
             && site.vt == Vt::I1
             && let Some((x, y, inner)) = self.as_setcc(widened)
@@ -224,7 +226,9 @@ if is_early_equality {
                 ));
             }
             let narrow = self.vt(x);
-            return (!cond.is_signed() && self.allows(SetCc, narrow) && self.allows_compare(cond, narrow))
+            return (!cond.is_signed()
+                && self.allows(SetCc, narrow)
+                && self.allows_compare(cond, narrow))
             .then(|| self.build(site, Compare(x, cond, k)));
         }
         if !cond.is_equality() {

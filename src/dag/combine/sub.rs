@@ -53,8 +53,9 @@ impl Combiner<'_> {
 
     /// `ctlz(zext(~x)) - padding` => `ctlz(~(x << padding))`. LLVM: `foldSubCtlzNot`.
     fn count_leading_ones(&mut self, n: Value) -> Option<Value> {
-        let (count, padding) = self.as_shift(n, Sub)?;
-        let (counted, narrow) = (self.as_unary(count, Ctlz)?, low_mask(self.width(n) - padding));
+        let counted = self.as_unary(self.arg(n), Ctlz)?;
+        let padding = u32::try_from(self.splat_imm(self.operand(n, 1))?).ok()?;
+        let narrow = low_mask(self.width(n).checked_sub(padding).filter(|&bits| bits > 0)?);
         let x = match self.as_binary_imm(counted, And) {
             Some((inverted, mask)) => {
                 self.as_binary_imm(inverted, Xor)

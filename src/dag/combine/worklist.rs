@@ -15,8 +15,9 @@ struct State {
     suspect: bool,
 }
 
+/// Kept from one run to the next for its memory.
 #[derive(Default)]
-pub(super) struct Worklist {
+pub(crate) struct Worklist {
     stack: Vec<NodeId>,
     states: Vec<State>,
     /// Nodes that may be unused. LLVM: `PruningList`.
@@ -25,6 +26,10 @@ pub(super) struct Worklist {
 }
 
 impl Worklist {
+    pub(super) fn len(&self) -> usize {
+        self.stack.len()
+    }
+
     /// Suspects the nodes created since the last call, given how many there are now.
     #[inline]
     fn notice(&mut self, num_ids: usize) {
@@ -48,8 +53,10 @@ impl Worklist {
 
 impl Combiner<'_> {
     pub(super) fn queue_all(&mut self) {
+        self.worklist.stack.clear();
+        self.worklist.suspects.clear();
+        self.worklist.states.clear();
         self.worklist.states.resize(self.dag.num_ids(), State::default());
-        self.worklist.stack.reserve(self.dag.num_ids());
         for node in self.dag.nodes() {
             self.worklist.push(node, self.dag.is_unused(node));
         }
