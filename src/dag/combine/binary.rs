@@ -11,7 +11,8 @@ impl Combiner<'_> {
         if op.is_commutative() && is_constant(a) && !is_constant(b) {
             return self.rewrite(n, (op, b, a));
         }
-        if self.vt(n).is_vector() { self.simplify_vector_binary(n) } else { None }
+        let is_float_extreme = self.vt(n).is_float() && !matches!(op, FAdd | FSub | FMul | FDiv | FRem);
+        (self.vt(n).is_vector() && !is_float_extreme).then(|| self.simplify_vector_binary(n))?
     }
 
     /// A constant that rules may fold, or a vector of them as wide as its lanes.
@@ -173,8 +174,7 @@ impl Combiner<'_> {
                     && self.has_one_use(x)
                     && self.op(self.arg(x)) != InsertVectorElt
                     && self.mask(x).iter().all(|&lane| lane == self.mask(x)[0])
-                    && (self.splat_int(constant).is_some()
-                        || self.splat_float(constant, false).is_some())
+                    && self.splat_int(constant).is_some()
             };
             let sunk = if is_unary_shuffle(a)
                 && is_unary_shuffle(b)

@@ -8,7 +8,7 @@ impl Combiner<'_> {
     /// LLVM: `DAGCombiner::visitSELECT`.
     pub(super) fn visit_select(&mut self, n: Value) -> Option<Value> {
         let ((c, yes, no), flags) = (self.triple(n), self.flags(n));
-        attempt!(self.simplify_select(c, yes, no));
+        attempt!(self.dag.simplify_select(c, yes, no));
         attempt!(self.select_as_logic(n));
         if let Some(inverse) = self.as_not(c) {
             return self.rewrite(n, With(flags, (Select, inverse, no, yes)));
@@ -243,7 +243,7 @@ impl Combiner<'_> {
     /// LLVM: `DAGCombiner::visitVSELECT`.
     pub(super) fn visit_vector_select(&mut self, n: Value) -> Option<Value> {
         let ((c, yes, no), vt) = (self.triple(n), self.vt(n));
-        attempt!(self.simplify_select(c, yes, no));
+        attempt!(self.dag.simplify_select(c, yes, no));
         attempt!(self.select_as_logic(n));
         if let Some(inverse) = self.as_not(c) {
             return self.rewrite(n, With(self.flags(n), (Select, inverse, no, yes)));

@@ -246,19 +246,24 @@ impl Dag {
     }
 
     /// LLVM: `simplifySelect`.
-    pub(crate) fn simplify_select(&self, condition: Value, yes: Value, no: Value) -> Option<Value> {
+    pub(crate) fn simplify_select(&mut self, condition: Value, yes: Value, no: Value) -> Option<Value> {
         if self.is_undef(condition) {
             let constant = self.is_int_constants(yes) || self.is_float_constants(yes);
             return Some(if constant { yes } else { no });
         }
-        if self.is_undef(yes) {
-            return Some(no);
+        if self.is_undef(yes) || self.is_undef(no) {
+            return Some(self.without_poison(if self.is_undef(yes) { no } else { yes }));
         }
-        if self.is_undef(no) || yes == no {
+        if yes == no {
             return Some(yes);
         }
         let known = self.splat_int_truncated(condition, false)?;
         if known.is_zero() { Some(no) } else { known.is_all_ones().then_some(yes) }
+    }
+
+    /// What can stand for a value that is undefined in part: undefined is less free than poison.
+    pub(crate) fn without_poison(&mut self, value: Value) -> Value {
+        if self.is_never_poison(value) { value } else { self.freeze(value) }
     }
 
     /// LLVM: `simplifyShift`.

@@ -69,6 +69,9 @@ impl Dag {
         mut vector: Value,
         index: Value,
     ) -> Option<Value> {
+        if self.op(vector) == Op::Poison {
+            return Some(self.poison(vt));
+        }
         if self.is_undef(vector) || self.is_out_of_range(self.vt(vector), index) {
             return Some(self.undef(vt));
         }
@@ -137,7 +140,8 @@ impl Dag {
         }
         match (self.op(value), self.op(vector)) {
             (Op::Undef, Op::Poison) => Some(self.undef(vt)),
-            (Op::Undef | Op::Poison, _) => Some(vector),
+            (Op::Poison, _) => Some(vector),
+            (Op::Undef, _) => self.is_never_poison(vector).then_some(vector),
             _ => None,
         }
     }

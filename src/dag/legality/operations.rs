@@ -83,6 +83,7 @@ impl Env {
             And | Or | Xor | SignExtend | ZeroExtend | AnyExtend => legal_if(vt != Vt::V2I32, Expand),
             Rotl | Rotr | Cttz => legal_if(!packed && !is_word(vt) && (op == Cttz || vt != Vt::I8), Expand),
             Fshl | Fshr => legal_if(vt == Vt::I32 && self.has(32, 0), Expand),
+            Bswap if vt == Vt::V2I32 => Expand,
             Bswap => custom_if(is_word(vt) || vt == Vt::V2I16),
             ShlParts | SraParts | SrlParts => custom_if(wide),
             Truncate => legal_if(vt != Vt::V2I16, Expand),

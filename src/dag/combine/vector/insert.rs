@@ -14,6 +14,9 @@ impl Combiner<'_> {
         if self.as_binary(value, ExtractVectorElt) == Some((vector, index)) {
             return Some(vector);
         }
+        if self.is_undef(value) {
+            return Some(if self.op(value) == Poison { vector } else { self.dag.freeze(vector) });
+        }
         if self.op(index) != Constant {
             return self.insert_chain_in_memory(n);
         }

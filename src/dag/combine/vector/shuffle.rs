@@ -41,7 +41,25 @@ impl Combiner<'_> {
             attempt!(self.shuffle_of_scalars(n));
         }
         attempt!(self.shuffle_before_cast(n, &mask));
-        is_reshapable.then(|| self.merge_shuffles(n, &mask))?
+        if is_reshapable {
+            attempt!(self.merge_shuffles(n, &mask));
+        }
+        self.shuffle_unpadded(n, &mask)
+    }
+
+    /// A shuffle of two padded vectors => one shuffle for each half of the result.
+    /// LLVM: `foldShuffleOfConcatUndefs`.
+    fn shuffle_unpadded(&mut self, n: Value, mask: &[i32]) -> Option<Value> {
+        let [a, b] = self.args(n).map(|padded| match *self.operands(padded) {
+            [part, padding] if self.op(padded) == ConcatVectors && self.is_undef(padding) => Some(part),
+            _ => None,
+        });
+        let (a, b, half) = (a?, b?, mask.len() as i32 / 2);
+        let unpad = |&lane: &i32| if lane < 0 || lane / half % 2 == 1 { -1 } else { lane - lane / (2 * half) * half };
+        let mask: Mask = mask.iter().map(unpad).collect();
+        let (low, high) = mask.split_at(half as usize);
+        let [low, high] = [low, high].map(|mask| self.shuffle_at(n, a, Some(b), mask));
+        self.rewrite(n, (ConcatVectors, low, high))
     }
 
     /// A shuffle that takes one inserted scalar into the other operand => an insertion.

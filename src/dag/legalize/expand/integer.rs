@@ -107,6 +107,11 @@ impl Builder<'_> {
             Op::USubSat if self.env.is_legal(Op::UMax, vt) => {
                 return self.sub(self.binary(Op::UMax, a, b), b);
             }
+            Op::USubSat if self.dag().splat_int(b).is_some_and(ApInt::is_one) => {
+                let a = self.freeze(a);
+                let is_positive = self.resize(Op::SignExtend, vt, self.compare_zero(a, Cond::Ne));
+                return self.sub(a, self.imm(Op::And, is_positive, 1u32));
+            }
             Op::UAddSat if self.env.is_legal(Op::UMin, vt) => {
                 return self.add(self.binary(Op::UMin, a, self.not(b)), b);
             }
