@@ -96,6 +96,14 @@ impl Body {
         self[inst].block = Some(block);
         self.join_insts(block, prev, Some(inst));
         self.join_insts(block, Some(inst), next);
+        // The records stay ahead of whatever is put in front of their instruction.
+        if let Position::Before(next) = at
+            && !self.records_before.is_empty()
+            && self[inst].op != Op::Phi
+            && let Some(records) = self.records_before.remove(&next)
+        {
+            self.records_before.entry(inst).or_default().extend(records);
+        }
     }
 
     /// Takes an instruction out of its block. It keeps its operands; its debug records stay behind.

@@ -36,6 +36,8 @@ pub(crate) struct Global {
 
     /// A variable's initializer, or what an alias stands for.
     pub(crate) initializer: Option<ConstId>,
+    /// The variable was in the generic address space, which its debug info still says.
+    pub(crate) was_generic: bool,
     pub(crate) is_constant: bool,
     pub(crate) thread_local: bool,
     pub(crate) externally_initialized: bool,
@@ -179,6 +181,7 @@ impl Context {
             metadata: Attachments::default(),
             span: None,
             initializer: None,
+            was_generic: false,
             is_constant: false,
             thread_local: false,
             externally_initialized: false,

@@ -77,7 +77,7 @@ impl MachineFunction {
     }
 
     /// Where code goes that is to run at the end of `block`.
-    pub(super) fn first_terminator(&self, block: Block) -> Option<Inst> {
+    pub(crate) fn first_terminator(&self, block: Block) -> Option<Inst> {
         self.terminators(block).last()
     }
 

@@ -24,6 +24,7 @@ pub(super) fn run(module: &mut Module, _: &Options) -> Result<()> {
     let mut replacements = Replacements::filled(cx.const_count(), None);
     for global in moved {
         let old = cx[global].address;
+        cx[global].was_generic = true;
         let new = cx.set_global_space(global, space::GLOBAL);
         replacements[old] = Some(fold::cast(cx, Op::AddrSpaceCast, new, TypeId::PTR));
     }

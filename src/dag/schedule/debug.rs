@@ -93,7 +93,7 @@ impl Emitter {
             (0..dag.debug.all.len()).filter(|&index| !dag.debug.all[index].is_done).collect();
         remaining.sort_by_key(|&index| dag.debug.all[index].order);
         let top = machine.insts(block).find(|&inst| machine[inst].op != machine::Op::Phi);
-        let end = machine.terminators(block).next();
+        let end = machine.first_terminator(block);
         for index in remaining {
             let before = match starts.partition_point(|start| start.0 <= dag.debug.all[index].order)
             {

@@ -28,7 +28,12 @@ const REGISTER_CLASS: u64 = 2;
 const LOCAL_CLASS: u64 = 6;
 
 /// A variable with the attributes that say where it is.
-type Located = (MdId, Vec<(gimli::DwAt, Attribute)>);
+struct Located {
+    node: MdId,
+    attributes: Vec<(gimli::DwAt, Attribute)>,
+    /// Its place among the variables that wait for their other attributes.
+    turn: usize,
+}
 
 /// The scopes of inlined functions: the blocks and the variables in each.
 type AbstractScopes = IndexMap<MdId, (Vec<MdId>, Vec<MdId>)>;
@@ -67,7 +72,7 @@ impl Dwarf<'_> {
             self.enter_unit(unit);
         }
         let entry = self.subprogram_entry(subprogram);
-        self.unfinished[DEFINITIONS].push((subprogram, entry));
+        self.unfinished[DEFINITIONS].push((subprogram, Some(entry)));
         self.add_range(entry, Label::Begin(lines.position), Label::End(lines.position));
         if !self.is_minimal() {
             self.add(
@@ -78,7 +83,9 @@ impl Dwarf<'_> {
         }
         let mut by_scope = FxHashMap::<ScopeId, Vec<Located>>::default();
         for (variable, (scope, attributes)) in variables {
-            by_scope.entry(scope).or_default().push((variable.node, attributes));
+            let (node, turn) = (variable.node, self.unfinished[VARIABLES].len());
+            self.unfinished[VARIABLES].push((node, None));
+            by_scope.entry(scope).or_default().push(Located { node, attributes, turn });
         }
         if let Some(scope) = lines.scopes.find(cx, subprogram, None) {
             self.fill_scope(lines, entry, scope, &mut by_scope);
@@ -304,11 +311,11 @@ impl Dwarf<'_> {
         variables: &mut FxHashMap<ScopeId, Vec<Located>>,
     ) {
         let mut own = variables.remove(&scope).unwrap_or_default();
-        own.sort_by_key(|variable| self.declaration_order(variable.0));
-        for (variable, attributes) in own {
-            let child = self.variable_entry(entry, variable);
+        own.sort_by_key(|variable| self.declaration_order(variable.node));
+        for Located { node, attributes, turn } in own {
+            let child = self.variable_entry(entry, node);
             self.entries[child].attributes = attributes;
-            self.unfinished[VARIABLES].push((variable, child));
+            self.unfinished[VARIABLES][turn].1 = Some(child);
         }
         for &id in &lines.scopes[scope].children {
             let inner = &lines.scopes[id];
@@ -337,7 +344,7 @@ impl Dwarf<'_> {
                 self.add_range(parent, low, high);
                 match call {
                     Some(call) => self.add_call_site(parent, call),
-                    None => self.unfinished[BLOCKS].push((inner.node, parent)),
+                    None => self.unfinished[BLOCKS].push((inner.node, Some(parent))),
                 }
             }
             self.nested(|dwarf| {
@@ -363,6 +370,7 @@ impl Dwarf<'_> {
         }
         for (kind, unfinished) in std::mem::take(&mut self.unfinished).into_iter().enumerate() {
             for (node, entry) in unfinished {
+                let Some(entry) = entry else { continue };
                 self.unit = self.entries[entry].unit;
                 match (self.abstract_entries.get(&node), kind) {
                     (Some(&origin), _) => {

@@ -65,7 +65,7 @@ pub(crate) struct Dwarf<'a> {
     /// The entries that the inlined copies of a scope or a variable refer to.
     abstract_entries: FxHashMap<MdId, EntryId>,
     /// Definitions, variables and blocks whose attributes wait until all functions are known.
-    unfinished: [Vec<(MdId, EntryId)>; 3],
+    unfinished: [Vec<(MdId, Option<EntryId>)>; 3],
     location_lists: Vec<LocationList>,
     /// How deep in nested types the entry under construction is.
     depth: usize,

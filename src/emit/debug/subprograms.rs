@@ -222,10 +222,10 @@ impl Dwarf<'_> {
             match (global.filter(|&global| !cx[global].is_declaration()), expression.words()) {
                 (Some(global), _) => {
                     let mut expression = expression.clone();
-                    class = expression
-                        .take_address_class()
-                        .or(class)
-                        .or(Some(address_class(cx[global].space)));
+                    let space =
+                        if cx[global].was_generic { space::GENERIC } else { cx[global].space };
+                    class =
+                        expression.take_address_class().or(class).or(Some(address_class(space)));
                     encoder.symbol(self.emitter.names[global].to_string(), &expression);
                 }
                 (_, &[op::CONSTU, value, op::STACK_VALUE]) if places.len() == 1 => {
