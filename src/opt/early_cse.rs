@@ -169,7 +169,7 @@ impl Expression {
     }
 }
 
-fn is_commutative(intrinsic: Intrinsic) -> bool {
+pub(super) fn is_commutative(intrinsic: Intrinsic) -> bool {
     use Intrinsic::*;
     matches!(
         intrinsic,

@@ -5,7 +5,7 @@
 use smallvec::SmallVec;
 
 use super::analysis::poison::is_safe_to_speculate;
-use super::analysis::{Loops, may_have_loops};
+use super::analysis::{Dominance, Loops, may_have_loops};
 use super::build::Builder;
 use super::local::replace;
 use crate::Options;
@@ -248,7 +248,7 @@ fn merge(
 
 /// Leads the edges from `sources` to `block` through a new block. The graph in `loops` is left stale.
 /// LLVM: `SplitBlockPredecessors`.
-pub(super) fn split_predecessors(
+fn split_predecessors(
     f: &mut FuncMut,
     loops: &mut Loops,
     block: BlockId,
@@ -268,5 +268,43 @@ pub(super) fn split_predecessors(
         let value = if is_uniform { moved[0].0 } else { merge(f, phi, &moved, new, ".ph").into() };
         f.add_incoming(phi, value, new);
     }
+    new
+}
+
+/// Gives the edges from `from` to `to` a block, keeping a loop's exits its own. LLVM: `SplitCriticalEdge`.
+pub(super) fn split_edge(
+    f: &mut FuncMut,
+    loops: &mut Loops,
+    from: BlockId,
+    to: BlockId,
+) -> BlockId {
+    let others: Vec<_> = f.predecessors(to).filter(|&other| other != from).collect();
+    let (name, next, branch) = (
+        format!("{}.{}_crit_edge", f.name(from), f.name(to)),
+        f.next_block(from),
+        f.terminator(from),
+    );
+    let new = f.add_block(&name, next);
+    let jump = f.insert_new(Position::End(new), Op::Br, TypeId::VOID, &[to.into()]);
+    f.copy_location(branch, jump);
+    f.replace_operand(branch, to.into(), new.into());
+    for phi in f.phis(to).collect::<Vec<_>>() {
+        let entries: Vec<_> = (0..f.operands(phi).len())
+            .filter(|&index| f.incoming_block(phi, index) == from)
+            .collect();
+        entries[1..].iter().rev().for_each(|&index| _ = f.remove_incoming(phi, index));
+        f.set_incoming_block(phi, entries[0], new);
+    }
+    let around = loops.enclosing(from).find(|&around| loops.contains(around, to));
+    if let Some(around) = around {
+        loops.forest.add_block(around, new);
+    }
+    if !others.is_empty()
+        && loops.loop_of(from) != around
+        && others.iter().all(|&other| loops.loop_of(other) == loops.loop_of(from))
+    {
+        split_predecessors(f, loops, to, &others, "split");
+    }
+    loops.dominance = Dominance::new(f);
     new
 }

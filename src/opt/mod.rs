@@ -29,6 +29,7 @@ mod expand_float;
 mod expand_insts;
 mod generic_to_nvvm;
 mod global_names;
+mod gvn;
 mod infer_spaces;
 mod invariant_loads;
 mod loop_simplify;
@@ -94,6 +95,7 @@ const PASSES: &[Pass] = &[
     pass("speculative-execution", O1, Run::Optional(speculate::run)),
     pass("slsr", O1, Run::Optional(slsr::run)),
     Pass { name: "early-cse", levels: (O1, O2), run: Run::Optional(early_cse::run) },
+    pass("gvn", O3, Run::Optional(gvn::run)),
     pass("nary-reassociate", O1, Run::Optional(reassociate::run)),
     pass("early-cse", O1, Run::Optional(early_cse::run)),
     pass("atomic-expand", O0, Run::Lower(atomic_expand::run)),
@@ -105,6 +107,7 @@ const PASSES: &[Pass] = &[
     pass("unreachableblockelim", O0, Run::Lower(unreachable_blocks::run)),
     pass("scalarize-masked-mem-intrin", O0, Run::Lower(masked_memory::run)),
     Pass { name: "early-cse", levels: (O1, O2), run: Run::Optional(early_cse::run) },
+    pass("gvn", O3, Run::Optional(gvn::run)),
     pass("load-store-vectorizer", O1, Run::Optional(vectorizer::run)),
     pass("sroa", O1, Run::Optional(sroa::run)),
     pass("nvptx-tag-invariant-loads", O1, Run::Lower(invariant_loads::run)),

@@ -11,9 +11,9 @@ use super::uses::{Shape, UseKind};
 use crate::cfg::LoopId;
 use crate::ir::{BlockId, InstId, Op, Position, TypeId, Value};
 use crate::opt::analysis::scev::{Expander, Operands, ScalarEvolution};
-use crate::opt::analysis::{Dominance, simple_recurrence};
+use crate::opt::analysis::simple_recurrence;
 use crate::opt::build::Builder;
-use crate::opt::loop_simplify::split_predecessors;
+use crate::opt::loop_simplify::split_edge;
 
 impl Problem<'_, '_> {
     pub(super) fn rewrite(self, solution: &[Formula], chains: &[Chain]) {
@@ -105,7 +105,12 @@ impl Rewriter<'_, '_> {
                     && !se.loops.is_header(to)
                     && se.f.predecessors(to).any(|other| other != from)
                 {
-                    from = split_edge(se, self.id, from, to);
+                    let leaves =
+                        se.loops.contains(self.id, from) && !se.loops.contains(self.id, to);
+                    from = split_edge(&mut se.f, &mut se.loops, from, to);
+                    if leaves {
+                        se.f.move_block(from, Some(to));
+                    }
                     index = se.f.incoming(phi).position(|entry| entry.1 == from).unwrap_or(index);
                     self.follow_moved_operands(phi);
                 }
@@ -255,42 +260,6 @@ impl Rewriter<'_, '_> {
         }
         cast(&mut Builder::at(f, Position::Before(lowest)), value)
     }
-}
-
-/// Gives the edges from `from` to `to` a block, keeping the loop's exits its own. LLVM: `SplitCriticalEdge`.
-fn split_edge(se: &mut ScalarEvolution, id: LoopId, from: BlockId, to: BlockId) -> BlockId {
-    let (f, loops) = (&mut se.f, &mut se.loops);
-    let others: Vec<_> = f.predecessors(to).filter(|&other| other != from).collect();
-    let (name, next, branch) = (
-        format!("{}.{}_crit_edge", f.name(from), f.name(to)),
-        f.next_block(from),
-        f.terminator(from),
-    );
-    let new = f.add_block(&name, next);
-    let jump = f.insert_new(Position::End(new), Op::Br, TypeId::VOID, &[to.into()]);
-    f.copy_location(branch, jump);
-    f.replace_operand(branch, to.into(), new.into());
-    for phi in f.phis(to).collect::<Vec<_>>() {
-        let entries: Vec<_> = (0..f.operands(phi).len())
-            .filter(|&index| f.incoming_block(phi, index) == from)
-            .collect();
-        entries[1..].iter().rev().for_each(|&index| _ = f.remove_incoming(phi, index));
-        f.set_incoming_block(phi, entries[0], new);
-    }
-    let around = loops.enclosing(from).find(|&around| loops.contains(around, to));
-    if let Some(around) = around {
-        loops.forest.add_block(around, new);
-    }
-    if loops.loop_of(from) != around
-        && others.iter().all(|&other| loops.loop_of(other) == loops.loop_of(from))
-    {
-        split_predecessors(f, loops, to, &others, "split");
-    }
-    if loops.contains(id, from) && !loops.contains(id, to) {
-        f.move_block(new, Some(to));
-    }
-    loops.dominance = Dominance::new(f);
-    new
 }
 
 /// Has the users of `inst` beyond its loop read a phi in the exit block, where it is plain which. New phis that are in

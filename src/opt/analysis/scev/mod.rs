@@ -27,6 +27,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 pub(crate) use expand::Expander;
+pub(crate) use implication::logical_operands;
 pub(crate) use queries::LoopSet;
 
 use super::Loops;
