@@ -1,4 +1,8 @@
 //! Machine instructions: LLVM's NVPTX opcodes, their operands, the printer and the matcher.
+//!
+//! An [`Inst`] prints byte for byte as in LLVM, and [`Tables::match_inst`] goes the other way.
+//! Both run the same templates, which are generated from LLVM's tables. Nothing here knows the IR
+//! or judges whether a GPU has an instruction. `docs/mc.md` is the guide.
 
 #[rustfmt::skip]
 #[path = "generated/opcodes.rs"]
