@@ -1,4 +1,29 @@
 //! LLVM's NVPTX back end in pure Rust: IR in, the PTX that `llc` 22 prints out.
+//!
+//! ```
+//! # #[cfg(feature = "codegen")] {
+//! use ptxmc::{Options, ir::Module};
+//!
+//! let module = Module::parse(
+//!     b"define ptx_kernel void @clear(ptr %cell) {
+//!         store i32 0, ptr %cell
+//!         ret void
+//!       }",
+//! )?;
+//! let compiled = ptxmc::compile(module, &Options::from_flags(["-O2", "-mcpu=sm_80"])?)?;
+//! assert!(compiled.ptx().as_str().contains("st.global.b32"));
+//! # }
+//! # Ok::<(), ptxmc::Error>(())
+//! ```
+//!
+//! | Feature | Adds |
+//! | --- | --- |
+//! | `mc` | Opcodes and instructions, with their printer and matcher |
+//! | `ptx` | PTX modules: reader, writer, checker, diff and extraction |
+//! | `ir` | LLVM's IR: builder, verifier, text and bitcode readers, printer and linker |
+//! | `codegen` | `compile`, from IR to PTX |
+//! | `cargo` | Building a kernel crate from a build script |
+//! | `cli` | The `ptxmc` and `cargo-ptxmc` commands. The default. |
 
 #[cfg(feature = "ir")]
 #[macro_use]

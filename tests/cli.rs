@@ -137,3 +137,21 @@ fn under_the_name_llc_it_compiles_and_can_be_compared_with() {
         "{report}"
     );
 }
+
+#[test]
+fn the_version_names_ptxmc_and_the_llvm_that_it_matches() {
+    let output = run(Path::new("."), &["compile", "--version"], "");
+    let version = text(&output.stdout);
+    assert!(version.starts_with("ptxmc "), "{version}");
+    assert!(version.contains("\n  LLVM version 22.") && version.contains("nvptx64 -"), "{version}");
+}
+
+#[test]
+fn completions_offer_commands_and_their_flags() {
+    for shell in ["bash", "zsh", "fish"] {
+        let output = run(Path::new("."), &["completions", shell], "");
+        let script = text(&output.stdout);
+        assert!(["extract", "-mcpu=", "--llc"].iter().all(|word| script.contains(word)), "{script}");
+    }
+    assert_eq!(run(Path::new("."), &["completions", "csh"], "").status.code(), Some(2));
+}

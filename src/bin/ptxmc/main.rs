@@ -6,6 +6,7 @@
 mod arguments;
 mod check;
 mod compile;
+mod completions;
 mod diff;
 mod diff_llc;
 mod extract;
@@ -40,6 +41,7 @@ const COMMANDS: &[Command] = &[
     check::COMMAND,
     isa::COMMAND,
     extract::COMMAND,
+    completions::COMMAND,
 ];
 
 fn main() -> ExitCode {
@@ -84,8 +86,21 @@ fn is_help(argument: &str) -> bool {
     matches!(argument, "-h" | "--help" | "-help")
 }
 
+/// Laid out like llc's, for tools that look there for LLVM's version and targets.
 fn version() -> String {
-    format!("ptxmc {} (the NVPTX back end of LLVM version 22)\n", env!("CARGO_PKG_VERSION"))
+    format!(
+        "ptxmc {}, an NVPTX back end in Rust that stands in for:
+  LLVM version 22.1.8
+  \
+         Default target: nvptx64-nvidia-cuda
+
+  Registered Targets:
+    \
+         nvptx   - NVIDIA PTX 32-bit
+    nvptx64 - NVIDIA PTX 64-bit
+",
+        env!("CARGO_PKG_VERSION")
+    )
 }
 
 fn find(name: &str) -> Result<&'static Command, Failure> {
@@ -95,7 +110,7 @@ fn find(name: &str) -> Result<&'static Command, Failure> {
 
 fn overview() -> String {
     let mut text = String::from("usage: ptxmc COMMAND [ARGUMENTS]\n\n");
-    text.extend(COMMANDS.iter().map(|c| format!("  {:9} {}\n", c.name, c.summary)));
+    text.extend(COMMANDS.iter().map(|c| format!("  {:12} {}\n", c.name, c.summary)));
     text + "\n`-` is standard input or output. `ptxmc COMMAND --help` describes a command.\n"
 }
 
