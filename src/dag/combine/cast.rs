@@ -127,6 +127,9 @@ impl Combiner<'_> {
             }
         }
         attempt!(self.load_as_cast_type(n, x));
+if let Some(load) = self.as_unary(x, Freeze) && self.has_one_use(x) && let Some(new) = self.load_as_cast_type(n, load) {
+return Some(self.dag.freeze(new));
+}
         // Negation and absolute value are logic on the bits.
         if matches!(op, FNeg | FAbs)
             && self.node_has_one_use(x)

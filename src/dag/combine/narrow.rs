@@ -44,7 +44,7 @@ impl Combiner<'_> {
     /// LLVM: `reduceLoadWidth`.
     pub(super) fn narrow_load(&mut self, n: Value) -> Option<Value> {
         let (op, vt, mut x) = (self.op(n), self.vt(n), self.arg(n));
-        if vt.is_vector() || !matches!(self.op(x), Load | Srl | Shl | Freeze) {
+        if vt.is_vector() || !matches!(self.op(x), Load | Srl) {
             return None;
         }
         // The field is `bits` wide and starts at `start`; the result has it at `position`.
@@ -100,26 +100,15 @@ impl Combiner<'_> {
                 }
             }
         }
-        let frozen = self.op(x) == Freeze && self.has_one_use(x);
-        let load = if frozen { self.arg(x) } else { x };
-        let part = self.narrowed_access(load, ext, Vt::int(bits), start)?;
-        let at = self.loc(load);
+        
+        let part = self.narrowed_access(x, ext, Vt::int(bits), start)?;
+        let at = self.loc(x);
         let address =
-            self.dag.offset_address(at, self.address(load), i64::from(start / 8), Flags::NUW);
+            self.dag.offset_address(at, self.address(x), i64::from(start / 8), Flags::NUW);
         self.queue(address);
-        let new = self.dag.ext_load(ext, at, vt, self.arg(load), address, part);
-        self.move_chain(load, new);
-        let mut result = new;
-        if frozen {
-            result = self.build(new, (Freeze, new));
-            if ext != LoadExt::None {
-                result = self.build(
-                    new,
-                    (if ext == LoadExt::Zero { AssertZext } else { AssertSext }, result, part.vt),
-                );
-            }
-        }
-        self.rewrite(new, (Shl, result, By(position)))
+        let new = self.dag.ext_load(ext, at, vt, self.arg(x), address, part);
+        self.move_chain(x, new);
+        self.rewrite(new, (Shl, new, By(position)))
     }
 
     /// Collects the leaves of the logic under `node`. LLVM: `SearchForAndLoads`.

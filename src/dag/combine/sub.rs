@@ -41,14 +41,13 @@ impl Combiner<'_> {
     fn subtract_if_no_borrow(&mut self, n: Value, a: Value, b: Value) -> Option<Value> {
         let [c, yes, no] =
             self.as_op(b, Select).filter(|_| self.has_one_use(b) && self.has(UMin, self.vt(n)))?;
-        let (p, q, cond) = self.as_setcc(c)?;
-        let y = other_than((p, q), a)?;
-        let (zero, kept) = match if p == a { cond } else { cond.swapped() } {
+        let (x, y, cond) = self.as_setcc(c)?;
+        let (zero, kept) = match cond {
             Cond::Ult => (yes, no),
             Cond::Uge => (no, yes),
             _ => return None,
         };
-        (kept == y && self.is_zero_imm(zero)).then(|| self.build(n, (UMin, a, (Sub, a, y))))
+        (x == a && kept == y && self.is_zero_imm(zero)).then(|| self.build(n, (UMin, a, (Sub, a, y))))
     }
 
     /// `ctlz(zext(~x)) - padding` => `ctlz(~(x << padding))`. LLVM: `foldSubCtlzNot`.
