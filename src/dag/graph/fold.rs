@@ -177,7 +177,7 @@ impl Dag {
         match op {
             TokenFactor if self.op(a) == EntryToken => Some(b),
             TokenFactor if self.op(b) == EntryToken || a == b => Some(a),
-            And if self.is_zero_splat(b) => Some(b),
+            And | Mul if self.is_zero_splat(b) => Some(b),
             And => self.is_all_ones(self.splat_source(b, false)?).then_some(a),
             Or | Xor | Add | Sub | Rotl | Rotr if self.is_zero_splat(b) => Some(a),
             Add | Sub | AbdS | AbdU if bits => Some(self.binary(Xor, at, vt, a, b)),
@@ -246,7 +246,12 @@ impl Dag {
     }
 
     /// LLVM: `simplifySelect`.
-    pub(crate) fn simplify_select(&mut self, condition: Value, yes: Value, no: Value) -> Option<Value> {
+    pub(crate) fn simplify_select(
+        &mut self,
+        condition: Value,
+        yes: Value,
+        no: Value,
+    ) -> Option<Value> {
         if self.is_undef(condition) {
             let constant = self.is_int_constants(yes) || self.is_float_constants(yes);
             return Some(if constant { yes } else { no });
