@@ -87,3 +87,51 @@ fn the_interpreter_refuses_what_a_gpu_would_get_wrong() {
         assert!(error.contains(expected), "{body}: {error}");
     }
 }
+
+/// Launches a kernel of the example frontend on arrays of floats and a length. Gives the last array.
+fn launch_example(
+    name: &str,
+    shape: [[u32; 3]; 2],
+    arrays: &[&[f32]],
+    length: usize,
+) -> [Vec<f32>; 2] {
+    let path = format!("{}/fixtures/compile/examples/{name}.ll", env!("CARGO_MANIFEST_DIR"));
+    ["-O0 -mcpu=sm_80", "-O2 -mcpu=sm_80"].map(|flags| {
+        let module = support::compile(&fs::read_to_string(&path).unwrap(), flags).unwrap();
+        let mut machine = Machine::new(&module).unwrap();
+        let bytes =
+            |array: &[f32]| array.iter().flat_map(|value| value.to_le_bytes()).collect::<Vec<_>>();
+        let addresses: Vec<_> =
+            arrays.iter().map(|array| machine.buffer(&bytes(array)).unwrap()).collect();
+        let arguments: Vec<_> =
+            addresses.iter().map(|&address| address.into()).chain([length as u128]).collect();
+        machine.launch(name, shape[0], shape[1], &arguments).unwrap();
+        let last = arrays.len() - 1;
+        let output = machine.read(addresses[last], size_of_val(arrays[last])).unwrap();
+        output.as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect()
+    })
+}
+
+#[test]
+fn the_example_frontends_kernels_give_their_values() {
+    // Small integers, so that every sum is exact in any order.
+    const N: usize = 10;
+    let numbers = |period: usize| (0..N * N).map(|i| (i % period) as f32 - 3.0).collect::<Vec<_>>();
+    let (a, b, zeros) = (numbers(7), numbers(13), [0.0; N * N]);
+    let check = |results: [Vec<f32>; 2], expected: Vec<f32>| {
+        assert_eq!(results, [expected.clone(), expected])
+    };
+
+    let sums = launch_example("add", [[4, 1, 1], [32, 1, 1]], &[&a, &b, &zeros], N * N);
+    check(sums, a.iter().zip(&b).map(|(a, b)| a + b).collect());
+
+    let totals = launch_example("reduce", [[2, 1, 1], [16, 1, 1]], &[&b, &zeros[..2]], N * N);
+    check(
+        totals,
+        (0..2).map(|block| b.chunks(16).skip(block).step_by(2).flatten().sum()).collect(),
+    );
+
+    let product = launch_example("matmul", [[2, 2, 1], [8, 8, 1]], &[&a, &b, &zeros], N);
+    let entry = |i: usize| (0..N).map(|k| a[i / N * N + k] * b[k * N + i % N]).sum();
+    check(product, (0..N * N).map(entry).collect());
+}

@@ -20,7 +20,7 @@ entity!(
 );
 
 /// One instruction. The fields that are visible may be changed freely.
-#[derive(Clone, Debug)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Inst {
     pub(crate) op: Op,
     /// The type of the result, or `void`.
@@ -43,7 +43,7 @@ pub(crate) struct Inst {
 
 const _: () = assert!(size_of::<Inst>() <= 72);
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Block {
     pub(super) name: Option<Name>,
     pub(super) first_use: Option<Slot>,

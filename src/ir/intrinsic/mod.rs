@@ -2,14 +2,14 @@
 
 mod generic;
 mod nvvm;
-mod status;
 mod signature;
+mod status;
 
 use generic::Effects;
 pub(crate) use generic::Intrinsic;
 pub use nvvm::{Nvvm, NvvmParam, NvvmParamFlags, NvvmProperties, NvvmType};
-pub use status::NvvmStatus;
 pub(super) use signature::Signature;
+pub use status::NvvmStatus;
 
 use super::{Attr, AttrList, AttrValue, Attrs, Context, GlobalId, MemoryEffects, TypeId};
 

@@ -44,6 +44,12 @@ impl<'a> Token<'a> {
         if is_numeric { self.text.parse().ok() } else { None }
     }
 
+    /// Becomes the first token at or after offset `at`. Writing in place saves a copy that stalls.
+    #[inline(never)]
+    pub(super) fn read(&mut self, source: &'a str, at: usize) {
+        *self = token_at(source, at);
+    }
+
     /// The text with its escapes resolved.
     #[inline]
     pub(super) fn unescaped(&self) -> Cow<'a, str> {
@@ -92,14 +98,21 @@ pub(super) fn is_name_byte(byte: u8) -> bool {
 }
 
 /// The first token at or after offset `at`.
-#[inline]
+#[inline(always)]
 pub(super) fn token_at(source: &str, mut at: usize) -> Token<'_> {
     let bytes = source.as_bytes();
     let plain = |kind, start, end| Token { kind, text: "", quoted: false, start, end };
     loop {
         let Some(&byte) = bytes.get(at) else { return plain(Kind::End, at, at) };
+        // The commonest cases go ahead of the jump table, whose target is hard to predict.
+        if byte == b' ' {
+            at += 1;
+            continue;
+        } else if byte.is_ascii_lowercase() {
+            return with_colon(bytes, name(source, Kind::Word, at, at));
+        }
         let sigil = match byte {
-            b' ' | b'\n' | b'\t' | b'\r' => {
+            b'\n' | b'\t' | b'\r' => {
                 at += 1;
                 continue;
             }
@@ -139,10 +152,7 @@ pub(super) fn token_at(source: &str, mut at: usize) -> Token<'_> {
 
 #[inline]
 fn name_end(bytes: &[u8], from: usize) -> usize {
-    bytes[from..]
-        .iter()
-        .position(|&byte| !is_name_byte(byte))
-        .map_or(bytes.len(), |length| from + length)
+    from + bytes[from..].iter().take_while(|&&byte| is_name_byte(byte)).count()
 }
 
 #[inline]
@@ -151,6 +161,7 @@ fn name(source: &str, kind: Kind, start: usize, from: usize) -> Token<'_> {
     Token { kind, text: &source[from..end], quoted: false, start, end }
 }
 
+#[inline]
 fn number(source: &str, start: usize) -> Token<'_> {
     let bytes = source.as_bytes();
     let mut end = name_end(bytes, start + 1);
@@ -160,6 +171,7 @@ fn number(source: &str, start: usize) -> Token<'_> {
     Token { kind: Kind::Number, text: &source[start..end], quoted: false, start, end }
 }
 
+#[inline]
 fn quoted(source: &str, kind: Kind, start: usize, quote: usize) -> Token<'_> {
     let rest = &source[quote + 1..];
     match rest.find('"') {

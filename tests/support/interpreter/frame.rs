@@ -16,67 +16,93 @@ enum Flow<'a> {
     Next,
     Jump(&'a str),
     Return,
+    Barrier,
 }
 
-pub struct Frame<'a, 'm> {
-    machine: &'m mut Machine<'a>,
-    function: &'m Function<'a>,
+/// What an activation keeps while it waits at a barrier.
+#[derive(Default)]
+pub struct State<'a> {
     /// A register may hold more bits than it has; each reader takes those of its type.
     registers: HashMap<&'a str, u128>,
     variables: HashMap<&'a str, Place>,
     carry: bool,
+    next: usize,
+    /// The top of the stack at the start of each open block.
+    blocks: Vec<u64>,
 }
 
-impl<'a, 'm> Frame<'a, 'm> {
-    pub fn new(machine: &'m mut Machine<'a>, function: &'m Function<'a>) -> Self {
-        Self {
-            machine,
-            function,
-            registers: HashMap::new(),
-            variables: HashMap::new(),
-            carry: false,
+pub struct Frame<'a, 'm> {
+    pub machine: &'m mut Machine<'a>,
+    pub function: &'m Function<'a>,
+    pub state: &'m mut State<'a>,
+}
+
+impl<'a> Frame<'a, '_> {
+    /// Runs a thread that has nobody to wait for.
+    pub fn run(mut self, arguments: Vec<Vec<u8>>) -> Result<Vec<u8>> {
+        self.start(arguments)?;
+        while self.run_to_barrier()? {
+            if self.machine.grid.block_size != [1; 3] {
+                return Err("only a kernel's own barriers are interpreted".into());
+            }
         }
+        let results = &self.function.signature.results;
+        results.first().map_or(Ok(Vec::new()), |result| self.bytes_of(result.name))
     }
 
-    pub fn run(mut self, arguments: Vec<Vec<u8>>) -> Result<Vec<u8>> {
-        let Function { signature, steps, labels, .. } = self.function;
+    pub fn start(&mut self, arguments: Vec<Vec<u8>>) -> Result {
+        let signature = &self.function.signature;
         signature.results.iter().chain(&signature.parameters).try_for_each(|v| self.declare(v))?;
-        for (parameter, bytes) in signature.parameters.iter().zip(arguments) {
-            self.fill(parameter.name, bytes)?;
-        }
-        let (mut next, mut blocks) = (0, Vec::new());
-        while let Some(step) = steps.get(next) {
-            next += 1;
+        signature
+            .parameters
+            .iter()
+            .zip(arguments)
+            .try_for_each(|(parameter, bytes)| self.fill(parameter.name, bytes))
+    }
+
+    /// Gives false if the function returns first.
+    pub fn run_to_barrier(&mut self) -> Result<bool> {
+        let Function { signature, steps, labels, .. } = self.function;
+        while let Some(step) = steps.get(self.state.next) {
+            self.state.next += 1;
             match step {
                 Step::Declare(variable) => self.declare(variable)?,
-                Step::Open => blocks.push(self.machine.memory.stack_top()),
-                Step::Close => {
-                    self.machine.memory.unwind(blocks.pop().ok_or("a jump into a block")?)
-                }
+                Step::Open => self.state.blocks.push(self.machine.memory.stack_top()),
+                Step::Close => self
+                    .machine
+                    .memory
+                    .unwind(self.state.blocks.pop().ok_or("a jump into a block")?),
                 Step::Run(operation) => {
                     let place = |error| {
                         format!("{error}\n  at `{}` in `{}`", operation.instruction, signature.name)
                     };
                     match self.execute(operation).map_err(place)? {
                         Flow::Next => {}
-                        Flow::Jump(label) => next = labels[label],
+                        Flow::Jump(label) => self.state.next = labels[label],
                         Flow::Return => break,
+                        Flow::Barrier => return Ok(true),
                     }
                 }
             }
         }
-        signature.results.first().map_or(Ok(Vec::new()), |result| self.bytes_of(result.name))
+        Ok(false)
     }
 
     fn declare(&mut self, variable: &Variable<'a>) -> Result {
-        if variable.space != Space::Reg {
-            self.variables.insert(variable.name, self.machine.allocate(variable)?);
+        match variable.space {
+            Space::Reg => {}
+            Space::Shared if self.machine.globals.contains_key(variable.name) => {}
+            Space::Shared => {
+                let place = self.machine.allocate(variable)?;
+                self.machine.globals.insert(variable.name, place);
+            }
+            _ => drop(self.state.variables.insert(variable.name, self.machine.allocate(variable)?)),
         }
         Ok(())
     }
 
     fn variable(&self, name: &str) -> Option<Place> {
-        self.variables.get(name).or_else(|| self.machine.globals.get(name)).copied()
+        self.state.variables.get(name).or_else(|| self.machine.globals.get(name)).copied()
     }
 
     fn bytes_of(&mut self, name: &str) -> Result<Vec<u8>> {
@@ -92,16 +118,17 @@ impl<'a, 'm> Frame<'a, 'm> {
         Ok(())
     }
 
-    /// A register, or the address of a variable. The thread is the only one of its grid.
+    /// A register, or the address of a variable.
     fn named(&self, name: &str) -> u128 {
-        let other = || match name.split_once('.') {
-            Some(("%tid" | "%ctaid", _)) => 0,
-            Some(("%ntid" | "%nctaid", _)) => 1,
-            _ => {
-                self.variable(name).map_or(u128::from_le_bytes([JUNK; 16]), |place| place.1.into())
-            }
+        let other = || {
+            let address = || self.variable(name).map(|place| place.1.into());
+            self.machine
+                .grid
+                .register(name)
+                .or_else(address)
+                .unwrap_or(u128::from_le_bytes([JUNK; 16]))
         };
-        self.registers.get(name).copied().unwrap_or_else(other)
+        self.state.registers.get(name).copied().unwrap_or_else(other)
     }
 
     fn get(&self, operand: &Operand<'_>, ty: Type) -> Result<u128> {
@@ -127,7 +154,7 @@ impl<'a, 'm> Frame<'a, 'm> {
 
     fn set(&mut self, operand: &Operand<'a>, ty: Type, value: u128) {
         match operand {
-            Operand::Name(name) => drop(self.registers.insert(name, value)),
+            Operand::Name(name) => drop(self.state.registers.insert(name, value)),
             Operand::Vector(lanes) => {
                 let bits = ty.bits / lanes.len() as u32;
                 (0..)
@@ -155,8 +182,10 @@ impl<'a, 'm> Frame<'a, 'm> {
             }
             (Mnemonic::Ret, _) => return Ok(Flow::Return),
             (Mnemonic::Trap | Mnemonic::Exit, _) => return Err("the thread stops".into()),
-            (Mnemonic::Bar | Mnemonic::Barrier | Mnemonic::Membar | Mnemonic::Fence, _)
-                if operation.types.is_empty() => {}
+            (Mnemonic::Bar | Mnemonic::Barrier, _) if operation.types.is_empty() => {
+                return Ok(Flow::Barrier);
+            }
+            (Mnemonic::Membar | Mnemonic::Fence, _) => {}
             (Mnemonic::Call, _) => self.call(operands)?,
             (Mnemonic::Ld, [result, address, ..]) => self.load(operation, result, address)?,
             (Mnemonic::St, [address, value, ..]) => self.store(operation, address, value)?,
@@ -282,7 +311,7 @@ impl<'a, 'm> Frame<'a, 'm> {
                 operation,
                 ty,
                 sources.map(|value| value >> shift),
-                &mut self.carry,
+                &mut self.state.carry,
             ),
         };
         if ty.lanes == 1 {
@@ -333,7 +362,7 @@ impl<'a, 'm> Frame<'a, 'm> {
                     _ => float::compare(operation, ty, a >> ty.bits, b >> ty.bits)?,
                 };
                 self.set(result, ty, first.into());
-                self.registers.insert(other, second.into());
+                self.state.registers.insert(other, second.into());
                 return Ok(());
             }
             Mnemonic::Set

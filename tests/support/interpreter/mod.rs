@@ -1,10 +1,11 @@
-//! Runs one thread of a [`Module`].
+//! Runs a function of a [`Module`] on one thread, or a kernel on a grid of them.
 //!
 //! It knows the instructions that ordinary code compiles to; any other is an error, never a guess.
 //! The module is expected to have passed `check`, and its labels to be unique in each function.
 
 mod float;
 mod frame;
+mod grid;
 mod integer;
 mod memory;
 mod operation;
@@ -12,7 +13,8 @@ mod operation;
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use frame::Frame;
+use frame::{Frame, State};
+use grid::Grid;
 use memory::Memory;
 use operation::Operation;
 use ptxmc::ptx::{Constant, Initializer, Module, Signature, Space, Syntax, Variable};
@@ -46,6 +48,7 @@ pub struct Machine<'a> {
     functions: Vec<Rc<Function<'a>>>,
     globals: HashMap<&'a str, Place>,
     memory: Memory,
+    grid: Grid,
     steps: u64,
     depth: u32,
 }
@@ -56,6 +59,7 @@ impl<'a> Machine<'a> {
             functions: Vec::new(),
             globals: HashMap::new(),
             memory: Memory::new(),
+            grid: Grid::SINGLE,
             steps: 0,
             depth: 0,
         };
@@ -183,7 +187,8 @@ impl<'a> Machine<'a> {
         }
         let top = self.memory.stack_top();
         self.depth += 1;
-        let result = Frame::new(self, &function).run(arguments);
+        let result = Frame { machine: self, function: &function, state: &mut State::default() }
+            .run(arguments);
         self.depth -= 1;
         self.memory.unwind(top);
         result

@@ -1,7 +1,5 @@
 //! Function bodies: blocks, local names and forward references.
 
-use std::collections::hash_map::Entry;
-
 use super::metadata::AttachmentList;
 use super::{Forward, Key, Kind, Parser, Token, span_of};
 use crate::ir::{BlockId, Body, DebugRecord, GlobalId, InstId, Op, Position, TypeId, Value};
@@ -12,8 +10,7 @@ use crate::{Error, Result, Span};
 pub(super) struct State<'a> {
     pub(super) body: Body,
     /// A value used before its definition is a placeholder instruction until then.
-    locals: Forward<Key<'a>, Value>,
-    undefined: usize,
+    locals: Forward<'a, Value>,
     next_number: u32,
     /// The debug records that wait for the next instruction.
     pub(super) records: Vec<DebugRecord>,
@@ -42,10 +39,8 @@ impl<'a> Parser<'a> {
                 break;
             }
         }
-        if self.function.undefined != 0 {
-            self.check_defined(self.function.locals.first_undefined(|_| true))?;
-        }
-        self.function.locals.0.clear();
+        self.check_defined(self.function.locals.first_undefined(|_| true))?;
+        self.function.locals.clear();
         // A copy takes no more room than it needs, and the buffers stay warm.
         self.bodies.push((id, self.function.body.clone()));
         Ok(())
@@ -139,14 +134,10 @@ impl<'a> Parser<'a> {
         let (key, span) = self.definition_key(label)?;
         let state = &mut self.function;
         let name = state.body.names.push(key.name());
-        let block = state.locals.define(key, |_| {
-            state.undefined += 1;
-            state.body.create_block().into()
-        });
+        let block = state.locals.define(key, |_| state.body.create_block().into());
         let Some(Value::Block(block)) = block else {
             return Err(self.invalid_at(span, "is defined twice, or used as a value"));
         };
-        state.undefined -= 1;
         state.body.move_block(block, None);
         state.body.replace_name(block.into(), name);
         Ok(block)
@@ -157,19 +148,17 @@ impl<'a> Parser<'a> {
         let state = &mut self.function;
         let name = state.body.names.push(key.name());
         state.body.replace_name(value, name);
-        let (placeholder, first_use) = match state.locals.0.entry(key) {
-            Entry::Occupied(mut entry) => entry.insert((value, None)),
-            Entry::Vacant(entry) => {
-                entry.insert((value, None));
-                return Ok(());
-            }
-        };
+        let entry = state.locals.entry(key, span, |_| value);
+        let (placeholder, first_use) =
+            (std::mem::replace(&mut entry.value, value), entry.first_use.take());
+        if placeholder == value {
+            return Ok(());
+        }
         let first_use = first_use.ok_or_else(|| self.invalid_at(span, "is defined twice"))?;
         let (actual, expected) = (self.type_of(value), self.type_of(placeholder));
         if actual != expected {
             return Err(self.wrong_type(first_use, actual, expected));
         }
-        self.function.undefined -= 1;
         self.function.body.replace_all_uses(placeholder, value);
         Ok(())
     }
@@ -192,12 +181,9 @@ impl<'a> Parser<'a> {
             return self.constant(ty).map(Value::Const);
         }
         let (span, state) = (self.span(), &mut self.function);
-        let value = state.locals.refer(Key::of(&self.token), span, |_| {
-            state.undefined += 1;
-            match ty {
-                TypeId::LABEL => state.body.create_block().into(),
-                _ => state.body.create(Op::Freeze, ty, &[]).into(),
-            }
+        let value = state.locals.refer(Key::of(&self.token), span, |_| match ty {
+            TypeId::LABEL => state.body.create_block().into(),
+            _ => state.body.create(Op::Freeze, ty, &[]).into(),
         });
         if self.type_of(value) != ty {
             return Err(self.wrong_type(span, self.type_of(value), ty));

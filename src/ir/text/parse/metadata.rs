@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Kind, Parser, span_of};
+use super::{Key, Kind, Parser, span_of};
 use crate::ir::{
     Attachments, DebugKind, DebugNode, DebugRecord, DebugRecordKind, Field, Location, Md, MdId,
     Symbol, TypeId, Value,
@@ -28,7 +28,7 @@ impl Parser<'_> {
             return Ok(());
         };
         let node = self.node()?;
-        let id = self.nodes.define(number, |_| self.cx.add_md(placeholder()));
+        let id = self.nodes.define(Key::Number(number), |_| self.cx.add_md(placeholder()));
         let id = id.ok_or_else(|| self.invalid_at(span_of(&name), "is defined twice"))?;
         self.cx.metadata[id] = node;
         Ok(())
@@ -40,7 +40,9 @@ impl Parser<'_> {
             Kind::Metadata if let Some(number) = self.token.number() => {
                 let span = self.span();
                 self.bump();
-                return Ok(self.nodes.refer(number, span, |_| self.cx.add_md(placeholder())));
+                return Ok(self
+                    .nodes
+                    .refer(Key::Number(number), span, |_| self.cx.add_md(placeholder())));
             }
             Kind::Metadata | Kind::Punct(b'!') => self.nested(Self::node)?,
             _ if self.word() == "distinct" => self.nested(Self::node)?,

@@ -5,6 +5,7 @@
 
 mod attrs;
 mod constants;
+mod forward;
 mod function;
 mod globals;
 mod inst;
@@ -15,6 +16,7 @@ use std::borrow::Cow;
 
 use rustc_hash::FxHashMap;
 
+use self::forward::{Forward, Key};
 use super::lexer::{self, Kind, Token};
 use crate::ir::{Align, Attrs, Body, Context, GlobalId, InstId, MdId, Module, TypeId};
 use crate::{Error, ErrorKind, Result, Span};
@@ -64,53 +66,6 @@ fn same_length_utf8(source: &[u8]) -> Cow<'_, str> {
     text.into()
 }
 
-/// What `%x`, `@x` or `%7` refers to.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-enum Key<'a> {
-    Number(u32),
-    Name(Cow<'a, str>),
-}
-
-impl<'a> Key<'a> {
-    #[inline]
-    fn of(token: &Token<'a>) -> Self {
-        token.number().map_or_else(|| Self::Name(token.unescaped()), Self::Number)
-    }
-
-    /// Empty for a number.
-    fn name(&self) -> &str {
-        if let Self::Name(name) = self { name } else { "" }
-    }
-}
-
-/// Things that may be used before they are defined, each with its first use until then.
-struct Forward<K, V>(FxHashMap<K, (V, Option<Span>)>);
-
-impl<K, V> Default for Forward<K, V> {
-    fn default() -> Self {
-        Self(FxHashMap::default())
-    }
-}
-
-impl<K: std::hash::Hash + Eq, V: Copy> Forward<K, V> {
-    #[inline]
-    fn refer(&mut self, key: K, span: Span, make: impl FnOnce(&K) -> V) -> V {
-        self.0.entry(key).or_insert_with_key(|key| (make(key), Some(span))).0
-    }
-
-    /// `None` if the key is defined already.
-    fn define(&mut self, key: K, make: impl FnOnce(&K) -> V) -> Option<V> {
-        let entry = self.0.entry(key).or_insert_with_key(|key| (make(key), Some(Span::default())));
-        entry.1.take().map(|_| entry.0)
-    }
-
-    /// The earliest use of something undefined that `counts`.
-    fn first_undefined(&self, counts: impl Fn(V) -> bool) -> Option<Span> {
-        let uses = self.0.values().filter_map(|&(value, span)| span.filter(|_| counts(value)));
-        uses.min_by_key(|span| span.start())
-    }
-}
-
 /// A mention of an attribute group, which the text defines later.
 struct GroupUse {
     group: u32,
@@ -126,11 +81,11 @@ struct Parser<'a> {
     depth: usize,
     cx: Context,
     bodies: Vec<(GlobalId, Body)>,
-    named_types: Forward<Key<'a>, TypeId>,
+    named_types: Forward<'a, TypeId>,
     /// Whether a struct got its fields after another type had taken it in.
     stale_layouts: bool,
-    globals: Forward<Key<'a>, GlobalId>,
-    nodes: Forward<u32, MdId>,
+    globals: Forward<'a, GlobalId>,
+    nodes: Forward<'a, MdId>,
     groups: FxHashMap<u32, Attrs>,
     group_uses: Vec<GroupUse>,
     function: function::State<'a>,
@@ -142,9 +97,10 @@ fn span_of(token: &Token<'_>) -> Span {
 
 /// Tokens.
 impl<'a> Parser<'a> {
+    #[inline]
     fn bump(&mut self) {
         self.previous_end = self.token.end;
-        self.token = lexer::token_at(self.text, self.token.end);
+        self.token.read(self.text, self.previous_end);
     }
 
     fn peek(&self) -> Token<'a> {

@@ -162,11 +162,13 @@ impl Parser<'_> {
         let fields = if is_opaque { None } else { self.struct_fields()? };
         let alias = if is_opaque || fields.is_some() { None } else { Some(self.ty()?) };
 
-        self.stale_layouts |= self.named_types.0.contains_key(&key);
+        let mut was_used = true;
         let ty = self.named_types.define(key, |key| {
+            was_used = false;
             let name = self.cx.symbol(key.name());
             alias.unwrap_or_else(|| self.cx.named_struct_type(name))
         });
+        self.stale_layouts |= was_used;
         let ty = ty.filter(|&ty| alias.is_none_or(|alias| alias == ty));
         let ty = ty.ok_or_else(|| self.invalid_at(span_of(&name), "is defined twice"))?;
         if let Some((fields, packed)) = fields
