@@ -210,13 +210,6 @@ impl Context {
         self[global].address
     }
 
-    /// Moves `global` to just before `next` in the module's order.
-    pub(crate) fn move_global_before(&mut self, global: GlobalId, next: GlobalId) {
-        self.global_order.retain(|&other| other != global);
-        let at = self.global_order.iter().position(|&other| other == next);
-        self.global_order.insert(at.unwrap_or(self.global_order.len()), global);
-    }
-
     /// Takes out of the module a global that nothing uses any more.
     pub(crate) fn remove_global(&mut self, global: GlobalId) {
         self.rename_global(global, "");

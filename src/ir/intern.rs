@@ -32,10 +32,6 @@ impl<K: Entity, V: Hash + Eq> Interner<K, V> {
         key
     }
 
-    pub(crate) fn find(&self, item: &V) -> Option<K> {
-        self.table.find(FxBuildHasher.hash_one(item), |&key| self.items[key] == *item).copied()
-    }
-
     pub(crate) fn len(&self) -> usize {
         self.items.len()
     }

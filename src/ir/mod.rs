@@ -1,4 +1,8 @@
 //! An SSA intermediate representation with LLVM's semantics.
+//!
+//! A [`Module`] is read with [`Module::parse`] or made with the [`builder`]. It can be
+//! [linked](Module::link) with others, and it prints as text that LLVM 22 reads. Every module that
+//! these give out is verified.
 
 #[macro_use]
 mod intern;

@@ -241,11 +241,6 @@ impl Types {
         id
     }
 
-    /// The type, if the module has it already.
-    pub(crate) fn find_type(&self, ty: Type) -> Option<TypeId> {
-        self.types.find(&ty)
-    }
-
     pub(crate) fn int_type(&mut self, bits: u32) -> TypeId {
         match bits {
             1 => TypeId::I1,

@@ -26,7 +26,7 @@ pub fn compile(source: &str, flags: &str) -> Result<Module> {
 pub fn verify(program: &Program, module: &Module) -> Result {
     let (mut machine, expected) = (Machine::new(module)?, &program.expected);
     let (input, output) = (machine.buffer(&program.input)?, machine.buffer(&vec![0; expected.len()])?);
-    machine.call("test", &[input.into(), output.into()])?;
+    machine.launch("test", [1; 3], [1; 3], &[input.into(), output.into()])?;
     let actual = machine.read(output, expected.len())?;
     match actual.iter().zip(expected).position(|(a, b)| a != b) {
         Some(at) => Err(format!("byte {at} is {:#04x}, not {:#04x}", actual[at], expected[at])),

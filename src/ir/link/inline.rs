@@ -100,9 +100,9 @@ fn inline(func: &mut FuncMut<'_>, call: InstId, callee: &Body) {
     };
     let mut returns: Vec<(Option<Value>, BlockId)> = Vec::new();
     for inst in callee.all_insts() {
-        let operands = callee.operands(inst).iter().copied().map(translate);
+        let mut operands = callee.operands(inst).iter().copied().map(translate);
         match callee[inst].op {
-            Op::Ret => returns.push((operands.last(), blocks[callee.block_of(inst)])),
+            Op::Ret => returns.push((operands.next(), blocks[callee.block_of(inst)])),
             Op::Phi => callee.incoming(inst).for_each(|(value, block)| {
                 func.add_incoming(copies[inst], translate(value), blocks[block])
             }),

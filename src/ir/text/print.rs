@@ -118,11 +118,6 @@ impl Context {
         from_fn(move |f| self.write_type(f, ty))
     }
 
-    /// The constant, with its type, as LLVM's text spells it.
-    pub(crate) fn display_const(&self, constant: ConstId) -> impl Display {
-        from_fn(move |f| Printer::new(self).typed_constant(constant).fmt(f))
-    }
-
     fn write_type(&self, f: &mut Formatter<'_>, ty: TypeId) -> fmt::Result {
         match self[ty] {
             Type::Void => f.write_str("void"),

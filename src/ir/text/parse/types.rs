@@ -162,6 +162,14 @@ impl Parser<'_> {
         let fields = if is_opaque { None } else { self.struct_fields()? };
         let alias = if is_opaque || fields.is_some() { None } else { Some(self.ty()?) };
 
+        // Other names for types could nest them deeper than the text does.
+        let is_shallow = |ty| (1..=super::MAX_NESTING).contains(&self.cx.type_depth(ty));
+        if alias.is_some_and(|alias| !is_shallow(alias)) {
+            return Err(
+                self.invalid_at(span_of(&name), "must name a struct, or a type that has a size")
+            );
+        }
+
         let mut was_used = true;
         let ty = self.named_types.define(key, |key| {
             was_used = false;
