@@ -172,6 +172,11 @@ impl Builder<'_> {
         let count = if unary.is_some() || intrinsic == I::IsFpClass { 1 } else { args.len() };
         let values: Values = args[..count].iter().map(|&arg| self.value(arg)).collect();
         Some(match (intrinsic, &values[..]) {
+            (I::SShlSat | I::UShlSat, &[x, amount]) if !vt.is_vector() => {
+                let op = if intrinsic == I::SShlSat { Op::SShlSat } else { Op::UShlSat };
+                let amount = self.dag.ext_or_trunc(Op::ZeroExtend, at, Vt::I32, amount);
+                self.dag.binary(op, at, vt, x, amount)
+            }
             (I::FShl, &[x, y, amount]) if x == y => self.dag.binary(Op::Rotl, at, vt, x, amount),
             (I::FShr, &[x, y, amount]) if x == y => self.dag.binary(Op::Rotr, at, vt, x, amount),
             (I::FMulAdd, _) if self.dag.env.fp_contract != FpContract::Off => {

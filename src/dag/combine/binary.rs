@@ -11,7 +11,8 @@ impl Combiner<'_> {
         if op.is_commutative() && is_constant(a) && !is_constant(b) {
             return self.rewrite(n, (op, b, a));
         }
-        let is_float_extreme = self.vt(n).is_float() && !matches!(op, FAdd | FSub | FMul | FDiv | FRem);
+        let is_float_extreme =
+            self.vt(n).is_float() && !matches!(op, FAdd | FSub | FMul | FDiv | FRem);
         (self.vt(n).is_vector() && !is_float_extreme).then(|| self.simplify_vector_binary(n))?
     }
 

@@ -51,11 +51,15 @@ impl Combiner<'_> {
     /// LLVM: `foldShuffleOfConcatUndefs`.
     fn shuffle_unpadded(&mut self, n: Value, mask: &[i32]) -> Option<Value> {
         let [a, b] = self.args(n).map(|padded| match *self.operands(padded) {
-            [part, padding] if self.op(padded) == ConcatVectors && self.is_undef(padding) => Some(part),
+            [part, padding] if self.op(padded) == ConcatVectors && self.is_undef(padding) => {
+                Some(part)
+            }
             _ => None,
         });
         let (a, b, half) = (a?, b?, mask.len() as i32 / 2);
-        let unpad = |&lane: &i32| if lane < 0 || lane / half % 2 == 1 { -1 } else { lane - lane / (2 * half) * half };
+        let unpad = |&lane: &i32| {
+            if lane < 0 || lane / half % 2 == 1 { -1 } else { lane - lane / (2 * half) * half }
+        };
         let mask: Mask = mask.iter().map(unpad).collect();
         let (low, high) = mask.split_at(half as usize);
         let [low, high] = [low, high].map(|mask| self.shuffle_at(n, a, Some(b), mask));

@@ -19,7 +19,9 @@ impl Builder<'_> {
                 self.bitcast(vt, self.ap_imm(Xor, bits, ApInt::sign_mask(vt.bits())))
             }
             FCopySign => self.expand_copy_sign(a, self.arg(node, 1)),
-            FCanonicalize => self.node_with(StrictFMul, vt, &[a, self.f64(1.0, vt)], self.flags(node)),
+            FCanonicalize => {
+                self.node_with(StrictFMul, vt, &[a, self.f64(1.0, vt)], self.flags(node))
+            }
             FMinimum | FMaximum => self.expand_minimum(node),
             FpToSintSat | FpToUintSat => self.expand_saturating_conversion(node),
             FLdexp => self.expand_ldexp(a, self.arg(node, 1)),

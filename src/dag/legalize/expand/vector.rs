@@ -51,10 +51,12 @@ impl Builder<'_> {
             FCopySign if has_logic && has(FSub) && self.vt(self.arg(node, 1)) == vt => {
                 Some(self.change_signs(node))
             }
-            
+
             FMinimum | FMaximum if has(VSelect) => self.expand_float(node),
             AvgFloorS | AvgFloorU | AvgCeilS | AvgCeilU | SCmp | UCmp => self.expand_integer(node),
-            USubSat if self.dag().splat_int(self.arg(node, 1)).is_some_and(ApInt::is_one) => self.expand_integer(node),
+            USubSat if self.dag().splat_int(self.arg(node, 1)).is_some_and(ApInt::is_one) => {
+                self.expand_integer(node)
+            }
             AbdS | AbdU | SAddSat | UAddSat | SSubSat | USubSat | SShlSat | UShlSat
                 if has(VSelect) =>
             {

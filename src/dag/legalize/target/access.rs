@@ -52,8 +52,19 @@ impl Builder<'_> {
         if self.op(mask) != Op::BuildVector {
             return Err(self.unsupported(node));
         }
-        let operands = [chain, address, offset, self.int(self.used_bytes(node), Vt::I32), self.index(LoadExt::None as u32)];
-        Ok(Lowered::To(self.mem_node(Op::NvMaskedLoad, &self.result_vts(node), &operands, self.mem(node))))
+        let operands = [
+            chain,
+            address,
+            offset,
+            self.int(self.used_bytes(node), Vt::I32),
+            self.index(LoadExt::None as u32),
+        ];
+        Ok(Lowered::To(self.mem_node(
+            Op::NvMaskedLoad,
+            &self.result_vts(node),
+            &operands,
+            self.mem(node),
+        )))
     }
 
     /// A bit for each byte that a masked load needs; all bits where PTX has no way to say so.

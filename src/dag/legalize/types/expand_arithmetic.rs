@@ -17,7 +17,7 @@ impl Types<'_> {
             }
             Add | Sub | AddC | SubC | AddE | SubE => self.add_with_carry(node),
             Mul => self.multiply(self.args(node)),
-            UDiv | URem => self.divide_by_constant(node)?,
+            UDiv | URem | SDiv | SRem => self.split_int(self.divide_by_power_of_two(node)?),
             Shl | Srl | Sra => self.expand_shift(op, self.args(node)),
             Fshl | Fshr => self.funnel_halves(op, self.args(node)),
             Rotl | Rotr => {
@@ -92,35 +92,24 @@ impl Types<'_> {
         [low, self.add(self.add(high, cross[0]), cross[1])]
     }
 
-    /// If the radix of the halves is 1 modulo the divisor, their sum has the same remainder as the
-    /// whole, and the quotient follows by an exact division. LLVM: `expandDIVREMByConstant`.
-    fn divide_by_constant(&self, node: NodeId) -> Option<[Value; 2]> {
-        let ([a, divisor], vt, half) = (self.args(node), self.result_vt(node), self.next_vt(node));
-        let (divisor, radix) =
-            (self.const_int(divisor)?, ApInt::one_bit_set(vt.bits(), half.bits()));
-        let zeros = divisor.trailing_zeros();
-        let odd = divisor.lshr(zeros);
-        if divisor.is_zero() || !divisor.ult(&radix) || !radix.urem(&odd).is_one() {
-            return None;
+    /// The only division that is still wide here: the IR passes turn the others into loops.
+    fn divide_by_power_of_two(&self, node: NodeId) -> Option<Value> {
+        let ([a, divisor], op, bits) =
+            (self.args(node), self.op(node), self.result_vt(node).bits());
+        let (divisor, signed) = (self.const_int(divisor)?, matches!(op, Op::SDiv | Op::SRem));
+        let log = if signed { divisor.abs() } else { divisor.clone() }.exact_log_base2()?;
+        let low_bits = |value| self.ap_imm(Op::And, value, ApInt::low_bits_set(bits, log));
+        if !signed {
+            return Some(if op == Op::UDiv { self.shift(Op::Srl, a, log) } else { low_bits(a) });
         }
-        let [mut low, mut high] = self.halves(a);
-        let dropped = self.ap_imm(Op::And, low, ApInt::low_bits_set(half.bits(), zeros));
-        if zeros > 0 {
-            [low, high] = self.shift_by_constant(Op::Srl, [low, high], zeros);
+        // The bias makes the shift of a negative value round towards zero.
+        let bias = low_bits(self.sign_fill(a));
+        let biased = self.add(a, bias);
+        if op == Op::SRem {
+            return Some(self.sub(low_bits(biased), bias));
         }
-        let sum = self.add(low, high);
-        let carry = self.select(self.compare(sum, Cond::Ult, low), self.one(half), self.zero(half));
-        let remainder = self.ap_imm(Op::URem, self.add(sum, carry), odd.trunc(half.bits()));
-        if self.op(node) == Op::URem {
-            return Some([
-                self.add(self.shift(Op::Shl, remainder, zeros), dropped),
-                self.zero(half),
-            ]);
-        }
-        let whole = |halves: [Value; 2]| self.node(Op::BuildPair, vt, &halves);
-        let multiple = self.sub(whole([low, high]), whole([remainder, self.zero(half)]));
-        let quotient = self.ap_imm(Op::Mul, multiple, odd.multiplicative_inverse());
-        Some([0, 1].map(|part| self.node(Op::ExtractElement, half, &[quotient, self.index(part)])))
+        let quotient = self.shift(Op::Sra, biased, log);
+        Some(if divisor.is_negative() { self.negate(quotient) } else { quotient })
     }
 
     fn count_zeros(&self, op: Op, a: Value) -> Value {

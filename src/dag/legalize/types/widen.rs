@@ -94,8 +94,12 @@ impl Types<'_> {
     /// The widest type in which to access the next `wanted` bits of a vector that was widened to
     /// `vt`. It may span up to `allowed` bits. LLVM: `findMemType`.
     fn access_type(&self, vt: Vt, wanted: u32, allowed: u32) -> Vt {
-        let fits =
-            |&bits: &u32| bits > vt.scalar_bits() && bits <= allowed && vt.bits() % bits == 0;
+        let fits = |&bits: &u32| {
+            bits > vt.scalar_bits()
+                && bits <= allowed
+                && vt.bits().is_power_of_two()
+                && bits <= vt.bits()
+        };
         let int = [64, 32, 16].into_iter().find(fits).filter(|_| wanted != vt.scalar_bits());
         int.map_or(vt.scalar(), Vt::int)
     }
