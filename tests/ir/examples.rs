@@ -17,7 +17,7 @@ use ptxmc::ir::Module;
 use crate::fixture;
 
 /// The flags of each recording, and its extension.
-const RUNS: [(&str, &str); 1] = [("-O0 -mcpu=sm_80", "ptx")];
+const RUNS: [(&str, &str); 2] = [("-O0 -mcpu=sm_80", "ptx"), ("-O2 -mcpu=sm_80", "2.ptx")];
 
 fn example(path: &str) -> String {
     std::fs::read_to_string(format!("{}/examples/{path}", env!("CARGO_MANIFEST_DIR"))).unwrap()
