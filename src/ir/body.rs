@@ -186,10 +186,6 @@ impl Body {
         successors(self.first_inst(block), |&inst| self.next_inst(inst))
     }
 
-    pub(crate) fn insts_rev(&self, block: BlockId) -> impl Iterator<Item = InstId> + Clone {
-        successors(self.last_inst(block), |&inst| self.prev_inst(inst))
-    }
-
     /// Every instruction, block after block.
     pub(crate) fn all_insts(&self) -> impl Iterator<Item = InstId> + Clone {
         self.blocks().flat_map(|block| self.insts(block))
