@@ -151,7 +151,10 @@ fn completions_offer_commands_and_their_flags() {
     for shell in ["bash", "zsh", "fish"] {
         let output = run(Path::new("."), &["completions", shell], "");
         let script = text(&output.stdout);
-        assert!(["extract", "-mcpu=", "--llc"].iter().all(|word| script.contains(word)), "{script}");
+        assert!(
+            ["extract", "-mcpu=", "--llc"].iter().all(|word| script.contains(word)),
+            "{script}"
+        );
     }
     assert_eq!(run(Path::new("."), &["completions", "csh"], "").status.code(), Some(2));
 }

@@ -103,6 +103,10 @@ fn lower(
     };
     let dag = &mut *builder.dag;
     show("build", dag);
+    // Many blocks are only a jump, which no stage but selection would change.
+    if dag.as_op(dag.root(), Op::Br) == Some([dag.entry()]) && dag.debug.all.is_empty() {
+        return select::run_on_root(dag);
+    }
     combine::run(dag, worklist, Level::BeforeTypes)?;
     show("combine1", dag);
     let changed = legalize::types(dag)?;

@@ -20,7 +20,6 @@ pub(crate) mod op {
     pub(crate) const XDEREF: u64 = gimli::DW_OP_xderef.0 as u64;
     pub(crate) const FRAGMENT: u64 = 0x1000;
     pub(crate) const CONVERT: u64 = 0x1001;
-    pub(crate) const ARG: u64 = 0x1005;
 }
 
 /// LLVM's operations from [`op::FRAGMENT`] on, with how many operands each takes.

@@ -5,7 +5,7 @@
 
 mod expression;
 
-pub(crate) use self::expression::{Expression, Fragment, op};
+pub(crate) use self::expression::{Expression, op};
 use crate::ir::{Context, DebugKind, Field, Func, MdId};
 
 /// Chains of scopes and types are cut off at this length, which also ends cycles.

@@ -48,7 +48,8 @@ fn bash() -> String {
          case $COMP_CWORD,${{COMP_WORDS[1]}},$word in\n    1,*) choices='{}' ;;\n",
         names.join(" ")
     );
-    let arm = |command: &Command| format!("    *,{},-*) choices='{}' ;;\n", command.name, flags(command));
+    let arm =
+        |command: &Command| format!("    *,{},-*) choices='{}' ;;\n", command.name, flags(command));
     script.extend(COMMANDS.iter().map(arm));
     script
         + "  esac\n  COMPREPLY=($(compgen -W \"$choices\" -- \"$word\"))\n}\n\

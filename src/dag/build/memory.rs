@@ -156,8 +156,8 @@ impl Builder<'_> {
     pub(super) fn load(&mut self, inst: InstId, access: Access) -> Result<Option<Value>> {
         let (at, ty, pointer) = (self.at, self.f.body[inst].ty, self.f.operand(inst, 0));
         let mut mem = self.mem_of(inst, pointer, self.vt(ty), access)?;
-        let (readable, align) = self.dereferenceable(pointer);
-        let is_safe = readable >= self.f.cx.store_size(ty) && align >= access.align.bytes();
+        let is_safe = u64::from(mem.dereferenceable) >= self.f.cx.store_size(ty)
+            && self.dereferenceable(pointer).1 >= access.align.bytes();
         mem.flags.set(MemFlags::DEREFERENCEABLE, is_safe);
         mem.flags.set(MemFlags::INVARIANT, self.f.metadata(inst, "invariant.load").is_some());
         mem.ranges = self.range_metadata(inst).map(|ranges| self.dag.add_ranges(ranges));

@@ -531,8 +531,8 @@ fn balance(clusters: &[Cluster], half_default: Probability) -> (usize, [Probabil
     loop {
         let (left, right) = clusters.split_at(middle);
         match (left.len(), right.len()) {
-            (..3, 4..) if rank(&right[0], left) <= rank(&right[0], right) => middle += 1,
-            (4.., ..3) if rank(&left[middle - 1], right) <= rank(&left[middle - 1], left) => {
+            (..=2, 4..) if rank(&right[0], left) <= rank(&right[0], right) => middle += 1,
+            (4.., ..=2) if rank(&left[middle - 1], right) <= rank(&left[middle - 1], left) => {
                 middle -= 1
             }
             _ => return (middle, sums),

@@ -260,14 +260,6 @@ impl Dag {
         value
     }
 
-    /// Moves a node in the list to just before another. LLVM: `RepositionNode`.
-    pub(crate) fn move_before(&mut self, node: impl AsNode, position: Option<NodeId>) {
-        if Some(node.id()) != position {
-            self.remove_from_list(node.id());
-            self.insert_before(node.id(), position);
-        }
-    }
-
     /// Sorts the list so that operands precede their users, and marks each node with its
     /// position. LLVM: `AssignTopologicalOrder`.
     pub(crate) fn sort_topologically(&mut self) {

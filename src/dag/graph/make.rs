@@ -69,7 +69,17 @@ impl Dag {
     }
 
     pub(crate) fn target_constant(&mut self, value: i64, vt: Vt) -> Value {
-        self.int_leaf(Op::TargetConstant, ApInt::from_i64(vt.bits(), value), false)
+        let slot = if vt == Vt::I32 { value.wrapping_add(1) as usize } else { usize::MAX };
+        if let Some(&Some(node)) = self.immediates.get(slot)
+            && !self.is_deleted(node)
+        {
+            return node.value(0);
+        }
+        let constant = self.int_leaf(Op::TargetConstant, ApInt::from_i64(vt.bits(), value), false);
+        if let Some(cached) = self.immediates.get_mut(slot) {
+            *cached = Some(constant.node);
+        }
+        constant
     }
 
     /// A constant for shifting a `vt`. LLVM: `getShiftAmountConstant`.

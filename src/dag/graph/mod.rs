@@ -135,7 +135,7 @@ struct Node {
     in_map: bool,
     access: machine::MemFlags,
     flags: Flags,
-    num_values: u32,
+    num_values: u16,
     first_vt: u32,
     first_operand: u32,
     num_operands: u32,
@@ -148,7 +148,7 @@ struct Node {
     payload: Payload,
 }
 
-const _: () = assert!(size_of::<Node>() <= 72);
+const _: () = assert!(size_of::<Node>() <= 64);
 
 /// An operand slot's place in the use list of the node that it names.
 #[derive(Clone, Copy)]
@@ -192,6 +192,8 @@ pub(crate) struct Dag {
     mems: EntityVec<MemId, Mem>,
     ranges: EntityVec<RangesId, Vec<(ApInt, ApInt)>>,
     masks: Vec<i32>,
+    /// The small `i32` immediates, of which selection asks for several for each access to memory.
+    immediates: [Option<NodeId>; 128],
     map: HashTable<NodeId>,
     first: Option<NodeId>,
     last: Option<NodeId>,
@@ -233,6 +235,7 @@ impl Dag {
             mems: EntityVec::default(),
             ranges: EntityVec::default(),
             masks: Vec::new(),
+            immediates: [None; 128],
             map: HashTable::new(),
             first: None,
             last: None,
@@ -260,6 +263,7 @@ impl Dag {
         self.mems.clear();
         self.ranges.clear();
         self.masks.clear();
+        self.immediates.fill(None);
         self.debug.clear();
         (self.first, self.last) = (None, None);
         self.needs_legal_types = false;
@@ -301,7 +305,7 @@ impl Dag {
 
     #[inline]
     pub(crate) fn num_values(&self, node: impl AsNode) -> u32 {
-        self.nodes[node.id()].num_values
+        self.nodes[node.id()].num_values.into()
     }
 
     #[inline]
@@ -489,6 +493,7 @@ impl Dag {
         }
     }
 
+    #[inline(always)]
     fn hash(&self, key: &Key) -> u32 {
         let mut hasher = FxHasher::default();
         let vt = key.vts.first().map_or(0, |vt| vt.bits());
@@ -498,13 +503,14 @@ impl Dag {
         }
         match key.payload {
             Payload::None | Payload::Mem(_) | Payload::Mask { .. } => {}
-            Payload::Int { id, .. } => self.ints[id].hash(&mut hasher),
+            Payload::Int { id, .. } => hasher.write_u128(self.ints[id].low_u128()),
             Payload::Float(id) => self.floats[id].hash(&mut hasher),
             other => other.hash(&mut hasher),
         }
         hasher.finish() as u32
     }
 
+    #[inline(always)]
     fn lookup(&self, key: &Key, hash: u32) -> Option<NodeId> {
         let matches = |&node: &NodeId| {
             self.op(node) == key.op
@@ -576,10 +582,11 @@ impl Dag {
     /// Gives a node that has no operands its types and operands.
     fn attach(&mut self, id: NodeId, vts: &[Vt], operands: &[Value]) {
         let node = &mut self.nodes[id];
-        (node.first_vt, node.num_values) = (self.vts.len() as u32, vts.len() as u32);
+        (node.first_vt, node.num_values) = (self.vts.len() as u32, vts.len() as u16);
         (node.first_operand, node.num_operands) =
             (self.operands.len() as u32, operands.len() as u32);
-        self.vts.extend(vts.iter().copied());
+        // Nearly always one or two, for which a loop beats a call of `memcpy`.
+        vts.iter().for_each(|&vt| self.vts.push(vt));
         for &operand in operands {
             self.operands.push(operand);
             let slot = self.links.push(Link { user: id, prev: None, next: None });

@@ -171,7 +171,9 @@ impl Dwarf<'_> {
         };
         let encode = |(from, to, values): (Label, Label, Vec<Described>)| {
             let mut encoder = Encoder::default();
-            values.iter().for_each(|value| drop(encoder.value(value, registers, encoding)));
+            for value in &values {
+                encoder.value(value, registers, encoding);
+            }
             (!encoder.pieces.is_empty()).then_some((from, to, encoder.pieces))
         };
         let list: Vec<_> = stretches.into_iter().filter_map(encode).collect();
@@ -366,7 +368,9 @@ impl Dwarf<'_> {
     pub(super) fn finish_entries(&mut self) {
         for unit in self.units.keys().copied().collect::<Vec<_>>() {
             self.enter_unit(unit);
-            self.cx.list(unit, "imports").for_each(|import| drop(self.import(import)));
+            for import in self.cx.list(unit, "imports") {
+                self.import(import);
+            }
         }
         for (kind, unfinished) in std::mem::take(&mut self.unfinished).into_iter().enumerate() {
             for (node, entry) in unfinished {

@@ -181,9 +181,9 @@ impl Dwarf<'_> {
                     self.global_variable(variable, places);
                 }
             }
-            cx.list(unit, "enums")
-                .chain(cx.list(unit, "retainedTypes"))
-                .for_each(|ty| drop(self.type_entry(ty)));
+            for ty in cx.list(unit, "enums").chain(cx.list(unit, "retainedTypes")) {
+                self.type_entry(ty);
+            }
         }
     }
 

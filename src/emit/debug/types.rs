@@ -355,7 +355,7 @@ impl Dwarf<'_> {
                     self.add_entry(friend, gimli::DW_AT_friend, target);
                 }
                 (Some(DebugKind::DerivedType), _) if cx.has_flag(element, "DIFlagStaticMember") => {
-                    drop(self.static_member(element))
+                    self.static_member(element);
                 }
                 (Some(DebugKind::DerivedType), _) if is_variant_part => {
                     self.variant(entry, element, discriminator)
