@@ -124,10 +124,6 @@ impl ApInt {
     pub(crate) fn low_bits_set(bits: u32, count: u32) -> Self {
         !Self::all_ones(bits).shl(count)
     }
-    pub(crate) fn high_bits_set(bits: u32, count: u32) -> Self {
-        !Self::all_ones(bits).lshr(count)
-    }
-
     /// Bits `low..high` set.
     pub(crate) fn bits_set(bits: u32, low: u32, high: u32) -> Self {
         Self::low_bits_set(bits, high - low).shl(low)
@@ -420,14 +416,6 @@ impl ApInt {
         *self &= !Self::bits_set(self.bits, position, position + field.bits);
         *self |= field.zext(self.bits).shl(position);
     }
-
-    pub(crate) fn set_bit(&mut self, bit: u32) {
-        *self |= Self::one_bit_set(self.bits, bit);
-    }
-    pub(crate) fn clear_bit(&mut self, bit: u32) {
-        *self &= !Self::one_bit_set(self.bits, bit);
-    }
-
     /// `self` above `low`.
     pub(crate) fn concat(&self, low: &Self) -> Self {
         let bits = self.bits + low.bits;

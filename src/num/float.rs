@@ -104,12 +104,6 @@ impl Float {
         Self::from_bits(FloatKind::Double, value.to_bits().into()).convert(kind).0
     }
 
-    /// Decimal or hexadecimal-significand text, rounded to the format.
-    pub(crate) fn parse(kind: FloatKind, text: &str) -> Option<Self> {
-        let bits = with_type!(kind, T => text.parse::<T>().ok()?.to_bits());
-        Some(Self::from_bits(kind, bits))
-    }
-
     /// An integer rounded to the format.
     pub(crate) fn from_int(kind: FloatKind, value: &ApInt, signed: bool) -> Self {
         let negative = signed && value.is_negative();
@@ -189,7 +183,7 @@ impl Float {
         (value, status)
     }
 
-    predicates!(is_zero is_pos_zero is_neg_zero is_negative is_nan is_signaling is_infinite is_finite is_normal is_denormal is_integer);
+    predicates!(is_zero is_pos_zero is_neg_zero is_negative is_nan is_signaling is_infinite is_normal);
 
     /// Whether the bits are those of `value` in this format.
     pub(crate) fn is_exactly(self, value: f64) -> bool {
@@ -227,10 +221,6 @@ impl Float {
     pub(crate) fn scalbn(self, exponent: i32) -> Self {
         let a = self;
         compute!(a => a.scalbn(exponent))
-    }
-
-    pub(crate) fn ilogb(self) -> i32 {
-        with_type!(self.kind, T => T::from_bits(self.to_bits()).ilogb())
     }
 
     /// The reciprocal, if it is exact and normal.

@@ -138,12 +138,6 @@ impl KnownBits {
     pub(crate) fn max_active_bits(self) -> u32 {
         self.bits - self.min_leading_zeros()
     }
-    pub(crate) fn max_significant_bits(self) -> u32 {
-        self.bits - self.min_sign_bits() + 1
-    }
-    pub(crate) fn min_population(self) -> u32 {
-        self.one.count_ones()
-    }
     pub(crate) fn max_population(self) -> u32 {
         self.bits - self.zero.count_ones()
     }

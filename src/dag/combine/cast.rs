@@ -127,9 +127,12 @@ impl Combiner<'_> {
             }
         }
         attempt!(self.load_as_cast_type(n, x));
-if let Some(load) = self.as_unary(x, Freeze) && self.has_one_use(x) && let Some(new) = self.load_as_cast_type(n, load) {
-return Some(self.dag.freeze(new));
-}
+        if let Some(load) = self.as_unary(x, Freeze)
+            && self.has_one_use(x)
+            && let Some(new) = self.load_as_cast_type(n, load)
+        {
+            return Some(self.dag.freeze(new));
+        }
         // Negation and absolute value are logic on the bits.
         if matches!(op, FNeg | FAbs)
             && self.node_has_one_use(x)
@@ -248,6 +251,8 @@ return Some(self.dag.freeze(new));
         }
         // Users of the unfrozen value may as well use the frozen one.
         if !self.has_one_use(x) {
+            // Thawing first decides which of two users that become equal survives.
+            self.dag.replace_value(n, x);
             self.freeze_for_all_users(x, n);
             return Some(n);
         }
