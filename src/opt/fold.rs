@@ -143,7 +143,8 @@ fn rearrange(cx: &mut Context, op: Op, ty: TypeId, operands: &[ConstId]) -> Opti
         let (mask, element) = (cx[mask].to_vec(), cx.scalar_type(ty));
         let lane = |&lane: &i32| match u64::try_from(lane) {
             Ok(lane) => cx.const_member(operands[(lane / len) as usize], lane % len),
-            Err(_) => Some(cx.const_poison(element)),
+            Err(_) if mask.iter().all(|&lane| lane < 0) => Some(cx.const_poison(element)),
+            Err(_) => Some(cx.const_undef(element)),
         };
         let lanes: Vec<_> = mask.iter().map(lane).collect::<Option<_>>()?;
         return Some(cx.const_aggregate(ty, &lanes));
@@ -243,6 +244,10 @@ fn scalar_cast(cx: &mut Context, op: Op, value: ConstId, ty: TypeId) -> Option<C
     }
     if cx.is_zero(value) {
         return Some(cx.const_zero(ty));
+    }
+    if let (Op::Trunc, Const::Expr { op: Op::PtrToInt, operands, .. }) = (op, &cx[value].kind) {
+        let pointer = operands[0];
+        return Some(cast(cx, Op::PtrToInt, pointer, ty));
     }
     let width = cx.scalar_bits(ty);
     let int = match op {

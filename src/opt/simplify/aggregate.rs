@@ -20,10 +20,29 @@ impl Simplifier<'_, '_> {
                     source.filter(|&source| source == outer || self.gives_way_to(outer, source));
                 rebuilt.or_else(|| self.gives_way_to(member, outer).then_some(outer))
             }
-            (Op::ExtractElement, &[vector, index]) => self.lane(vector, self.f.as_u64(index)?),
+            (Op::ExtractElement | Op::InsertElement, &[vector, .., index])
+                if self.is_outside(vector, index) =>
+            {
+                self.poison(ty)
+            }
+            (Op::ExtractElement, &[vector, index]) => match self.f.as_u64(index) {
+                Some(lane) => self.lane(vector, lane),
+                None if self.f.op_of(vector) == Some(Op::InsertElement)
+                    && self.f.operand_of(vector, 2) == index =>
+                {
+                    Some(self.f.operand_of(vector, 1))
+                }
+                None => self.filling(vector),
+            },
+            (Op::ShuffleVector(mask), _) if self.f.cx[mask].iter().all(|&lane| lane < 0) => {
+                self.poison(ty)
+            }
             (Op::InsertElement, &[vector, element, index]) => {
                 let is_own = self.f.as_binary(element, Op::ExtractElement) == Some((vector, index));
-                (is_own || self.gives_way_to(element, vector)).then_some(vector)
+                (is_own
+                    || self.filling(vector) == Some(element)
+                    || self.gives_way_to(element, vector))
+                .then_some(vector)
             }
             (Op::ShuffleVector(mask), &[left, right]) => {
                 let mask = &self.f.cx[mask];
@@ -35,6 +54,23 @@ impl Simplifier<'_, '_> {
             }
             _ => None,
         }
+    }
+
+    fn is_outside(&self, vector: Value, index: Value) -> bool {
+        let len = self.f.cx.member_count(self.f.type_of(vector));
+        self.f.is_undef(index)
+            || self.f.as_int(index).is_some_and(|lane| lane.limited_value(len) == len)
+    }
+
+    /// The constant in every lane of `vector`.
+    fn filling(&mut self, vector: Value) -> Option<Value> {
+        let first = self.f.cx.const_member(vector.as_const()?, 0)?;
+        self.f
+            .constant(vector)?
+            .operands()
+            .iter()
+            .all(|&lane| lane == first)
+            .then_some(first.into())
     }
 
     /// Whether `value` is undefined, so that part of `other` may stand in for it.
