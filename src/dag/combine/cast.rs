@@ -38,6 +38,10 @@ impl Combiner<'_> {
         if self.width(x) <= 128 {
             attempt!(self.difference_as_saturating(x, vt, n));
             attempt!(self.abs_as_distance(x, n));
+        } else if !vt.is_vector()
+            && let Some(simpler) = self.simplify_run(x, 0..vt.bits(), 0)
+        {
+            return self.rewrite(n, (Truncate, simpler));
         }
         attempt!(self.simplify_bits(n));
         if self.allows_type(vt) {

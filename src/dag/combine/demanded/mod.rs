@@ -9,6 +9,7 @@ mod cast;
 mod lanes;
 mod shared;
 mod shift;
+mod wide;
 
 use super::expr::Expr;
 use super::prelude::*;
