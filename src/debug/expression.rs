@@ -4,7 +4,7 @@ use std::fmt;
 
 use smallvec::SmallVec;
 
-use crate::ir::{Context, Field, Md, MdId};
+use crate::ir::{Context, Field, LLVM_OPERATIONS, Md, MdId};
 
 /// Operation codes: DWARF's, and LLVM's own above them.
 pub(crate) mod op {
@@ -21,18 +21,6 @@ pub(crate) mod op {
     pub(crate) const FRAGMENT: u64 = 0x1000;
     pub(crate) const CONVERT: u64 = 0x1001;
 }
-
-/// LLVM's operations from [`op::FRAGMENT`] on, with how many operands each takes.
-const LLVM_OPERATIONS: [(&str, usize); 8] = [
-    ("DW_OP_LLVM_fragment", 2),
-    ("DW_OP_LLVM_convert", 2),
-    ("DW_OP_LLVM_tag_offset", 1),
-    ("DW_OP_LLVM_entry_value", 1),
-    ("DW_OP_LLVM_implicit_pointer", 0),
-    ("DW_OP_LLVM_arg", 1),
-    ("DW_OP_LLVM_extract_bits_sext", 2),
-    ("DW_OP_LLVM_extract_bits_zext", 2),
-];
 
 fn describe(code: u64) -> (&'static str, usize) {
     if let Some(&known) =

@@ -231,3 +231,15 @@ impl Context {
         self.attachments.intern(&entries)
     }
 }
+
+/// LLVM's own operations in a debug expression, from 0x1000 up, with the number of their operands.
+pub(crate) const LLVM_OPERATIONS: [(&str, usize); 8] = [
+    ("DW_OP_LLVM_fragment", 2),
+    ("DW_OP_LLVM_convert", 2),
+    ("DW_OP_LLVM_tag_offset", 1),
+    ("DW_OP_LLVM_entry_value", 1),
+    ("DW_OP_LLVM_implicit_pointer", 0),
+    ("DW_OP_LLVM_arg", 1),
+    ("DW_OP_LLVM_extract_bits_sext", 2),
+    ("DW_OP_LLVM_extract_bits_zext", 2),
+];

@@ -9,7 +9,7 @@ use super::constants::wide_integer;
 use super::metadata::MdEntry;
 use super::stream::{Fields, malformed};
 use crate::Result;
-use crate::ir::{DebugKind, DebugNode, Field, Location, Md};
+use crate::ir::{DebugKind, DebugNode, Field, LLVM_OPERATIONS, Location, Md};
 
 const LOCATION: u64 = 7;
 const ENUMERATOR: u64 = 14;
@@ -75,18 +75,6 @@ const FLAGS: &str = "FwdDecl AppleBlock ReservedBit4 Virtual Artificial Explicit
     AllCallsDescribed NameIsSimplified";
 const SUBPROGRAM_FLAGS: &str = "Virtual PureVirtual LocalToUnit Definition Optimized Pure \
     Elemental Recursive MainSubprogram Deleted Zero ObjCDirect";
-
-/// LLVM's own operations, from 0x1000 up, with the number of their operands.
-const LLVM_OPERATIONS: [(&str, usize); 8] = [
-    ("DW_OP_LLVM_fragment", 2),
-    ("DW_OP_LLVM_convert", 2),
-    ("DW_OP_LLVM_tag_offset", 1),
-    ("DW_OP_LLVM_entry_value", 1),
-    ("DW_OP_LLVM_implicit_pointer", 0),
-    ("DW_OP_LLVM_arg", 1),
-    ("DW_OP_LLVM_extract_bits_sext", 2),
-    ("DW_OP_LLVM_extract_bits_zext", 2),
-];
 
 impl Reader<'_> {
     pub(super) fn debug_node(&mut self, code: u64, mut fields: Fields<'_>) -> Result<Md> {
