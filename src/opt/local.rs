@@ -262,12 +262,11 @@ pub(super) fn common_metadata(
 ) -> Attachments {
     let (mut common, theirs) = (f.body[inst].metadata, f.body[other].metadata);
     if common != theirs {
-        for entry in f.cx[common].to_vec() {
-            if !f.cx[theirs].contains(&entry) && !stays(&f.cx[entry.0]) {
-                let kind = f.cx[entry.0].to_owned();
-                common = f.cx.with_attachment(common, &kind, None);
-            }
-        }
+        let lost = f.cx[common].iter().filter(|entry| !f.cx[theirs].contains(entry));
+        let lost: Vec<_> = lost.map(|entry| f.cx[entry.0].to_owned()).collect();
+        common = f
+            .cx
+            .filter_attachments(common, |kind| stays(kind) || lost.iter().all(|lost| lost != kind));
     }
     common
 }

@@ -94,7 +94,7 @@ impl<'a> Rewriter<'a> {
             (_, Some(Intrinsic::Memset | Intrinsic::MemsetInline)) => self.fill(b, piece),
             _ => self.transfer(b, piece),
         };
-        if !self.work.dead.last().is_some_and(|&last| last == user) {
+        if self.work.dead.last() != Some(&user) {
             self.work.note_if_dead(b, old);
         }
         is_promotable

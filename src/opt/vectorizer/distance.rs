@@ -79,15 +79,16 @@ fn exact_sum(f: Func, value: Value, is_signed: bool) -> Option<(Value, Value)> {
     let (op, flags) = (f.op_of(value)?, f.flags_of(value));
     let is_exact = op == Op::Add && flags.contains(if is_signed { Flags::NSW } else { Flags::NUW })
         || flags.contains(Flags::DISJOINT);
-    f.as_binary(value, op).filter(|_| is_exact)
+    is_exact.then(|| (f.operand_of(value, 0), f.operand_of(value, 1)))
 }
 
 /// Whether `a + step`, which is `b`, does not wrap.
 fn stays_in_range(f: Func, a: Value, b: Value, step: i64, is_signed: bool) -> bool {
     // A value as a variable and the constant that is added to it.
     let split = |value| {
-        exact_sum(f, value, is_signed)
-            .and_then(|(rest, added)| Some((rest, f.as_int(added)?.to_i64()?)))
+        exact_sum(f, value, is_signed).and_then(|(rest, added)| {
+            Some((rest, f.as_int(added)?.to_i64().filter(|&added| is_signed || added >= 0)?))
+        })
     };
     if split(b).is_some_and(|(_, added)| (0..=added).contains(&step) || is_signed && added == step)
     {
