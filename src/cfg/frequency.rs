@@ -19,7 +19,6 @@ type Node = usize;
 #[derive(Clone, Debug)]
 pub(crate) struct BlockFrequencies<B> {
     frequencies: EntityVec<B, u64>,
-    entry: u64,
 }
 
 impl<B: Entity> BlockFrequencies<B> {
@@ -54,7 +53,7 @@ impl<B: Entity> BlockFrequencies<B> {
         }
         let mut frequencies = EntityVec::filled(cfg.bound(), 0);
         if order.is_empty() {
-            return Self { frequencies, entry: 0 };
+            return Self { frequencies };
         }
         // The function is a region that is entered once.
         flow.solve((0..order.len()).collect(), 0);
@@ -64,7 +63,7 @@ impl<B: Entity> BlockFrequencies<B> {
         for (&block, &frequency) in order.iter().zip(&exact) {
             frequencies[block] = (frequency * factor).truncate().max(1);
         }
-        Self { entry: frequencies[order[0]], frequencies }
+        Self { frequencies }
     }
 
     /// 0 for a block made after the estimate.
@@ -74,11 +73,6 @@ impl<B: Entity> BlockFrequencies<B> {
 
     pub(crate) fn set(&mut self, block: B, frequency: u64) {
         *self.frequencies.grow_to(block) = frequency;
-    }
-
-    /// The frequency that stands for once a call.
-    pub(crate) fn entry(&self) -> u64 {
-        self.entry
     }
 }
 
@@ -246,7 +240,10 @@ impl Flow {
 
 /// Shares out `mass` by weight, losing nothing to rounding. LLVM: `DitheringDistributer`.
 fn split(mut mass: Mass, weights: &mut Vec<(Node, u64)>, mut give: impl FnMut(Node, Mass)) {
+    const MAX_SORTED_WEIGHTS: usize = 128;
     let exact_total: u128 = weights.iter().map(|&(_, weight)| u128::from(weight)).sum();
+    // LLVM merges a long list by hashing, which keeps its order if no target repeats.
+    let unsorted = (weights.len() > MAX_SORTED_WEIGHTS).then(|| weights.clone());
     weights.sort_unstable_by_key(|&(node, _)| node);
     weights.dedup_by(|next, kept| {
         let is_same = next.0 == kept.0;
@@ -255,6 +252,9 @@ fn split(mut mass: Mass, weights: &mut Vec<(Node, u64)>, mut give: impl FnMut(No
         }
         is_same
     });
+    if let Some(unsorted) = unsorted.filter(|unsorted| unsorted.len() == weights.len()) {
+        *weights = unsorted;
+    }
     if exact_total > u128::from(u32::MAX) {
         let shift = u64::try_from(exact_total).map_or(33, |total| 33 - total.leading_zeros());
         for (_, weight) in weights.iter_mut() {

@@ -9,7 +9,7 @@ mod functions;
 mod options;
 mod rejected;
 
-pub(crate) use options::{DivPrecision, Flags};
+pub(crate) use options::DivPrecision;
 pub use options::{FpContract, OptLevel, Options};
 use rustc_hash::FxHashSet;
 

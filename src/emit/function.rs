@@ -234,11 +234,9 @@ impl FunctionPrinter<'_> {
                 names[global].clone().into()
             }
             Operand::Symbol(Symbol::Param(n)) => self.symbol(format_args!("{function}_param_{n}")),
-            Operand::Symbol(Symbol::VarArgs) => self.symbol(format_args!("{function}_vararg")),
             Operand::Symbol(Symbol::Result) => mc::Symbol::new("func_retval0").into(),
             Operand::Symbol(Symbol::CallParam(n)) => self.symbol(format_args!("param{n}")),
             Operand::Symbol(Symbol::CallResult) => mc::Symbol::new("retval0").into(),
-            Operand::Symbol(Symbol::Named(name)) => mc::Symbol::new(&mf[name]).into(),
             Operand::CallSite(_) => self.symbol(format_args!("{HOLE}")),
             Operand::Prototype { text, .. } => {
                 self.symbol(format_args!("prototype_{HOLE} : {}", &mf[text]))

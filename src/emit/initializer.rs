@@ -139,6 +139,7 @@ impl Emitter<'_> {
     pub(super) fn address(&self, mut constant: ConstId) -> Result<Address> {
         let cx = self.cx;
         let (mut offset, mut is_generic) = (0i64, false);
+        let bits = cx.scalar_bits(cx[constant].ty);
         let mut is_outermost_pointer = true;
         loop {
             let ty = cx[constant].ty;
@@ -150,7 +151,8 @@ impl Emitter<'_> {
                     return Ok(Address { base: self.base(global, is_generic)?, offset });
                 }
                 Const::Int(value) => {
-                    let base = Base::Number(value.zext_or_trunc(64).sext_value());
+                    let value = value.zext_or_trunc(bits).zext_or_trunc(64);
+                    let base = Base::Number(value.sext_value());
                     return Ok(Address { base, offset });
                 }
                 Const::Zero | Const::Undef | Const::Poison => {
@@ -194,8 +196,7 @@ impl Emitter<'_> {
             let space = variable::state_space(cx[object].space).unwrap_or("unknown");
             return Err(inexpressible(&format!("the address of `{name}`, in {space} memory,")));
         }
-        let converts = is_generic && !self.options.is_opencl();
-        Ok(if converts { Base::Generic(name) } else { Base::Symbol(name) })
+        Ok(if is_generic { Base::Generic(name) } else { Base::Symbol(name) })
     }
 
     fn gep_offset(&self, source: TypeId, pointer: TypeId, indices: &[ConstId]) -> Option<i64> {

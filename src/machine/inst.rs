@@ -40,16 +40,12 @@ impl From<mc::Opcode> for Op {
 pub(crate) enum Symbol {
     /// `FUNCTION_param_N`
     Param(u32),
-    /// `FUNCTION_vararg`
-    VarArgs,
     /// `func_retval0`
     Result,
     /// `paramN` of a call sequence.
     CallParam(u32),
     /// `retval0` of a call sequence.
     CallResult,
-    /// Any other, from [`MachineFunction::name`](super::MachineFunction::name).
-    Named(NameId),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

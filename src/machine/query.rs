@@ -13,6 +13,16 @@ pub(crate) struct Flow {
 }
 
 impl Flow {
+    /// Whether some cycle has more than one entry, and so is no loop.
+    pub(super) fn is_irreducible(&self) -> bool {
+        let mut is_passed = EntityVec::filled(self.cfg.bound(), false);
+        self.cfg.reverse_post_order().into_iter().any(|from| {
+            is_passed[from] = true;
+            let mut successors = self.cfg.successors(from).iter();
+            successors.any(|&to| is_passed[to] && !self.dominators.dominates(to, from))
+        })
+    }
+
     pub(super) fn frequencies(&self, mf: &MachineFunction) -> BlockFrequencies<Block> {
         BlockFrequencies::new(&self.cfg, &self.loops, |block, n| mf[block].probability_at(n))
     }

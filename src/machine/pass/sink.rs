@@ -30,6 +30,7 @@ pub(super) fn run(mf: &mut MachineFunction, _: &Context) {
         index: DefUse::new(mf),
         frequencies: flow.frequencies(mf),
         post_dominators: PostDomTree::new(&flow.cfg),
+        is_irreducible: mf.has_backward_edge() && flow.is_irreducible(),
         flow,
         mf,
         targets: Vec::new(),
@@ -49,6 +50,7 @@ struct Sink<'a> {
     mf: &'a mut MachineFunction,
     index: DefUse,
     flow: Flow,
+    is_irreducible: bool,
     post_dominators: PostDomTree<Block>,
     frequencies: BlockFrequencies<Block>,
     /// Where the instructions of the current block may go, the coldest first.
@@ -112,6 +114,7 @@ impl Sink<'_> {
         let is_blocked = self.mf[target].predecessors().len() > 1
             && (!self.flow.dominators.dominates(block, target)
                 || self.flow.loops.is_header(target)
+                || self.is_in_irreducible_cycle(target)
                 || !self.mf.can_move(inst, true) && self.has_store_between(block, target));
         if is_blocked || on_edge {
             self.consider_split(inst, block, target, on_edge);
@@ -121,6 +124,18 @@ impl Sink<'_> {
         self.mf.insert(target, self.mf.first_non_phi(target), inst);
         self.mf[inst].origin = None;
         true
+    }
+
+    /// Whether `block` can reach itself without passing the header of its loop.
+    fn is_in_irreducible_cycle(&self, block: Block) -> bool {
+        let loops = &self.flow.loops;
+        let own = loops.loop_of(block);
+        let stays = |to| own.is_none_or(|id| loops.contains(id, to) && loops.header(id) != to);
+        let (mut seen, mut pending) = (FxHashSet::default(), vec![block]);
+        while let Some(from) = pending.pop().filter(|_| self.is_irreducible) {
+            pending.extend(self.mf[from].successors().filter(|&to| stays(to) && seen.insert(to)));
+        }
+        seen.contains(&block)
     }
 
     /// The block to sink to, and whether only the edge to it needs the results.

@@ -209,7 +209,14 @@ impl Duplication<'_> {
         let Self { mf, index, versions, copies, .. } = self;
         for (reg, versions) in versions {
             let mut updater = SsaUpdater::new(mf.class(reg), versions);
-            for user in index.users(reg).to_vec() {
+            // The PHIs are numbered in the order in which selection made the uses. It fills in a
+            // PHI's edge after the block that the edge leaves.
+            let mut users = index.users(reg).to_vec();
+            users.sort_by_key(|&user| {
+                let edge = mf.incoming(user).find(|edge| edge.0 == Operand::Use(reg));
+                edge.filter(|_| mf[user].op == Op::Phi).and_then(|e| mf[e.1].last()).unwrap_or(user)
+            });
+            for user in users {
                 if let Some(position) =
                     mf.operands(user).iter().position(|&o| o == Operand::Use(reg))
                 {

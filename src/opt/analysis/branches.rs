@@ -3,7 +3,8 @@
 //! The first of these that applies to a branch decides: its `!prof` weights; the estimated weights of its targets, from
 //! loops and from paths that end in `unreachable` or a cold call; the kind of its comparison; an even split.
 
-use rustc_hash::FxHashMap;
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 use super::Loops;
@@ -315,13 +316,14 @@ impl<'a> Estimate<'a> {
         }
         let is_loop_phi =
             |&value: &Value| f.op_of(value) == Some(Op::Phi) && self.loops.defines(&f, id, value);
-        let mut phis: SmallVec<[Value; 8]> = Some(tested).filter(is_loop_phi).into_iter().collect();
+        let mut phis: IndexSet<Value, FxBuildHasher> =
+            Some(tested).filter(is_loop_phi).into_iter().collect();
         let mut done = 0;
-        while let Some(phi) = phis.get(done).and_then(|phi| phi.as_inst()) {
+        while let Some(phi) = phis.get_index(done).and_then(|phi| phi.as_inst()) {
             done += 1;
             for (value, from) in f.incoming(phi).filter(|entry| self.loops.contains(id, entry.1)) {
-                if is_loop_phi(&value) && !phis.contains(&value) {
-                    phis.push(value);
+                if is_loop_phi(&value) {
+                    phis.insert(value);
                 } else if let Some(constant) =
                     f.as_int(value).filter(|_| f.operand(branch, 1 + successor) == from.into())
                     && crate::opt::fold::int_predicate_holds(

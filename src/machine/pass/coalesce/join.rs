@@ -206,7 +206,7 @@ impl Join<'_, '_> {
         for (side, value, def) in values() {
             let state = self.states[side][value];
             match (state.resolution, state.other) {
-                (Some(Resolution::Replace), Some(other)) => {
+                (Some(Resolution::Replace), _) => {
                     self.liveness.prune(&mut ranges[1 - side], def, &mut ends);
                 }
                 (Some(Resolution::Erase | Resolution::Merge), _)
