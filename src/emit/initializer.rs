@@ -92,7 +92,9 @@ impl Emitter<'_> {
                 Const::Int(value) => image.write_int(position, value),
                 Const::Float(bits) => image.write(position, &bits.to_le_bytes()[..size as usize]),
                 Const::Bytes(bytes) => image.write(position, bytes),
-                Const::Aggregate(lanes) if cx.is_vector(ty) && cx.scalar_bits(ty) % 8 != 0 => {
+                Const::Aggregate(lanes)
+                    if cx.is_vector(ty) && !cx.scalar_bits(ty).is_multiple_of(8) =>
+                {
                     image.write_int(position, &self.pack_lanes(ty, lanes)?);
                 }
                 Const::Aggregate(members) => {
