@@ -1,5 +1,6 @@
 //! The white space between the tokens of one statement, as LLVM prints it.
 
+use crate::ptx::isa::Class;
 use crate::ptx::read::Tag;
 use crate::ptx::read::lexer::{Kind, Token, tokens};
 use crate::ptx::writer::pad_for_comment;
@@ -33,6 +34,9 @@ pub(super) fn write(out: &mut String, statement: Statement<'_>) {
         {
             let name = start_of(variables[0].name);
             join(out, statement, |joint| (joint.offset == name).then_some(" \t"));
+        }
+        Syntax::Variables(variables) if variables[0].ty.class() == Class::Opaque => {
+            join(out, statement, |joint| (joint.left == "{" || joint.right == "}").then_some(" "));
         }
         Syntax::Function(signature) => {
             let name = start_of(signature.name);

@@ -17,7 +17,10 @@ impl Types<'_> {
             }
             Add | Sub | AddC | SubC | AddE | SubE => self.add_with_carry(node),
             Mul => self.multiply(self.args(node)),
-            UDiv | URem | SDiv | SRem => self.split_int(self.divide_by_power_of_two(node)?),
+            UDiv | URem | SDiv | SRem => {
+                let by_shifts = self.divide_by_power_of_two(node);
+                self.split_int(by_shifts.or_else(|| self.small_remainder(node))?)
+            }
             Shl | Srl | Sra => self.expand_shift(op, self.args(node)),
             Fshl | Fshr => self.funnel_halves(op, self.args(node)),
             Rotl | Rotr => {
@@ -92,7 +95,22 @@ impl Types<'_> {
         [low, self.add(self.add(high, cross[0]), cross[1])]
     }
 
-    /// The only division that is still wide here: the IR passes turn the others into loops.
+    /// The amount of a rotation modulo an odd width, by long division. llc aborts on it.
+    fn small_remainder(&self, node: NodeId) -> Option<Value> {
+        let ([value, divisor], vt) = (self.args(node), self.result_vt(node));
+        let divisor = u32::try_from(self.const_int(divisor)?.to_u64()?).ok()?;
+        let step = |rest, index: u32| {
+            let digit = self.trunc(Vt::I32, self.shift(Op::Srl, value, index * 32));
+            let digit = self.resize(Op::ZeroExtend, Vt::I64, digit);
+            self.imm(Op::URem, self.binary(Op::Or, self.shift(Op::Shl, rest, 32), digit), divisor)
+        };
+        (self.op(node) == Op::URem).then(|| {
+            let remainder = (0..vt.bits() / 32).rev().fold(self.int(0u32, Vt::I64), step);
+            self.resize(Op::ZeroExtend, vt, remainder)
+        })
+    }
+
+    /// The only division of the IR that is still wide here: its passes turn the others into loops.
     fn divide_by_power_of_two(&self, node: NodeId) -> Option<Value> {
         let ([a, divisor], op, bits) =
             (self.args(node), self.op(node), self.result_vt(node).bits());
