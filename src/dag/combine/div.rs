@@ -4,7 +4,7 @@ use super::prelude::*;
 use crate::num::ApInt;
 
 /// How to divide by a constant: shift, take the high half of a product, and shift again.
-/// Hacker's Delight, chapter 10.
+/// The divisor is no power of two, nor the negation of one. Hacker's Delight, chapter 10.
 #[derive(Debug, PartialEq)]
 struct Magic {
     pre_shift: u32,
@@ -347,7 +347,7 @@ mod tests {
 
     #[test]
     fn signed_magic_divides_every_byte() {
-        for divisor in (-127..=127i128).filter(|d| d.abs() > 1) {
+        for divisor in (-127..=127i128).filter(|d| d.unsigned_abs().count_ones() > 1) {
             let magic = Magic::signed(8, divisor);
             for x in -128..=127 {
                 let high = (x * i128::from(magic.factor as i8)) >> 8;

@@ -360,9 +360,9 @@ impl Combiner<'_> {
                 a
             });
         }
-        if !limit.is_infinite()
-            && !(self.has_flags(n, Flags::NO_INFS) && limit.abs() == Float::largest(limit.kind()))
-        {
+        let is_finite_limit =
+            self.has_flags(n, Flags::NO_INFS) && limit.abs() == Float::largest(limit.kind());
+        if !(limit.is_infinite() || is_finite_limit) {
             return None;
         }
         let (absorbs, no_nans) = (is_min == limit.is_negative(), self.has_flags(n, Flags::NO_NANS));
