@@ -147,7 +147,9 @@ fn push_normalized(text: &mut String, line: &str) {
         .filter_map(|marker| line.find(marker));
     let kept = line[..ends.min().unwrap_or(line.len())].trim();
     if !kept.is_empty() {
-        text.push_str(kept);
+        text.extend(
+            kept.split("/*").map(|part| part.split_once("*/ ").map_or(part, |parts| parts.1)),
+        );
         text.push_str(if line.contains("!invariant.load") { " invariant\n" } else { "\n" });
     }
 }
