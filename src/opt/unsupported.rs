@@ -58,7 +58,8 @@ fn library_function(f: Func, inst: InstId) -> Option<Error> {
         } else {
             ""
         };
-        Error::unsupported(format!("PTX has no instruction for `{name}`"))
-            .help(format!("link libdevice, which has `{library}`: `--link libdevice.10.bc`{approximation}"))
+        Error::unsupported(format!("PTX has no instruction for `{name}`")).help(format!(
+            "link libdevice, which has `{library}`: `--link libdevice.10.bc`{approximation}"
+        ))
     })
 }

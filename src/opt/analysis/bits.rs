@@ -508,10 +508,11 @@ impl<'a> Facts<'a> {
                     Op::Trunc | Op::Shl => has(Flags::NUW | Flags::NSW) && operand(0),
                     Op::LShr | Op::AShr | Op::UDiv | Op::SDiv => has(Flags::EXACT) && operand(0),
                     Op::Or => operand(1) || operand(0),
-Op::Sub | Op::Xor => {
-let [x, y] = [0, 1].map(|index| self.bits(f.operand(inst, index), depth + 1));
-x.equals(y) == Some(false) || x.is_zero() && operand(1)
-}
+                    Op::Sub | Op::Xor => {
+                        let [x, y] =
+                            [0, 1].map(|index| self.bits(f.operand(inst, index), depth + 1));
+                        x.equals(y) == Some(false) || x.is_zero() && operand(1)
+                    }
                     Op::Add => has(Flags::NUW) && (operand(1) || operand(0)),
                     Op::Mul => has(Flags::NUW | Flags::NSW) && operand(1) && operand(0),
                     Op::Select => operand(1) && operand(2),
@@ -547,8 +548,8 @@ x.equals(y) == Some(false) || x.is_zero() && operand(1)
         let (f, Some((dominance, here))) = (self.f, self.context) else { return false };
         f.uses(value).take(MAX_USES).any(|one| {
             let Op::ICmp(predicate) = f[one.user].op else { return false };
-let predicate = if one.index == 0 { predicate } else { predicate.swapped() };
-let bound = f.operand(one.user, 1 - one.index);
+            let predicate = if one.index == 0 { predicate } else { predicate.swapped() };
+            let bound = f.operand(one.user, 1 - one.index);
             let holds_for_zero = match f.as_int(bound) {
                 Some(bound) => crate::opt::fold::int_predicate_holds(
                     predicate,

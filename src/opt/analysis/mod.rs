@@ -11,7 +11,9 @@ pub(crate) mod poison;
 pub(crate) mod scev;
 
 pub(crate) use alias::{AliasAnalysis, AliasResult, Location, ModRef, points_to_constant_memory};
-pub(crate) use bits::{Facts, declared_range, is_known_non_zero, known_bits, overflow_result, simple_recurrence};
+pub(crate) use bits::{
+    Facts, declared_range, is_known_non_zero, known_bits, overflow_result, simple_recurrence,
+};
 pub(crate) use branches::BranchProbabilities;
 pub(crate) use compare::{allowed_region, always_compares};
 pub(crate) use flow::{Dominance, Loops, cfg, may_have_loops};

@@ -81,9 +81,13 @@ impl State {
         const MAX_SWEEPS: usize = 16;
         let (source, home) = (f.operand(extension, 0).as_inst()?, f.block_of(extension));
         let (narrow, is_away) = (f.body[source].ty, |user| f.block_of(user) != home);
-        let leaves = is_truncation_free(f.body[extension].ty, narrow) && !is_away(source) && f.users(extension.into()).any(is_away);
-        let uses: Vec<_> = leaves.then(|| f.uses(source.into()).filter(|one| is_away(one.user)))?.collect();
-        let is_plain = |one: &Use| !matches!(f.body[one.user].op, Op::Phi | Op::Load(_) | Op::Store(_));
+        let leaves = is_truncation_free(f.body[extension].ty, narrow)
+            && !is_away(source)
+            && f.users(extension.into()).any(is_away);
+        let uses: Vec<_> =
+            leaves.then(|| f.uses(source.into()).filter(|one| is_away(one.user)))?.collect();
+        let is_plain =
+            |one: &Use| !matches!(f.body[one.user].op, Op::Phi | Op::Load(_) | Op::Store(_));
         (!uses.is_empty() && uses.iter().all(is_plain)).then_some(())?;
         for one in &uses[..uses.len().saturating_sub(MAX_SWEEPS).max(1)] {
             let start = Position::Before(f.first_non_phi(f.block_of(one.user)));
