@@ -9,6 +9,8 @@ mod objects;
 mod offsets;
 pub(crate) mod poison;
 pub(crate) mod scev;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use alias::{AliasAnalysis, AliasResult, Location, ModRef, points_to_constant_memory};
 pub(crate) use bits::{

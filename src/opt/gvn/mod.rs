@@ -2,15 +2,16 @@
 //!
 //! An instruction is replaced by a dominating one of the same [number](numbering), a load by what is [known to be in
 //! memory](loads), and a value by what a branch [shows it to equal](equalities). What is redundant on all paths but one is
-//! then [computed on that one too](partial). Blocks that a constant branch never enters are left for later passes.
+//! then [computed on that one too](partial). [Dead paths](dead) stop counting, but stay.
 
+mod dead;
 mod dependence;
 mod equalities;
 mod loads;
 mod numbering;
 mod partial;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::analysis::{AliasAnalysis, Loops};
@@ -25,8 +26,8 @@ pub(super) fn run(f: &mut FuncMut, _: &Options) {
     for block in f.blocks().collect::<Vec<_>>() {
         local::merge_into_predecessor(f, block);
     }
-    let (loops, (table, alias, edges_to_split)) = (Loops::new(f), Default::default());
-    let mut gvn = Gvn { f, loops, table, alias, edges_to_split, changed: false };
+    let (loops, (table, alias, edges_to_split, dead)) = (Loops::new(f), Default::default());
+    let mut gvn = Gvn { f, loops, table, alias, edges_to_split, dead, changed: false };
     gvn.repeat(Gvn::eliminate);
     gvn.repeat(Gvn::eliminate_partially);
 }
@@ -38,6 +39,7 @@ struct Gvn<'a, 'f> {
     alias: AliasAnalysis,
     /// Critical edges on which an instruction is to be placed in a later round.
     edges_to_split: Vec<(BlockId, BlockId)>,
+    dead: FxHashSet<BlockId>,
     changed: bool,
 }
 
@@ -54,8 +56,10 @@ impl Gvn<'_, '_> {
     fn eliminate(&mut self) {
         self.table.clear();
         for block in self.loops.dominance.cfg.reverse_post_order() {
-            self.merge_duplicate_phis(block);
-            self.for_each_inst(block, Self::visit);
+            if !self.dead.contains(&block) {
+                self.merge_duplicate_phis(block);
+                self.for_each_inst(block, Self::visit);
+            }
         }
     }
 
@@ -90,6 +94,7 @@ impl Gvn<'_, '_> {
         }
         let op = self.f[inst].op;
         match op {
+            Op::CondBr if self.f.operand(inst, 0).is_const() => self.give_up_untaken_side(inst),
             Op::CondBr | Op::Switch => self.learn_from_branch(inst),
             Op::Call(_) if self.f.intrinsic(inst) == Some(Intrinsic::Assume) => {
                 self.learn_from_assumption(inst)

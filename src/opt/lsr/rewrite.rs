@@ -229,14 +229,20 @@ impl Rewriter<'_, '_> {
         }
         let offset = formula.offset.wrapping_add(job.offset);
         let mut constant = |value| Value::from(expander.se.f.cx.const_int(int_ty, value));
-        let constants = [if is_test { 0 } else { offset }, formula.addend]
+        // `addend + offset - register == 0` is tested as `register - addend == offset`.
+        let is_negated = subtracted.is_some() && offset != 0;
+        let addend = if is_negated { formula.addend.wrapping_neg() } else { formula.addend };
+        let constants = [if is_test { 0 } else { offset }, addend]
             .map(|value| (value != 0).then(|| constant(value)));
         let (mut right, zero) = (
             constant(if subtracted.is_some() { offset } else { offset.wrapping_neg() }),
             constant(0),
         );
         match subtracted {
-            Some(register) if offset != 0 => terms.push(register),
+            Some(register) if is_negated => {
+                terms.iter_mut().for_each(|term| *term = expander.se.negate(*term));
+                terms.push(register);
+            }
             Some(register) => right = expander.se.as_leaf(register).unwrap_or(right),
             None => {}
         }

@@ -1,5 +1,4 @@
 //! Expressions as LLVM prints them, for tests.
-#![cfg(test)]
 
 use super::{Kind, NoWrap, ScalarEvolution, Scev};
 

@@ -8,6 +8,7 @@
 
 mod arithmetic;
 mod casts;
+#[cfg(test)]
 mod display;
 mod division;
 mod expand;
