@@ -173,6 +173,11 @@ fn reaches_undefined_behaviour(f: Func, value: Value, spreads: bool) -> bool {
         Value::Arg(_) => (f.entry(), f.first_inst(f.entry())),
         _ => return false,
     };
+    // Undef does not spread, so only a direct user can matter.
+    let is_fatal = |user| must_trigger_ub(f, user, |operand| operand == value);
+    if !spreads && !f.users(value).take(SCAN_LIMIT).any(is_fatal) {
+        return false;
+    }
     let mut poisoned = SmallVec::<[Value; 8]>::from_slice(&[value]);
     let mut visited = SmallVec::<[_; 4]>::from_slice(&[block]);
     for _ in 0..SCAN_LIMIT {

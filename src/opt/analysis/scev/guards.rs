@@ -110,7 +110,7 @@ impl ScalarEvolution<'_> {
         }
         let kind = match predicate {
             Eq => {
-                return drop(self.is_constant(right).then(|| guards.narrowed.insert(left, right)));
+                return guards.narrowed.extend(self.is_constant(right).then_some((left, right)));
             }
             Ult | Ule => Kind::UMin,
             Slt | Sle => Kind::SMin,
