@@ -13,21 +13,23 @@ use super::cost::is_legal_offset;
 use super::gep::{self, Step};
 use super::local::{erase_if_dead, replace};
 use super::space;
-use crate::Options;
+
 use crate::ir::{Flags, Func, FuncMut, InstId, Op, Position, TypeId, Value};
 use crate::num::ApInt;
 
-pub(super) fn run(f: &mut FuncMut, _: &Options) {
+pub(super) fn run(f: &mut FuncMut, is_strict: bool) -> Option<InstId> {
+    let mut presumed = None;
     for block in cfg(f).reverse_post_order() {
         let mut cursor = f.first_inst(block);
         while let Some(inst) = cursor {
             cursor = f.next_inst(inst);
             if matches!(f[inst].op, Op::Gep(_)) && f.cx.is_ptr(f[inst].ty) {
-                split(f, inst);
+                split(f, inst, is_strict, &mut presumed);
             }
         }
     }
     reunite_extensions(f);
+    presumed
 }
 
 /// The operand numbers of the array indices of a `getelementptr`, with their strides.
@@ -44,15 +46,16 @@ fn array_indices(f: Func, inst: InstId) -> SmallVec<[(usize, u64); 4]> {
 }
 
 /// The bytes that the constants in the indices come to, if there are any.
-fn constant_bytes(f: Func, inst: InstId) -> Option<i64> {
+fn constant_bytes(f: Func, inst: InstId, is_strict: bool) -> Option<i64> {
     let bytes = |(slot, stride): (usize, u64)| {
-        let constant = Addend::find(f, inst, slot)?.constant;
+        let constant = Addend::find(f, inst, slot, is_strict)?.constant;
         Some(constant.sext_or_trunc(64).sext_value().wrapping_mul(stride as i64))
     };
     array_indices(f, inst).into_iter().filter_map(bytes).reduce(i64::wrapping_add)
 }
 
-fn split(f: &mut FuncMut, inst: InstId) {
+/// `presumed` gets the first address whose index is only presumed not to wrap.
+fn split(f: &mut FuncMut, inst: InstId, is_strict: bool, presumed: &mut Option<InstId>) {
     let base = f.operand(inst, 0);
     let is_byte_offset =
         f.op_of(base) == Some(Op::Gep(TypeId::I8)) && f.operands_of(base).len() == 2;
@@ -79,7 +82,7 @@ fn split(f: &mut FuncMut, inst: InstId) {
             f.set_operand(inst, slot, cast.into());
         }
     }
-    let own = match constant_bytes(f.view(), inst) {
+    let own = match constant_bytes(f.view(), inst, is_strict) {
         None if base_offset.is_none() => return move_constant_outwards(f, inst),
         own => own.unwrap_or(0),
     };
@@ -92,7 +95,13 @@ fn split(f: &mut FuncMut, inst: InstId) {
     // The promises survive if every part moves the pointer forwards.
     let (mut flags, mut all_ascend) = (f[inst].flags, total >= 0);
     for &(slot, _) in &indices {
-        if let Some(addend) = Addend::find(f.view(), inst, slot) {
+        if let Some(addend) = Addend::find(f.view(), inst, slot, is_strict) {
+            if presumed.is_none()
+                && Addend::find(f.view(), inst, slot, true)
+                    .is_none_or(|exact| exact.path != addend.path)
+            {
+                *presumed = Some(inst);
+            }
             if !addend.is_unsigned(f.view()) {
                 flags -= Flags::NUW;
             }
@@ -128,7 +137,7 @@ fn split(f: &mut FuncMut, inst: InstId) {
 fn move_constant_outwards(f: &mut FuncMut, outer: InstId) {
     let Some(inner) = f.operand(outer, 0).as_inst() else { return };
     let (Op::Gep(outer_source), Op::Gep(inner_source)) = (f[outer].op, f[inner].op) else { return };
-    if !constant_bytes(f.view(), inner).is_some_and(is_legal_offset) {
+    if !constant_bytes(f.view(), inner, false).is_some_and(is_legal_offset) {
         return;
     }
     let ascends = |inst: InstId| {
@@ -150,7 +159,7 @@ fn move_constant_outwards(f: &mut FuncMut, outer: InstId) {
 /// A 32-bit index that wraps by adding less than this is below -2^30.
 const MAX_ADDEND: u64 = 1 << 30;
 
-/// Whether the 32-bit index `narrow` is at least -2^30. LLVM assumes so of every `inbounds` index.
+/// Whether the `inbounds` index `narrow` is a 32-bit one of at least -2^30, as LLVM presumes.
 fn cannot_be_far_below(f: Func, gep: InstId, narrow: Value) -> bool {
     let is_in_small_object = || {
         let object = underlying_object(f, gep.into());
@@ -160,7 +169,6 @@ fn cannot_be_far_below(f: Func, gep: InstId, narrow: Value) -> bool {
         ) || object_size(f, object).is_some_and(|size| size < MAX_ADDEND)
     };
     f.type_of(narrow) == TypeId::I32
-        && f[gep].flags.contains(Flags::INBOUNDS)
         && (f[gep].flags.contains(Flags::NUW)
             || is_in_small_object()
             || known_bits(f, narrow).is_non_negative())
@@ -184,11 +192,13 @@ struct Casts {
 }
 
 impl Addend {
-    fn find(f: Func, gep: InstId, slot: usize) -> Option<Self> {
+    fn find(f: Func, gep: InstId, slot: usize, is_strict: bool) -> Option<Self> {
         let index = Some(f.operand(gep, slot)).filter(|&index| f.cx.is_int(f.type_of(index)))?;
         let mut path = SmallVec::new();
-        let stays_positive =
-            f.as_unary(index, Op::SExt).is_some_and(|narrow| cannot_be_far_below(f, gep, narrow));
+        let stays_positive = f.as_unary(index, Op::SExt).is_some_and(|narrow| {
+            f[gep].flags.contains(Flags::INBOUNDS)
+                && (!is_strict || cannot_be_far_below(f, gep, narrow))
+        });
         let constant = Self::search(
             f,
             index,
@@ -220,7 +230,9 @@ impl Addend {
             Op::Or => flags.contains(Flags::DISJOINT),
             Op::Add
                 if casts.stays_positive
-                    && f.as_u64(f.operand(inst, 1)).is_some_and(|addend| addend < MAX_ADDEND) =>
+                    && f.as_int(f.operand(inst, 1)).is_some_and(|addend| {
+                        addend.is_non_negative() && addend.zext_value() < MAX_ADDEND
+                    }) =>
             {
                 true
             }
@@ -274,18 +286,22 @@ impl Addend {
                 b.move_to(Position::Before(gep));
                 b.flags(if op == Op::Trunc { Flags::empty() } else { flags }).cast(op, value, ty)
             });
-            levels.push((f[inst].op, slot, other));
+            levels.push((inst, slot, other));
         }
         let mut rest: Value = f.cx.const_zero(self.ty).into();
-        for &(op, slot, other) in levels.iter().rev() {
+        for &(inst, slot, other) in levels.iter().rev() {
+            // Without the constant, the operands of an `or` may have bits in common.
+            let op = if f[inst].op == Op::Or { Op::Add } else { f[inst].op };
+            let operands = if slot == 0 { [rest, other] } else { [other, rest] };
+            let copy = Builder::at(f, Position::Before(gep))
+                .name_after(inst, "")
+                .push(op, self.ty, &operands);
+            // Even a copy that goes again takes a suffix, which shows in the names of later blocks.
             rest = if f.is_null(rest) && (op, slot) != (Op::Sub, 0) {
+                f.erase(copy);
                 other
             } else {
-                // Without the constant, the operands of an `or` may have bits in common.
-                let operands = if slot == 0 { [rest, other] } else { [other, rest] };
-                Builder::at(f, Position::Before(gep))
-                    .push(if op == Op::Or { Op::Add } else { op }, self.ty, &operands)
-                    .into()
+                copy.into()
             };
         }
         rest

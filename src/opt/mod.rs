@@ -73,6 +73,9 @@ enum Run {
     Lower(fn(&mut FuncMut, &Options, &mut Warnings) -> Result<()>),
     /// Leaves `optnone` functions alone.
     Optional(fn(&mut FuncMut, &Options)),
+    /// Optional too. Unless the semantics are strict, it presumes that indices do not wrap, and returns
+    /// an address for which it did.
+    Presuming(fn(&mut FuncMut, bool) -> Option<InstId>),
 }
 
 const fn pass(name: &'static str, from: OptLevel, run: Run) -> Pass {
@@ -91,9 +94,9 @@ const PASSES: &[Pass] = &[
     pass("infer-address-spaces", O1, Run::Optional(infer_spaces::run)),
     // llc has this only when it optimizes, but no level may update the stack atomically.
     pass("nvptx-atomic-lower", O0, Run::Lower(atomic_lower::run)),
-    pass("separate-const-offset-from-gep", O1, Run::Optional(const_offsets::run)),
+    pass("separate-const-offset-from-gep", O1, Run::Presuming(const_offsets::run)),
     pass("speculative-execution", O1, Run::Optional(speculate::run)),
-    pass("slsr", O1, Run::Optional(slsr::run)),
+    pass("slsr", O1, Run::Presuming(slsr::run)),
     Pass { name: "early-cse", levels: (O1, O2), run: Run::Optional(early_cse::run) },
     pass("gvn", O3, Run::Optional(gvn::run)),
     pass("nary-reassociate", O1, Run::Optional(reassociate::run)),
@@ -200,6 +203,12 @@ impl Runner<'_> {
         match run {
             Run::Lower(run) => run(f, self.options, &mut self.warnings)?,
             Run::Optional(run) if !f.attrs().has(Attr::OptNone) => run(f, self.options),
+            Run::Presuming(run) if !f.attrs().has(Attr::OptNone) => {
+                if let Some(address) = run(f, self.options.strict_semantics()) {
+                    let message = "a narrow index without `nsw` is assumed not to wrap";
+                    self.warnings.weakened(f, address, message);
+                }
+            }
             _ => {}
         }
         Ok(())

@@ -17,20 +17,22 @@ use super::build::Builder;
 use super::cost::is_free_address;
 use super::gep::{self, Step};
 use super::local::erase_if_dead;
-use crate::Options;
+
 use crate::ir::{ConstId, Flags, FuncMut, InstId, Op, TypeId, Value};
 use crate::num::ApInt;
 
-pub(super) fn run(f: &mut FuncMut, _: &Options) {
-    if f.all_insts()
-        .filter(|&inst| matches!(f[inst].op, Op::Add | Op::Mul | Op::Gep(_)))
-        .nth(1)
-        .is_none()
-    {
-        return;
-    }
+pub(super) fn run(f: &mut FuncMut, is_strict: bool) -> Option<InstId> {
+    let is_scaled = |value| matches!(f.op_of(value), Some(Op::Mul | Op::Shl));
+    let may_get_cheaper = |inst: InstId| match (f[inst].op, f.operands(inst)) {
+        (Op::Add | Op::Mul, _) if !f.cx.is_int(f[inst].ty) => false,
+        (Op::Add, &[left, right]) => !right.is_const() || is_scaled(left),
+        (Op::Gep(_), _) => !is_free_address(f.view(), inst),
+        (op, _) => op == Op::Mul,
+    };
+    f.all_insts().find(|&inst| may_get_cheaper(inst))?;
     let mut search = Search {
         se: ScalarEvolution::new(f),
+        is_strict,
         candidates: Vec::new(),
         similar: FxHashMap::default(),
         strides: FxHashMap::default(),
@@ -42,7 +44,7 @@ pub(super) fn run(f: &mut FuncMut, _: &Options) {
             cursor = search.se.f.next_inst(inst);
         }
     }
-    search.rewrite_all();
+    search.rewrite_all()
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -76,6 +78,8 @@ struct Link {
     basis: usize,
     part: Part,
     delta: Value,
+    /// Whether it holds only if a narrow index does not wrap.
+    is_presumed: bool,
 }
 
 /// What it takes to compute a form, from the most to the least. LLVM: `EfficiencyLevel`.
@@ -114,6 +118,7 @@ type Key = (Form, TypeId, Option<Scev>, Option<ConstId>, Option<Scev>);
 
 struct Search<'a> {
     se: ScalarEvolution<'a>,
+    is_strict: bool,
     candidates: Vec<Candidate>,
     /// The candidates that dominate the current instruction, the nearest last, and some that have ceased to.
     similar: FxHashMap<Key, SmallVec<[u32; 2]>>,
@@ -288,13 +293,13 @@ impl Search<'_> {
             .as_leaf(difference)
             .or_else(|| Some((*self.strides.get(&difference)?.iter().rfind(is_at_hand)?).into()))?;
         let ty = self.se.int_type(self.se.f[candidate.inst].ty);
-        if self.se.ty(difference) != ty {
-            // A narrow index is sign-extended, which must not hide a wrap.
+        let is_presumed = self.se.ty(difference) != ty && {
+            // A narrow index is sign-extended, which can hide a wrap.
             let [more, less, delta] =
                 [candidate.stride, other.stride, delta].map(|value| self.widened(value, ty, 0));
-            (self.se.sub(more, less) == delta).then_some(())?;
-        }
-        Some(Link { basis, part, delta })
+            self.se.sub(more, less) != delta
+        };
+        (!is_presumed || !self.is_strict).then_some(Link { basis, part, delta, is_presumed })
     }
 
     /// The sign extension of `value`, taken through the operations that promise not to wrap.
@@ -356,10 +361,9 @@ impl Search<'_> {
     }
 
     /// Rewrites each instruction before those that its new form names, so that none is named after it is replaced.
-    fn rewrite_all(mut self) {
-        if self.candidates.iter().all(|candidate| candidate.link.is_none()) {
-            return;
-        }
+    /// Returns one that rests on a presumption.
+    fn rewrite_all(mut self) -> Option<InstId> {
+        self.candidates.iter().find(|candidate| candidate.link.is_some())?;
         #[derive(Default)]
         struct Node {
             best: Option<(Ease, Candidate, Link)>,
@@ -412,6 +416,7 @@ impl Search<'_> {
         for (_, candidate, _) in order.iter().rev() {
             erase_if_dead(&mut self.se.f, candidate.inst.into());
         }
+        order.iter().find(|(_, _, link)| link.is_presumed).map(|(_, candidate, _)| candidate.inst)
     }
 }
 

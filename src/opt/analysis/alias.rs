@@ -306,14 +306,14 @@ fn types_may_alias(cx: &Context, a: MdId, b: MdId) -> Option<bool> {
     // Follows the outer access down through the fields of its base type, to the base type of the inner one.
     let within = |(base, access, offset): (MdId, MdId, u64), inner: (MdId, MdId, u64)| {
         let field = |&(ty, offset): &(MdId, u64)| {
-            let fields = cx.md_items(ty).get(1..)?.chunks(2).filter_map(|field| {
+            let mut fields = cx.md_items(ty).get(1..)?.chunks(2).filter_map(|field| {
                 Some((
                     field[0]?,
                     offset
                         .checked_sub(field.get(1).map_or(Some(0), |&start| cx.md_u64(start?))?)?,
                 ))
             });
-            fields.last()
+            fields.next_back()
         };
         if base == access && access == common {
             return Some(true);

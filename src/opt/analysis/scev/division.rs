@@ -4,6 +4,9 @@ use super::{Kind, NoWrap, Operands, ScalarEvolution, Scev};
 use crate::ir::{IntPredicate, TypeId};
 use crate::num::ApInt;
 
+/// A minimum or a maximum of constants.
+type Choice = fn(&ApInt, &ApInt) -> ApInt;
+
 impl ScalarEvolution<'_> {
     pub(crate) fn udiv(&mut self, mut dividend: Scev, divisor: Scev) -> Scev {
         let ty = self.ty(divisor);
@@ -135,11 +138,7 @@ impl ScalarEvolution<'_> {
 
     /// `kind` is one of the minima and maxima.
     pub(crate) fn extremum(&mut self, kind: Kind, operands: &[Scev]) -> Scev {
-        let (fold, opposite, keeps_first): (
-            fn(&ApInt, &ApInt) -> ApInt,
-            fn(&ApInt, &ApInt) -> ApInt,
-            _,
-        ) = match kind {
+        let (fold, opposite, keeps_first): (Choice, Choice, _) = match kind {
             Kind::UMax => (ApInt::umax, ApInt::umin, IntPredicate::Uge),
             Kind::SMax => (ApInt::smax, ApInt::smin, IntPredicate::Sge),
             Kind::UMin => (ApInt::umin, ApInt::umax, IntPredicate::Ule),
