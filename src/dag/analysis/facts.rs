@@ -369,8 +369,6 @@ impl Dag {
             | SignExtend
             | Truncate
             | SignExtendInReg
-            | SignExtendVectorInReg
-            | ZeroExtendVectorInReg
             | Bitcast
             | BuildVector
             | BuildPair
@@ -386,8 +384,6 @@ impl Dag {
             | UAddO
             | USubO
             | UMulO
-            | UAddOCarry
-            | USubOCarry
             | Or
             | ZeroExtend
             | Select

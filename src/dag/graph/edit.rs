@@ -2,7 +2,7 @@
 //!
 //! An edit that makes a node equal to another merges the two, which in turn edits their users.
 
-use super::{AsNode, Dag, Flags, Key, Loc, NodeId, Op, Payload, UseId, Value, Vt};
+use super::{Dag, Flags, Key, Loc, NodeId, Op, Payload, UseId, Value, Vt};
 use crate::entity::Entity;
 
 /// LLVM: the calls on a `DAGUpdateListener`.

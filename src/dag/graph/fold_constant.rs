@@ -117,7 +117,6 @@ impl Dag {
                 let widen = |from| Float::from_bits(from, a.low_u128() & 0xffff).convert(kind).0;
                 let value = match op {
                     SintToFp | UintToFp => Float::from_int(kind, a, op == SintToFp),
-                    Fp16ToFp => widen(FloatKind::Half),
                     Bf16ToFp => widen(FloatKind::BFloat),
                     Bitcast if kind != FloatKind::BFloat => Float::from_bits(kind, a.low_u128()),
                     _ => return None,
@@ -130,15 +129,12 @@ impl Dag {
 
     fn fold_float_unary(&mut self, op: Op, vt: Vt, a: Float) -> Option<Value> {
         use Op::*;
-        let narrow = |kind| ApInt::from_u128(vt.bits(), a.convert(kind).0.to_bits());
         if vt.is_int() {
             let value = match op {
                 FpToSint | FpToUint => {
                     let (value, status) = a.to_int(vt.bits(), op == FpToSint, Round::TowardZero);
                     (status != Status::INVALID_OP).then_some(value)?
                 }
-                FpToFp16 => narrow(FloatKind::Half),
-                FpToBf16 => narrow(FloatKind::BFloat),
                 Bitcast if a.kind() != FloatKind::Quad => a.bitcast_to_int(),
                 _ => return None,
             };

@@ -69,9 +69,6 @@ impl Dag {
         mut vector: Value,
         index: Value,
     ) -> Option<Value> {
-        if self.op(vector) == Op::Poison {
-            return Some(self.poison(vt));
-        }
         if self.is_undef(vector) || self.is_out_of_range(self.vt(vector), index) {
             return Some(self.undef(vt));
         }

@@ -53,7 +53,7 @@ pub(crate) enum Op {
 
     // Leaves. `Target*` forms are immediates of an instruction and are never selected.
     Undef, Poison, Constant, ConstantFp, GlobalAddress, FrameIndex, JumpTable, ExternalSymbol,
-    TargetConstant, TargetConstantFp, TargetGlobalAddress, TargetFrameIndex, TargetJumpTable,
+    TargetConstant, TargetConstantFp, TargetGlobalAddress, TargetFrameIndex,
     TargetExternalSymbol, BasicBlock, Register, ValueType, CondCode,
 
     // `(chain, register, value[, glue])` and `(chain, register[, glue])`.
@@ -62,8 +62,8 @@ pub(crate) enum Op {
     // The intrinsic's number is a `TargetConstant`, first after any chain.
     IntrinsicWoChain, IntrinsicWChain, IntrinsicVoid,
 
-    Add, Sub, Mul, SDiv, UDiv, SRem, URem, SMulLoHi, UMulLoHi, SDivRem, UDivRem, MulHU, MulHS,
-    CarryFalse, AddC, SubC, AddE, SubE, UAddOCarry, USubOCarry,
+    Add, Sub, Mul, SDiv, UDiv, SRem, URem, SMulLoHi, UMulLoHi, MulHU, MulHS,
+    CarryFalse, AddC, SubC, AddE, SubE,
     SAddO, UAddO, SSubO, USubO, SMulO, UMulO,
     SAddSat, UAddSat, SSubSat, USubSat, SShlSat, UShlSat,
     AvgFloorS, AvgFloorU, AvgCeilS, AvgCeilU, AbdS, AbdU, SMin, SMax, UMin, UMax, SCmp, UCmp, Abs,
@@ -77,15 +77,15 @@ pub(crate) enum Op {
     StrictFMul,
     FSqrt, FSin, FCos, FTanh, FPow, FPowi, FLdexp, FFrexp, FLog2, FExp2,
     FCeil, FTrunc, FRint, FNearbyInt, FRound, FRoundEven, FFloor, LRound, LlRound, LRint, LlRint,
-    FMinNum, FMaxNum, FMinNumIeee, FMaxNumIeee, FMinimum, FMaximum, FMinimumNum, FMaximumNum,
+    FMinNum, FMaxNum, FMinimum, FMaximum, FMinimumNum, FMaximumNum,
     SintToFp, UintToFp, FpToSint, FpToUint, FpToSintSat, FpToUintSat, FpExtend,
     /// `(value, TargetConstant 1 if the value is known to survive, else 0)`
     FpRound,
-    Fp16ToFp, FpToFp16, Bf16ToFp, FpToBf16,
+    Bf16ToFp,
 
     BuildVector, InsertVectorElt, ExtractVectorElt, ConcatVectors, InsertSubvector,
     ExtractSubvector, VectorShuffle, ScalarToVector,
-    AnyExtendVectorInReg, SignExtendVectorInReg, ZeroExtendVectorInReg,
+    AnyExtendVectorInReg,
     VecReduceSeqFAdd, VecReduceSeqFMul, VecReduceFAdd, VecReduceFMul, VecReduceFMax, VecReduceFMin,
     VecReduceFMaximum, VecReduceFMinimum, VecReduceAdd, VecReduceMul, VecReduceAnd, VecReduceOr,
     VecReduceXor, VecReduceSMax, VecReduceSMin, VecReduceUMax, VecReduceUMin,
@@ -109,14 +109,16 @@ pub(crate) enum Op {
     AtomicLoadAnd, AtomicLoadOr, AtomicLoadXor, AtomicLoadMin, AtomicLoadMax, AtomicLoadUMin,
     AtomicLoadUMax, AtomicLoadFAdd, AtomicLoadUIncWrap, AtomicLoadUDecWrap,
 
-    Br, BrCond, BrCc, BrJt, InlineAsm, CallSeqStart, CallSeqEnd, Trap, DebugTrap,
-    DynamicStackAlloc, StackSave, StackRestore, VaArg, VaStart, VaCopy, VaEnd,
+    Br, BrCond, BrJt, InlineAsm, CallSeqStart, CallSeqEnd, Trap, DebugTrap,
+    DynamicStackAlloc, StackSave, StackRestore,
     LifetimeStart, LifetimeEnd, ReadCycleCounter, ReadSteadyCounter,
 
     // NVPTX's own nodes. `Nv` marks those whose name a generic node has too.
     LoadV2, LoadV4, LoadV8, NvMaskedLoad, LduV2, LduV4, StoreV2, StoreV4, StoreV8,
     AtomicCmpSwapB128, AtomicSwapB128, SetpF16x2, SetpBf16x2, UnpackVector, NvBuildVector,
-    Bfi, Prmt, FshlClamp, FshrClamp, ShlClamp, SrlClamp, MulWideSigned, MulWideUnsigned,
+    Bfi, Prmt, ShlClamp, SrlClamp, MulWideSigned, MulWideUnsigned,
+    #[expect(dead_code, reason = "only the pattern table names it")] FshlClamp,
+    #[expect(dead_code, reason = "only the pattern table names it")] FshrClamp,
     NvFCopySign, FMaxNum3, FMinNum3, FMaximum3, FMinimum3,
     NvDynamicStackAlloc, NvStackSave, NvStackRestore,
     Call, CallPrototype, DeclareArrayParam, DeclareScalarParam, MoveParam, ProxyReg, Return,
@@ -131,7 +133,7 @@ impl Op {
             self,
             Add | SMin | SMax | UMin | UMax | Mul | MulHU | MulHS | SMulLoHi | UMulLoHi | FAdd
                 | FMul | And | Or | Xor | SAddO | UAddO | AddC | AddE | SAddSat | UAddSat | FMinNum
-                | FMaxNum | FMinNumIeee | FMaxNumIeee | FMinimum | FMaximum | FMinimumNum
+                | FMaxNum | FMinimum | FMaximum | FMinimumNum
                 | FMaximumNum | AvgFloorS | AvgFloorU | AvgCeilS | AvgCeilU | AbdS | AbdU
         )
     }
@@ -159,7 +161,7 @@ impl Op {
     /// On vectors, each lane of the result depends only on that lane of the operands.
     pub(crate) fn is_lanewise(self) -> bool {
         use Op::*;
-        let is_arithmetic = (Add as u8..=FpToBf16 as u8).contains(&(self as u8)) && self != Bitcast;
+        let is_arithmetic = (Add as u8..=Bf16ToFp as u8).contains(&(self as u8)) && self != Bitcast;
         is_arithmetic || matches!(self, Freeze | AssertSext | AssertZext | AssertNoFpClass)
     }
 

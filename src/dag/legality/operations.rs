@@ -77,20 +77,23 @@ impl Env {
             Add | Sub | Mul | SDiv | UDiv | SRem | URem | MulHU | MulHS | Shl | Sra | Srl | Ctlz
             | Ctpop => legal_if(!packed, Expand),
             SMulLoHi | UMulLoHi => legal_if(!matches!(vt, Vt::I64 | Vt::V4I8 | Vt::V2I32), Expand),
-            SDivRem | UDivRem => legal_if(!matches!(vt, Vt::V4I8 | Vt::V2I32), Expand),
             AddC | SubC | AddE | SubE | BitReverse => legal_if(wide, Expand),
             SMin | SMax | UMin | UMax | Abs => legal_if(is_word(vt), Expand),
-            And | Or | Xor | SignExtend | ZeroExtend | AnyExtend => legal_if(vt != Vt::V2I32, Expand),
-            Rotl | Rotr | Cttz => legal_if(!packed && !is_word(vt) && (op == Cttz || vt != Vt::I8), Expand),
+            And | Or | Xor | SignExtend | ZeroExtend | AnyExtend => {
+                legal_if(vt != Vt::V2I32, Expand)
+            }
+            Rotl | Rotr if vt == Vt::I8 => Expand,
+            Rotl | Rotr | Cttz => legal_if(!packed && !is_word(vt), Expand),
             Fshl | Fshr => legal_if(vt == Vt::I32 && self.has(32, 0), Expand),
             Bswap if vt == Vt::V2I32 => Expand,
             Bswap => custom_if(is_word(vt) || vt == Vt::V2I16),
             ShlParts | SraParts | SrlParts => custom_if(wide),
             Truncate => legal_if(vt != Vt::V2I16, Expand),
             SignExtendInReg => legal_if(!vt.is_vector() && vt.bits() >= 8, Expand),
-            UAddOCarry | USubOCarry | SAddO | UAddO | SSubO | USubO | SMulO | UMulO | SAddSat
+            SAddO | UAddO | SSubO | USubO | SMulO | UMulO | SAddSat
             | UAddSat | SSubSat | USubSat | SShlSat | UShlSat | AvgFloorS | AvgFloorU | AvgCeilS
-            | AvgCeilU | AbdS | AbdU | SCmp | UCmp | Parity | CttzZeroUndef | CtlzZeroUndef => Expand,
+            | AvgCeilU | AbdS | AbdU | SCmp | UCmp | Parity | CttzZeroUndef
+            | CtlzZeroUndef => Expand,
             _ => return None,
         })
     }
@@ -105,7 +108,8 @@ impl Env {
         let emulated = if vt.is_vector() { Expand } else { Promote };
         let narrow = matches!(vt, Vt::F16 | Vt::BF16 | Vt::V2F16 | Vt::V2BF16);
         let native = |f16: (u32, u32), bf16: (u32, u32)| {
-            half && self.has_f16_math() && self.has(f16.0, f16.1) || bfloat && self.has(bf16.0, bf16.1)
+            half && self.has_f16_math() && self.has(f16.0, f16.1)
+                || bfloat && self.has(bf16.0, bf16.1)
         };
         let converts_bfloat = self.has(90, 78);
         Some(match op {
@@ -148,7 +152,7 @@ impl Env {
             FpExtend if vt == Vt::V2F32 => Expand,
             FpRound | FpExtend => custom_if(!converts_bfloat && (wide || vt == Vt::BF16)),
             Bf16ToFp => legal_if(vt != Vt::F32 || self.has(80, 71), Expand),
-            FRound | IsFpClass | FPowi | FLdexp | FFrexp | FMinNumIeee | FMaxNumIeee | FpToSintSat
+            FRound | IsFpClass | FPowi | FLdexp | FFrexp | FpToSintSat
             | FpToUintSat | LRound | LlRound | LRint | LlRint => Expand,
             _ => return None,
         })
@@ -168,7 +172,7 @@ impl Env {
             VSelect => legal_if(!matches!(vt, Vt::V4I8 | Vt::V2I32 | Vt::V2F32), Expand),
             VecReduceFMax | VecReduceFMin | VecReduceFMaximum | VecReduceFMinimum
                 if matches!(vt.scalar(), Vt::F32 | Vt::F64) => Custom,
-            ConcatVectors | AnyExtendVectorInReg | SignExtendVectorInReg | ZeroExtendVectorInReg
+            ConcatVectors | AnyExtendVectorInReg
             | VecReduceSeqFAdd | VecReduceSeqFMul | VecReduceFAdd | VecReduceFMul | VecReduceFMax
             | VecReduceFMin | VecReduceFMaximum | VecReduceFMinimum | VecReduceAdd | VecReduceMul
             | VecReduceAnd | VecReduceOr | VecReduceXor | VecReduceSMax | VecReduceSMin
@@ -186,16 +190,16 @@ impl Env {
             ),
             MaskedLoad => custom_if(loose_vector()),
             MaskedStore if loose_vector() => Custom,
-            MaskedStore | AtomicCmpSwapWithSuccess | VaCopy | VaEnd => Expand,
+            MaskedStore | AtomicCmpSwapWithSuccess => Expand,
             ConstantFp => legal_if(vt != Vt::F128, Expand),
             Select => custom_if(vt == Vt::I1),
-            SelectCc | BrCc => legal_if(
+            SelectCc => legal_if(
                 !self.is_type_legal(vt) && !matches!(vt, Vt::I8 | Vt::V2I32 | Vt::V2F32),
                 Expand,
             ),
             Bitcast => custom_if(vt == Vt::V2I8),
             AddrSpaceCast | DynamicStackAlloc => custom_if(matches!(vt, Vt::I32 | Vt::I64)),
-            StackSave | StackRestore | VaArg | VaStart => custom_if(vt == Vt::OTHER),
+            StackSave | StackRestore => custom_if(vt == Vt::OTHER),
             CopyToReg | CopyFromReg | AtomicCmpSwap => custom_if(vt == Vt::I128),
             AtomicSwap if vt.is_float() => Promote,
             AtomicSwap => custom_if(vt == Vt::I128),

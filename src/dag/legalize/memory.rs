@@ -1,4 +1,4 @@
-//! Rewrites of loads and stores: odd sizes, misalignment, single lanes, and trips through the stack.
+//! Rewrites of loads and stores: odd sizes, misalignment, single lanes, stack temporaries.
 
 use super::{Builder, Values};
 use crate::dag::{

@@ -86,7 +86,7 @@ fn action(dag: &Dag, node: NodeId) -> Action {
         SetCc if !dag.env.is_cond_legal(dag.cond_of(dag.operand(node, 2)), operand_vt(0)) => {
             return Action::Expand;
         }
-        IntrinsicWoChain | IntrinsicWChain | IntrinsicVoid | StackSave | VaArg => Vt::OTHER,
+        IntrinsicWoChain | IntrinsicWChain | IntrinsicVoid | StackSave => Vt::OTHER,
         SetCc | SintToFp | UintToFp | ExtractVectorElt => operand_vt(0),
         SignExtendInReg => dag.named_vt(dag.operand(node, 1)),
         _ => reduced_operand(op).map_or(dag.vts(node)[0], operand_vt),

@@ -110,8 +110,8 @@ impl Combiner<'_> {
         if size == 1 || self.vt(value) != vt.scalar() || !self.allows_type(fine) {
             return None;
         }
-        let pick = |index: u32| if index / size == lane { fine.lanes() + index % size } else { index } as i32;
-        let mask: Mask = (0..fine.lanes()).map(pick).collect();
+        let pick = |index| if index / size == lane { fine.lanes() + index % size } else { index };
+        let mask: Mask = (0..fine.lanes()).map(|index| pick(index) as i32).collect();
         let mut parts: Values = smallvec![self.dag.undef(self.vt(part)); vt.lanes() as usize];
         parts[0] = part;
         let padded = self.build(n, Queued(As(fine, (ConcatVectors, &*parts))));

@@ -50,7 +50,8 @@ impl Combiner<'_> {
         )
     }
 
-    /// Bytes are extracted into words, so they are selected as words. LLVM: `PerformVSELECTCombine`.
+    /// Bytes are extracted into words, so they are selected as words.
+    /// LLVM: `PerformVSELECTCombine`.
     fn select_bytes(&mut self, n: Value) -> Option<Value> {
         let (condition, yes, no) = self.triple(n);
         let bytes = [0, 1, 2, 3].map(|lane: u128| {

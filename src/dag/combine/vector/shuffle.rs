@@ -117,7 +117,8 @@ impl Combiner<'_> {
         self.cast_to_type_of(n, splat)
     }
 
-    /// `<0, u, 1, u>` => an extension of the low lanes. LLVM: `combineShuffleToAnyExtendVectorInreg`.
+    /// `<0, u, 1, u>` => an extension of the low lanes.
+    /// LLVM: `combineShuffleToAnyExtendVectorInreg`.
     fn shuffle_to_extension(&mut self, n: Value, mask: &[i32]) -> Option<Value> {
         let vt = self.vt(n);
         let wide = Vt::int(2 * vt.scalar_bits()).vector(vt.lanes() / 2);
@@ -240,7 +241,7 @@ impl Combiner<'_> {
         let is_constant = |value| self.is_int_constants(value) || self.is_float_constants(value);
         if !coarse.is_vector()
             || ratio < 2
-            || mask.len() % coarse.lanes() as usize != 0
+            || !mask.len().is_multiple_of(coarse.lanes() as usize)
             || b.is_some_and(|b| self.vt(b) != coarse)
             || is_constant(a) && b.is_none_or(is_constant)
             || !self.allows_custom(VectorShuffle, coarse)

@@ -75,7 +75,7 @@ impl Combiner<'_> {
             Bitcast => attempt!(self.extract_before_cast(n, start)),
             ConcatVectors => {
                 let size = self.vt(self.arg(vector)).lanes();
-                if size % vt.lanes() == 0 {
+                if size.is_multiple_of(vt.lanes()) {
                     let part = self.operand(vector, (start / size) as usize);
                     return Some(self.dag.extract_subvector(self.loc(n), vt, part, start % size));
                 }

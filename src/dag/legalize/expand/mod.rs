@@ -14,7 +14,7 @@ pub(super) use self::integer::min_max_cond;
 pub(super) use self::vector::{reduced_operand, reduction_step};
 use super::{Builder, Values};
 use crate::Result;
-use crate::dag::{Cond, LoadExt, Mem, NodeId, Op, Value, Vt, space};
+use crate::dag::{Cond, NodeId, Op, Value, Vt};
 
 impl Builder<'_> {
     /// The results that replace those of a node whose types are legal.
@@ -43,13 +43,6 @@ impl Builder<'_> {
                 ));
             }
             Poison => self.undef(vt),
-            VaEnd => self.arg(node, 0),
-            VaCopy => {
-                let [chain, to, from] = self.args(node);
-                let mem = self.va_list_access();
-                let [list, chain] = self.load(LoadExt::None, mem.vt, chain, from, mem);
-                self.store(chain, list, to, mem)
-            }
             ExtractElement => {
                 let [whole, half] = self.args(node);
                 let bits = if self.dag().is_zero(half) { 0 } else { vt.bits() };
@@ -71,12 +64,6 @@ impl Builder<'_> {
                 .ok_or_else(|| self.unsupported(node))?,
         };
         Ok(smallvec![result])
-    }
-
-    /// The access to a `va_list`, which is one pointer.
-    pub(super) fn va_list_access(&self) -> Mem {
-        let pointer = self.env.pointer_vt(space::GENERIC);
-        Mem::new(pointer, space::GENERIC, pointer.abi_align())
     }
 
     /// The exchange succeeded if the old value is the expected one.

@@ -44,14 +44,11 @@ impl Builder<'_> {
         let has_logic = self.env.is_legal(Xor, vt.to_int());
         let whole = match op {
             _ if reduced_operand(op).is_some() => Some(self.expand_reduction(node)),
-            AnyExtendVectorInReg | ZeroExtendVectorInReg | SignExtendVectorInReg => {
-                Some(self.extend_low_lanes(node))
-            }
+            AnyExtendVectorInReg => Some(self.extend_low_lanes(node)),
             FNeg | FAbs if has_logic && has(FSub) => Some(self.change_signs(node)),
             FCopySign if has_logic && has(FSub) && self.vt(self.arg(node, 1)) == vt => {
                 Some(self.change_signs(node))
             }
-
             FMinimum | FMaximum if has(VSelect) => self.expand_float(node),
             AvgFloorS | AvgFloorU | AvgCeilS | AvgCeilU | SCmp | UCmp => self.expand_integer(node),
             USubSat if self.dag().splat_int(self.arg(node, 1)).is_some_and(ApInt::is_one) => {
@@ -118,22 +115,9 @@ impl Builder<'_> {
         let (source, vt) = (self.arg(node, 0), self.result_vt(node));
         let from = self.vt(source);
         let (lanes, ratio) = (from.lanes() as i32, (vt.scalar_bits() / from.scalar_bits()) as i32);
-        let spread = |first: i32, filler: fn(i32) -> i32| -> SmallVec<[i32; 16]> {
-            (0..lanes)
-                .map(|at| if at % ratio == 0 { first + at / ratio } else { filler(at) })
-                .collect()
-        };
-        match self.op(node) {
-            Op::SignExtendVectorInReg => {
-                let spread = self.convert(Op::AnyExtendVectorInReg, vt, source);
-                let padding = vt.scalar_bits() - from.scalar_bits();
-                self.shift(Op::Sra, self.shift(Op::Shl, spread, padding), padding)
-            }
-            Op::ZeroExtendVectorInReg => {
-                self.bitcast(vt, self.shuffle(self.zero(from), source, &spread(lanes, |at| at)))
-            }
-            _ => self.bitcast(vt, self.shuffle(source, self.undef(from), &spread(0, |_| -1))),
-        }
+        let spread = |at| if at % ratio == 0 { at / ratio } else { -1 };
+        let mask: SmallVec<[i32; 4]> = (0..lanes).map(spread).collect();
+        self.bitcast(vt, self.shuffle(source, self.undef(from), &mask))
     }
 
     /// LLVM: `expandVecReduce`, `expandVecReduceSeq`.

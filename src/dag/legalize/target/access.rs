@@ -207,17 +207,4 @@ impl Builder<'_> {
         };
         Ok(self.merged([self.cast_space(pointer, space::LOCAL, space::GENERIC), chain]).into())
     }
-
-    /// Steps the `va_list`, which points into local memory, over one argument and loads that.
-    pub(super) fn lower_va_arg(&self, node: NodeId) -> [Value; 2] {
-        let ([chain, list, align], vt) = (self.args(node), self.result_vt(node));
-        let mem = self.va_list_access();
-        let [mut cursor, chain] = self.load(LoadExt::None, mem.vt, chain, list, mem);
-        if let Some(align @ 2..) = self.const_index(align) {
-            cursor = self.imm(Op::And, self.imm(Op::Add, cursor, align - 1), !u64::from(align - 1));
-        }
-        let size = vt.store_bytes().next_multiple_of(vt.abi_align());
-        let chain = self.store(chain, self.imm(Op::Add, cursor, size), list, mem);
-        self.load(LoadExt::None, vt, chain, cursor, Mem::new(vt, space::LOCAL, vt.abi_align()))
-    }
 }

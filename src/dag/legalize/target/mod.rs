@@ -54,7 +54,6 @@ impl Builder<'_> {
             MaskedLoad => self.lower_packed_masked_load(node)?,
             MaskedStore => self.lower_masked_store(node)?.into(),
             CopyToReg => self.copy_halves_to_register(node),
-            VaArg => self.lower_va_arg(node).into(),
             DynamicStackAlloc | StackSave | StackRestore => self.lower_stack_operation(node)?,
 
             Bitcast => self.pack_byte_pair(node).into(),

@@ -59,12 +59,6 @@ impl Types<'_> {
                 [low, if op == AssertZext { self.zero(half) } else { self.sign_fill(low) }]
             }
             Load => self.expand_load(node),
-            VaArg => {
-                let [low, chain] = self.pair(op, [half, Vt::OTHER], &operands);
-                let unaligned = self.dag_mut().target_constant(0, Vt::I32);
-                let high = self.pair(op, [half, Vt::OTHER], &[chain, operands[1], unaligned]);
-                [low, self.with_second(node, high)]
-            }
             AtomicCmpSwapWithSuccess => {
                 let results = self.expand_compare_and_swap(node);
                 let halves = self.split_int(results[0]);

@@ -17,10 +17,10 @@ impl Types<'_> {
             }
             Add | Sub | AddC | SubC | AddE | SubE => self.add_with_carry(node),
             Mul => self.multiply(self.args(node)),
-            UDiv | URem | SDiv | SRem => {
-                let by_shifts = self.divide_by_power_of_two(node);
-                self.split_int(by_shifts.or_else(|| self.small_remainder(node))?)
-            }
+            UDiv | URem | SDiv | SRem => match self.divide_by_power_of_two(node) {
+                Some(result) => self.split_int(result),
+                None => [self.small_remainder(node)?, self.zero(half)],
+            },
             Shl | Srl | Sra => self.expand_shift(op, self.args(node)),
             Fshl | Fshr => self.funnel_halves(op, self.args(node)),
             Rotl | Rotr => {
@@ -95,22 +95,30 @@ impl Types<'_> {
         [low, self.add(self.add(high, cross[0]), cross[1])]
     }
 
-    /// The amount of a rotation modulo an odd width, by long division. llc aborts on it.
+    /// The remainder by a small constant, as a funnel shift of an odd width takes it. The high
+    /// half counts as many times as the radix leaves over. LLVM: `expandDIVREMByConstant`.
     fn small_remainder(&self, node: NodeId) -> Option<Value> {
-        let ([value, divisor], vt) = (self.args(node), self.result_vt(node));
-        let divisor = u32::try_from(self.const_int(divisor)?.to_u64()?).ok()?;
-        let step = |rest, index: u32| {
-            let digit = self.trunc(Vt::I32, self.shift(Op::Srl, value, index * 32));
-            let digit = self.resize(Op::ZeroExtend, Vt::I64, digit);
-            self.imm(Op::URem, self.binary(Op::Or, self.shift(Op::Shl, rest, 32), digit), divisor)
-        };
-        (self.op(node) == Op::URem).then(|| {
-            let remainder = (0..vt.bits() / 32).rev().fold(self.int(0u32, Vt::I64), step);
-            self.resize(Op::ZeroExtend, vt, remainder)
-        })
+        let ([a, divisor], half) = (self.args(node), self.next_vt(node));
+        let is_small = |divisor: &ApInt| !divisor.is_zero() && divisor.is_int_n(31);
+        let divisor =
+            self.const_int(divisor).filter(|d| is_small(d) && self.op(node) == Op::URem)?;
+        let (radix, zeros) =
+            (ApInt::one_bit_set(divisor.bits(), half.bits()), divisor.trailing_zeros());
+        let (halves, odd) = (self.halves(a), divisor.lshr(zeros));
+        let modulo = |value, by: &ApInt| self.ap_imm(Op::URem, value, by.trunc(half.bits()));
+        if !radix.urem(&odd).is_one() {
+            let [low, high] = halves.map(|part| modulo(part, &divisor));
+            let high = self.ap_imm(Op::Mul, high, radix.urem(&divisor).trunc(half.bits()));
+            return Some(modulo(self.add(low, high), &divisor));
+        }
+        let dropped = self.ap_imm(Op::And, halves[0], ApInt::low_bits_set(half.bits(), zeros));
+        let [low, high] = self.shift_by_constant(Op::Srl, halves, zeros);
+        let sum = self.add(low, high);
+        let carry = self.select(self.compare(sum, Cond::Ult, low), self.one(half), self.zero(half));
+        Some(self.add(self.shift(Op::Shl, modulo(self.add(sum, carry), &odd), zeros), dropped))
     }
 
-    /// The only division of the IR that is still wide here: its passes turn the others into loops.
+    /// The IR passes turn the program's other wide divisions into loops.
     fn divide_by_power_of_two(&self, node: NodeId) -> Option<Value> {
         let ([a, divisor], op, bits) =
             (self.args(node), self.op(node), self.result_vt(node).bits());

@@ -47,7 +47,7 @@ impl Types<'_> {
         if op == Op::Sra { self.sign_fill(source) } else { self.zero(self.vt(source)) }
     }
 
-    fn shift_by_constant(&self, op: Op, halves: [Value; 2], amount: u32) -> [Value; 2] {
+    pub(super) fn shift_by_constant(&self, op: Op, halves: [Value; 2], amount: u32) -> [Value; 2] {
         let ([source, sink], (forth, back)) = (along(op, halves), directions(op));
         let bits = self.vt(source).bits();
         let new_source = || match amount < bits {

@@ -124,9 +124,6 @@ impl Types<'_> {
                 let ext = if mem.ext == LoadExt::None { LoadExt::Any } else { mem.ext };
                 self.with_second(node, self.load(ext, vt, operands[0], operands[1], mem))
             }
-            VaArg if self.env.is_type_legal(vt) => {
-                self.with_second(node, self.pair(op, [vt, Vt::OTHER], &operands))
-            }
             _ if self.dag().mem(node).is_some() => self.promote_atomic(node)?,
             _ => self.promote_vector(node, vt)?,
         }))

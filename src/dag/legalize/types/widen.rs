@@ -65,7 +65,7 @@ impl Types<'_> {
                 }
             }
             Load => return Some(self.widen_load(node, vt)),
-            // The padding must not be divided by, and is not worth a lane without a vector register.
+            // The padding must not be divided by, nor cost a scalar instruction.
             SDiv | UDiv | SRem | URem => self.unroll(node, vt),
             FAdd | FSub | FMul | FDiv | FRem | FCopySign
                 if !self.env.vector_breakdown(vt).piece.is_vector() =>
