@@ -191,6 +191,14 @@ impl Builder<'_> {
                 let width = self.dag.value_type(vt.scalar());
                 self.dag.binary(op, at, vt, x, width)
             }
+            (I::ConvertFromFp16, &[bits]) => {
+                let half = self.dag.unary(Op::Bitcast, at, Vt::F16, bits);
+                self.dag.unary(Op::FpExtend, at, vt, half)
+            }
+            (I::ConvertToFp16, &[x]) => {
+                let half = self.dag.fp_round(at, Vt::F16, x, false);
+                self.dag.unary(Op::Bitcast, at, vt, half)
+            }
             (I::IsFpClass, &[x]) => self.dag.expand_fp_class(at, vt, x, classes),
             (I::PowI, &[x, power]) if self.dag.const_i64(power).is_some() => {
                 self.constant_power(x, self.dag.const_i64(power)?)
