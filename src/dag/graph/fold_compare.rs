@@ -1,6 +1,7 @@
 //! Comparisons whose result is plain from their operands.
 
 use super::{Cond, Dag, Loc, Value, Vt};
+use crate::num::ApInt;
 
 impl Dag {
     /// LLVM: `SelectionDAG::FoldSetCC`.
@@ -31,7 +32,10 @@ impl Dag {
         };
         Some(match result {
             None if vt.scalar() == Vt::I1 => self.undef(vt),
-            _ => self.bool_constant(result == Some(true), vt),
+            _ => {
+                let truth = ApInt::from_i64(vt.scalar_bits(), -i64::from(result == Some(true)));
+                self.ap_constant_at(at, truth, vt)
+            }
         })
     }
 

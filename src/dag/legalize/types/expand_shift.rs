@@ -24,6 +24,9 @@ impl Types<'_> {
         if let Some(amount) = self.const_index(amount) {
             return self.shift_by_constant(op, halves, amount);
         }
+        // The rules below end only if the amount's bits can be known, which takes at most 128.
+        let amount =
+            if self.vt(amount).bits() > 128 { self.trunc(Vt::I32, amount) } else { amount };
         if let Some(shifted) = self.shift_in_known_range(op, halves, amount) {
             return shifted;
         }
