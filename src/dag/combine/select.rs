@@ -133,7 +133,15 @@ impl Combiner<'_> {
         let (_, yes, no) = self.triple(n);
         let (greater, less) =
             if cond.holds_for(std::cmp::Ordering::Greater) { (a, b) } else { (b, a) };
-        let terms = |arm| self.as_binary(arm, Sub).or(self.as_binary(arm, USubO));
+        // The subtraction of a constant has become an addition by now.
+        let less_constant = |arm| {
+            let (x, addend) = self.as_binary_imm(arm, Add)?;
+            let y = other_than((a, b), x)?;
+            (self.splat_imm(y)? == negated(addend, self.width(x))).then_some((x, y))
+        };
+        let terms = |arm| {
+            self.as_binary(arm, Sub).or(self.as_binary(arm, USubO)).or_else(|| less_constant(arm))
+        };
         let (yes, no) = (terms(yes)?, terms(no)?);
         if !(cond.is_signed() || cond.is_unsigned())
             || self.legal_operations()
