@@ -6,6 +6,7 @@
 use std::cell::{Cell, RefCell};
 
 use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
 
 use super::objects::{is_identified_object, is_local_object, may_escape, source_pointer};
 use super::offsets::Address;
@@ -249,8 +250,29 @@ fn is_unchanging(f: Func, pointer: Value, during_call: bool) -> bool {
         }
         _ => f.as_global(object).is_some_and(|global| f.cx[global].is_constant),
     };
-    matches!(space_of(f, pointer), space::CONST | space::PARAM)
-        || underlying_objects(f, pointer).into_iter().all(is_fixed)
+    if matches!(space_of(f, pointer), space::CONST | space::PARAM) {
+        return true;
+    }
+    // llc gives up after this many pointers, and the order of loads shows where it did.
+    const MAX_POINTERS: usize = 8;
+    let mut pending: SmallVec<[Value; MAX_POINTERS]> = smallvec![pointer];
+    let mut seen = SmallVec::<[Value; MAX_POINTERS]>::new();
+    for _ in 0..MAX_POINTERS {
+        let Some(pointer) = pending.pop() else { break };
+        let object = underlying_object(f, pointer);
+        if seen.contains(&object) {
+            continue;
+        }
+        seen.push(object);
+        match object.as_inst().map(|inst| (f[inst].op, f.operands(inst))) {
+            Some((Op::Phi, inputs) | (Op::Select, [_, inputs @ ..])) => {
+                pending.extend_from_slice(inputs);
+            }
+            _ if is_fixed(object) => {}
+            _ => return false,
+        }
+    }
+    pending.is_empty()
 }
 
 /// The first specific address space on the way back to the object.
