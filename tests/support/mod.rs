@@ -25,7 +25,8 @@ pub fn compile(source: &str, flags: &str) -> Result<Module> {
 /// Runs PTX that was compiled from `program`, and compares its output with the expected one.
 pub fn verify(program: &Program, module: &Module) -> Result {
     let (mut machine, expected) = (Machine::new(module)?, &program.expected);
-    let (input, output) = (machine.buffer(&program.input)?, machine.buffer(&vec![0; expected.len()])?);
+    let (input, output) =
+        (machine.buffer(&program.input)?, machine.buffer(&vec![0; expected.len()])?);
     machine.launch("test", [1; 3], [1; 3], &[input.into(), output.into()])?;
     let actual = machine.read(output, expected.len())?;
     match actual.iter().zip(expected).position(|(a, b)| a != b) {

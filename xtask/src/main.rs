@@ -4,8 +4,8 @@ mod compare_tables;
 mod generate;
 mod ingest;
 mod measure;
-mod record;
 mod printer;
+mod record;
 mod tables;
 
 use std::path::Path;
@@ -22,13 +22,29 @@ struct Command {
 const COMMANDS: &[Command] = &[
     Command { name: "ingest", summary: "read LLVM's tables into tablegen/", run: ingest::run },
     Command { name: "gen", summary: "turn tablegen/ into Rust", run: generate::run },
-    Command { name: "compare-tables", summary: "what changed between two table sets", run: compare_tables::run },
-    Command { name: "printer-diff", summary: "compare the instruction printer with LLVM's", run: printer::diff },
-    Command { name: "printer-bench", summary: "time the instruction printer against LLVM's", run: printer::bench },
+    Command {
+        name: "compare-tables",
+        summary: "what changed between two table sets",
+        run: compare_tables::run,
+    },
+    Command {
+        name: "printer-diff",
+        summary: "compare the instruction printer with LLVM's",
+        run: printer::diff,
+    },
+    Command {
+        name: "printer-bench",
+        summary: "time the instruction printer against LLVM's",
+        run: printer::bench,
+    },
     Command { name: "record", summary: "write llc's output beside the fixtures", run: record::run },
     Command { name: "parity", summary: "compare with a live llc", run: measure::parity::run },
     Command { name: "bench", summary: "time ptxmc against llc", run: measure::bench::run },
-    Command { name: "passes", summary: "rank the IR passes by departures from llc", run: measure::passes::run },
+    Command {
+        name: "passes",
+        summary: "rank the IR passes by departures from llc",
+        run: measure::passes::run,
+    },
     Command { name: "execute", summary: "run generated programs", run: measure::execute },
 ];
 

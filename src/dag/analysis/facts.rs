@@ -332,76 +332,14 @@ impl Dag {
             self.known_at(self.operand(value, index), depth + 1).max_value() >= limit.into()
         };
         match self.op(value) {
-            Freeze
-            | ConcatVectors
-            | InsertSubvector
-            | ExtractSubvector
-            | SAddSat
-            | UAddSat
-            | SSubSat
-            | USubSat
-            | MulHU
-            | MulHS
-            | AvgFloorS
-            | AvgFloorU
-            | AvgCeilS
-            | AvgCeilU
-            | AbdU
-            | AbdS
-            | SMin
-            | SMax
-            | SCmp
-            | UMin
-            | UMax
-            | UCmp
-            | And
-            | Xor
-            | Rotl
-            | Rotr
-            | Fshl
-            | Fshr
-            | Bswap
-            | Cttz
-            | Ctlz
-            | Ctpop
-            | BitReverse
-            | Parity
-            | SignExtend
-            | Truncate
-            | SignExtendInReg
-            | Bitcast
-            | BuildVector
-            | BuildPair
-            | FAbs
-            | Abs
-            | AddC
-            | SubC
-            | AddE
-            | SubE
-            | SAddO
-            | SSubO
-            | SMulO
-            | UAddO
-            | USubO
-            | UMulO
-            | Or
-            | ZeroExtend
-            | Select
-            | VSelect
-            | Add
-            | Sub
-            | Mul
-            | FNeg
-            | FAdd
-            | FSub
-            | FMul
-            | FDiv
-            | FRem
-            | FCopySign
-            | Fma
-            | FpExtend
-            | FpToSintSat
-            | FpToUintSat => false,
+            Freeze | ConcatVectors | InsertSubvector | ExtractSubvector | SAddSat | UAddSat
+            | SSubSat | USubSat | MulHU | MulHS | AvgFloorS | AvgFloorU | AvgCeilS | AvgCeilU
+            | AbdU | AbdS | SMin | SMax | SCmp | UMin | UMax | UCmp | And | Xor | Rotl | Rotr
+            | Fshl | Fshr | Bswap | Cttz | Ctlz | Ctpop | BitReverse | Parity | SignExtend
+            | Truncate | SignExtendInReg | Bitcast | BuildVector | BuildPair | FAbs | Abs
+            | AddC | SubC | AddE | SubE | SAddO | SSubO | SMulO | UAddO | USubO | UMulO | Or
+            | ZeroExtend | Select | VSelect | Add | Sub | Mul | FNeg | FAdd | FSub | FMul
+            | FDiv | FRem | FCopySign | Fma | FpExtend | FpToSintSat | FpToUintSat => false,
             SetCc | SelectCc => {
                 let cond = self.cond_of(self.operand(value, self.operands(value).len() - 1));
                 self.vt(self.arg(value)).is_float()

@@ -100,7 +100,7 @@ impl Combiner<'_> {
                 }
             }
         }
-        
+
         let part = self.narrowed_access(x, ext, Vt::int(bits), start)?;
         let at = self.loc(x);
         let address =

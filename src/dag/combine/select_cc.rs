@@ -88,12 +88,16 @@ impl Combiner<'_> {
         // `x < 0 ? ~c : c` => `(x >> top) ^ c`
         let tests_sign =
             cond == Cond::Gt && self.is_all_ones(b) || cond == Cond::Lt && self.is_zero(b);
-        let (sign, arms) = (Resize(SignExtend, Like(a, (Sra, a, By(self.width(a) - 1)))), (self.imm(yes)?, self.imm(no)?));
-if !for_extension && tests_sign && arms.0 ^ arms.1 == low_mask(width) {
-return self.rewrite(site, (Xor, sign, if cond == Cond::Lt { no } else { yes }));
-}
-// `x > -1 ? 1 : -1` => `(x >> top) | 1`
-(tests_sign && cond == Cond::Gt && arms == (1, low_mask(width))).then(|| self.build(site, (Or, sign, yes)))
+        let (sign, arms) = (
+            Resize(SignExtend, Like(a, (Sra, a, By(self.width(a) - 1)))),
+            (self.imm(yes)?, self.imm(no)?),
+        );
+        if !for_extension && tests_sign && arms.0 ^ arms.1 == low_mask(width) {
+            return self.rewrite(site, (Xor, sign, if cond == Cond::Lt { no } else { yes }));
+        }
+        // `x > -1 ? 1 : -1` => `(x >> top) | 1`
+        (tests_sign && cond == Cond::Gt && arms == (1, low_mask(width)))
+            .then(|| self.build(site, (Or, sign, yes)))
     }
 
     /// `a < 0 ? yes : 0` => `(a >> top) & yes`. LLVM: `foldSelectCCToShiftAnd`.

@@ -47,7 +47,8 @@ impl Combiner<'_> {
             Cond::Uge => (no, yes),
             _ => return None,
         };
-        (x == a && kept == y && self.is_zero_imm(zero)).then(|| self.build(n, (UMin, a, (Sub, a, y))))
+        (x == a && kept == y && self.is_zero_imm(zero))
+            .then(|| self.build(n, (UMin, a, (Sub, a, y))))
     }
 
     /// `ctlz(zext(~x)) - padding` => `ctlz(~(x << padding))`. LLVM: `foldSubCtlzNot`.

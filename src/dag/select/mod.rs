@@ -46,13 +46,20 @@ fn select(dag: &mut Dag, node: NodeId) -> Result<()> {
     if let Some(&mem) = dag.mem(node) {
         dag.set_access(node, access_flags(&mem));
         let is_uniform = || {
-            matches!(called_intrinsic(dag, node), Some(Nvvm::ldu_global_f | Nvvm::ldu_global_i | Nvvm::ldu_global_p))
+            matches!(
+                called_intrinsic(dag, node),
+                Some(Nvvm::ldu_global_f | Nvvm::ldu_global_i | Nvvm::ldu_global_p)
+            )
         };
         return match op {
-            Load | AtomicLoad | NvMaskedLoad | LoadV2 | LoadV4 | LoadV8 => memory::load(dag, node, mem),
+            Load | AtomicLoad | NvMaskedLoad | LoadV2 | LoadV4 | LoadV8 => {
+                memory::load(dag, node, mem)
+            }
             Store | AtomicStore | StoreV2 | StoreV4 | StoreV8 => memory::store(dag, node, mem),
             AtomicCmpSwapB128 | AtomicSwapB128 => memory::wide_atomic(dag, node, mem),
-            _ if matches!(op, LduV2 | LduV4) || is_uniform() => memory::uniform_load(dag, node, mem),
+            _ if matches!(op, LduV2 | LduV4) || is_uniform() => {
+                memory::uniform_load(dag, node, mem)
+            }
             _ => pattern::select(dag, node),
         };
     }
@@ -60,10 +67,12 @@ fn select(dag: &mut Dag, node: NodeId) -> Result<()> {
     match op {
         CopyToReg if is_wide() => special::copy_to_wide_register(dag, node),
         CopyFromReg if is_wide() => special::copy_from_wide_register(dag, node),
-        Machine | EntryToken | TokenFactor | CopyToReg | CopyFromReg | LifetimeStart | LifetimeEnd
-        | BasicBlock | Register | TargetConstant | TargetConstantFp | TargetGlobalAddress
-        | TargetFrameIndex | TargetExternalSymbol => {}
-        AssertSext | AssertZext | AssertAlign | AssertNoFpClass => bypass(dag, node, dag.operand(node, 0)),
+        Machine | EntryToken | TokenFactor | CopyToReg | CopyFromReg | LifetimeStart
+        | LifetimeEnd | BasicBlock | Register | TargetConstant | TargetConstantFp
+        | TargetGlobalAddress | TargetFrameIndex | TargetExternalSymbol => {}
+        AssertSext | AssertZext | AssertAlign | AssertNoFpClass => {
+            bypass(dag, node, dag.operand(node, 0))
+        }
         Undef | Poison => become_pseudo(dag, node, machine::Op::ImplicitDef),
         Freeze => become_pseudo(dag, node, machine::Op::Copy),
         InlineAsm => special::inline_asm(dag, node),
