@@ -4,6 +4,7 @@
 //! `cargo xtask execute SEED` prints one program. `LLC` names llc, if that is not `llc-22`.
 
 #[path = "../tests/support/mod.rs"]
+#[expect(dead_code, reason = "only the test calls single functions")]
 mod support;
 
 use std::collections::BTreeMap;

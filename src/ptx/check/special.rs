@@ -47,5 +47,5 @@ pub(super) fn was_narrower(name: &str) -> bool {
 }
 
 pub(super) fn names<'a>() -> impl Iterator<Item = &'a str> {
-    REGISTERS.iter().flat_map(|row| row.0).map(|&name| -> &'a str { name })
+    REGISTERS.iter().flat_map(|row| row.0).copied()
 }

@@ -75,7 +75,7 @@ impl<'a> Machine<'a> {
             match statement.syntax() {
                 Syntax::Variables(declared) => variables.extend(declared),
                 Syntax::Alias(alias, function) => {
-                    drop(machine.globals.insert(alias, machine.global(function)?))
+                    machine.globals.insert(alias, machine.global(function)?);
                 }
                 _ => {}
             }
