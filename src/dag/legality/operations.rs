@@ -77,6 +77,7 @@ impl Env {
             Add | Sub | Mul | SDiv | UDiv | SRem | URem | MulHU | MulHS | Shl | Sra | Srl | Ctlz
             | Ctpop => legal_if(!packed, Expand),
             SMulLoHi | UMulLoHi => legal_if(!matches!(vt, Vt::I64 | Vt::V4I8 | Vt::V2I32), Expand),
+            AddC | SubC | AddE | SubE if vt == Vt::I64 => legal_if(self.has(0, 43), Expand),
             AddC | SubC | AddE | SubE | BitReverse => legal_if(wide, Expand),
             SMin | SMax | UMin | UMax | Abs => legal_if(is_word(vt), Expand),
             And | Or | Xor | SignExtend | ZeroExtend | AnyExtend => {
@@ -193,6 +194,7 @@ impl Env {
             MaskedStore | AtomicCmpSwapWithSuccess => Expand,
             ConstantFp => legal_if(vt != Vt::F128, Expand),
             Select => custom_if(vt == Vt::I1),
+            BrJt => legal_if(self.has(30, 60), Expand),
             SelectCc => legal_if(
                 !self.is_type_legal(vt) && !matches!(vt, Vt::I8 | Vt::V2I32 | Vt::V2F32),
                 Expand,

@@ -15,6 +15,7 @@ impl Types<'_> {
                 let [a, b] = self.args(node).map(|operand| self.halves(operand));
                 [0, 1].map(|part| self.like(node, half, &[a[part], b[part]]))
             }
+            Add | Sub if !self.env.is_legal(AddC, Vt::I64) => self.add_by_comparing(node),
             Add | Sub | AddC | SubC | AddE | SubE => self.add_with_carry(node),
             Mul => self.multiply(self.args(node)),
             UDiv | URem | SDiv | SRem => match self.divide_by_power_of_two(node) {
@@ -69,6 +70,26 @@ impl Types<'_> {
         };
         let high = self.pair(resume, vts, &[a[1], b[1], carry]);
         [low, if matches!(op, Op::Add | Op::Sub) { high[0] } else { self.with_second(node, high) }]
+    }
+
+    /// Without a carry flag, a comparison of the low halves says whether they wrapped.
+    fn add_by_comparing(&mut self, node: NodeId) -> [Value; 2] {
+        let (op, half) = (self.op(node), self.next_vt(node));
+        let [[a_low, a_high], [b_low, b_high]] = self.args(node).map(|value| self.halves(value));
+        let as_bit = |wrapped| self.select(wrapped, self.one(half), self.zero(half));
+        let is_all_ones = |value| self.dag().is_all_ones(value);
+        let (low, adds_one) = (self.binary(op, a_low, b_low), self.dag().is_one(b_low));
+        if op == Op::Add && is_all_ones(b_low) && is_all_ones(b_high) {
+            return [low, self.sub(a_high, as_bit(self.compare_zero(a_low, Cond::Eq)))];
+        }
+        let high = self.binary(op, a_high, b_high);
+        let wrapped = match op {
+            Op::Sub => self.compare(a_low, Cond::Ult, b_low),
+            _ if adds_one => self.compare_zero(low, Cond::Eq),
+            _ if is_all_ones(b_low) => self.compare_zero(a_low, Cond::Ne),
+            _ => self.compare(low, Cond::Ult, a_low),
+        };
+        [low, self.binary(op, high, as_bit(wrapped))]
     }
 
     /// LLVM: `expandMUL_LOHI`.
