@@ -25,6 +25,9 @@
 //! | `cargo` | Building a kernel crate from a build script |
 //! | `cli` | The `ptxmc` and `cargo-ptxmc` commands. The default. |
 
+// The lower layers hold helpers that only the code generator calls.
+#![cfg_attr(not(feature = "codegen"), allow(dead_code, unused_imports))]
+
 #[cfg(feature = "ir")]
 #[macro_use]
 mod entity;
