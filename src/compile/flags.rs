@@ -80,24 +80,24 @@ impl Parser {
             "threads" => options.threads = flag.number()? as usize,
             "trap-unreachable" => flags.trap_unreachable = flag.switch()?,
             "no-trap-after-noreturn" => flags.no_trap_after_noreturn = flag.switch()?,
-            "nvptx-approx-log2f32" => flags.approx_log2f32 = flag.switch()?,
+            "nvptx-approx-log2f32" => flags.dag.approx_log2f32 = flag.switch()?,
             "nvptx-emit-init-fini-kernel" => flags.emit_init_fini_kernel = flag.switch()?,
-            "nvptx-fma-level" => flags.fma_level = Some(flag.number()?),
+            "nvptx-fma-level" => flags.dag.fma_level = Some(flag.number()?),
             "nvptx-force-min-byval-param-align" => {
                 flags.force_min_byval_param_align = flag.switch()?;
             }
             "nvptx-lower-global-ctor-dtor-id" => {
                 flags.lower_global_ctor_dtor_id = Some(flag.text()?);
             }
-            "nvptx-mad-wide-opt" => flags.mad_wide_opt = flag.switch()?,
-            "nvptx-no-f16-math" => flags.no_f16_math = flag.switch()?,
-            "nvptx-no-f32x2" => flags.no_f32x2 = flag.switch()?,
+            "nvptx-mad-wide-opt" => flags.dag.mad_wide_opt = flag.switch()?,
+            "nvptx-no-f16-math" => flags.dag.no_f16_math = flag.switch()?,
+            "nvptx-no-f32x2" => flags.dag.no_f32x2 = flag.switch()?,
             "nvptx-prec-divf32" => {
                 let levels = [("0", Approx), ("1", Full), ("2", Ieee), ("3", IeeeNoFtz)];
-                flags.prec_divf32 = Some(flag.choice(&levels)?);
+                flags.dag.prec_divf32 = Some(flag.choice(&levels)?);
             }
-            "nvptx-prec-sqrtf32" => flags.prec_sqrtf32 = Some(flag.switch()?),
-            "nvptx-rsqrt-approx-opt" => flags.rsqrt_approx_opt = flag.switch()?,
+            "nvptx-prec-sqrtf32" => flags.dag.prec_sqrtf32 = Some(flag.switch()?),
+            "nvptx-rsqrt-approx-opt" => flags.dag.rsqrt_approx_opt = flag.switch()?,
             // Accepted so that llc's command lines work. They only tune heuristics.
             "nvptx-early-byval-copy" | "nvptx-sched4reg" => _ = flag.switch()?,
             "nvptx-traverse-address-aliasing-limit" => _ = flag.number()?,

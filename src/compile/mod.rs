@@ -9,7 +9,7 @@ mod functions;
 mod options;
 mod rejected;
 
-pub(crate) use options::DivPrecision;
+pub(crate) use options::{DagFlags, DivPrecision};
 pub use options::{FpContract, OptLevel, Options};
 use rustc_hash::FxHashSet;
 

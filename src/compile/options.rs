@@ -38,22 +38,43 @@ pub(crate) enum DivPrecision {
     IeeeNoFtz,
 }
 
-/// The settings that have only llc's spelling, each named after its flag.
-///
-/// `None` means that the flag was not given, where LLVM then decides from the IR.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Flags {
+/// The part of [`Flags`] that the selection DAG keeps a copy of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct DagFlags {
     pub(crate) approx_log2f32: bool,
-    pub(crate) emit_init_fini_kernel: bool,
     pub(crate) fma_level: Option<u32>,
-    pub(crate) force_min_byval_param_align: bool,
-    pub(crate) lower_global_ctor_dtor_id: Option<String>,
     pub(crate) mad_wide_opt: bool,
     pub(crate) no_f16_math: bool,
     pub(crate) no_f32x2: bool,
     pub(crate) prec_divf32: Option<DivPrecision>,
     pub(crate) prec_sqrtf32: Option<bool>,
     pub(crate) rsqrt_approx_opt: bool,
+}
+
+impl Default for DagFlags {
+    fn default() -> Self {
+        Self {
+            approx_log2f32: false,
+            fma_level: None,
+            mad_wide_opt: false,
+            no_f16_math: false,
+            no_f32x2: false,
+            prec_divf32: None,
+            prec_sqrtf32: None,
+            rsqrt_approx_opt: true,
+        }
+    }
+}
+
+/// The settings that have only llc's spelling, each named after its flag.
+///
+/// `None` means that the flag was not given, where LLVM then decides from the IR.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Flags {
+    pub(crate) dag: DagFlags,
+    pub(crate) emit_init_fini_kernel: bool,
+    pub(crate) force_min_byval_param_align: bool,
+    pub(crate) lower_global_ctor_dtor_id: Option<String>,
     pub(crate) disable_ir_peephole: bool,
     pub(crate) disable_load_store_vectorizer: bool,
     pub(crate) reflect_enable: bool,
@@ -71,17 +92,10 @@ pub(crate) struct Flags {
 impl Default for Flags {
     fn default() -> Self {
         Self {
-            approx_log2f32: false,
+            dag: DagFlags::default(),
             emit_init_fini_kernel: true,
-            fma_level: None,
             force_min_byval_param_align: false,
             lower_global_ctor_dtor_id: None,
-            mad_wide_opt: false,
-            no_f16_math: false,
-            no_f32x2: false,
-            prec_divf32: None,
-            prec_sqrtf32: None,
-            rsqrt_approx_opt: true,
             disable_ir_peephole: false,
             disable_load_store_vectorizer: false,
             reflect_enable: true,

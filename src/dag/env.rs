@@ -1,7 +1,7 @@
 //! What the DAG's passes know about the function being compiled, apart from its code.
 
 use super::Vt;
-use crate::compile::DivPrecision;
+use crate::compile::DagFlags;
 use crate::ir::{Attr, Func};
 use crate::target::Target;
 use crate::{FpContract, OptLevel, Options};
@@ -21,20 +21,12 @@ pub(crate) struct Env {
     pub(crate) no_nans: bool,
     pub(crate) no_infs: bool,
     pub(crate) no_signed_zeros: bool,
-    // The `-nvptx-*` options of these names.
-    pub(crate) approx_log2f32: bool,
-    pub(crate) fma_level: Option<u32>,
-    pub(crate) mad_wide_opt: bool,
-    pub(crate) no_f16_math: bool,
-    pub(crate) no_f32x2: bool,
-    pub(crate) prec_divf32: Option<DivPrecision>,
-    pub(crate) prec_sqrtf32: Option<bool>,
-    pub(crate) rsqrt_approx_opt: bool,
+    pub(crate) flags: DagFlags,
 }
 
 impl Env {
     pub(super) fn new(f: Func, options: &Options) -> Env {
-        let (attrs, flags) = (f.attrs(), options.flags());
+        let attrs = f.attrs();
         let is_set = |key| attrs.string(f.cx, key) == Some("true");
         let denormals = ["denormal-fp-math-f32", "denormal-fp-math"];
         let denormals = denormals.into_iter().find_map(|key| attrs.string(f.cx, key));
@@ -49,14 +41,7 @@ impl Env {
             no_nans: is_set("no-nans-fp-math"),
             no_infs: is_set("no-infs-fp-math"),
             no_signed_zeros: is_set("no-signed-zeros-fp-math"),
-            approx_log2f32: flags.approx_log2f32,
-            fma_level: flags.fma_level,
-            mad_wide_opt: flags.mad_wide_opt,
-            no_f16_math: flags.no_f16_math,
-            no_f32x2: flags.no_f32x2,
-            prec_divf32: flags.prec_divf32,
-            prec_sqrtf32: flags.prec_sqrtf32,
-            rsqrt_approx_opt: flags.rsqrt_approx_opt,
+            flags: options.flags().dag,
         }
     }
 

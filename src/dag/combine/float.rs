@@ -244,7 +244,7 @@ impl Combiner<'_> {
 
     /// An approximating intrinsic on `x`, where square roots need not be exact. LLVM: `getSqrtEstimate`.
     fn root_estimate(&mut self, x: Value, inverse: bool) -> Option<Value> {
-        if self.level == Level::AfterOperations || self.env.prec_sqrtf32 != Some(false) {
+        if self.level == Level::AfterOperations || self.env.flags.prec_sqrtf32 != Some(false) {
             return None;
         }
         let steps: &[Nvvm] = match (self.vt(x), inverse, self.env.f32_ftz) {

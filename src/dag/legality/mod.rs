@@ -21,12 +21,12 @@ impl Env {
 
     /// Whether arithmetic on `half` stays in `half`. LLVM: `allowFP16Math`.
     pub(crate) fn has_f16_math(&self) -> bool {
-        self.has(53, 0) && !self.no_f16_math
+        self.has(53, 0) && !self.flags.no_f16_math
     }
 
     /// Whether pairs of 32-bit elements have a register.
     pub(crate) fn has_f32x2(&self) -> bool {
-        self.has(100, 86) && !self.no_f32x2
+        self.has(100, 86) && !self.flags.no_f32x2
     }
 
     /// LLVM: `has256BitVectorLoadStore`.
@@ -71,7 +71,7 @@ impl Env {
 
     /// Whether multiplications and additions may be fused whatever their flags. LLVM: `allowFMA`.
     pub(crate) fn allows_fma(&self) -> bool {
-        match self.fma_level {
+        match self.flags.fma_level {
             Some(level) => level > 0,
             None => self.optimizes() && self.fp_contract == FpContract::Fast,
         }
@@ -81,11 +81,11 @@ impl Env {
     pub(crate) fn div_precision(&self, flags: Flags) -> DivPrecision {
         let approximate = flags.contains(Flags::APPROX_FUNC);
         let default = if approximate { DivPrecision::Approx } else { DivPrecision::Ieee };
-        self.prec_divf32.unwrap_or(default)
+        self.flags.prec_divf32.unwrap_or(default)
     }
 
     /// Whether a `float` square root with these flags is exact. LLVM: `usePrecSqrtF32`.
     pub(crate) fn precise_sqrt(&self, flags: Flags) -> bool {
-        self.prec_sqrtf32.unwrap_or(!flags.contains(Flags::APPROX_FUNC))
+        self.flags.prec_sqrtf32.unwrap_or(!flags.contains(Flags::APPROX_FUNC))
     }
 }

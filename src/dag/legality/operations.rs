@@ -130,8 +130,8 @@ impl Env {
             FCanonicalize if vt == Vt::BF16 || vt == Vt::F16 && !self.has_f16_math() => Promote,
             FCanonicalize => Expand,
             FExp2 if narrow => legal_if(native((75, 70), (90, 78)), emulated),
-            FLog2 if narrow && self.approx_log2f32 => emulated,
-            FLog2 => legal_if(vt == Vt::F32 && self.approx_log2f32, Expand),
+            FLog2 if narrow && self.flags.approx_log2f32 => emulated,
+            FLog2 => legal_if(vt == Vt::F32 && self.flags.approx_log2f32, Expand),
             FExp2 | FTanh => legal_if(vt == Vt::F32, Expand),
             FCeil | FTrunc | FRint | FNearbyInt | FRoundEven | FFloor => match vt {
                 Vt::BF16 => legal_if(converts_bfloat, Promote),

@@ -22,10 +22,10 @@ impl Switches {
         let mut switches = Self::empty();
         switches.set(Self::FTZ, env.f32_ftz);
         switches.set(Self::OPTIMIZE, env.optimizes());
-        switches.set(Self::NO_F16_MATH, env.no_f16_math);
-        switches.set(Self::NO_F32X2, env.no_f32x2);
-        switches.set(Self::MAD_WIDE, env.mad_wide_opt);
-        switches.set(Self::RSQRT_APPROX, env.rsqrt_approx_opt);
+        switches.set(Self::NO_F16_MATH, env.flags.no_f16_math);
+        switches.set(Self::NO_F32X2, env.flags.no_f32x2);
+        switches.set(Self::MAD_WIDE, env.flags.mad_wide_opt);
+        switches.set(Self::RSQRT_APPROX, env.flags.rsqrt_approx_opt);
         switches
     }
 }
