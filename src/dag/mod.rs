@@ -81,7 +81,7 @@ impl Selector {
         }
         builder.place_parameter_values();
         for slot in &dag.frame {
-            machine.new_frame_object(slot.size, slot.align.into());
+            machine.new_frame_object(slot.size, slot.align.into(), slot.source);
         }
         Ok(())
     }

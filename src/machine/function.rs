@@ -10,7 +10,7 @@ use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
 use super::cfg::BlockData;
-use super::{InlineAsm, MemFlags, Op, Operand, RegClass};
+use super::{Extent, InlineAsm, MemFlags, Op, Operand, RegClass};
 use crate::entity::{Entity, EntityVec};
 use crate::ir;
 
@@ -83,6 +83,10 @@ pub(crate) struct FrameObject {
     pub(crate) offset: u64,
     /// Merged into another object, or never used.
     pub(crate) dead: bool,
+    /// The `alloca` that it was made for.
+    pub(crate) source: Option<ir::InstId>,
+    /// The object whose place it has, if several share one.
+    pub(crate) host: Option<FrameIndex>,
 }
 
 /// One function between instruction selection and emission. Cleared and reused for the next.
@@ -101,6 +105,8 @@ pub(crate) struct MachineFunction {
     names: IndexSet<Box<str>, FxBuildHasher>,
     inline_asm: EntityVec<InlineAsmId, InlineAsm>,
     call_sites: u32,
+    /// Sorted by instruction.
+    extents: Vec<(Inst, Extent)>,
     pub(crate) debug: super::debug::DebugInfo,
 }
 
@@ -116,6 +122,7 @@ impl MachineFunction {
         self.names.clear();
         self.inline_asm.clear();
         self.call_sites = 0;
+        self.extents.clear();
         self.debug.clear();
     }
 
@@ -131,8 +138,25 @@ impl MachineFunction {
         self.classes.len()
     }
 
-    pub(crate) fn new_frame_object(&mut self, size: u64, align: u64) -> FrameIndex {
-        self.frame.push(FrameObject { size, align, offset: 0, dead: false })
+    pub(crate) fn new_frame_object(
+        &mut self,
+        size: u64,
+        align: u64,
+        source: Option<ir::InstId>,
+    ) -> FrameIndex {
+        self.frame.push(FrameObject { size, align, offset: 0, dead: false, source, host: None })
+    }
+
+    /// What a load or store touches, if that is known.
+    pub(crate) fn extent(&self, inst: Inst) -> Option<Extent> {
+        let position = self.extents.binary_search_by_key(&inst.index(), |entry| entry.0.index());
+        Some(self.extents[position.ok()?].1)
+    }
+
+    /// Says what the newest instruction touches.
+    pub(crate) fn set_extent(&mut self, inst: Inst, extent: Extent) {
+        debug_assert_eq!(inst.index() + 1, self.insts.len());
+        self.extents.push((inst, extent));
     }
 
     /// The number for the next call that is lowered, for [`Operand::CallSite`].
@@ -189,7 +213,15 @@ impl MachineFunction {
         let data = self[inst];
         let first_operand = self.operands.len() as u32;
         self.operands.extend_from_within(data.operand_range());
-        self.insts.push(InstData { first_operand, block: None, previous: None, next: None, ..data })
+        let copy = self.insts.push(InstData {
+            first_operand,
+            block: None,
+            previous: None,
+            next: None,
+            ..data
+        });
+        self.extents.extend(self.extent(inst).map(|extent| (copy, extent)));
+        copy
     }
 
     /// A new instruction at the end of `block`.

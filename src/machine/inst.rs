@@ -120,6 +120,14 @@ bitflags! {
     }
 }
 
+/// The bytes that a plain load or store touches, for alias analysis.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Extent {
+    pub(crate) pointer: ir::Value,
+    pub(crate) offset: i64,
+    pub(crate) size: u32,
+}
+
 /// The text and the constraints of one inline assembly statement.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct InlineAsm {

@@ -4,6 +4,7 @@
 //! passes leave PTX instructions, inline assembly and `IMPLICIT_DEF`s. No registers are
 //! allocated: PTX has as many as it needs.
 
+mod alias;
 mod branch;
 mod cfg;
 pub(crate) mod debug;
@@ -18,7 +19,7 @@ mod reaching;
 mod ssa_update;
 
 pub(crate) use function::{Block, FrameIndex, InlineAsmId, Inst, MachineFunction, NameId, VReg};
-pub(crate) use inst::{AsmOperand, InlineAsm, MemFlags, Op, Operand, Symbol};
+pub(crate) use inst::{AsmOperand, Extent, InlineAsm, MemFlags, Op, Operand, Symbol};
 
 pub(crate) use crate::cfg::Probability;
 pub(crate) use crate::mc::RegClass;

@@ -194,6 +194,22 @@ impl Dag {
         self.is_zero_imm(b) || self.num_sign_bits(a) > 1 && self.num_sign_bits(b) > 1
     }
 
+    /// Whether a signed difference is known to fit. LLVM: `computeOverflowForSignedSub`.
+    pub(crate) fn signed_difference_fits(&self, a: Value, b: Value) -> bool {
+        let [x, y] = [a, b].map(|value| {
+            let (known, width) = (self.known_bits(value), self.width(value));
+            let open_sign = known.sign_mask() & !(known.zero | known.one);
+            [known.min_value() | open_sign, known.max_value() & !open_sign]
+                .map(|bits| sign_extend(bits, width))
+        });
+        let fits = |p: i128, q: i128| {
+            p.checked_sub(q).is_some_and(|difference| {
+                sign_extend(difference as u128, self.width(a)) == difference
+            })
+        };
+        self.signed_sum_fits(a, b) || fits(x[0], y[1]) && fits(x[1], y[0])
+    }
+
     /// Whether a signed product is known to fit. LLVM: `computeOverflowForSignedMul`.
     pub(crate) fn signed_product_fits(&self, a: Value, b: Value) -> bool {
         let spare = (self.num_sign_bits(a) + self.num_sign_bits(b)).saturating_sub(self.width(a));
@@ -312,6 +328,8 @@ impl Dag {
                     && defined(self.arg(value), self.extracted_lanes(value))
             }
             _ if self.can_create_poison(value, true, depth) => false,
+            // An amount that is known to be in range is taken to be defined.
+            Op::Shl | Op::Srl | Op::Sra => defined(self.arg(value), lanes),
             _ => match self.lane_sources(value, lanes) {
                 Some(sources) => sources.into_iter().all(|(source, lanes)| defined(source, lanes)),
                 None => self

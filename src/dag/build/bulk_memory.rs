@@ -137,15 +137,27 @@ impl Builder<'_> {
         chains
     }
 
+    /// Whether a constant holds nothing but zeros from here to its end.
+    /// LLVM: `isMemSrcFromConstant`.
     fn is_constant_zeros(&self, from: Place) -> bool {
-        let base = self.dag.split_offset(from.address).map_or(from.address, |(base, _)| base);
+        /// The longest rest of an initializer that is examined.
+        const MAX_READ: u64 = u16::MAX as u64;
+        let sum = self.dag.as_binary_imm(from.address, Op::Add);
+        let (base, offset) = sum.map_or((from.address, 0), |(base, step)| (base, step as u64));
         let Payload::Global { global, .. } = self.dag.payload(base) else { return false };
-        let global = &self.f.cx[global];
+        let (cx, global) = (self.f.cx, &self.f.cx[global]);
+        let is_zero = |initializer| {
+            let rest = cx.alloc_size(global.value_type).checked_sub(offset);
+            cx.is_zero(initializer)
+                || !matches!(cx[initializer].kind, ir::Const::Bytes(_))
+                    && rest.is_some_and(|rest| rest <= MAX_READ)
+                    && is_zero_from(cx, initializer, offset)
+        };
         !from.mem.is_volatile()
             && global.is_constant
             && !global.externally_initialized
             && !global.linkage.is_interposable()
-            && global.initializer.is_some_and(|initializer| self.f.cx.is_zero(initializer))
+            && global.initializer.is_some_and(is_zero)
     }
 
     /// The two may overlap, so everything is read before anything is written.
@@ -180,4 +192,35 @@ impl Builder<'_> {
         }
         self.dag.binary_imm(Op::Mul, self.at, wide, ApInt::splat(vt.bits(), &ApInt::one(8)))
     }
+}
+
+/// Whether all bytes of `constant` from `offset` on are zero or undefined.
+fn is_zero_from(cx: &ir::Context, constant: ir::ConstId, offset: u64) -> bool {
+    let mut pending = vec![(constant, offset)];
+    while let Some((constant, offset)) = pending.pop() {
+        let ty = cx[constant].ty;
+        let is_zero = match &cx[constant].kind {
+            _ if offset >= cx.store_size(ty) => true,
+            ir::Const::Zero | ir::Const::Undef | ir::Const::Poison => true,
+            ir::Const::Int(value) => u64::from(value.active_bits()) <= 8 * offset,
+            ir::Const::Float(bits) => bits >> (8 * offset) == 0,
+            ir::Const::Bytes(bytes) => bytes[offset as usize..].iter().all(|&byte| byte == 0),
+            ir::Const::Aggregate(members) => {
+                pending.extend(members.iter().enumerate().map(|(index, &member)| {
+                    let start = match cx[ty] {
+                        ir::Type::Struct(_) => cx.field_offset(ty, index),
+                        ir::Type::Array { element, .. } => index as u64 * cx.alloc_size(element),
+                        _ => index as u64 * u64::from(cx.scalar_bits(ty)) / 8,
+                    };
+                    (member, offset.saturating_sub(start))
+                }));
+                true
+            }
+            _ => false,
+        };
+        if !is_zero {
+            return false;
+        }
+    }
+    true
 }

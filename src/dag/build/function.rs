@@ -132,10 +132,12 @@ impl Builder<'_> {
                 FrameSlot {
                     size: self.f.cx.alloc_size(allocated).saturating_mul(count).max(1),
                     align,
+                    source: Some(inst),
                 }
             }
             None => {
-                FrameSlot { size: 0, align: if u64::from(align) > STACK_ALIGN { align } else { 1 } }
+                let align = if u64::from(align) > STACK_ALIGN { align } else { 1 };
+                FrameSlot { size: 0, align, source: None }
             }
         };
         self.dag.frame.push(slot);

@@ -224,7 +224,13 @@ impl Builder<'_> {
         let passing = self.abi.param(self.f.cx, self.f.id, index as usize);
         let (vts, extend) = (self.part_vts(ty), extension(|attr| attrs.has(attr)));
         let mut parts = Values::new();
-        for group in self.param_groups(ty, passing, false) {
+        let mut groups = self.param_groups(ty, passing, false);
+        // Less than a byte is read as 16 bits, but with the alignment of its own type.
+        if self.f.cx.int_bits(ty).is_some_and(|bits| bits < 8) {
+            let align = self.abi.align(self.f.cx, self.f.id, AttrSlot::Param(index as usize), ty);
+            groups[0].align = super::memory::align_bytes(align);
+        }
+        for group in groups {
             let address = self.dag.object_offset(at, symbol, group.offset);
             let mem = Mem { flags: MemFlags::DEREFERENCEABLE | MemFlags::INVARIANT, ..group.mem() };
             let load = self.dag.load(at, group.vt(), self.dag.entry(), address, mem);

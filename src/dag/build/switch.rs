@@ -290,12 +290,14 @@ impl Builder<'_> {
             let start = (&range.low - &cluster.low).zext_value() as usize;
             if table.len() < start {
                 table.resize(start, switch.default);
-                targets.entry(switch.default).or_insert(Probability::ZERO);
+                targets.entry(switch.default).or_insert(Probability::UNKNOWN);
             }
             let target = range.target().unwrap_or(switch.default);
             table.resize((&range.high - &cluster.low).zext_value() as usize + 1, target);
             let probability = targets.entry(target).or_insert(Probability::ZERO);
-            *probability = *probability + range.probability;
+            let is_known = *probability != Probability::UNKNOWN;
+            *probability =
+                if is_known { *probability + range.probability } else { range.probability };
         }
         let block = self.block_before(step.next);
         let reaches_default = targets.contains_key(&switch.default);

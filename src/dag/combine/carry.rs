@@ -6,7 +6,8 @@ use crate::dag::analysis::Overflow;
 impl Combiner<'_> {
     fn sum_fits(&self, is_add: bool, signed: bool, a: Value, b: Value) -> bool {
         match (signed, is_add) {
-            (true, _) => self.signed_sum_fits(a, b),
+            (true, true) => self.signed_sum_fits(a, b),
+            (true, false) => self.signed_difference_fits(a, b),
             (false, true) => self.unsigned_add_overflow(a, b) == Overflow::Never,
             (false, false) => self.unsigned_sub_overflow(a, b) == Overflow::Never,
         }

@@ -163,7 +163,15 @@ impl Combiner<'_> {
                 self.build(bits, As(vt, Queued((And, Queued(Resize(SignExtend, bits)), sign))));
             return self.rewrite(n, (Or, sign_bit, (And, (Bitcast, magnitude), !sign)));
         }
-        if op == BuildPair { self.join_adjacent_loads(x, vt) } else { None }
+        match op {
+            BuildPair => self.join_adjacent_loads(x, vt),
+            ScalarToVector
+                if vt.is_scalar_int() && from.is_int() && self.width(self.arg(x)) < vt.bits() =>
+            {
+                self.rewrite(n, (AnyExtend, self.arg(x)))
+            }
+            _ => None,
+        }
     }
 
     /// A constant vector in lanes of another type. LLVM: `FoldConstantBuildVector`.

@@ -10,6 +10,7 @@ impl Combiner<'_> {
         attempt!(self.compare_shuffled_bits(c, k));
         attempt!(self.compare_count(c, k));
         if scalar {
+            attempt!(self.compare_narrowly(c, k));
             if k == 0 && c.cond.is_equality() {
                 attempt!(self.test_narrow_load(c));
             }
@@ -158,61 +159,62 @@ impl Combiner<'_> {
         self.rewrite(site, Compare(Like(narrow, (And, narrow, mask >> start)), cond, 0))
     }
 
+    /// An extension, spelled out or as a mask, is tested for equality in the narrow type.
+    fn compare_narrowly(
+        &mut self,
+        Comparison { site, a, cond, .. }: Comparison,
+        k: u128,
+    ) -> Option<Value> {
+        if !cond.is_equality() || self.legal_types() || !self.node_has_one_use(a) {
+            return None;
+        }
+        let (x, narrow, signed) = match self.op(a) {
+            op @ (ZeroExtend | SignExtend) => {
+                (self.arg(a), self.width(self.arg(a)), op == SignExtend)
+            }
+            And => {
+                let (x, mask) = self.as_binary_imm(a, And).filter(|and| is_low_mask(and.1))?;
+                (x, active_bits(mask), false)
+            }
+            _ => {
+                let mem = self
+                    .as_load(a)
+                    .filter(|mem| matches!(mem.ext, LoadExt::Zero | LoadExt::Sign))?;
+                (a, mem.vt.bits(), mem.ext == LoadExt::Sign)
+            }
+        };
+        let width = self.width(a);
+        let fits = if signed {
+            sign_extend(k, narrow) == sign_extend(k, width)
+        } else {
+            active_bits(k) <= narrow
+        };
+        if narrow < width && fits && self.env.is_type_legal(Vt::int(narrow)) {
+            let x = self.build(site, As(Vt::int(narrow), (Truncate, x)));
+            return if narrow == 1 && k == 1 {
+                self.rewrite(site, Compare(x, cond.inverse(true), 0))
+            } else {
+                self.rewrite(site, Compare(x, cond, k))
+            };
+        }
+        // A widened comparison that is compared again is that comparison or its inverse.
+        let (left, right, inner) = self.as_setcc(x).filter(|_| narrow == 1 && site.vt == Vt::I1)?;
+        if k != 0 && k != if signed { low_mask(width) } else { 1 } {
+            return None;
+        }
+        if (k == 0) == (cond == Cond::Eq) {
+            self.rewrite(site, Compare(left, inner.inverse(self.vt(left).is_int()), right))
+        } else {
+            Some(x)
+        }
+    }
+
     fn compare_extended(
         &mut self,
         Comparison { site, a, b, cond }: Comparison,
         k: u128,
     ) -> Option<Value> {
-        let (width, ones) = (self.width(a), low_mask(self.width(a)));
-        let is_early_equality =
-            cond.is_equality() && !self.legal_types() && self.node_has_one_use(a);
-        if is_early_equality {
-            // A zero extension, spelled out or as a mask, is compared in the narrow type.
-            let source = match self.op(a) {
-                ZeroExtend => Some((self.arg(a), self.width(self.arg(a)), false)),
-                SignExtend => Some((self.arg(a), self.width(self.arg(a)), true)),
-                And => self
-                    .as_binary_imm(a, And)
-                    .filter(|&(_, mask)| is_low_mask(mask))
-                    .map(|(x, mask)| (x, active_bits(mask), false)),
-                Load => self
-                    .mem(a)
-                    .filter(|mem| matches!(mem.ext, LoadExt::Zero | LoadExt::Sign))
-                    .map(|mem| (a, mem.vt.bits(), mem.ext == LoadExt::Sign)),
-                _ => None,
-            };
-            if let Some((x, narrow, signed)) = source
-                && narrow < width
-                && self.env.is_type_legal(Vt::int(narrow))
-                && if signed {
-                    sign_extend(k, narrow) == sign_extend(k, width)
-                } else {
-                    active_bits(k) <= narrow
-                }
-            {
-                let x = self.build(site, As(Vt::int(narrow), (Truncate, x)));
-                return if narrow == 1 && k == 1 {
-                    self.rewrite(site, Compare(x, cond.inverse(true), 0))
-                } else {
-                    self.rewrite(site, Compare(x, cond, k))
-                };
-            }
-        }
-        // A widened comparison that is compared again is that comparison or its inverse.
-        let widened = if matches!(self.op(a), SignExtend | ZeroExtend) { self.arg(a) } else { a };
-        if is_early_equality
-            && a != widened
-            && self.vt(widened) == Vt::I1
-            && site.vt == Vt::I1
-            && let Some((x, y, inner)) = self.as_setcc(widened)
-            && (k == 0 || k == if self.op(a) == SignExtend { ones } else { 1 })
-        {
-            return if (k == 0) == (cond == Cond::Eq) {
-                self.rewrite(site, Compare(x, inner.inverse(self.vt(x).is_int()), y))
-            } else {
-                Some(widened)
-            };
-        }
+        let width = self.width(a);
         if let Some(x) = self.as_unary(a, ZeroExtend) {
             if active_bits(k) > self.width(x) {
                 let is_less = !cond.is_signed() || sign_extend(k, width) >= 0;
@@ -327,16 +329,27 @@ impl Combiner<'_> {
         self.rewrite(site, Compare(Like(a, (And, (opposite, x, y), mask)), cond, b))
     }
 
-    /// `low | (high << half) == 0` => `low | high == 0`, and likewise for all ones.
+    /// `low | (high << half) == 0` => `low | high == 0`, and likewise for all ones, and for logic on
+    /// two such pairs.
     fn test_both_halves(&mut self, Comparison { site, a, b, cond }: Comparison) -> Option<Value> {
-        let (width, half) = (self.width(a), low_mask(self.width(a) / 2));
-        let (low, high) =
-            both_ways(self.as_sole(a, Or)?).into_iter().find_map(|(low, shifted)| {
-                let (high, _) = self
-                    .as_shift(shifted, Shl)
-                    .filter(|&(_, k)| 2 * k == width && self.is_zero_in(low, !half))?;
-                Some((low, high))
-            })?;
+        let (op, width, half) = (self.op(a), self.width(a), low_mask(self.width(a) / 2));
+        if !matches!(op, And | Or) || !self.has_one_use(a) {
+            return None;
+        }
+        let halves = |pair| {
+            both_ways(self.as_binary(pair, Or)?).into_iter().find_map(|(low, shifted)| {
+                let (high, k) = self.as_shift(shifted, Shl)?;
+                (2 * k == width && self.is_zero_in(low, !half)).then_some((low, high))
+            })
+        };
+        let (low, high) = match halves(a) {
+            Some(halves) => halves,
+            None => {
+                let (x, y) = (halves(self.arg(a))?, halves(self.operand(a, 1))?);
+                let high = self.build(site, Like(a, (op, x.1, y.1)));
+                (self.build(site, Like(a, (op, x.0, y.0))), high)
+            }
+        };
         if self.is_zero_imm(b) {
             self.rewrite(site, Compare(Like(a, (Or, low, (And, high, half))), cond, 0))
         } else {

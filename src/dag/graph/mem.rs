@@ -157,6 +157,8 @@ pub(crate) fn common_align(align: u32, offset: i64) -> u32 {
 pub(crate) struct FrameSlot {
     pub(crate) size: u64,
     pub(crate) align: u32,
+    /// The `alloca` that it is for.
+    pub(crate) source: Option<ir::InstId>,
 }
 
 impl Dag {
@@ -324,7 +326,7 @@ impl Dag {
     /// A new frame object: its address, and the access to a `vt` at its start.
     pub(crate) fn stack_temporary(&mut self, vt: Vt, size: u64, align: u32) -> (Value, Mem) {
         let index = self.frame.len() as u32;
-        self.frame.push(FrameSlot { size, align });
+        self.frame.push(FrameSlot { size, align, source: None });
         let mem = Mem { base: MemBase::Frame(index), ..Mem::new(vt, space::GENERIC, align) };
         (self.frame_index(index), mem)
     }

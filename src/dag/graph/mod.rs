@@ -183,6 +183,8 @@ pub(crate) struct Dag {
     /// The instruction that the last error of a pass is about.
     pub(crate) blamed: Option<ir::InstId>,
     pub(crate) debug: debug::DebugValues,
+    /// What selected loads and stores touch, sorted by node. Only kept when optimizing.
+    pub(crate) extents: Vec<(NodeId, machine::Extent)>,
     nodes: EntityVec<NodeId, Node>,
     vts: Vec<Vt>,
     operands: Vec<Value>,
@@ -226,6 +228,7 @@ impl Dag {
             events: None,
             blamed: None,
             debug: debug::DebugValues::default(),
+            extents: Vec::new(),
             nodes: EntityVec::default(),
             vts: Vec::new(),
             operands: Vec::new(),
@@ -265,6 +268,7 @@ impl Dag {
         self.masks.clear();
         self.immediates.fill(None);
         self.debug.clear();
+        self.extents.clear();
         (self.first, self.last) = (None, None);
         self.needs_legal_types = false;
         self.default_flags = Flags::NONE;

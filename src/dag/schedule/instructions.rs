@@ -123,6 +123,12 @@ impl Emitter {
         }
         let inst = cursor.append(op, &operands);
         cursor.machine[inst].memory = dag.access(node);
+        if !dag.access(node).is_empty()
+            && let Ok(found) =
+                dag.extents.binary_search_by_key(&node.index(), |entry| entry.0.index())
+        {
+            cursor.machine.set_extent(inst, dag.extents[found].1);
+        }
         if let Some(asm) = cursor.machine.inline_asm_of(inst) {
             for (_, index) in asm.slots().filter(|slot| matches!(slot.0, AsmOperand::Output { .. }))
             {

@@ -4,8 +4,11 @@ use smallvec::SmallVec;
 
 use super::{Operands, address, replace};
 use crate::dag::{
-    Dag, LoadExt, Loc, Mem, MemFlags, MemOrder, MemScope, NodeId, Op, Payload, Value, Vt, space,
+    Dag, LoadExt, Loc, Mem, MemBase, MemFlags, MemOrder, MemScope, NodeId, Op, Payload, Value, Vt,
+    space,
 };
+use crate::entity::Entity;
+use crate::machine::Extent;
 use crate::mc::{CvtMode, Opcode, Ordering, Sign};
 use crate::{Error, Result};
 
@@ -91,6 +94,8 @@ pub(super) fn load(dag: &mut Dag, node: NodeId, mem: Mem) -> Result<()> {
     let selected = replace(dag, node, opcode, &operands);
     if is_non_coherent {
         dag.set_access(selected, crate::machine::MemFlags::empty());
+    } else {
+        record_extent(dag, selected, &mem);
     }
     Ok(())
 }
@@ -121,8 +126,19 @@ pub(super) fn store(dag: &mut Dag, node: NodeId, mem: Mem) -> Result<()> {
     let mut operands: Operands = values.iter().map(|&value| stored_value(dag, value)).collect();
     numbers(dag, semantics.into_iter().chain([width]), &mut operands);
     operands.extend(address::select(dag, dag.address(node)).into_iter().chain([chain]));
-    replace(dag, node, opcode, &operands);
+    let selected = replace(dag, node, opcode, &operands);
+    record_extent(dag, selected, &mem);
     Ok(())
+}
+
+fn record_extent(dag: &mut Dag, selected: NodeId, mem: &Mem) {
+    if let MemBase::Ir(pointer) = mem.base
+        && dag.env.optimizes()
+        && selected.index() + 1 == dag.num_ids()
+    {
+        let extent = Extent { pointer, offset: mem.offset, size: mem.vt.store_bytes() };
+        dag.extents.push((selected, extent));
+    }
 }
 
 /// A store takes a constant as it is.

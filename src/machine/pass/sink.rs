@@ -5,6 +5,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::Context;
 use crate::cfg::{BlockFrequencies, PostDomTree, Probability};
+use crate::machine::alias::Aliases;
 use crate::machine::def_use::DefUse;
 use crate::machine::query::Flow;
 use crate::machine::{Block, Inst, MachineFunction, Op, RegClass, VReg};
@@ -20,7 +21,7 @@ const MAX_INSTS_BETWEEN: usize = 2000;
 
 type Pressure = [u32; RegClass::ALL.len()];
 
-pub(super) fn run(mf: &mut MachineFunction, _: &Context) {
+pub(super) fn run(mf: &mut MachineFunction, context: &Context) {
     let forks: Vec<_> = mf.layout().filter(|&block| mf[block].edges().len() > 1).collect();
     if forks.is_empty() {
         return;
@@ -33,6 +34,8 @@ pub(super) fn run(mf: &mut MachineFunction, _: &Context) {
         is_irreducible: mf.has_backward_edge() && flow.is_irreducible(),
         flow,
         mf,
+        aliases: Aliases::new(context.f),
+        stores: FxHashMap::default(),
         targets: Vec::new(),
         pressures: FxHashMap::default(),
         considered_edges: FxHashSet::default(),
@@ -53,6 +56,9 @@ struct Sink<'a> {
     is_irreducible: bool,
     post_dominators: PostDomTree<Block>,
     frequencies: BlockFrequencies<Block>,
+    aliases: Aliases<'a>,
+    /// The result of [`Self::stores_between`] for each pair of blocks that was asked about.
+    stores: FxHashMap<(Block, Block), Option<Vec<Inst>>>,
     /// Where the instructions of the current block may go, the coldest first.
     targets: Vec<Block>,
     pressures: FxHashMap<Block, Pressure>,
@@ -115,7 +121,7 @@ impl Sink<'_> {
             && (!self.flow.dominators.dominates(block, target)
                 || self.flow.loops.is_header(target)
                 || self.is_in_irreducible_cycle(target)
-                || !self.mf.can_move(inst, true) && self.has_store_between(block, target));
+                || !self.mf.can_move(inst, true) && self.is_clobbered(inst, block, target));
         if is_blocked || on_edge {
             self.consider_split(inst, block, target, on_edge);
             return false;
@@ -204,28 +210,40 @@ impl Sink<'_> {
         })
     }
 
-    /// Whether a load could see another value at `to` than at the end of `from`.
-    fn has_store_between(&self, from: Block, to: Block) -> bool {
+    /// Whether `load` could see another value at `to` than at the end of `from`.
+    /// LLVM: `hasStoreBetween`.
+    fn is_clobbered(&mut self, load: Inst, from: Block, to: Block) -> bool {
+        if !self.stores.contains_key(&(from, to)) {
+            self.stores.insert((from, to), self.stores_between(from, to));
+        }
+        let clobbers = |&store: &Inst| self.aliases.may_overlap(self.mf, store, load);
+        self.stores[&(from, to)].as_ref().is_none_or(|stores| stores.iter().any(clobbers))
+    }
+
+    /// The stores on the way from one block to another, unless something there stops every load.
+    fn stores_between(&self, from: Block, to: Block) -> Option<Vec<Inst>> {
         let mf = &*self.mf;
         if !self.post_dominators.post_dominates(to, from) {
-            return true;
+            return None;
         }
         let (mut seen, mut pending) = (FxHashSet::from_iter([from]), vec![from]);
-        let mut between = 0;
+        let (mut stores, mut between) = (Vec::new(), 0);
         while let Some(block) = pending.pop() {
             pending.extend(mf[block].successors().filter(|&successor| seen.insert(successor)));
             if block == from || block == to || !self.post_dominators.post_dominates(to, block) {
                 continue;
             }
             between += 1;
+            let code = || mf.insts(block).filter(|&inst| mf[inst].op != Op::DebugValue);
             if between > MAX_BLOCKS_BETWEEN
-                || mf.insts(block).nth(MAX_INSTS_BETWEEN).is_some()
-                || mf.insts(block).any(|inst| mf.acts_as_store(inst) || mf.is_ordered(inst))
+                || code().nth(MAX_INSTS_BETWEEN).is_some()
+                || code().any(|inst| mf.is(inst, OpcodeFlags::CALL) || mf.is_ordered(inst))
             {
-                return true;
+                return None;
             }
+            stores.extend(code().filter(|&inst| mf.is(inst, OpcodeFlags::MAY_STORE)));
         }
-        false
+        Some(stores)
     }
 
     /// Notes an edge that should get a block to sink into. LLVM: `PostponeSplitCriticalEdge`.
@@ -279,6 +297,7 @@ impl Sink<'_> {
             }
         }
         if changed {
+            self.stores.clear();
             self.flow = self.mf.flow();
             self.post_dominators = PostDomTree::new(&self.flow.cfg);
             self.index = DefUse::new(self.mf);

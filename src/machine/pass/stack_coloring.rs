@@ -214,6 +214,7 @@ fn merge(mf: &mut MachineFunction, mut lifetimes: EntityVec<FrameIndex, Lifetime
             mf.frame[host].align = mf.frame[host].align.max(mf.frame[guest].align);
             mf.frame[guest].dead = true;
             hosts[guest] = Some(host);
+            (mf.frame[host].host, mf.frame[guest].host) = (Some(host), Some(host));
             false
         });
     }
