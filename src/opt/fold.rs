@@ -293,10 +293,19 @@ fn int_binary(cx: &mut Context, op: Op, ty: TypeId, lhs: ConstId, rhs: ConstId) 
         });
     }
     let (a, b) = (cx.as_int(lhs)?, cx.as_int(rhs)?);
+    Some(match evaluate(op, a, b) {
+        Some(result) => cx.const_apint(result),
+        None => cx.const_poison(ty),
+    })
+}
+
+/// An integer operation on two numbers, unless the result is poison.
+pub(super) fn evaluate(op: Op, a: &ApInt, b: &ApInt) -> Option<ApInt> {
     let amount = b.limited_value(a.bits().into()) as u32;
     let overflows = matches!(op, Op::SDiv | Op::SRem) && a.is_signed_min() && b.is_all_ones();
-    let result = match op {
-        _ if overflows || op.is_shift() && amount == a.bits() => return Some(cx.const_poison(ty)),
+    Some(match op {
+        _ if overflows || op.is_shift() && amount == a.bits() => return None,
+        Op::UDiv | Op::SDiv | Op::URem | Op::SRem if b.is_zero() => return None,
         Op::Add => a + b,
         Op::Sub => a - b,
         Op::Mul => a * b,
@@ -310,8 +319,7 @@ fn int_binary(cx: &mut Context, op: Op, ty: TypeId, lhs: ConstId, rhs: ConstId) 
         Op::Shl => a.shl(amount),
         Op::LShr => a.lshr(amount),
         _ => a.ashr(amount),
-    };
-    Some(cx.const_apint(result))
+    })
 }
 
 fn float_binary(

@@ -301,6 +301,9 @@ impl Builder<'_> {
         }
         let block = self.block_before(step.next);
         let reaches_default = targets.contains_key(&switch.default);
+        if let Some(only_gaps @ &mut Probability::UNKNOWN) = targets.get_mut(&switch.default) {
+            *only_gaps = self.edge_probability(switch.default);
+        }
         self.add_edges(block, &targets.into_iter().collect::<Vec<_>>());
         if reaches_default && self.dag.env.optimizes() {
             self.machine[block].set_probability(switch.default, step.half_default);

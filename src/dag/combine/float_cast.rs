@@ -35,7 +35,7 @@ impl Combiner<'_> {
         if let Some(y) = self.as_unary(x, if signed { FpToSint } else { FpToUint })
             && self.vt(y) == vt
             && self.env.is_legal(FTrunc, vt)
-            && self.hides_zero_sign(n)
+            && (self.env.no_signed_zeros || self.hides_zero_sign(n))
         {
             return self.rewrite(n, (FTrunc, y));
         }

@@ -24,7 +24,8 @@ impl Combiner<'_> {
             FAdd | FSub => self.is_never_zero_float(self.operand(found.user, 1 - found.operand)),
             _ => false,
         };
-        self.ignores_zero_sign(n) || self.uses(n).nth(2).is_none() && self.uses(n).all(hides)
+        self.has_flags(n, Flags::NO_SIGNED_ZEROS)
+            || self.uses(n).nth(2).is_none() && self.uses(n).all(hides)
     }
 
     /// Deletes a trial result that nothing has come to use.

@@ -11,6 +11,8 @@ use super::Loops;
 use crate::cfg::{BlockFrequencies, LoopId, PostDomTree, Probability};
 use crate::entity::EntityVec;
 use crate::ir::{Attr, BlockId, FloatPredicate, Func, InstId, IntPredicate, Op, Value};
+use crate::num::ApInt;
+use crate::opt::fold;
 
 const UNREACHABLE: u32 = 0;
 const NO_RETURN: u32 = 1;
@@ -307,13 +309,20 @@ impl<'a> Estimate<'a> {
             return false;
         };
         let Some(bound) = f.as_int(bound) else { return false };
-        let mut offset = crate::num::ApInt::zero(bound.bits());
-        while let Some((source, addend)) =
-            f.as_binary(tested, Op::Add).filter(|_| self.loops.defines(&f, id, tested))
-            && let Some(addend) = f.as_int(addend)
+        let mut steps = SmallVec::<[_; 2]>::new();
+        while let Some(step) = tested.as_inst().filter(|&step| f[step].op.is_int_binary())
+            && let Some(constant) = f.as_int(f.operand(step, 1))
+            && self.loops.defines(&f, id, tested)
         {
-            (tested, offset) = (source, offset + addend);
+            steps.push((f[step].op, constant));
+            tested = f.operand(step, 0);
         }
+        let passes = |start: &ApInt| {
+            let mut steps = steps.iter().rev();
+            let value =
+                steps.try_fold(start.clone(), |value, &(op, by)| fold::evaluate(op, &value, by))?;
+            Some(fold::int_predicate_holds(predicate, &value, bound))
+        };
         let is_loop_phi =
             |&value: &Value| f.op_of(value) == Some(Op::Phi) && self.loops.defines(&f, id, value);
         let mut phis: IndexSet<Value, FxBuildHasher> =
@@ -326,11 +335,7 @@ impl<'a> Estimate<'a> {
                     phis.insert(value);
                 } else if let Some(constant) =
                     f.as_int(value).filter(|_| f.operand(branch, 1 + successor) == from.into())
-                    && crate::opt::fold::int_predicate_holds(
-                        predicate,
-                        &(constant + &offset),
-                        bound,
-                    ) == (successor == 1)
+                    && passes(constant) == Some(successor == 1)
                 {
                     return true;
                 }
