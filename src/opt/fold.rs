@@ -293,14 +293,14 @@ fn int_binary(cx: &mut Context, op: Op, ty: TypeId, lhs: ConstId, rhs: ConstId) 
         });
     }
     let (a, b) = (cx.as_int(lhs)?, cx.as_int(rhs)?);
-    Some(match evaluate(op, a, b) {
+    Some(match on_ints(op, a, b) {
         Some(result) => cx.const_apint(result),
         None => cx.const_poison(ty),
     })
 }
 
 /// An integer operation on two numbers, unless the result is poison.
-pub(super) fn evaluate(op: Op, a: &ApInt, b: &ApInt) -> Option<ApInt> {
+pub(super) fn on_ints(op: Op, a: &ApInt, b: &ApInt) -> Option<ApInt> {
     let amount = b.limited_value(a.bits().into()) as u32;
     let overflows = matches!(op, Op::SDiv | Op::SRem) && a.is_signed_min() && b.is_all_ones();
     Some(match op {

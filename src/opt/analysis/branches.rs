@@ -320,7 +320,7 @@ impl<'a> Estimate<'a> {
         let passes = |start: &ApInt| {
             let mut steps = steps.iter().rev();
             let value =
-                steps.try_fold(start.clone(), |value, &(op, by)| fold::evaluate(op, &value, by))?;
+                steps.try_fold(start.clone(), |value, &(op, by)| fold::on_ints(op, &value, by))?;
             Some(fold::int_predicate_holds(predicate, &value, bound))
         };
         let is_loop_phi =
