@@ -6,11 +6,9 @@
 use std::iter::successors;
 use std::ops::{Index, IndexMut};
 
-use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
-
 use super::names::{Name, Names};
-use super::{Attachments, BlockId, DebugRecord, Flags, InstId, MdId, Op, TypeId, Value};
+use super::records::Records;
+use super::{Attachments, BlockId, Flags, InstId, MdId, Op, TypeId, Value};
 use crate::Span;
 use crate::entity::{Entity, EntityVec};
 
@@ -90,10 +88,7 @@ pub(crate) struct Body {
     pub(super) operands: Vec<Value>,
     pub(super) links: EntityVec<Slot, Link>,
     pub(super) names: Names,
-    pub(super) records: Vec<DebugRecord>,
-    /// The records before each instruction, and those that mention each value.
-    pub(super) records_before: FxHashMap<InstId, SmallVec<[u32; 4]>>,
-    pub(super) records_of: FxHashMap<Value, SmallVec<[u32; 4]>>,
+    pub(super) records: Records,
 }
 
 impl Index<InstId> for Body {
@@ -124,9 +119,7 @@ impl Body {
         self.operands.clear();
         self.links.clear();
         self.names.clear();
-        self.records.clear();
-        self.records_before = FxHashMap::default();
-        self.records_of = FxHashMap::default();
+        self.records = Records::default();
     }
 
     #[inline]
@@ -253,12 +246,6 @@ impl Body {
     /// Where the instruction, or the one it was made for, stands in the input text.
     pub(crate) fn span(&self, inst: InstId) -> Option<Span> {
         Some(self[inst].span).filter(|span| span.end() != 0)
-    }
-
-    /// The debug records that take effect just before `inst`.
-    pub(crate) fn debug_records(&self, inst: InstId) -> impl Iterator<Item = &DebugRecord> {
-        let indices = self.records_before.get(&inst).map_or(&[][..], |indices| indices);
-        indices.iter().map(|&index| &self.records[index as usize])
     }
 }
 

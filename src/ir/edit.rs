@@ -1,7 +1,7 @@
 //! Changes to a function's body. Each keeps the use lists in the order that LLVM's would have.
 
 use super::body::{Block, Link, Slot};
-use super::{Attachments, BlockId, Body, DebugRecord, Flags, Inst, InstId, Op, TypeId, Value};
+use super::{Attachments, BlockId, Body, Flags, Inst, InstId, Op, TypeId, Value};
 use crate::Span;
 use crate::entity::Entity;
 
@@ -97,12 +97,11 @@ impl Body {
         self.join_insts(block, prev, Some(inst));
         self.join_insts(block, Some(inst), next);
         // The records stay ahead of whatever is put in front of their instruction.
-        if let Position::Before(next) = at
-            && !self.records_before.is_empty()
-            && self[inst].op != Op::Phi
-            && let Some(records) = self.records_before.remove(&next)
-        {
-            self.records_before.entry(inst).or_default().extend(records);
+        match at {
+            _ if !self.has_debug_records() || self[inst].op == Op::Phi => {}
+            Position::Before(next) => self.records.transfer(next, inst),
+            Position::End(block) => self.records.pick_up(inst, block),
+            _ => {}
         }
     }
 
@@ -111,11 +110,10 @@ impl Body {
         let Some(block) = self[inst].block.take() else { return };
         let (prev, next) = (self[inst].prev.take(), self[inst].next.take());
         self.join_insts(block, prev, next);
-        if let Some(next) = next
-            && let Some(mut records) = self.records_before.remove(&inst)
-        {
-            records.extend(self.records_before.remove(&next).unwrap_or_default());
-            self.records_before.insert(next, records);
+        match next {
+            _ if !self.has_debug_records() => {}
+            Some(next) => self.records.transfer(inst, next),
+            None => self.records.leave_behind(inst, block),
         }
     }
 
@@ -124,34 +122,13 @@ impl Body {
         self.detach(inst);
         self.set_operands(inst, &[]);
         self.set_name(Value::Inst(inst), "");
-        self.retarget_records(Value::Inst(inst), None);
+        self.records.retarget(Value::Inst(inst), None);
     }
 
     #[inline]
     fn join_insts(&mut self, block: BlockId, prev: Option<InstId>, next: Option<InstId>) {
         *prev.map_or(&mut self.blocks[block].first, |prev| &mut self.insts[prev].next) = next;
         *next.map_or(&mut self.blocks[block].last, |next| &mut self.insts[next].prev) = prev;
-    }
-
-    /// Adds a record after those that already stand before `inst`.
-    pub(crate) fn add_debug_record(&mut self, inst: InstId, record: DebugRecord) {
-        let index = self.records.len() as u32;
-        for &value in record.values.iter().flatten() {
-            self.records_of.entry(value).or_default().push(index);
-        }
-        self.records.push(record);
-        self.records_before.entry(inst).or_default().push(index);
-    }
-
-    fn retarget_records(&mut self, old: Value, new: Option<Value>) {
-        let Some(indices) = self.records_of.remove(&old) else { return };
-        for &index in &indices {
-            let values = self.records[index as usize].values.iter_mut();
-            values.filter(|value| **value == Some(old)).for_each(|value| *value = new);
-        }
-        if let Some(new) = new {
-            self.records_of.entry(new).or_default().extend(indices);
-        }
     }
 }
 
@@ -180,7 +157,7 @@ impl Body {
             while let Some(slot) = self.first_use(old) {
                 self.set_slot(slot, new);
             }
-            self.retarget_records(old, Some(new));
+            self.records.retarget(old, Some(new));
         }
     }
 
@@ -391,6 +368,7 @@ impl Body {
     pub(crate) fn split_block(&mut self, first: InstId, name: &str) -> BlockId {
         let old = self.block_of(first);
         let new = self.add_block(name, self.next_block(old));
+        self.records.leave_behind(first, old);
         self.move_tail(first, Position::End(new));
         let branch = self.insert_new(Position::End(old), Op::Br, TypeId::VOID, &[new.into()]);
         self.copy_location(first, branch);

@@ -3,7 +3,7 @@
 //! Nodes are not merged by content, and may form cycles. Debug nodes keep their fields by name,
 //! as the text spells them; a field that the input left out is absent.
 
-use super::{ConstId, Context, Symbol, Value};
+use super::{ConstId, Context, Symbol};
 use crate::entity::Entity;
 
 entity!(
@@ -88,38 +88,6 @@ pub(crate) enum Field {
     Bool(bool),
     /// `DW_TAG_member`, `FullDebug`, or flags such as `DIFlagPublic | DIFlagPrototyped`.
     Keyword(Symbol),
-}
-
-/// A variable's location or a label, which takes effect just before some instruction.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct DebugRecord {
-    pub(crate) kind: DebugRecordKind,
-    /// `None` for a value that is gone. Not counted as uses, but they follow replacements.
-    pub(crate) values: smallvec::SmallVec<[Option<Value>; 1]>,
-    /// Whether the values were written as a `!DIArgList`.
-    pub(crate) is_list: bool,
-    /// The variable or the label.
-    pub(crate) variable: MdId,
-    pub(crate) expression: Option<MdId>,
-    pub(crate) location: MdId,
-}
-
-keywords! {
-    /// What a debug record says.
-    pub(crate) enum DebugRecordKind {
-        Value = "dbg_value", Declare = "dbg_declare", Label = "dbg_label",
-    }
-}
-
-impl DebugRecordKind {
-    /// The kind that follows `#dbg_` or `llvm.dbg.`. An assignment counts as a plain value.
-    pub(super) fn upgrade(name: &str) -> Option<Self> {
-        if name == "assign" {
-            Some(Self::Value)
-        } else {
-            Self::from_keyword(&format!("dbg_{name}"))
-        }
-    }
 }
 
 impl Context {

@@ -22,6 +22,7 @@ mod link;
 mod metadata;
 mod module;
 mod names;
+mod records;
 mod text;
 mod types;
 mod typing;
@@ -41,4 +42,5 @@ pub use intrinsic::{Nvvm, NvvmParam, NvvmParamFlags, NvvmProperties, NvvmStatus,
 pub(crate) use metadata::*;
 pub(crate) use module::Context;
 pub use module::Module;
+pub(crate) use records::{AssignedStore, DebugRecord, DebugRecordKind};
 pub(crate) use types::*;

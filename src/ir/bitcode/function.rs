@@ -9,8 +9,8 @@ use super::stream::{Entry, Fields, Record, malformed, pick};
 use super::{Reader, block, code};
 use crate::Result;
 use crate::ir::{
-    BlockId, Body, DebugRecord, DebugRecordKind, GlobalId, InstId, Location, Md, MdId, Op,
-    Position, Symbol, TypeId, Value,
+    AssignedStore, BlockId, Body, DebugRecord, DebugRecordKind, GlobalId, InstId, Location, Md,
+    MdId, Op, Position, Symbol, TypeId, Value,
 };
 
 const DECLARE_BLOCKS: u64 = 1;
@@ -19,6 +19,7 @@ const LOCATION: u64 = 35;
 const BUNDLE: u64 = 55;
 const RECORD_VALUE: u64 = 61;
 const RECORD_DECLARE: u64 = 62;
+const RECORD_ASSIGN: u64 = 63;
 const RECORD_PLAIN_VALUE: u64 = 64;
 const RECORD_LABEL: u64 = 65;
 const RECORD_DECLARE_VALUE: u64 = 66;
@@ -196,6 +197,7 @@ impl FunctionReader<'_, '_> {
         let kind = match code {
             RECORD_LABEL => DebugRecordKind::Label,
             RECORD_DECLARE => DebugRecordKind::Declare,
+            RECORD_ASSIGN => DebugRecordKind::Assign,
             _ => DebugRecordKind::Value,
         };
         let mut record = DebugRecord {
@@ -205,6 +207,7 @@ impl FunctionReader<'_, '_> {
             variable,
             expression: None,
             location,
+            store: None,
         };
         if code != RECORD_LABEL {
             record.expression = Some(self.reader.node(fields.next()?));
@@ -213,6 +216,7 @@ impl FunctionReader<'_, '_> {
             } else if let Some(MdEntry::Arguments(numbers)) =
                 self.reader.metadata.get(Fields(fields.0).next()? as usize)
             {
+                fields.next()?;
                 record.is_list = true;
                 record.values = numbers
                     .clone()
@@ -222,6 +226,12 @@ impl FunctionReader<'_, '_> {
             } else {
                 record.values.push(self.metadata_value(fields.next()?)?);
             }
+        }
+        if code == RECORD_ASSIGN {
+            let (id, expression) =
+                (self.reader.node(fields.next()?), self.reader.node(fields.next()?));
+            let address = self.metadata_value(fields.next()?)?;
+            record.store = Some(AssignedStore { id, address, expression });
         }
         let inst = self.last_inst()?;
         self.body.add_debug_record(inst, record);

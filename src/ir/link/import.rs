@@ -177,20 +177,11 @@ impl<'s> Importer<'s> {
                 inst.debug_loc.filter(|_| self.keeps_debug_info).map(|md| self.node(cx, md));
             inst.span = Span::default();
         }
-        (body.records, body.records_before, body.records_of) = Default::default();
+        body.records = Default::default();
         for inst in source.all_insts().filter(|_| self.keeps_debug_info).collect::<Vec<_>>() {
             for mut record in source.debug_records(inst).cloned() {
-                record
-                    .values
-                    .iter_mut()
-                    .flatten()
-                    .for_each(|value| *value = self.value(cx, *value));
-                for md in [&mut record.variable, &mut record.location]
-                    .into_iter()
-                    .chain(&mut record.expression)
-                {
-                    *md = self.node(cx, *md);
-                }
+                record.operands_mut().flatten().for_each(|value| *value = self.value(cx, *value));
+                record.nodes_mut().for_each(|md| *md = self.node(cx, *md));
                 body.add_debug_record(inst, record);
             }
         }

@@ -157,8 +157,18 @@ impl<'a> BodyPrinter<'a> {
             }
             None => f.write_str("!{}, "),
         }?;
-        let nodes = [Some(record.variable), record.expression, Some(record.location)];
-        writeln!(f, "{})", commas(nodes.iter().flatten().map(|&md| self.printer.metadata(md))))
+        for md in std::iter::once(record.variable).chain(record.expression) {
+            write!(f, "{}, ", self.printer.metadata(md))?;
+        }
+        if let Some(store) = record.store {
+            write!(f, "{}, ", self.printer.metadata(store.id))?;
+            match store.address {
+                Some(address) => write!(f, "{}, ", self.typed(address)),
+                None => f.write_str("ptr poison, "),
+            }?;
+            write!(f, "{}, ", self.printer.metadata(store.expression))?;
+        }
+        writeln!(f, "{})", self.printer.metadata(record.location))
     }
 
     fn inst(&self, f: &mut Formatter<'_>, inst: InstId) -> fmt::Result {

@@ -98,6 +98,6 @@ pub(super) fn strip_debug_info(module: &mut Module) {
     }
     for body in module.bodies.values_mut() {
         body.insts.values_mut().for_each(|inst| inst.debug_loc = None);
-        body.records_before.clear();
+        body.records = Default::default();
     }
 }

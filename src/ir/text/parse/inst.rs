@@ -382,8 +382,11 @@ impl Parser<'_> {
         let space = self.address_space()?;
         let ty = self.ty()?;
         if self.token.kind == Kind::Global
-            && let Some(kind) =
-                self.token.text.strip_prefix("llvm.dbg.").and_then(DebugRecordKind::upgrade)
+            && let Some(kind) = self
+                .token
+                .text
+                .strip_prefix("llvm.dbg.")
+                .and_then(|name| DebugRecordKind::from_keyword(&format!("dbg_{name}")))
         {
             return self.debug_intrinsic(kind, function).map(|()| None);
         }

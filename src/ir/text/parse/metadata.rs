@@ -4,8 +4,8 @@ use smallvec::SmallVec;
 
 use super::{Key, Kind, Parser, span_of};
 use crate::ir::{
-    Attachments, DebugKind, DebugNode, DebugRecord, DebugRecordKind, Field, Location, Md, MdId,
-    Symbol, TypeId, Value,
+    AssignedStore, Attachments, DebugKind, DebugNode, DebugRecord, DebugRecordKind, Field,
+    Location, Md, MdId, Symbol, TypeId, Value,
 };
 use crate::{Error, Result};
 
@@ -139,16 +139,12 @@ impl Parser<'_> {
     /// `#dbg_value(...)` and its kin.
     pub(super) fn debug_record(&mut self) -> Result<DebugRecord> {
         let name = self.take(Kind::Hash, "a debug record")?;
-        let kind = DebugRecordKind::upgrade(name.text.strip_prefix("dbg_").unwrap_or_default());
+        let kind = DebugRecordKind::from_keyword(name.text);
         let kind = kind.ok_or_else(|| self.invalid_at(span_of(&name), "is not a debug record"))?;
         self.expect(b'(')?;
         let mut record = self.record_arguments(kind, "")?;
-        while self.eat(b',') {
-            // Of what `dbg_assign` adds, only the location at its end matters without optimization.
-            if let Value::Metadata(location) = self.record_value()? {
-                record.location = location;
-            }
-        }
+        self.expect(b',')?;
+        record.location = self.metadata()?;
         self.expect(b')')?;
         Ok(record)
     }
@@ -179,7 +175,13 @@ impl Parser<'_> {
         } else {
             ([local(self)?].into(), next(self)?, Some(next(self)?))
         };
-        Ok(DebugRecord { kind, values, is_list, variable, expression, location: variable })
+        let mut store = None;
+        if kind == DebugRecordKind::Assign {
+            let id = next(self)?;
+            self.expect(b',').and_then(|()| begin(self))?;
+            store = Some(AssignedStore { id, address: local(self)?, expression: next(self)? });
+        }
+        Ok(DebugRecord { kind, values, is_list, variable, expression, location: variable, store })
     }
 
     pub(super) fn record_value(&mut self) -> Result<Value> {
