@@ -198,24 +198,18 @@ impl Combiner<'_> {
         None
     }
 
-    /// The store that wrote all that a load reads, from its first byte on.
-    /// LLVM: `getUniqueStoreFeeding`.
+    /// The store that wrote all that a load reads, from its first byte on. Of several side by side,
+    /// only the first into the same object is considered. LLVM: `getUniqueStoreFeeding`.
     fn feeding_store(&self, load: Value) -> Option<Value> {
-        let chain = self.through(self.arg(load), CallSeqStart);
-        let (own, bits) = (self.decompose_address(load), i64::from(self.mem(load)?.vt.bits()));
-        let covering_offset = |store: Value| {
-            let stored = self.mem(store).filter(|_| self.op(store) == Store)?.vt.bits();
-            let offset = self.decompose_address(store).distance_to(own)?;
-            (0..=i64::from(stored) - bits)
-                .contains(&offset.saturating_mul(8))
-                .then_some((store, offset))
-        };
-        let (store, offset) = match self.op(chain) {
-            TokenFactor => self.operands(chain).iter().copied().find_map(covering_offset)?,
-            _ => covering_offset(chain)?,
-        };
-        (offset == 0 && (store == chain || *self.conflicts(load, chain) == [store]))
-            .then_some(store)
+        let (chain, own) =
+            (self.through(self.arg(load), CallSeqStart), self.decompose_address(load));
+        let stores = if self.op(chain) == TokenFactor { self.operands(chain) } else { &[chain] };
+        let (store, offset) = stores
+            .iter()
+            .filter(|&&store| self.op(store) == Store)
+            .find_map(|&store| Some((store, self.decompose_address(store).distance_to(own)?)))?;
+        let covers = offset == 0 && self.mem(load)?.vt.bits() <= self.mem(store)?.vt.bits();
+        (covers && (store == chain || *self.conflicts(store, chain) == [store])).then_some(store)
     }
 
     /// A load of what was just stored is the stored value. LLVM: `ForwardStoreValueToDirectLoad`.

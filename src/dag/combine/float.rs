@@ -177,7 +177,7 @@ impl Combiner<'_> {
         }
         if let Some(divisor) = self.float_imm(b) {
             let rounded = Some(Float::one(divisor.kind()) / divisor)
-                .filter(|inverse| reciprocal && inverse.is_normal());
+                .filter(|inverse| divisor.is_infinite() || reciprocal && inverse.is_normal());
             if let Some(inverse) = divisor.exact_inverse().or(rounded) {
                 let inverse = self.dag.float_constant(inverse, self.vt(n));
                 return self.rewrite(n, (FMul, a, inverse));

@@ -138,8 +138,9 @@ impl Combiner<'_> {
         {
             return Some(c);
         }
-        if let Some((_, x)) =
-            both_ways((a, b)).into_iter().find(|&(one, _)| self.is_float_imm(one, 1.0))
+        if let Some((_, x)) = both_ways((a, b))
+            .into_iter()
+            .find(|&(one, _)| scalar(one).is_some_and(|x| x.is_exactly(1.0)))
         {
             return self.rewrite(n, (FAdd, x, c));
         }
@@ -161,7 +162,8 @@ impl Combiner<'_> {
         {
             return self.rewrite(n, (Fma, x, (FMul, b, k), c));
         }
-        if self.is_float_imm(b, -1.0) && self.allows(FNeg, self.vt(n)) {
+        if self.const_float(b).is_some_and(|x| x.is_exactly(-1.0)) && self.allows(FNeg, self.vt(n))
+        {
             return self.rewrite(n, (FAdd, c, Queued((FNeg, a))));
         }
         if let Some(x) = self.as_unary(a, FNeg)
@@ -170,7 +172,7 @@ impl Combiner<'_> {
             return self.rewrite(n, (Fma, x, (FNeg, b), c));
         }
         // `a * k ± a` => `a * (k ± 1)`
-        if regroups && self.through(c, FNeg) == a {
+        if regroups && self.op(b) == ConstantFp && self.through(c, FNeg) == a {
             let one = self.float_like(n, if c == a { 1.0 } else { -1.0 });
             return self.rewrite(n, (FMul, a, (FAdd, b, one)));
         }

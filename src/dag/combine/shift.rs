@@ -29,6 +29,12 @@ impl Combiner<'_> {
         self.rewrite(n, (self.op(n), self.arg(n), amount))
     }
 
+    /// A shift by a constant that is the same kind as `n`, down to the type of its amount.
+    fn as_like_shift(&self, n: Value, x: Value) -> Option<(Value, u32)> {
+        self.as_shift(x, self.op(n))
+            .filter(|_| self.vt(self.operand(x, 1)) == self.vt(self.operand(n, 1)))
+    }
+
     /// `x op k`, which is zero if everything is shifted out.
     fn shift_or_zero(
         &mut self,
@@ -80,7 +86,7 @@ impl Combiner<'_> {
 
     fn shl_of_shift(&mut self, n: Value, x: Value, k: u32) -> Option<Value> {
         let width = self.width(n);
-        if let Some((y, first)) = self.as_shift(x, Shl) {
+        if let Some((y, first)) = self.as_like_shift(n, x) {
             return self.shift_or_zero(n, Shl, y, first + k);
         }
         // `ext(y << j) << k` => `ext(y) << (j + k)`, if the extension is shifted out
@@ -177,7 +183,7 @@ impl Combiner<'_> {
         attempt!(self.canonicalize_shift(n));
         let ((x, amount), width) = (self.pair(n), self.width(n));
         let k = self.as_shift(n, Sra).map(|(_, k)| k);
-        if let (Some((y, first)), Some(k)) = (self.as_shift(x, Sra), k) {
+        if let (Some((y, first)), Some(k)) = (self.as_like_shift(n, x), k) {
             return self.rewrite(n, (Sra, y, By((first + k).min(width - 1))));
         }
         // `~(y >> j) >> k` => `~(y >> (j + k))`
@@ -235,7 +241,7 @@ impl Combiner<'_> {
 
     fn srl_of_shift(&mut self, n: Value, x: Value, k: u32) -> Option<Value> {
         let width = self.width(n);
-        if let Some((y, first)) = self.as_shift(x, Srl) {
+        if let Some((y, first)) = self.as_like_shift(n, x) {
             return self.shift_or_zero(n, Srl, y, first + k);
         }
         // `trunc(y >> j) >> k` => `trunc(y >> (j + k))`, masked unless only zeros were cut

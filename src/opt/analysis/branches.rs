@@ -10,8 +10,8 @@ use smallvec::SmallVec;
 use super::Loops;
 use crate::cfg::{BlockFrequencies, LoopId, PostDomTree, Probability};
 use crate::entity::EntityVec;
-use crate::ir::{Attr, BlockId, FloatPredicate, Func, InstId, IntPredicate, Op, Value};
-use crate::num::ApInt;
+use crate::ir::{Attr, BlockId, Const, FloatPredicate, Func, InstId, IntPredicate, Op, Value};
+
 use crate::opt::fold;
 
 const UNREACHABLE: u32 = 0;
@@ -317,10 +317,18 @@ impl<'a> Estimate<'a> {
             steps.push((f[step].op, constant));
             tested = f.operand(step, 0);
         }
-        let passes = |start: &ApInt| {
+        let passes = |start: Value| {
+            // An undefined value stays so through sums, and is then taken to equal the bound.
+            if f.constant(start) == Some(&Const::Undef)
+                && steps.iter().all(|step| matches!(step.0, Op::Add | Op::Sub | Op::Xor))
+            {
+                let is_ordering = !matches!(predicate, IntPredicate::Eq | IntPredicate::Ne);
+                return is_ordering.then(|| fold::int_predicate_holds(predicate, bound, bound));
+            }
             let mut steps = steps.iter().rev();
-            let value =
-                steps.try_fold(start.clone(), |value, &(op, by)| fold::on_ints(op, &value, by))?;
+            let value = steps.try_fold(f.as_int(start)?.clone(), |value, &(op, by)| {
+                fold::on_ints(op, &value, by)
+            })?;
             Some(fold::int_predicate_holds(predicate, &value, bound))
         };
         let is_loop_phi =
@@ -333,9 +341,8 @@ impl<'a> Estimate<'a> {
             for (value, from) in f.incoming(phi).filter(|entry| self.loops.contains(id, entry.1)) {
                 if is_loop_phi(&value) {
                     phis.insert(value);
-                } else if let Some(constant) =
-                    f.as_int(value).filter(|_| f.operand(branch, 1 + successor) == from.into())
-                    && passes(constant) == Some(successor == 1)
+                } else if f.operand(branch, 1 + successor) == from.into()
+                    && passes(value) == Some(successor == 1)
                 {
                     return true;
                 }

@@ -113,7 +113,14 @@ impl Combiner<'_> {
         if self.op(built) != BuildVector || self.vt(built).lanes() != vt.lanes() {
             return None;
         }
-        let splat = self.dag.splat(at, self.vt(built), self.operand(built, lane));
+        if self.splat_source(built, false).is_some() {
+            return Some(source);
+        }
+        let scalar = self.operand(built, lane);
+        let undef = self.dag.undef(self.vt(scalar));
+        let lanes: Values =
+            mask.iter().map(|&from| if from < 0 { undef } else { scalar }).collect();
+        let splat = self.build(n, Like(built, (BuildVector, &*lanes)));
         self.cast_to_type_of(n, splat)
     }
 
