@@ -1,11 +1,13 @@
 //! Compiles the functions of a module whose IR is final, on as many threads as pay.
 
+use std::collections::BTreeMap;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, PoisonError};
 use std::thread;
 
 use crate::dag::Selector;
-use crate::emit::{Dwarf, Emitter, FunctionText};
+use crate::emit::{Dwarf, Emitter, FunctionText, Joined};
 use crate::ir::Module;
 use crate::machine::{MachineFunction, pass};
 use crate::{Error, ErrorKind, Options, Result};
@@ -22,30 +24,22 @@ pub(super) fn compile_all(
     options: &Options,
     dwarf: Option<&mut Dwarf>,
     log: &mut String,
-) -> Result<Vec<FunctionText>> {
-    let count = emitter.definitions().len();
-    let queue = Queue { module, emitter, options, next: AtomicUsize::new(0) };
-    let mut done = thread::scope(|scope| {
-        // A thread that cannot be started only makes the others work longer.
-        let start = |_| {
-            thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, || queue.work(None))
-        };
+) -> Result<Joined> {
+    let (next, results) = (AtomicUsize::new(0), Mutex::default());
+    let queue = Queue { module, emitter, options, next, results };
+    thread::scope(|scope| {
         // Debug info is numbered in the order of the functions.
         let threads = if dwarf.is_some() { 1 } else { queue.useful_threads() };
-        let helpers: Vec<_> = (1..threads).map(start).filter_map(Result::ok).collect();
-        let mut done = queue.work(dwarf);
-        for helper in helpers {
-            done.extend(helper.join().unwrap_or_else(|payload| panic::resume_unwind(payload)));
+        for _ in 1..threads {
+            // A thread that cannot be started only makes the others work longer.
+            let helper = thread::Builder::new().stack_size(STACK_BYTES);
+            drop(helper.spawn_scoped(scope, || queue.work(None)));
         }
-        done
+        queue.work(dwarf);
     });
-    done.sort_unstable_by_key(|done| done.position);
-    let mut texts = Vec::with_capacity(count);
-    for done in done {
-        texts.push(done.text?);
-        log.push_str(&done.log);
-    }
-    Ok(texts)
+    let results = queue.results.into_inner().unwrap_or_else(PoisonError::into_inner);
+    log.push_str(&results.log);
+    results.error.map_or(Ok(results.joined), Err)
 }
 
 /// Runs a stage, and reports a panic in it as a defect of ours.
@@ -64,12 +58,31 @@ struct Queue<'a> {
     options: &'a Options,
     /// The position of the first definition that no thread has taken.
     next: AtomicUsize,
+    results: Mutex<Results>,
 }
 
-struct Done {
-    position: usize,
-    text: Result<FunctionText>,
+/// What has been done, up to the first function that is not finished or has failed.
+#[derive(Default)]
+struct Results {
+    joined: Joined,
     log: String,
+    error: Option<Error>,
+    /// The text and the log of later functions, by position.
+    waiting: BTreeMap<usize, (Result<FunctionText>, String)>,
+}
+
+impl Results {
+    /// A text is joined as soon as it can be, so that its memory serves the next while it is warm.
+    fn add(&mut self, position: usize, text: Result<FunctionText>, log: String) {
+        self.waiting.insert(position, (text, log));
+        while let Some((text, log)) = self.waiting.remove(&self.joined.len()) {
+            self.log.push_str(&log);
+            match text {
+                Ok(text) => self.joined.push(&text),
+                Err(error) => self.error = Some(error),
+            }
+        }
+    }
 }
 
 impl Queue<'_> {
@@ -84,13 +97,12 @@ impl Queue<'_> {
     }
 
     /// Takes functions until none is left, reusing one set of buffers.
-    fn work(&self, mut dwarf: Option<&mut Dwarf>) -> Vec<Done> {
+    fn work(&self, mut dwarf: Option<&mut Dwarf>) {
         let Self { module, emitter, options, .. } = *self;
         let (mut selector, mut mf) = (Selector::default(), MachineFunction::default());
-        let mut done = Vec::new();
         loop {
             let position = self.next.fetch_add(1, Ordering::Relaxed);
-            let Some(&function) = emitter.definitions().get(position) else { return done };
+            let Some(&function) = emitter.definitions().get(position) else { return };
             let mut log = String::new();
             let f = module.func(function);
             let text = guard(|| {
@@ -102,11 +114,11 @@ impl Queue<'_> {
             let name = module.cx.global_name(function);
             let text = text.map_err(|error| error.at(f.global().span).in_function(name));
             let failed = text.is_err();
-            done.push(Done { position, text, log });
+            self.results.lock().unwrap_or_else(PoisonError::into_inner).add(position, text, log);
             if failed {
                 // Every earlier function is taken already, and no later one matters.
                 self.next.store(emitter.definitions().len(), Ordering::Relaxed);
-                return done;
+                return;
             }
         }
     }

@@ -77,7 +77,7 @@ pub fn compile(mut module: ir::Module, options: &Options) -> Result<Compiled> {
         let emitter = Emitter::new(&module, options, &early_uses, &mut warnings);
         let mut dwarf = emit::Dwarf::new(&emitter);
         let texts = functions::compile_all(&module, &emitter, options, dwarf.as_mut(), &mut log)?;
-        emitter.finish(&texts, dwarf, &mut warnings)
+        emitter.finish(texts, dwarf, &mut warnings)
     })?;
     let mut seen = FxHashSet::default();
     warnings.retain(|warning| seen.insert(warning.message().to_owned()));

@@ -7,7 +7,7 @@ use crate::target::Target;
 use crate::{FpContract, OptLevel, Options};
 
 /// The target, the options and the function's attributes, settled once for each function.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Env {
     pub(crate) target: Target,
     /// `O0` for an `optnone` function too.

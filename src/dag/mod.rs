@@ -11,21 +11,23 @@ mod env;
 mod graph;
 mod legality;
 mod legalize;
+mod memo;
 mod schedule;
 mod select;
 
 use std::fmt::Write;
 
-use self::build::{BlockState, Builder, FunctionState};
+use self::build::{BlockState, Builder, FunctionState, LiveOut};
 use self::combine::{Level, Worklist};
 pub(crate) use self::env::Env;
 pub(crate) use self::graph::*;
 pub(crate) use self::legality::{Action, TypeAction};
+use self::memo::{Lookup, Memo};
 use self::schedule::{Emitter, Scheduler};
 use crate::cfg::Cfg;
 use crate::emit::abi::Abi;
 use crate::ir::Func;
-use crate::machine::MachineFunction;
+use crate::machine::{MachineFunction, VReg};
 use crate::{Options, Result};
 
 /// Selects instructions for one function after another, in the same memory.
@@ -34,7 +36,16 @@ pub(crate) struct Selector {
     dag: Option<Dag>,
     function: FunctionState,
     block: BlockState,
+    stages: Stages,
+}
+
+/// The memory of the stages that follow the builder.
+#[derive(Default)]
+struct Stages {
+    memo: Memo,
     worklist: Worklist,
+    /// What the current block puts in registers that outlive it.
+    live_out: Vec<(VReg, LiveOut)>,
     scheduler: Scheduler,
     emitter: Emitter,
 }
@@ -52,6 +63,7 @@ impl Selector {
         let env = Env::new(f, options);
         let dag = self.dag.get_or_insert_with(|| Dag::new(env));
         dag.env = env;
+        self.stages.memo.start_function(env);
         dag.frame.clear();
         dag.jump_tables.clear();
         let mut builder =
@@ -62,17 +74,9 @@ impl Selector {
             builder.ir_block(block)?;
             loop {
                 builder.finish();
-                lower(&mut builder, &mut self.worklist, &mut log).map_err(|error| match builder
-                    .dag
-                    .blamed
-                    .take()
-                {
-                    Some(inst) => f.locate(inst, error),
-                    None => f.locate(f.terminator(block), error),
+                self.stages.run(&mut builder, &mut log).map_err(|error| {
+                    f.locate(builder.dag.blamed.take().unwrap_or(f.terminator(block)), error)
                 })?;
-                let is_loop = builder.machine[builder.block].has_successor(builder.block);
-                let order = self.scheduler.run(builder.dag, is_loop);
-                self.emitter.run(builder.dag, order, builder.machine, builder.block);
                 builder.connect_phis();
                 if !builder.deferred() {
                     break;
@@ -87,10 +91,33 @@ impl Selector {
     }
 }
 
-/// Takes a graph from IR operations to machine instructions. LLVM: `CodeGenAndEmitDAG`.
+impl Stages {
+    /// Gives the block that was just built its instructions. LLVM: `CodeGenAndEmitDAG`.
+    fn run(&mut self, builder: &mut Builder, log: &mut Option<&mut String>) -> Result<()> {
+        let is_loop = builder.machine[builder.block].has_successor(builder.block);
+        let is_plain = log.is_none() && !builder.has_debug_info();
+        let miss = match is_plain.then(|| self.memo.look_up(builder, is_loop)) {
+            Some(Lookup::Copied) => return Ok(()),
+            Some(Lookup::Unknown(miss)) => Some(miss),
+            Some(Lookup::Unsuitable) | None => None,
+        };
+        self.live_out.clear();
+        lower(builder, &mut self.worklist, &mut self.live_out, log)?;
+        let order = self.scheduler.run(builder.dag, is_loop);
+        self.emitter.run(builder.dag, order, builder.machine, builder.block);
+        self.live_out.iter().for_each(|&(reg, facts)| builder.set_live_out(reg, facts));
+        if let Some(miss) = miss {
+            self.memo.remember(miss, builder, &self.live_out);
+        }
+        Ok(())
+    }
+}
+
+/// Takes a graph from IR operations to selected nodes.
 fn lower(
     builder: &mut Builder,
     worklist: &mut Worklist,
+    live_out: &mut Vec<(VReg, LiveOut)>,
     log: &mut Option<&mut String>,
 ) -> Result<()> {
     let (name, block) =
@@ -103,10 +130,6 @@ fn lower(
     };
     let dag = &mut *builder.dag;
     show("build", dag);
-    // Many blocks are only a jump, which no stage but selection would change.
-    if dag.as_op(dag.root(), Op::Br) == Some([dag.entry()]) && dag.debug.all.is_empty() {
-        return select::run_on_root(dag);
-    }
     combine::run(dag, worklist, Level::BeforeTypes)?;
     show("combine1", dag);
     let changed = legalize::types(dag)?;
@@ -127,9 +150,9 @@ fn lower(
     combine::run(dag, worklist, Level::AfterOperations)?;
     show("combine2", dag);
     if dag.env.optimizes() {
-        builder.record_live_out();
+        live_out.extend(LiveOut::of_copies(dag));
     }
-    select::run(builder.dag)?;
-    show("isel", builder.dag);
+    select::run(dag)?;
+    show("isel", dag);
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! Inline assembly: its text, with the operands put in. LLVM: `EmitInlineAsmStr`.
 
-use super::function::{Counter, FunctionPrinter};
+use super::function::FunctionPrinter;
+use super::joined::Counter;
 use crate::machine::{AsmOperand, Inst, Operand};
 use crate::{Error, Result};
 
@@ -105,19 +106,20 @@ impl FunctionPrinter<'_> {
         operands: &[Operand],
         modifier: &str,
     ) -> Result<()> {
-        let value = self.operand(operands[0])?;
         match (kind, modifier, operands[0]) {
-            (AsmOperand::Memory, "", _) if operands[1] == Operand::Imm(0) => {
-                write!(self.out, "[{value}]");
+            (AsmOperand::Memory, "", base) | (_, "a", base @ Operand::Use(_)) => {
+                self.out.push("[");
+                self.operand(base)?;
+                if modifier.is_empty() && operands[1] != Operand::Imm(0) {
+                    self.out.push("+");
+                    self.operand(operands[1])?;
+                }
+                self.out.push("]");
             }
-            (AsmOperand::Memory, "", _) => {
-                let offset = self.operand(operands[1])?;
-                write!(self.out, "[{value}+{offset}]");
+            (_, "" | "r", value)
+            | (_, "c" | "a", value @ (Operand::Imm(_) | Operand::Global(_))) => {
+                self.operand(value)?;
             }
-            (_, "" | "r", _) | (_, "c" | "a", Operand::Imm(_) | Operand::Global(_)) => {
-                write!(self.out, "{value}");
-            }
-            (_, "a", Operand::Use(_)) => write!(self.out, "[{value}]"),
             (_, "n", Operand::Imm(number)) => _ = self.out.int(number.wrapping_neg()),
             _ => {
                 let message = format!("modifier `{modifier}` does not suit its assembly operand");

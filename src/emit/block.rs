@@ -14,7 +14,13 @@ impl FunctionPrinter<'_> {
         let loops = mf.has_backward_edge().then(|| mf.flow().loops);
         for block in mf.layout() {
             self.block_start(block, loops.as_ref());
-            for inst in mf.insts(block) {
+            let mut next = mf[block].first();
+            loop {
+                if debug.is_none() {
+                    next = self.plain_insts(next)?;
+                }
+                let Some(inst) = next else { break };
+                next = mf[inst].next();
                 if let Some((dwarf, lines)) = debug {
                     lines.before_inst(dwarf, &mut self.out, inst);
                 }
@@ -36,7 +42,7 @@ impl FunctionPrinter<'_> {
         if self.out.is_verbose() {
             let name = data.source.map_or("", |source| self.f.body.name(source));
             if !name.is_empty() {
-                self.out.comment(format_args!("%{}", Quoted(name)));
+                self.out.comment_with(|text| Quoted(name).push_to(text.push("%")));
             }
             if let Some(loops) = loops {
                 self.loop_comments(block, loops);
@@ -72,7 +78,10 @@ impl FunctionPrinter<'_> {
         let describe = |id: LoopId| (mf[loops.header(id)].number, loops.depth(id) as usize);
         let (number, depth) = describe(own);
         if loops.header(own) != block {
-            out.comment(format_args!("  in Loop: Header=BB{position}_{number} Depth={depth}"));
+            out.comment_with(|text| {
+                text.push("  in Loop: Header=BB").uint(position as u64).push("_");
+                text.uint(number.into()).push(" Depth=").uint(depth as u64);
+            });
             return;
         }
         let parents: Vec<_> = loops.enclosing(block).skip(1).collect();

@@ -2,65 +2,14 @@
 
 use super::Emitter;
 use super::debug::{Dwarf, Lines};
+use super::joined::{Counter, FunctionText};
+use super::operands::{Spelling, left_over};
+use crate::Result;
 use crate::entity::EntityVec;
-use crate::ir::{Func, GlobalId};
-use crate::machine::{Block, Inst, MachineFunction, Op, Operand, RegClass, Symbol, VReg};
-use crate::mc::{self, Opcode, Reg};
-use crate::num::FloatKind;
+use crate::ir::Func;
+use crate::machine::{Inst, MachineFunction, Op, Operand, RegClass, VReg};
+use crate::mc::{Printer, Reg};
 use crate::ptx::Writer;
-use crate::{Error, ErrorKind, Result};
-
-/// Stands, in the printer's output, for a number that is filled in later.
-const HOLE: char = '\0';
-
-/// The things that llc numbers through a whole module.
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Counter {
-    CallSite,
-    /// `${:uid}` in inline assembly.
-    AsmId,
-}
-
-/// How many there are of each [`Counter`].
-pub(super) type Counters = [u32; 2];
-
-/// A function that lacks only the numbers that depend on the functions before it.
-#[derive(Debug, Default)]
-pub(crate) struct FunctionText {
-    text: String,
-    /// Where a number goes, in ascending order, and its value within this function.
-    holes: Vec<(usize, Counter, u32)>,
-    counts: Counters,
-    callees: Vec<GlobalId>,
-}
-
-impl FunctionText {
-    /// Room enough for the finished text.
-    pub(super) fn len(&self) -> usize {
-        self.text.len() + self.holes.len() * 6
-    }
-
-    /// The functions that the code mentions.
-    pub(super) fn callees(&self) -> &[GlobalId] {
-        &self.callees
-    }
-
-    /// Appends the finished text, given the counts of the functions before, and adds its own.
-    pub(super) fn append_to(&self, out: &mut String, before: &mut Counters) {
-        use std::fmt::Write;
-        let mut copied = 0;
-        for &(position, counter, number) in &self.holes {
-            out.push_str(&self.text[copied..position]);
-            // Writing to a `String` cannot fail.
-            let _ = write!(out, "{}", before[counter as usize] + number);
-            copied = position;
-        }
-        out.push_str(&self.text[copied..]);
-        for (total, count) in before.iter_mut().zip(self.counts) {
-            *total += count;
-        }
-    }
-}
 
 /// The state of printing one function.
 pub(super) struct FunctionPrinter<'a> {
@@ -71,7 +20,6 @@ pub(super) struct FunctionPrinter<'a> {
     pub(super) position: usize,
     pub(super) out: Writer,
     registers: EntityVec<VReg, Reg>,
-    scratch: String,
     result: FunctionText,
 }
 
@@ -83,7 +31,7 @@ impl Emitter<'_> {
         mf: &MachineFunction,
         dwarf: Option<&mut Dwarf>,
     ) -> Result<FunctionText> {
-        const BYTES_PER_INST: usize = 32;
+        const BYTES_PER_INST: usize = 40;
         let function = self.definitions[position];
         let mut out = Writer::new(self.options.asm_verbose());
         out.buffer().reserve(mf.inst_count() * BYTES_PER_INST + 256);
@@ -113,7 +61,6 @@ impl Emitter<'_> {
             position,
             out,
             registers,
-            scratch: String::new(),
             result: FunctionText::default(),
         };
         printer.blocks(&mut debug)?;
@@ -147,11 +94,10 @@ fn declare_registers(
         writeln!(out, "\t.reg .b{pointer_bits} \t%SP;\n\t.reg .b{pointer_bits} \t%SPL;");
     }
     let mut registers = EntityVec::filled(mf.vreg_count(), Reg::SINK);
-    for inst in mf.all_insts() {
-        for reg in mf.operands(inst).iter().filter_map(|operand| operand.vreg()) {
-            registers[reg] = Reg::SP;
-        }
-    }
+    mf.all_insts().for_each(|inst| {
+        let named = mf.operands(inst).iter().filter_map(|operand| operand.vreg());
+        named.for_each(|reg| registers[reg] = Reg::SP);
+    });
     let mut counts = [0; RegClass::ALL.len()];
     for reg in registers.keys() {
         if registers[reg] != Reg::SINK {
@@ -168,11 +114,18 @@ fn declare_registers(
     registers
 }
 
-impl FunctionPrinter<'_> {
+impl<'a> FunctionPrinter<'a> {
     pub(super) fn inst(&mut self, inst: Inst) -> Result<()> {
         let mf = self.mf;
         match (mf[inst].op, mf.operands(inst)) {
-            (Op::Ptx(opcode), operands) => self.ptx_inst(opcode, operands),
+            (Op::Ptx(opcode), operands) => {
+                self.print(operands, |printer, operands| {
+                    printer.ascii(b"\t");
+                    printer.inst(opcode, operands);
+                })?;
+                self.out.end_line();
+                Ok(())
+            }
             (Op::InlineAsm, _) => self.inline_asm(inst),
             (Op::ImplicitDef, &[Operand::Def(reg)]) => {
                 if self.out.is_verbose() {
@@ -186,77 +139,49 @@ impl FunctionPrinter<'_> {
         }
     }
 
-    fn ptx_inst(&mut self, opcode: Opcode, operands: &[Operand]) -> Result<()> {
-        let mut call_site = None;
-        let mut lowered = smallvec::SmallVec::<[_; 9]>::new();
-        for &operand in operands {
-            if let Operand::CallSite(number) | Operand::Prototype { call_site: number, .. } =
-                operand
+    /// Prints the plain instructions from `first` on, which is quicker than one by one. Gives the
+    /// next that needs [`Self::inst`].
+    pub(super) fn plain_insts(&mut self, first: Option<Inst>) -> Result<Option<Inst>> {
+        let (mf, mut next) = (self.mf, first);
+        self.print(&[], |printer, spelling| {
+            while let Some(inst) = next
+                && let Op::Ptx(opcode) = mf[inst].op
             {
-                call_site.get_or_insert(number);
+                spelling.operands = mf.operands(inst);
+                printer.ascii(b"\t");
+                printer.inst(opcode, spelling);
+                printer.ascii(b"\n");
+                next = mf[inst].next();
             }
-            lowered.push(self.operand(operand)?);
-        }
-        let start = self.out.position();
-        mc::print(self.out.push("\t").buffer(), opcode, &lowered);
-        // No instruction prints more than its first call site.
-        if let Some(number) = call_site
-            && let Some(offset) = self.out.buffer()[start..].find(HOLE)
-        {
-            self.out.buffer().remove(start + offset);
-            self.result.holes.push((start + offset, Counter::CallSite, number));
-        }
-        self.out.end_line();
-        Ok(())
+        })?;
+        Ok(next)
     }
 
-    /// LLVM: `NVPTXAsmPrinter::lowerOperand`.
+    /// The operand of inline assembly.
+    pub(super) fn operand(&mut self, operand: Operand) -> Result<()> {
+        self.print(&[], |printer, spelling| spelling.operand(operand, printer))
+    }
+
     #[inline]
-    pub(super) fn operand(&mut self, operand: Operand) -> Result<mc::Operand> {
-        let (mf, names) = (self.mf, &self.emitter.names);
-        let function = &names[self.f.id];
-        Ok(match operand {
-            Operand::Def(reg) | Operand::Use(reg) | Operand::Undef(reg) => {
-                self.registers[reg].into()
-            }
-            Operand::Physical(reg) => reg.into(),
-            Operand::Imm(value) => value.into(),
-            Operand::Float(FloatKind::Half | FloatKind::BFloat, bits) => {
-                mc::Operand::F16(bits as u16)
-            }
-            Operand::Float(FloatKind::Single, bits) => mc::Operand::F32(bits as u32),
-            Operand::Float(FloatKind::Double, bits) => mc::Operand::F64(bits),
-            Operand::Block(block) => self.label(block),
-            Operand::Global(global) => {
-                if self.f.cx[global].is_function() {
-                    self.result.callees.push(global);
-                }
-                names[global].clone().into()
-            }
-            Operand::Symbol(Symbol::Param(n)) => self.symbol(format_args!("{function}_param_{n}")),
-            Operand::Symbol(Symbol::Result) => mc::Symbol::new("func_retval0").into(),
-            Operand::Symbol(Symbol::CallParam(n)) => self.symbol(format_args!("param{n}")),
-            Operand::Symbol(Symbol::CallResult) => mc::Symbol::new("retval0").into(),
-            Operand::CallSite(_) => self.symbol(format_args!("{HOLE}")),
-            Operand::Prototype { text, .. } => {
-                self.symbol(format_args!("prototype_{HOLE} : {}", &mf[text]))
-            }
-            Operand::Float(..) | Operand::Frame(_) | Operand::InlineAsm(_) => {
-                return Err(left_over(operand));
-            }
-        })
-    }
-
-    fn label(&mut self, block: Block) -> mc::Operand {
-        let (position, number) = (self.position, self.mf[block].number);
-        self.symbol(format_args!("$L__BB{position}_{number}"))
-    }
-
-    fn symbol(&mut self, text: std::fmt::Arguments<'_>) -> mc::Operand {
-        self.scratch.clear();
-        // Writing to a `String` cannot fail.
-        let _ = std::fmt::Write::write_fmt(&mut self.scratch, text);
-        mc::Symbol::new(&self.scratch).into()
+    fn print(
+        &mut self,
+        operands: &'a [Operand],
+        print: impl FnOnce(&mut Printer, &mut Spelling<'a, '_>),
+    ) -> Result<()> {
+        let mut spelling = Spelling {
+            names: &self.emitter.names,
+            f: self.f,
+            mf: self.mf,
+            position: self.position,
+            registers: &self.registers,
+            text: &mut self.result,
+            operands,
+            left_over: None,
+        };
+        let mut printer = Printer::new(self.out.buffer());
+        print(&mut printer, &mut spelling);
+        printer.flush();
+        spelling.left_over.map_or(Ok(()), |operand| Err(left_over(operand)))
     }
 
     /// The next number of `counter` within this function.
@@ -269,9 +194,4 @@ impl FunctionPrinter<'_> {
     pub(super) fn hole(&mut self, counter: Counter, number: u32) {
         self.result.holes.push((self.out.position(), counter, number));
     }
-}
-
-#[cold]
-fn left_over(what: impl std::fmt::Debug) -> Error {
-    Error::new(ErrorKind::Internal, format!("{what:?} is left after the machine passes"))
 }

@@ -13,14 +13,16 @@ mod block;
 mod debug;
 mod function;
 mod initializer;
+mod joined;
 mod names;
+mod operands;
 mod signature;
 pub(crate) mod uses;
 mod variable;
 
 pub(crate) use alias::expand_aliases;
 pub(crate) use debug::Dwarf;
-pub(crate) use function::FunctionText;
+pub(crate) use joined::{FunctionText, Joined};
 
 use self::abi::Abi;
 use self::annotation::Annotations;
@@ -80,7 +82,7 @@ impl<'a> Emitter<'a> {
     /// The module, given the text of each of [`Self::definitions`].
     pub(crate) fn finish(
         &self,
-        functions: &[FunctionText],
+        mut functions: Joined,
         dwarf: Option<Dwarf>,
         warnings: &mut Vec<Error>,
     ) -> Result<ptx::Module> {
@@ -92,15 +94,13 @@ impl<'a> Emitter<'a> {
         if let Some(&first) = self.definitions.first() {
             self.announce(&mut out, first);
         }
-        self.declarations(&mut out, functions);
+        self.declarations(&mut out, &functions);
         out.append(&mut variables);
         out.end_line();
 
-        out.buffer().reserve(functions.iter().map(FunctionText::len).sum());
-        let mut counters = function::Counters::default();
-        for function in functions {
-            function.append_to(out.buffer(), &mut counters);
-        }
+        // The functions are most of the text, and moving them in place needs no new memory.
+        functions.out.buffer().insert_str(0, out.buffer());
+        *out.buffer() = std::mem::take(functions.out.buffer());
         for (alias, function) in self.function_aliases() {
             writeln!(out, ".alias {}, {};", self.names[alias], self.names[function]);
         }
@@ -143,15 +143,13 @@ impl<'a> Emitter<'a> {
     }
 
     /// PTX wants every function declared before its first mention. LLVM: `emitDeclarations`.
-    fn declarations(&self, out: &mut Writer, functions: &[FunctionText]) {
+    fn declarations(&self, out: &mut Writer, functions: &Joined) {
         let mut needed = self.forward_functions();
         // Lowering calls library functions that the IR never mentions.
-        let mut defined = EntityVec::filled(self.cx.global_count(), false);
-        for (&function, text) in self.definitions.iter().zip(functions) {
-            defined[function] = true;
-            for &callee in text.callees() {
-                needed[callee] |= !defined[callee];
-            }
+        let mut positions = EntityVec::filled(self.cx.global_count(), usize::MAX);
+        self.definitions.iter().zip(0..).for_each(|(&function, at)| positions[function] = at);
+        for &(callee, caller) in &functions.callees {
+            needed[callee] |= positions[callee] > caller;
         }
         for function in self.cx.functions().filter(|&function| needed[function]) {
             self.declaration(out, function, function);

@@ -1,6 +1,5 @@
 //! The PTX identifier of each global, and the IR spelling of names in comments.
 
-use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::ops::Index;
 
@@ -10,6 +9,7 @@ use super::{Emitter, alias};
 use crate::entity::EntityVec;
 use crate::ir::{Context, GlobalId, GlobalKind};
 use crate::mc::Symbol;
+use crate::ptx::Writer;
 use crate::{Error, ErrorKind};
 
 #[derive(Debug, Default)]
@@ -86,15 +86,15 @@ fn hash_names(cx: &Context) -> u32 {
 }
 
 fn continues_identifier(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$')
+    byte.is_ascii_alphanumeric() | (byte == b'_') | (byte == b'$')
 }
 
 fn is_identifier(name: &str) -> bool {
     match name.as_bytes() {
         [] | [b'_' | b'$' | b'%'] => false,
-        [first, rest @ ..] => {
+        [first, ..] => {
             (first.is_ascii_alphabetic() || matches!(first, b'_' | b'$' | b'%'))
-                && rest.iter().copied().all(continues_identifier)
+                && all_bytes(&name[1..], continues_identifier)
         }
     }
 }
@@ -116,22 +116,39 @@ fn make_identifier(name: &str) -> String {
 /// A name as IR text has it after `%` or `@`: in quotes, unless it is plain.
 pub(super) struct Quoted<'a>(pub(super) &'a str);
 
-impl fmt::Display for Quoted<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-._".contains(&byte);
-        if self.0.bytes().all(is_plain) && !self.0.starts_with(|c: char| c.is_ascii_digit()) {
-            return f.write_str(self.0);
-        }
-        f.write_str("\"")?;
-        for byte in self.0.bytes() {
-            match byte {
-                b'\\' => f.write_str("\\\\")?,
-                b' '..=b'~' if byte != b'"' => fmt::Write::write_char(f, byte.into())?,
-                _ => write!(f, "\\{byte:02X}")?,
+impl Quoted<'_> {
+    pub(super) fn push_to(&self, out: &mut Writer) {
+        if !self.0.starts_with(|c: char| c.is_ascii_digit()) && all_bytes(self.0, is_plain) {
+            out.push(self.0);
+        } else if all_bytes(self.0, needs_no_escape) {
+            out.push("\"").push(self.0).push("\"");
+        } else {
+            out.push("\"");
+            for byte in self.0.bytes() {
+                match byte {
+                    b'\\' => _ = out.push("\\\\"),
+                    _ if needs_no_escape(byte) => out.buffer().push(byte.into()),
+                    _ => write!(out, "\\{byte:02X}"),
+                }
             }
+            out.push("\"");
         }
-        f.write_str("\"")
     }
+}
+
+/// Names from Rust are long, and without an early exit they are checked many bytes at once.
+fn all_bytes(text: &str, test: impl Fn(u8) -> bool) -> bool {
+    text.bytes().fold(true, |all, byte| all & test(byte))
+}
+
+#[inline]
+fn is_plain(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() | (byte == b'-') | (byte == b'.') | (byte == b'_')
+}
+
+#[inline]
+fn needs_no_escape(byte: u8) -> bool {
+    (b' '..=b'~').contains(&byte) & (byte != b'"') & (byte != b'\\')
 }
 
 #[cfg(test)]

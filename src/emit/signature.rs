@@ -35,7 +35,7 @@ impl Emitter<'_> {
             let slot = earlier.filter(|&global| cx.global_name(global).is_empty()).count();
             out.comment(format_args!("@{slot}"));
         } else {
-            out.comment(format_args!("@{}", Quoted(name)));
+            out.comment_with(|text| Quoted(name).push_to(text.push("@")));
         }
     }
 

@@ -194,14 +194,25 @@ impl MachineFunction {
         operands: &[Operand],
         origin: Option<ir::InstId>,
     ) -> Inst {
-        let first_operand = self.operands.len() as u32;
-        self.operands.extend_from_slice(operands);
+        self.new_inst_from(op.into(), operands.iter().copied(), origin)
+    }
+
+    /// Like [`Self::new_inst`], for operands that are not in a slice yet.
+    #[inline]
+    pub(crate) fn new_inst_from(
+        &mut self,
+        op: Op,
+        operands: impl ExactSizeIterator<Item = Operand>,
+        origin: Option<ir::InstId>,
+    ) -> Inst {
+        let (first_operand, operand_count) = (self.operands.len() as u32, operands.len() as u32);
+        self.operands.extend(operands);
         self.insts.push(InstData {
-            op: op.into(),
+            op,
             memory: MemFlags::empty(),
             origin,
             first_operand,
-            operand_count: operands.len() as u32,
+            operand_count,
             block: None,
             previous: None,
             next: None,
@@ -238,6 +249,7 @@ impl MachineFunction {
     }
 
     /// Puts `inst`, which is in no block, in `block` ahead of `before`, or else at the end.
+    #[inline]
     pub(crate) fn insert(&mut self, block: Block, before: Option<Inst>, inst: Inst) {
         debug_assert!(self[inst].block.is_none());
         debug_assert!(before.is_none_or(|before| self[before].block == Some(block)));

@@ -30,5 +30,5 @@ pub use modifier::{
 pub use opcode::{Opcode, OpcodeFlags, OperandKind, Tables};
 pub use operand::{Operand, Symbol};
 #[cfg(feature = "codegen")]
-pub(crate) use print::print;
+pub(crate) use print::{Operands, Printer};
 pub use reg::{Reg, RegClass};

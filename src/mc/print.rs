@@ -6,7 +6,7 @@
 
 use super::generated::TEXT;
 use super::table::Style;
-use super::{Opcode, Operand};
+use super::{Opcode, Operand, Reg};
 use crate::run::run;
 
 /// The size of a fixed copy.
@@ -35,14 +35,33 @@ const fn three_digits(number: u64) -> [u8; 3] {
 }
 
 /// Appends what `printInst` prints after its leading tab, for operands that suit `opcode`.
-pub(crate) fn print(out: &mut String, opcode: Opcode, operands: &[Operand]) {
+pub(super) fn print(out: &mut String, opcode: Opcode, mut operands: &[Operand]) {
     let mut printer = Printer::new(out);
-    printer.inst(opcode, operands);
+    printer.inst(opcode, &mut operands);
     printer.flush();
 }
 
+/// The operands of one instruction. The code generator prints its own without converting them.
+pub(crate) trait Operands {
+    fn imm(&self, slot: usize) -> Option<i64>;
+    /// Prints at most two numbers after its last [`Printer::string`].
+    fn print(&mut self, slot: usize, printer: &mut Printer);
+}
+
+impl Operands for &[Operand] {
+    #[inline]
+    fn imm(&self, slot: usize) -> Option<i64> {
+        self[slot].as_imm()
+    }
+
+    #[inline]
+    fn print(&mut self, slot: usize, printer: &mut Printer) {
+        printer.operand(&self[slot]);
+    }
+}
+
 /// Text on its way to `out`, which it reaches on [`Self::flush`].
-pub(super) struct Printer<'a> {
+pub(crate) struct Printer<'a> {
     out: &'a mut String,
     /// No `u8` and chunk reach past its end, so copies need no bounds check.
     buffer: [u8; 256 + CHUNK],
@@ -51,15 +70,21 @@ pub(super) struct Printer<'a> {
 
 impl<'a> Printer<'a> {
     #[inline]
-    pub(super) fn new(out: &'a mut String) -> Self {
+    pub(crate) fn new(out: &'a mut String) -> Self {
         Self { out, buffer: [0; _], len: 0 }
     }
 
     #[inline]
-    pub(super) fn flush(&mut self) {
+    pub(crate) fn flush(&mut self) {
         let text = str::from_utf8(&self.buffer[..usize::from(self.len)]);
         self.out.push_str(text.expect("only whole strings are buffered"));
         self.len = 0;
+    }
+
+    /// The length that `out` would have after a flush.
+    #[cfg(feature = "codegen")]
+    pub(crate) fn position(&self) -> usize {
+        self.out.len() + usize::from(self.len)
     }
 
     /// Prints the first `len` bytes of `chunk`.
@@ -70,11 +95,11 @@ impl<'a> Printer<'a> {
     }
 
     #[inline]
-    fn ascii<const N: usize>(&mut self, text: &[u8; N]) {
+    pub(crate) fn ascii<const N: usize>(&mut self, text: &[u8; N]) {
         self.chunk(*text, N as u8);
     }
 
-    fn string(&mut self, text: &str) {
+    pub(crate) fn string(&mut self, text: &str) {
         let start = usize::from(self.len);
         if start + text.len() <= usize::from(FLUSH_ABOVE) {
             self.buffer[start..][..text.len()].copy_from_slice(text.as_bytes());
@@ -89,49 +114,56 @@ impl<'a> Printer<'a> {
     #[inline]
     fn text(&mut self, packed: u32) {
         let range = run(packed);
+        if self.len > FLUSH_ABOVE - CHUNK as u8 {
+            self.flush();
+        }
         match TEXT.as_bytes()[range.start..].first_chunk::<CHUNK>() {
-            Some(chunk) if range.len() <= CHUNK && self.len <= FLUSH_ABOVE - CHUNK as u8 => {
-                self.chunk(*chunk, range.len() as u8);
-            }
+            Some(chunk) if range.len() <= CHUNK => self.chunk(*chunk, range.len() as u8),
             _ => self.string(&TEXT[range]),
         }
     }
 
     #[inline]
-    fn inst(&mut self, opcode: Opcode, operands: &[Operand]) {
+    pub(crate) fn inst(&mut self, opcode: Opcode, operands: &mut impl Operands) {
         let row = opcode.row();
         self.text(row.head_run());
         for step in row.steps() {
             match step.style() {
-                Style::Plain => self.operand(&operands[step.slot()]),
-                style => self.styled(style, &operands[step.slot()..]),
+                Style::Plain | Style::RegOrSink | Style::Prototype => {
+                    operands.print(step.slot(), self)
+                }
+                style @ (Style::Address | Style::AddressPair) => {
+                    self.address(style, operands, step.slot());
+                }
+                style => self.modifier(style, operands.imm(step.slot()).unwrap_or_default()),
             }
             self.text(step.text_run());
         }
     }
 
+    fn address(&mut self, style: Style, operands: &mut impl Operands, slot: usize) {
+        operands.print(slot, self);
+        match style {
+            Style::AddressPair => self.ascii(b", "),
+            _ if operands.imm(slot + 1) == Some(0) => return,
+            _ => self.ascii(b"+"),
+        }
+        operands.print(slot + 1, self);
+    }
+
     #[inline]
-    fn styled(&mut self, style: Style, operands: &[Operand]) {
-        let value = operands[0].as_imm().unwrap_or_default();
+    fn modifier(&mut self, style: Style, value: i64) {
         match style {
             Style::Spelled(spelling) => {
                 if let Some(text) = spelling.spell(value).filter(|text| !text.is_empty()) {
                     self.string(text);
                 }
             }
-            Style::Plain | Style::RegOrSink | Style::Prototype => self.operand(&operands[0]),
-            Style::Address => {
-                self.operand(&operands[0]);
-                if operands[1].as_imm() != Some(0) {
-                    self.ascii(b"+");
-                    self.operand(&operands[1]);
-                }
-            }
-            Style::AddressPair => {
-                self.operand(&operands[0]);
-                self.ascii(b", ");
-                self.operand(&operands[1]);
-            }
+            Style::Plain
+            | Style::RegOrSink
+            | Style::Prototype
+            | Style::Address
+            | Style::AddressPair => {}
             Style::HexU => self.hex_literal(value),
             Style::Hex16 => self.hex_literal(value & 0xffff),
             Style::UsedBytes if value as u32 == u32::MAX => {}
@@ -150,8 +182,15 @@ impl<'a> Printer<'a> {
     }
 
     #[inline]
-    pub(super) fn operand(&mut self, operand: &Operand) {
-        let Operand::Reg(reg) = operand else { return self.constant(operand) };
+    pub(crate) fn operand(&mut self, operand: &Operand) {
+        match operand {
+            Operand::Reg(reg) => self.reg(*reg),
+            _ => self.constant(operand),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn reg(&mut self, reg: Reg) {
         let (prefix, len) = reg.padded_prefix();
         self.chunk(prefix, len);
         if let Some(number) = reg.number() {
@@ -159,13 +198,16 @@ impl<'a> Printer<'a> {
         }
     }
 
+    #[inline]
+    pub(crate) fn integer(&mut self, value: i64) {
+        self.chunk(*b"-", (value < 0).into());
+        self.decimal(value.unsigned_abs());
+    }
+
     fn constant(&mut self, operand: &Operand) {
         match operand {
-            Operand::Reg(_) => self.operand(operand),
-            Operand::Imm(value) => {
-                self.chunk(*b"-", (*value < 0).into());
-                self.decimal(value.unsigned_abs());
-            }
+            Operand::Reg(reg) => self.reg(*reg),
+            Operand::Imm(value) => self.integer(*value),
             Operand::F16(bits) => self.float(b"0x", u64::from(*bits), 4),
             Operand::F32(bits) => self.float(b"0f", u64::from(*bits), 8),
             Operand::F64(bits) => self.float(b"0d", *bits, 16),
@@ -177,7 +219,7 @@ impl<'a> Printer<'a> {
     }
 
     #[inline]
-    fn decimal(&mut self, value: u64) {
+    pub(crate) fn decimal(&mut self, value: u64) {
         match usize::try_from(value).ok().and_then(|value| DECIMALS.get(value)) {
             Some(digits) => self.chunk(*digits, digits[3]),
             None => self.long_decimal(value),

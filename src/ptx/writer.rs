@@ -15,8 +15,9 @@ const TAB_WIDTH: usize = 8;
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Writer {
     text: String,
-    /// The comments for the end of the current line, each followed by a newline.
+    /// The comments for the end of the current line, one after another, and where each ends.
     comments: String,
+    comment_ends: Vec<usize>,
     verbose: bool,
 }
 
@@ -35,6 +36,7 @@ impl Writer {
         &mut self.text
     }
 
+    #[inline]
     pub(crate) fn push(&mut self, text: &str) -> &mut Self {
         self.text.push_str(text);
         self
@@ -71,20 +73,34 @@ impl Writer {
 
     /// Queues a comment for the end of the line. LLVM: `AddComment`.
     pub(crate) fn comment(&mut self, text: impl fmt::Display) -> &mut Self {
+        self.comment_with(|comment| write!(comment, "{text}"))
+    }
+
+    /// Like [`Self::comment`], for the text that `write` appends to the writer it is given.
+    pub(crate) fn comment_with(&mut self, write: impl FnOnce(&mut Self)) -> &mut Self {
         if self.verbose {
-            let _ = writeln!(self.comments, "{text}");
+            std::mem::swap(&mut self.text, &mut self.comments);
+            write(self);
+            std::mem::swap(&mut self.text, &mut self.comments);
+            self.comment_ends.push(self.comments.len());
         }
         self
     }
 
     /// Ends the line, after the queued comments. LLVM: `EmitEOL`, `addBlankLine`.
     pub(crate) fn end_line(&mut self) {
-        if self.comments.is_empty() {
+        if self.comment_ends.is_empty() {
             return self.text.push('\n');
         }
-        for comment in self.comments.split_terminator('\n') {
-            pad_for_comment(&mut self.text);
-            self.text.extend(["// ", comment, "\n"]);
+        let mut start = 0;
+        for end in self.comment_ends.drain(..) {
+            let comment = &self.comments[std::mem::replace(&mut start, end)..end];
+            let has_lines = comment.as_bytes().contains(&b'\n');
+            let mut add = |line: &str| {
+                pad_for_comment(&mut self.text);
+                self.text.extend(["// ", line, "\n"]);
+            };
+            if has_lines { comment.split('\n').for_each(add) } else { add(comment) }
         }
         self.comments.clear();
     }
@@ -123,10 +139,13 @@ impl Writer {
 /// Pads the last line to the comment column, with one space at least.
 pub(super) fn pad_for_comment(text: &mut String) {
     const SPACES: &str = "                                        ";
-    let line = &text[text.rfind(['\n', '\r']).map_or(0, |newline| newline + 1)..];
-    let column = line.chars().fold(0, |column, c| match c {
+    let newline = text.bytes().rposition(|byte| matches!(byte, b'\n' | b'\r'));
+    let line = &text.as_bytes()[newline.map_or(0, |newline| newline + 1)..];
+    let column = line.iter().fold(0, |column, byte| match byte {
         // To LLVM, a tab at a tab stop has no width.
-        '\t' => usize::next_multiple_of(column, TAB_WIDTH),
+        b'\t' => usize::next_multiple_of(column, TAB_WIDTH),
+        // These only continue a character.
+        0x80..0xc0 => column,
         _ => column + 1,
     });
     text.push_str(&SPACES[..COMMENT_COLUMN.saturating_sub(column).max(1)]);

@@ -53,14 +53,15 @@ impl Builder<'_> {
         let callee = self.value(f.callee(inst));
         args.iter().for_each(|&arg| drop(self.members(arg)));
         let before = self.memory_root();
-        let mut passed = Vec::with_capacity(args.len());
+        let mut passed = smallvec::SmallVec::<[_; 6]>::new();
         for (index, &arg) in args.iter().enumerate() {
             let extend = extension(|attr| self.argument_has(inst, index, attr));
             passed.push((self.param_parts(arg, extend, 0), extend));
         }
 
         let site = self.machine.new_call_site();
-        let mut sequence = self.start_sequence(before, site);
+        let number = self.dag.call_number(site);
+        let mut sequence = self.start_sequence(before, number);
         for (index, (parts, extend)) in passed.into_iter().enumerate() {
             let passing = self.abi.argument(f, inst, index);
             let symbol =
@@ -112,12 +113,12 @@ impl Builder<'_> {
             is_indirect.into(),
             result.is_some().into(),
             args.len() as u64,
-            if is_indirect { site.into() } else { 0 },
+            if is_indirect { number.into() } else { 0 },
         ]
         .map(|number| self.dag.constant(number, Vt::I32));
         let operands = [ready, convergent, indirect, results, count, callee, prototype];
         let call = self.dag.node(Op::Call, at, Vt::OTHER, &operands);
-        Ok(self.end_sequence(inst, call, site, result))
+        Ok(self.end_sequence(inst, call, number, result))
     }
 
     fn start_sequence(&mut self, before: Value, site: u32) -> Sequence {

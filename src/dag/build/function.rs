@@ -145,17 +145,23 @@ impl Builder<'_> {
 
     fn leaves_block(&self, inst: InstId, block: BlockId) -> bool {
         let body = self.f.body;
-        let is_phi = |inst: InstId| body[inst].op == ir::Op::Phi;
+        let is_phi = |inst: InstId| matches!(body[inst].op, ir::Op::Phi);
         body.users(inst.into())
             .any(|user| is_phi(inst) || is_phi(user) || body.parent(user) != Some(block))
     }
 
     fn register_count(&self, ty: TypeId) -> usize {
+        if self.legal_vt(ty).is_some() {
+            return 1;
+        }
         self.leaves(ty).iter().map(|&(vt, _)| self.dag.env.num_registers(vt) as usize).sum()
     }
 
     /// The first of the new registers for a value of type `ty`, unless it is empty.
     fn new_registers(&mut self, ty: TypeId) -> Option<VReg> {
+        if let Some(vt) = self.legal_vt(ty) {
+            return Some(self.machine.new_vreg(register_class(vt)));
+        }
         let mut first = None;
         for (vt, _) in self.leaves(ty) {
             let class = register_class(self.dag.env.register_vt(vt));

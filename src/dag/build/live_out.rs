@@ -1,15 +1,28 @@
 //! What is known about the registers that cross blocks, when optimizing.
 
 use super::{Builder, nth_register};
-use crate::dag::{Op, Payload, Value, Vt};
+use crate::dag::{Dag, Op, Payload, Value, Vt};
 use crate::ir::{self, BlockId};
 use crate::machine::{Operand, VReg};
 use crate::num::KnownBits;
 
 #[derive(Clone, Copy)]
-pub(super) struct LiveOut {
+pub(in crate::dag) struct LiveOut {
     sign_bits: u32,
     known: KnownBits,
+}
+
+impl LiveOut {
+    /// What a legal DAG puts in registers. LLVM: `ComputeLiveOutVRegInfo`.
+    pub(in crate::dag) fn of_copies(dag: &Dag) -> impl Iterator<Item = (VReg, LiveOut)> {
+        dag.nodes().filter_map(|node| {
+            let [_, register, value] = dag.as_op(node, Op::CopyToReg)?;
+            let Payload::Operand(Operand::Use(reg)) = dag.payload(register) else { return None };
+            let facts =
+                || Self { sign_bits: dag.num_sign_bits(value), known: dag.known_bits(value) };
+            dag.vt(value).is_int().then(|| (reg, facts()))
+        })
+    }
 }
 
 impl Builder<'_> {
@@ -17,19 +30,8 @@ impl Builder<'_> {
         *self.function.live_out.get(reg)?
     }
 
-    /// Records what the legal DAG puts in registers. LLVM: `ComputeLiveOutVRegInfo`.
-    pub(in crate::dag) fn record_live_out(&mut self) {
-        let dag = &*self.dag;
-        for node in dag.nodes() {
-            if let Some([_, register, value]) = dag.as_op(node, Op::CopyToReg)
-                && let Payload::Operand(Operand::Use(reg)) = dag.payload(register)
-                && dag.vt(value).is_int()
-            {
-                let facts =
-                    LiveOut { sign_bits: dag.num_sign_bits(value), known: dag.known_bits(value) };
-                *self.function.live_out.grow_to(reg) = Some(facts);
-            }
-        }
+    pub(in crate::dag) fn set_live_out(&mut self, reg: VReg, facts: LiveOut) {
+        *self.function.live_out.grow_to(reg) = Some(facts);
     }
 
     /// LLVM: `ComputePHILiveOutRegInfo`.

@@ -25,6 +25,7 @@ mod types;
 use smallvec::SmallVec;
 
 pub(super) use self::function::{FunctionState, register_class};
+pub(super) use self::live_out::LiveOut;
 use self::switch::Deferred;
 use super::{Dag, Loc, Op, Value, Vt};
 use crate::emit::abi::Abi;
@@ -102,7 +103,7 @@ impl<'a> Builder<'a> {
             }
             self.at = Loc { order: self.at.order + 1, inst: Some(self.origin(inst)) };
             self.instruction(inst).map_err(|error| self.f.locate(inst, error))?;
-            if body[inst].op != ir::Op::Phi {
+            if !matches!(body[inst].op, ir::Op::Phi) {
                 self.export(inst.into());
             }
             self.at.inst = None;
@@ -110,8 +111,13 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
+    pub(super) fn has_debug_info(&self) -> bool {
+        self.function.debug.is_on
+    }
+
     fn begin(&mut self, block: Block) {
         self.dag.clear();
+        self.dag.first_call_site = self.machine.call_site_count();
         self.state.stamp += 1;
         self.state.pending_loads.clear();
         self.state.pending_exports.clear();
@@ -155,6 +161,7 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
+    #[inline]
     fn entry(&mut self, value: ir::Value) -> &mut Option<(u32, Value)> {
         match value {
             ir::Value::Inst(inst) => self.state.insts.grow_to(inst),
@@ -204,8 +211,10 @@ impl<'a> Builder<'a> {
     /// The scalars and vectors that make up an IR value.
     fn members(&mut self, value: ir::Value) -> Values {
         let count = self.leaf_count(self.f.type_of(value)) as u32;
-        if count == 0 {
-            return Values::new();
+        match count {
+            0 => return Values::new(),
+            1 => return Values::from_slice(&[self.value(value)]),
+            _ => {}
         }
         let first = self.value(value);
         (0..count).map(|index| first.result(first.index + index)).collect()

@@ -21,7 +21,8 @@ pub(super) fn node_flags(flags: ir::Flags) -> Flags {
         (ir::Flags::CONTRACT, Flags::CONTRACT),
         (ir::Flags::AFN, Flags::APPROX_FUNC),
     ];
-    PAIRS.iter().filter(|pair| flags.contains(pair.0)).map(|pair| pair.1).collect()
+    let add = |all, &(given, flag)| if flags.contains(given) { all | flag } else { all };
+    PAIRS.iter().fold(Flags::NONE, add)
 }
 
 fn int_cond(predicate: IntPredicate) -> Cond {
@@ -91,8 +92,8 @@ impl Builder<'_> {
         if let ir::Op::Gep(source) = op {
             return self.element_address(source, flags, vt, operands);
         }
-        let mut values: super::Values =
-            operands.iter().map(|&operand| self.value(operand)).collect();
+        let mut values = super::Values::new();
+        operands.iter().for_each(|&operand| values.push(self.value(operand)));
         let last = values.len() - 1;
         match op {
             ir::Op::Shl | ir::Op::LShr | ir::Op::AShr if !vt.is_vector() => {

@@ -8,6 +8,11 @@ use crate::machine::VReg;
 
 impl Builder<'_> {
     pub(super) fn copy_to_registers(&mut self, value: ir::Value, first: VReg, extend: Op) {
+        if self.legal_vt(self.f.type_of(value)).is_some() {
+            let whole = self.value(value);
+            let copy = self.copy_to(self.dag.entry(), first, whole);
+            return self.state.pending_exports.push(copy);
+        }
         let mut parts = Values::new();
         for member in self.members(value) {
             self.split_for_registers(member, extend, &mut parts);
@@ -20,6 +25,10 @@ impl Builder<'_> {
     }
 
     pub(super) fn copy_from_registers(&mut self, first: VReg, ty: TypeId) -> Value {
+        if let Some(vt) = self.legal_vt(ty) {
+            let whole = self.copy_from(self.dag.entry(), first, vt);
+            return self.assert_live_out(first, whole);
+        }
         let (mut chain, mut next) = (self.dag.entry(), 0);
         let mut members = Values::new();
         for (vt, _) in self.leaves(ty) {
@@ -48,6 +57,9 @@ impl Builder<'_> {
     /// Appends the parts in which registers hold `value`.
     pub(super) fn split_for_registers(&mut self, value: Value, extend: Op, parts: &mut Values) {
         let vt = self.dag.vt(value);
+        if self.dag.env.is_type_legal(vt) {
+            return parts.push(value);
+        }
         let (count, part) = (self.dag.env.num_registers(vt), self.dag.env.register_vt(vt));
         self.split(value, count, part, extend, parts);
     }

@@ -15,9 +15,15 @@ pub(super) type Leaves = SmallVec<[(Vt, u64); 4]>;
 
 impl Builder<'_> {
     /// Refuses a value that is too large to take apart.
+    #[inline]
     pub(super) fn check_type(&self, ty: TypeId) -> Result<()> {
-        let cx = self.f.cx;
-        if (cx.is_aggregate(ty) || cx.is_vector(ty)) && self.count(ty, true) > MAX_MEMBERS {
+        let is_compound =
+            matches!(self.f.cx[ty], Type::Array { .. } | Type::Struct(_) | Type::Vector { .. });
+        if is_compound { self.check_size(ty) } else { Ok(()) }
+    }
+
+    fn check_size(&self, ty: TypeId) -> Result<()> {
+        if self.count(ty, true) > MAX_MEMBERS {
             let message = format!("a value with more than {MAX_MEMBERS} members or lanes");
             return Err(Error::new(ErrorKind::TooLarge, message).help("keep it in memory"));
         }
@@ -25,10 +31,29 @@ impl Builder<'_> {
     }
 
     /// The type of a scalar or a vector.
+    #[inline]
     pub(super) fn vt(&self, ty: TypeId) -> Vt {
+        self.integer_vt(ty).unwrap_or_else(|| self.other_vt(ty))
+    }
+
+    /// Most values are integers or pointers, which need none of the work on members.
+    #[inline]
+    fn integer_vt(&self, ty: TypeId) -> Option<Vt> {
         match self.f.cx[ty] {
-            Type::Int(bits) => Vt::int(bits),
-            Type::Ptr(space) => self.dag.env.pointer_vt(space),
+            Type::Int(bits) => Some(Vt::int(bits)),
+            Type::Ptr(space) => Some(self.dag.env.pointer_vt(space)),
+            _ => None,
+        }
+    }
+
+    /// The type of a value that one register holds as it is.
+    #[inline]
+    pub(super) fn legal_vt(&self, ty: TypeId) -> Option<Vt> {
+        Some(self.vt(ty)).filter(|&vt| self.dag.env.is_type_legal(vt))
+    }
+
+    fn other_vt(&self, ty: TypeId) -> Vt {
+        match self.f.cx[ty] {
             Type::Half => Vt::F16,
             Type::BFloat => Vt::BF16,
             Type::Float => Vt::F32,
@@ -40,8 +65,9 @@ impl Builder<'_> {
     }
 
     /// How many scalars and vectors a type has.
+    #[inline]
     pub(super) fn leaf_count(&self, ty: TypeId) -> u64 {
-        self.count(ty, false)
+        if self.integer_vt(ty).is_some() { 1 } else { self.count(ty, false) }
     }
 
     fn count(&self, ty: TypeId, lanes: bool) -> u64 {
@@ -58,9 +84,13 @@ impl Builder<'_> {
     }
 
     /// LLVM: `ComputeValueVTs`.
+    #[inline]
     pub(super) fn leaves(&self, ty: TypeId) -> Leaves {
         let mut leaves = Leaves::new();
-        self.add_leaves(ty, 0, &mut leaves);
+        match self.integer_vt(ty) {
+            Some(vt) => leaves.push((vt, 0)),
+            None => self.add_leaves(ty, 0, &mut leaves),
+        }
         leaves
     }
 

@@ -173,8 +173,7 @@ impl Dag {
         for slot in self.operand_slots(node) {
             self.unlink(slot);
         }
-        (self.nodes[node].op, self.nodes[node].payload) = (op, payload);
-        self.attach(node, vts, operands);
+        self.redefine(node, &key);
         for slot in old {
             let operand = self.operands[slot.index()].node;
             if self.is_unused(operand) {
@@ -263,6 +262,7 @@ impl Dag {
     /// Sorts the list so that operands precede their users, and marks each node with its
     /// position. LLVM: `AssignTopologicalOrder`.
     pub(crate) fn sort_topologically(&mut self) {
+        self.is_as_built = false;
         let mut sorted = std::mem::take(&mut self.dead);
         let mut next = self.first;
         while let Some(id) = next {
@@ -288,11 +288,14 @@ impl Dag {
             position += 1;
         }
         debug_assert_eq!(sorted.len(), self.nodes().count(), "the graph has a cycle");
-        (self.first, self.last) = (None, None);
-        for (position, node) in sorted.drain(..).enumerate() {
-            self.insert_before(node, None);
-            self.set_mark(node, position as i32);
+        (self.first, self.last) = (sorted.first().copied(), sorted.last().copied());
+        let mut prev = None;
+        for (position, &id) in sorted.iter().enumerate() {
+            let node = &mut self.nodes[id];
+            (node.prev, node.next) = (prev.replace(id), sorted.get(position + 1).copied());
+            node.mark = position as i32;
         }
+        sorted.clear();
         self.dead = sorted;
     }
 }

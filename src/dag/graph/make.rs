@@ -27,13 +27,6 @@ impl Dag {
         self.leaf(Op::Poison, vt, Payload::None)
     }
 
-    /// A scalar `Constant` or `TargetConstant`.
-    pub(crate) fn int_leaf(&mut self, op: Op, value: ApInt, opaque: bool) -> Value {
-        let vt = Vt::int(value.bits());
-        let id = self.ints.push(value);
-        self.leaf(op, vt, Payload::Int { id, opaque })
-    }
-
     /// `value`, which is as wide as a lane, in each lane of `vt`.
     pub(crate) fn ap_constant(&mut self, value: ApInt, vt: Vt) -> Value {
         self.ap_constant_at(Loc::NONE, value, vt)

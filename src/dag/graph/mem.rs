@@ -60,7 +60,7 @@ pub(crate) enum MemScope {
 }
 
 /// What an address is an offset from.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Hash)]
 pub(crate) enum MemBase {
     Unknown,
     Frame(u32),
@@ -68,7 +68,7 @@ pub(crate) enum MemBase {
 }
 
 /// LLVM: `MachineMemOperand`, with the memory type and extension that LLVM keeps on the node.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Hash)]
 pub(crate) struct Mem {
     /// The type in memory.
     pub(crate) vt: Vt,

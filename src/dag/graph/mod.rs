@@ -1,4 +1,4 @@
-//! The graph of one block: nodes, their uses, and the map that keeps equal nodes single.
+//! The graph of one block: its nodes and their uses.
 //!
 //! Two orders reach the PTX through the passes' worklists, so both follow LLVM: the node list
 //! (order of creation, until it is sorted) and each node's uses (newest first). Node ids are never
@@ -17,12 +17,9 @@ mod make;
 mod mem;
 mod op;
 mod query;
+mod shape;
+mod unique;
 mod vt;
-
-use std::hash::{Hash, Hasher};
-
-use hashbrown::HashTable;
-use rustc_hash::FxHasher;
 
 pub(crate) use self::cond::Cond;
 pub(crate) use self::debug::{DebugOperand, PendingValue};
@@ -32,6 +29,8 @@ pub(crate) use self::mem::{
 };
 use self::mem::{MemId, RangesId};
 pub(crate) use self::op::{Flags, Op};
+pub(crate) use self::shape::{Named, Shape, rename};
+use self::unique::{Buckets, Key};
 pub(crate) use self::vt::Vt;
 use super::Env;
 use crate::entity::{Entity, EntityVec};
@@ -136,6 +135,9 @@ struct Node {
     access: machine::MemFlags,
     flags: Flags,
     num_values: u16,
+    /// The type of the first result.
+    vt: Vt,
+    /// Where the types of all results are, if there are several.
     first_vt: u32,
     first_operand: u32,
     num_operands: u32,
@@ -143,12 +145,13 @@ struct Node {
     prev: Option<NodeId>,
     next: Option<NodeId>,
     hash: u32,
+    next_in_bucket: Option<NodeId>,
     mark: i32,
     loc: Loc,
     payload: Payload,
 }
 
-const _: () = assert!(size_of::<Node>() <= 64);
+const _: () = assert!(size_of::<Node>() <= 80);
 
 /// An operand slot's place in the use list of the node that it names.
 #[derive(Clone, Copy)]
@@ -166,6 +169,8 @@ pub(crate) struct Use {
     pub(crate) operand: usize,
     pub(crate) value: Value,
 }
+
+const FIRST_CALL_NUMBER: u32 = 1 << 24;
 
 /// LLVM: `SelectionDAG`.
 pub(crate) struct Dag {
@@ -185,6 +190,8 @@ pub(crate) struct Dag {
     pub(crate) debug: debug::DebugValues,
     /// What selected loads and stores touch, sorted by node. Only kept when optimizing.
     pub(crate) extents: Vec<(NodeId, machine::Extent)>,
+    /// The number that the block's first call has in its function.
+    pub(crate) first_call_site: u32,
     nodes: EntityVec<NodeId, Node>,
     vts: Vec<Vt>,
     operands: Vec<Value>,
@@ -196,25 +203,14 @@ pub(crate) struct Dag {
     masks: Vec<i32>,
     /// The small `i32` immediates, of which selection asks for several for each access to memory.
     immediates: [Option<NodeId>; 128],
-    map: HashTable<NodeId>,
+    buckets: Buckets,
+    /// No operand was ever replaced, so the order of uses follows from that of the nodes.
+    is_as_built: bool,
     first: Option<NodeId>,
     last: Option<NodeId>,
     root: Value,
     pending_uses: Vec<UseId>,
     dead: Vec<NodeId>,
-}
-
-/// The identity of a node, which may not exist yet.
-struct Key<'a> {
-    op: Op,
-    vts: &'a [Vt],
-    operands: &'a [Value],
-    payload: Payload,
-}
-
-/// Widens a stored hash for the table, which looks at both ends of the word.
-fn spread(hash: u32) -> u64 {
-    u64::from(hash) << 32 | u64::from(hash)
 }
 
 impl Dag {
@@ -229,6 +225,7 @@ impl Dag {
             blamed: None,
             debug: debug::DebugValues::default(),
             extents: Vec::new(),
+            first_call_site: 0,
             nodes: EntityVec::default(),
             vts: Vec::new(),
             operands: Vec::new(),
@@ -239,7 +236,8 @@ impl Dag {
             ranges: EntityVec::default(),
             masks: Vec::new(),
             immediates: [None; 128],
-            map: HashTable::new(),
+            buckets: Buckets::default(),
+            is_as_built: true,
             first: None,
             last: None,
             root: NodeId::new(0).value(0),
@@ -252,11 +250,8 @@ impl Dag {
 
     /// Empties the graph for the next block, and keeps its memory.
     pub(crate) fn clear(&mut self) {
-        // Clearing a table costs its capacity, which one huge block must not impose on the rest.
-        if self.map.capacity() > 16 * self.nodes.len().max(64) {
-            self.map = HashTable::with_capacity(256);
-        }
-        self.map.clear();
+        self.buckets.clear();
+        self.is_as_built = true;
         self.nodes.clear();
         self.vts.clear();
         self.operands.clear();
@@ -297,14 +292,18 @@ impl Dag {
 
     #[inline]
     pub(crate) fn vt(&self, value: Value) -> Vt {
-        self.vts[(self.nodes[value.node].first_vt + value.index) as usize]
+        let node = &self.nodes[value.node];
+        if value.index == 0 { node.vt } else { self.vts[(node.first_vt + value.index) as usize] }
     }
 
     /// The types of all of a node's results.
     #[inline]
     pub(crate) fn vts(&self, node: impl AsNode) -> &[Vt] {
         let node = &self.nodes[node.id()];
-        &self.vts[node.first_vt as usize..][..node.num_values as usize]
+        match node.num_values {
+            1 => std::slice::from_ref(&node.vt),
+            count => &self.vts[node.first_vt as usize..node.first_vt as usize + usize::from(count)],
+        }
     }
 
     #[inline]
@@ -315,7 +314,8 @@ impl Dag {
     #[inline]
     pub(crate) fn operands(&self, node: impl AsNode) -> &[Value] {
         let node = &self.nodes[node.id()];
-        &self.operands[node.first_operand as usize..][..node.num_operands as usize]
+        let first = node.first_operand as usize;
+        &self.operands[first..first + node.num_operands as usize]
     }
 
     #[inline]
@@ -374,6 +374,18 @@ impl Dag {
     /// How many ids were handed out, to deleted nodes too: the size for a side table.
     pub(crate) fn num_ids(&self) -> usize {
         self.nodes.len()
+    }
+
+    /// What stands for a call of the function in the constants of its sequence. It counts from the
+    /// block's first call, so that blocks which differ only in that look alike. Like llc's, which
+    /// counts through the module, it is too large to be shared with another constant.
+    pub(crate) fn call_number(&self, site: u32) -> u32 {
+        FIRST_CALL_NUMBER + (site - self.first_call_site)
+    }
+
+    /// The reverse of [`Self::call_number`].
+    pub(crate) fn call_site(&self, number: u32) -> u32 {
+        number - FIRST_CALL_NUMBER + self.first_call_site
     }
 
     /// The nodes created since [`Self::num_ids`] was `count`, deleted ones included.
@@ -454,147 +466,70 @@ impl Dag {
         self.nodes[node.id()].first_use.is_some_and(|id| self.links[id].next.is_none())
     }
 
-    /// The existing node with this identity, or a new one. No folding is tried.
-    pub(crate) fn intern(
-        &mut self,
-        op: Op,
-        at: Loc,
-        vts: &[Vt],
-        operands: &[Value],
-        payload: Payload,
-        flags: Flags,
-    ) -> NodeId {
-        let key = Key { op, vts, operands, payload };
-        if !key.is_shareable() {
-            return self.create(&key, at, flags);
-        }
-        let hash = self.hash(&key);
-        if let Some(existing) = self.lookup(&key, hash) {
-            let node = &mut self.nodes[existing];
-            node.flags &= flags;
-            if at.order != 0 && at.order < node.loc.order {
-                node.loc.inst = at.inst;
-            }
-            return existing;
-        }
-        let node = self.create(&key, at, flags);
-        self.insert_in_map(node, hash);
-        node
-    }
-
-    /// The existing node with this identity. LLVM: `doesNodeExist`.
-    pub(crate) fn find(&self, op: Op, vts: &[Vt], operands: &[Value]) -> Option<NodeId> {
-        let key = Key { op, vts, operands, payload: Payload::None };
-        self.lookup(&key, self.hash(&key))
-    }
-
-    fn key(&self, node: NodeId) -> Key<'_> {
-        Key {
-            op: self.op(node),
-            vts: self.vts(node),
-            operands: self.operands(node),
-            payload: self.payload(node),
-        }
-    }
-
-    #[inline(always)]
-    fn hash(&self, key: &Key) -> u32 {
-        let mut hasher = FxHasher::default();
-        let vt = key.vts.first().map_or(0, |vt| vt.bits());
-        hasher.write_u64(u64::from(vt) << 16 | key.op as u64);
-        for operand in key.operands {
-            hasher.write_u64((operand.node.index() as u64) << 8 ^ u64::from(operand.index));
-        }
-        match key.payload {
-            Payload::None | Payload::Mem(_) | Payload::Mask { .. } => {}
-            Payload::Int { id, .. } => hasher.write_u128(self.ints[id].low_u128()),
-            Payload::Float(id) => self.floats[id].hash(&mut hasher),
-            other => other.hash(&mut hasher),
-        }
-        hasher.finish() as u32
-    }
-
-    #[inline(always)]
-    fn lookup(&self, key: &Key, hash: u32) -> Option<NodeId> {
-        let matches = |&node: &NodeId| {
-            self.op(node) == key.op
-                && self.operands(node) == key.operands
-                && self.vts(node) == key.vts
-                && self.same_payload(self.payload(node), key)
-        };
-        self.map.find(spread(hash), matches).copied()
-    }
-
-    fn same_payload(&self, payload: Payload, key: &Key) -> bool {
-        match (payload, key.payload) {
-            (Payload::Int { id: a, opaque }, Payload::Int { id: b, opaque: other }) => {
-                opaque == other && self.ints[a] == self.ints[b]
-            }
-            (Payload::Float(a), Payload::Float(b)) => self.floats[a] == self.floats[b],
-            (Payload::Mem(a), Payload::Mem(b)) => {
-                self.mems[a].identity() == self.mems[b].identity()
-            }
-            (Payload::Mask { start: a }, Payload::Mask { start: b }) => {
-                let mask =
-                    |start: u32| &self.masks[start as usize..][..key.vts[0].lanes() as usize];
-                mask(a) == mask(b)
-            }
-            (a, b) => a == b,
-        }
-    }
-
-    fn insert_in_map(&mut self, node: NodeId, hash: u32) {
-        self.nodes[node].hash = hash;
-        self.nodes[node].in_map = true;
-        let nodes = &self.nodes;
-        self.map.insert_unique(spread(hash), node, |&other| spread(nodes[other].hash));
-    }
-
-    fn remove_from_map(&mut self, node: NodeId) {
-        if std::mem::take(&mut self.nodes[node].in_map)
-            && let Ok(entry) = self.map.find_entry(spread(self.nodes[node].hash), |&n| n == node)
-        {
-            entry.remove();
-        }
-    }
-
+    #[inline]
     fn create(&mut self, key: &Key, loc: Loc, flags: Flags) -> NodeId {
-        let node = self.nodes.push(Node {
+        let id = NodeId::new(self.nodes.len());
+        let mut prev = None;
+        if key.op != Op::Handle {
+            prev = self.last.replace(id);
+            *prev.map_or(&mut self.first, |prev| &mut self.nodes[prev].next) = Some(id);
+        }
+        let first_vt = self.store_vts(key.vts);
+        self.nodes.push(Node {
             op: key.op,
             in_map: false,
             access: machine::MemFlags::empty(),
             flags,
-            num_values: 0,
-            first_vt: 0,
-            first_operand: 0,
-            num_operands: 0,
+            num_values: key.vts.len() as u16,
+            vt: key.vt(),
+            first_vt,
+            first_operand: self.operands.len() as u32,
+            num_operands: key.operands.len() as u32,
             first_use: None,
-            prev: None,
+            prev,
             next: None,
             hash: 0,
+            next_in_bucket: None,
             mark: -1,
             loc,
             payload: key.payload,
         });
-        self.attach(node, key.vts, key.operands);
-        if key.op != Op::Handle {
-            self.insert_before(node, None);
-        }
-        node
+        self.store_operands(id, key.operands);
+        id
     }
 
-    /// Gives a node that has no operands its types and operands.
-    fn attach(&mut self, id: NodeId, vts: &[Vt], operands: &[Value]) {
+    /// Gives a node whose operands are unlinked a new identity.
+    fn redefine(&mut self, id: NodeId, key: &Key) {
+        let first_vt = self.store_vts(key.vts);
         let node = &mut self.nodes[id];
-        (node.first_vt, node.num_values) = (self.vts.len() as u32, vts.len() as u16);
+        (node.op, node.payload) = (key.op, key.payload);
+        (node.vt, node.first_vt, node.num_values) = (key.vt(), first_vt, key.vts.len() as u16);
         (node.first_operand, node.num_operands) =
-            (self.operands.len() as u32, operands.len() as u32);
-        // Nearly always one or two, for which a loop beats a call of `memcpy`.
-        vts.iter().for_each(|&vt| self.vts.push(vt));
+            (self.operands.len() as u32, key.operands.len() as u32);
+        self.store_operands(id, key.operands);
+    }
+
+    #[inline]
+    fn store_vts(&mut self, vts: &[Vt]) -> u32 {
+        let first = self.vts.len() as u32;
+        match *vts {
+            [_] => {}
+            [a, b] => self.vts.extend([a, b]),
+            _ => self.vts.extend_from_slice(vts),
+        }
+        first
+    }
+
+    #[inline]
+    fn store_operands(&mut self, user: NodeId, operands: &[Value]) {
         for &operand in operands {
+            let slot = UseId::new(self.operands.len());
+            let next = self.nodes[operand.node].first_use.replace(slot);
+            if let Some(next) = next {
+                self.links[next].prev = Some(slot);
+            }
             self.operands.push(operand);
-            let slot = self.links.push(Link { user: id, prev: None, next: None });
-            self.link(slot, operand.node);
+            self.links.push(Link { user, prev: None, next });
         }
     }
 
@@ -610,6 +545,7 @@ impl Dag {
 
     #[inline]
     fn unlink(&mut self, slot: UseId) {
+        self.is_as_built = false;
         let Link { prev, next, .. } = self.links[slot];
         match prev {
             Some(prev) => self.links[prev].next = next,
@@ -620,19 +556,7 @@ impl Dag {
         }
     }
 
-    /// Puts a node that is in no list before `position`, or last.
-    fn insert_before(&mut self, node: NodeId, position: Option<NodeId>) {
-        let prev = match position {
-            Some(position) => self.nodes[position].prev.replace(node),
-            None => self.last.replace(node),
-        };
-        match prev {
-            Some(prev) => self.nodes[prev].next = Some(node),
-            None => self.first = Some(node),
-        }
-        (self.nodes[node].prev, self.nodes[node].next) = (prev, position);
-    }
-
+    #[inline]
     fn remove_from_list(&mut self, node: NodeId) {
         let Node { prev, next, .. } = self.nodes[node];
         match prev {
@@ -643,12 +567,5 @@ impl Dag {
             Some(next) => self.nodes[next].prev = prev,
             None => self.last = prev,
         }
-    }
-}
-
-impl Key<'_> {
-    /// Glue ties a node to its one user, so nodes that give glue are never shared.
-    fn is_shareable(&self) -> bool {
-        self.op != Op::Handle && self.vts.last() != Some(&Vt::GLUE)
     }
 }

@@ -119,7 +119,7 @@ impl Emitter {
         if let Some(operand) = call_site
             && let Operand::Imm(number) = *operand
         {
-            *operand = Operand::CallSite(number as u32);
+            *operand = Operand::CallSite(dag.call_site(number as u32));
         }
         let inst = cursor.append(op, &operands);
         cursor.machine[inst].memory = dag.access(node);

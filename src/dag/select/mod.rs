@@ -35,11 +35,6 @@ pub(super) fn run(dag: &mut Dag) -> Result<()> {
     Ok(())
 }
 
-/// Selects a root whose operands are all leaves.
-pub(super) fn run_on_root(dag: &mut Dag) -> Result<()> {
-    select(dag, dag.root().node)
-}
-
 fn select(dag: &mut Dag, node: NodeId) -> Result<()> {
     use Op::*;
     let op = dag.op(node);

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use memchr::{memchr, memchr2};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
     /// A keyword, or a type such as `i32`.
@@ -41,7 +43,11 @@ impl<'a> Token<'a> {
     #[inline]
     pub(super) fn number(&self) -> Option<u32> {
         let is_numeric = !self.quoted && self.text.as_bytes().first()?.is_ascii_digit();
-        if is_numeric { self.text.parse().ok() } else { None }
+        let add = |number: u32, byte: u8| {
+            let digit = byte.checked_sub(b'0').filter(|&digit| digit < 10)?;
+            number.checked_mul(10)?.checked_add(digit.into())
+        };
+        if is_numeric { self.text.bytes().try_fold(0, add) } else { None }
     }
 
     /// Becomes the first token at or after offset `at`. Writing in place saves a copy that stalls.
@@ -53,7 +59,7 @@ impl<'a> Token<'a> {
     /// The text with its escapes resolved.
     #[inline]
     pub(super) fn unescaped(&self) -> Cow<'a, str> {
-        if self.quoted && self.text.contains('\\') {
+        if self.quoted && memchr(b'\\', self.text.as_bytes()).is_some() {
             String::from_utf8_lossy(&unescape(self.text.as_bytes())).into_owned().into()
         } else {
             self.text.into()
@@ -81,20 +87,12 @@ pub(super) fn unescape(mut text: &[u8]) -> Vec<u8> {
     }
 }
 
-const NAME_BYTES: [bool; 256] = {
-    let mut table = [false; 256];
-    let mut byte = 0u8;
-    while byte < 128 {
-        table[byte as usize] =
-            byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'$' | b'.' | b'_');
-        byte += 1;
-    }
-    table
-};
-
 /// Whether a name may hold the byte without being quoted.
+#[inline]
 pub(super) fn is_name_byte(byte: u8) -> bool {
-    NAME_BYTES[usize::from(byte)]
+    let is_letter = (byte | 0x20).wrapping_sub(b'a') < 26;
+    let is_numeric = (byte.wrapping_sub(b'-') <= b'9' - b'-') & (byte != b'/');
+    is_letter | is_numeric | (byte == b'_') | (byte == b'$')
 }
 
 /// The first token at or after offset `at`.
@@ -117,7 +115,7 @@ pub(super) fn token_at(source: &str, mut at: usize) -> Token<'_> {
                 continue;
             }
             b';' => {
-                at = source[at..].find('\n').map_or(bytes.len(), |length| at + length);
+                at = memchr2(b'\n', b'\r', &bytes[at..]).map_or(bytes.len(), |length| at + length);
                 continue;
             }
             b'/' if bytes.get(at + 1) == Some(&b'*') => {
@@ -150,9 +148,18 @@ pub(super) fn token_at(source: &str, mut at: usize) -> Token<'_> {
     }
 }
 
+/// Looks at 16 bytes at once, in a form that compiles to vector instructions: a loop over bytes
+/// would end with a branch that cannot be predicted.
 #[inline]
-fn name_end(bytes: &[u8], from: usize) -> usize {
-    from + bytes[from..].iter().take_while(|&&byte| is_name_byte(byte)).count()
+fn name_end(bytes: &[u8], mut at: usize) -> usize {
+    while let Some(chunk) = bytes[at..].first_chunk::<16>() {
+        let stops = u128::from_le_bytes(chunk.map(|byte| u8::from(!is_name_byte(byte))));
+        if stops != 0 {
+            return at + stops.trailing_zeros() as usize / 8;
+        }
+        at += 16;
+    }
+    at + bytes[at..].iter().take_while(|&&byte| is_name_byte(byte)).count()
 }
 
 #[inline]
@@ -174,7 +181,7 @@ fn number(source: &str, start: usize) -> Token<'_> {
 #[inline]
 fn quoted(source: &str, kind: Kind, start: usize, quote: usize) -> Token<'_> {
     let rest = &source[quote + 1..];
-    match rest.find('"') {
+    match memchr(b'"', rest.as_bytes()) {
         Some(length) => {
             Token { kind, text: &rest[..length], quoted: true, start, end: quote + length + 2 }
         }
