@@ -13,7 +13,7 @@ impl Folder {
         fs::write(folder.path().join("tour.ptx"), TOUR).unwrap();
         fs::write(folder.path().join("bad.ptx"), MISTAKES).unwrap();
         fs::write(folder.path().join("renumbered.ptx"), TOUR.replace("%r3", "%r0")).unwrap();
-        fs::write(folder.path().join("k.fatbin"), crate::extract::fat_binary()).unwrap();
+        fs::write(folder.path().join("k.fatbin"), crate::containers::fat_binary()).unwrap();
         Self(folder)
     }
 

@@ -4,6 +4,7 @@
 mod check;
 #[cfg(feature = "cli")]
 mod commands;
+mod containers;
 mod diff;
 mod extract;
 mod isa;

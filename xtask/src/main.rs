@@ -6,6 +6,7 @@ mod ingest;
 mod measure;
 mod printer;
 mod record;
+mod stress;
 mod tables;
 
 use std::path::Path;
@@ -46,6 +47,17 @@ const COMMANDS: &[Command] = &[
         run: measure::passes::run,
     },
     Command { name: "execute", summary: "run generated programs", run: measure::execute },
+    Command { name: "fuzz", summary: "fuzz the readers and the compiler", run: stress::fuzz::run },
+    Command {
+        name: "garble",
+        summary: "give the command damaged files, under caps",
+        run: stress::garble::run,
+    },
+    Command {
+        name: "scaling",
+        summary: "time and memory at ten times the input",
+        run: stress::scaling::run,
+    },
 ];
 
 /// The root of the checkout.

@@ -14,6 +14,7 @@ mod fmt;
 mod io;
 mod isa;
 mod isa_intrinsic;
+mod json;
 mod mc;
 
 use std::path::Path;

@@ -2,12 +2,12 @@
 
 use std::fmt::Write;
 
-use ptxmc::mc::{Inst, Operand, Tables};
+use ptxmc::mc::Tables;
 use serde_json::Value;
 
-use crate::Command;
 use crate::arguments::Arguments;
 use crate::io::{self, Failure, Input, Outcome};
+use crate::{Command, json};
 
 pub const MATCH: Command = Command {
     name: "match",
@@ -47,7 +47,7 @@ fn run_match(arguments: &[String]) -> Outcome {
         counted = span.start();
         let fields = matched.as_ref().map_or_else(
             |miss| format!("\"opcode\":null,\"error\":{}", Value::from(miss.to_string())),
-            json_fields,
+            json::fields,
         );
         misses += usize::from(matched.is_err());
         let _ = writeln!(out, "{{\"line\":{line},{fields}}}");
@@ -62,48 +62,18 @@ fn run_match(arguments: &[String]) -> Outcome {
     }
 }
 
-fn json_fields(inst: &Inst) -> String {
-    let json = |operand: &Operand| {
-        operand.as_imm().map_or_else(|| operand.to_string().into(), Value::from)
-    };
-    let operands: Value = inst.operands().iter().map(json).collect();
-    let (llvm, readable) = (inst.opcode().name(), inst.opcode().readable_name());
-    let name = if readable == llvm { String::new() } else { format!(",\"name\":\"{readable}\"") };
-    format!("\"opcode\":\"{llvm}\",\"operands\":{operands}{name}")
-}
-
 fn run_print(arguments: &[String]) -> Outcome {
     let (tables, input) = read_arguments(arguments)?;
     let mut out = String::new();
-    for (number, line) in (1..).zip(input.bytes.split(|&byte| byte == b'\n')) {
+    let text = input.bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&input.bytes);
+    for (number, line) in (1..).zip(text.split(|&byte| byte == b'\n')) {
         if line.trim_ascii().is_empty() {
             continue;
         }
         let located =
             |message| Failure::Input(format!("error: {}:{number}: {message}", input.name));
-        from_json(tables, line).map_err(located)?.print(&mut out);
+        json::read(tables, line).map_err(located)?.print(&mut out);
         out.push('\n');
     }
     io::print(out)
-}
-
-fn from_json(tables: Tables, line: &[u8]) -> Result<Inst, String> {
-    let row: Value =
-        serde_json::from_slice(line).map_err(|error| format!("malformed JSON: {error}"))?;
-    let name = row["opcode"].as_str().ok_or("expected an \"opcode\" that is a string")?;
-    let opcode =
-        tables.opcode(name).ok_or_else(|| format!("unknown opcode `{name}` in {tables}"))?;
-    let operands = row["operands"].as_array().ok_or("expected \"operands\" that are an array")?;
-    let operands = operands.iter().map(operand).collect::<Result<Vec<_>, _>>()?;
-    Inst::new(opcode, operands).map_err(|error| error.to_string())
-}
-
-fn operand(value: &Value) -> Result<Operand, String> {
-    if let Some(text) = value.as_str() {
-        return text.parse().map_err(|error: ptxmc::Error| error.to_string());
-    }
-    let integer = value.as_i64().or(value.as_u64().map(u64::cast_signed));
-    integer
-        .map(Operand::Imm)
-        .ok_or_else(|| format!("`{value}` is neither a 64-bit integer nor a string"))
 }

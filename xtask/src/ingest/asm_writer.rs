@@ -96,6 +96,7 @@ impl<'a> File<'a> {
         let mut bytes = Vec::new();
         for (offset, text) in self.after("AsmStrs[] = {", terminated(rows, token("};")))? {
             ensure!(bytes.len() <= offset, "the string at offset {offset} overlaps another");
+            ensure!(offset <= self.source.len(), "the string at offset {offset} is out of reach");
             bytes.resize(offset, 0);
             bytes.extend(text.bytes());
         }
@@ -279,44 +280,7 @@ fn run(body: &[Statement<'_>], name: &str, bits: u64, out: &mut Template) -> Res
 mod tests {
     use super::*;
 
-    const SOURCE: &str = r#"static const char AsmStrs[] = {
-  /* 0 */ "neg \t\000"
-  /* 7 */ "cvt\000"
-};
-static const uint32_t OpInfo0[] = {
-  0U, // PHI
-  1U, // NEG
-  24U, // CVT
-};
-static const uint32_t OpInfo1[] = {
-  0U, // PHI
-  0U, // NEG
-  1U, // CVT
-};
-return {AsmStrs+(Bits & 15)-1, Bits};
-assert(Bits != 0 && "Cannot print this instruction.");
-switch ((Bits >> 4) & 3) {
-default: llvm_unreachable("Invalid command number.");
-case 1:
-  // CVT
-  printCvtMode(MI, OpNum: 2, O, Modifier: "base");
-  O << ' ';
-case 0:
-  printOperand(MI, 0, O);
-  break;
-}
-if ((Bits >> 32) & 1) { O << ", "; } else { O << ';'; return; }
-switch (MI->getOpcode()) {
-default: llvm_unreachable("Unexpected opcode.");
-case NVPTX::CVT:
-  printOperand(MI, 1, O);
-  break;
-}
-}
-static const char AsmStrs[] = {
-  /* 0 */ "%SP\000"
-};
-static const uint16_t RegAsmOffset[] = { 0, 1, };"#;
+    const SOURCE: &str = include_str!("samples/asm-writer.inc");
 
     #[test]
     fn running_the_switches_gives_templates() {

@@ -66,8 +66,7 @@ fn entry(line: usize, text: &str) -> IResult<&str, Entry<'_>> {
 mod tests {
     use super::*;
 
-    const HEADER: &str = "namespace llvm {\nenum NVVMIntrinsics : unsigned {\n// Values.\n\
-        nvvm_a = 70, // llvm.nvvm.a\n  nvvm_b_c,  // llvm.nvvm.b_c (File.td:1)\n}; // enum\n}";
+    const HEADER: &str = include_str!("samples/intrinsics.h");
 
     #[test]
     fn names_come_from_the_comments() {

@@ -1,12 +1,12 @@
 //! `cargo xtask ingest`: LLVM's TableGen output to the text tables under `tablegen/`.
 
-mod asm_writer;
-mod header;
+pub mod asm_writer;
+pub mod header;
 mod installed;
 mod intrinsics;
 pub mod llvm;
 mod matcher_table;
-mod page;
+pub mod page;
 mod patterns;
 
 use std::path::Path;

@@ -14,7 +14,7 @@ pub fn read(path: &Path) -> Result<String> {
     undecorate(&text).with_context(|| path.display().to_string())
 }
 
-fn undecorate(text: &str) -> Result<String> {
+pub fn undecorate(text: &str) -> Result<String> {
     if table_row(text).is_ok() {
         return from_table(text);
     }

@@ -6,6 +6,7 @@ pub mod bench;
 pub mod corpus;
 pub mod parity;
 pub mod passes;
+pub mod process;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -19,12 +20,12 @@ pub fn llc() -> String {
 }
 
 /// Where Cargo builds.
-fn target_dir() -> PathBuf {
+pub fn target_dir() -> PathBuf {
     crate::root().join(env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into()))
 }
 
 /// `$PTXMC`, or else a fresh release build.
-fn ptxmc() -> Result<PathBuf> {
+pub fn ptxmc() -> Result<PathBuf> {
     if let Some(path) = env::var_os("PTXMC") {
         return Ok(path.into());
     }
