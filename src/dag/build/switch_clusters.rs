@@ -1,6 +1,8 @@
 //! Groups the cases of a `switch` into ranges, jump tables and bit tests.
 //! LLVM: `SwitchLoweringUtils`.
 
+use std::cmp::Reverse;
+
 use rustc_hash::FxHashMap;
 
 use crate::machine::{Block, Probability};
@@ -86,16 +88,18 @@ impl Policy {
     }
 
     fn find_tables(self, clusters: Vec<Cluster>) -> Vec<Cluster> {
-        let mut cases_before = vec![0];
-        for index in 0..clusters.len() {
-            cases_before.push(cases_before[index] + span(&clusters[index..=index]));
+        // Cases raise a balance, and the values that they span lower it. A run is dense if the
+        // balance after its last cluster is no less than that before its first.
+        let (count, density) = (clusters.len(), i128::from(self.min_density));
+        let (mut before, mut after) = (Vec::with_capacity(count), vec![0]);
+        for index in 0..count {
+            let previous = &clusters[index.saturating_sub(1)].high;
+            let gap = (&clusters[index].low - previous).limited_value(u64::MAX).saturating_sub(1);
+            before.push(after[index] - density * i128::from(gap));
+            after
+                .push(before[index] + (100 - density) * i128::from(span(&clusters[index..=index])));
         }
-        let is_dense = |start: usize, end: usize| {
-            (cases_before[end] - cases_before[start]) * 100
-                >= span(&clusters[start..end]) * self.min_density
-        };
-        let count = clusters.len();
-        if is_dense(0, count) && !self.suits_bit_tests(&clusters) {
+        if after[count] >= before[0] && !self.suits_bit_tests(&clusters) {
             return vec![Cluster::of(&clusters, Kind::Table)];
         }
         if !self.optimizes {
@@ -103,15 +107,22 @@ impl Policy {
         }
         // For each suffix: its fewest dense runs, then the best score, and where the first run ends.
         let mut best = vec![(0, 0, count); count + 1];
+        let mut far_ends = LeastAbove::new(&after);
         for start in (0..count).rev() {
             let split_at = |end: usize| {
                 let score = if end - start == 1 { 2 } else { i32::from(end - start != 3) };
-                (best[end].0 + 1, best[end].1 + score, end)
+                (best[end].0 + 1, Reverse(best[end].1 + score), end != start + 1, Reverse(end))
             };
-            let runs = (start + 2..=count).rev().filter(|&end| is_dense(start, end));
-            let choices = std::iter::once(start + 1).chain(runs).map(split_at);
-            best[start] =
-                choices.min_by_key(|&(runs, score, _)| (runs, -score)).expect("one choice");
+            // From this length on, the score of a run is the same wherever it starts.
+            let far = start + MIN_TABLE_CLUSTERS;
+            if far <= count {
+                far_ends.insert(after[far], split_at(far));
+            }
+            let near = (start + 2..far.min(count + 1)).filter(|&end| after[end] >= before[start]);
+            let choices = near.map(split_at).chain(far_ends.least(before[start]));
+            let (runs, Reverse(score), _, Reverse(end)) =
+                choices.fold(split_at(start + 1), Ord::min);
+            best[start] = (runs, score, end);
         }
         regroup(
             &clusters,
@@ -155,6 +166,36 @@ impl Policy {
                 (targets.len(), targets.values().sum::<u32>()),
                 (1, 3..) | (2, 5..) | (3, 6..)
             )
+    }
+}
+
+/// The least of the items whose keys reach a bound, in logarithmic time: a Fenwick tree.
+struct LeastAbove<T> {
+    /// In descending order.
+    keys: Vec<i128>,
+    tree: Vec<Option<T>>,
+}
+
+impl<T: Copy + Ord> LeastAbove<T> {
+    fn new(keys: &[i128]) -> Self {
+        let mut keys = keys.to_vec();
+        keys.sort_unstable_by_key(|&key| Reverse(key));
+        Self { tree: vec![None; keys.len() + 1], keys }
+    }
+
+    /// `key` is one of those that the tree was made for.
+    fn insert(&mut self, key: i128, item: T) {
+        let mut position = self.keys.partition_point(|&other| other >= key);
+        while let Some(least) = self.tree.get_mut(position) {
+            *least = Some(least.map_or(item, |least| least.min(item)));
+            position += 1 << position.trailing_zeros();
+        }
+    }
+
+    fn least(&self, bound: i128) -> Option<T> {
+        let last = self.keys.partition_point(|&key| key >= bound);
+        let positions = std::iter::successors(Some(last), |&at| Some(at & at.checked_sub(1)?));
+        positions.filter_map(|position| self.tree[position]).min()
     }
 }
 

@@ -8,6 +8,9 @@
 mod loops;
 mod successor;
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
 use super::Context;
 use crate::cfg::{BlockFrequencies, LoopId};
 use crate::entity::EntityVec;
@@ -50,8 +53,10 @@ struct Placement<'a> {
     chain_of: EntityVec<Block, ChainId>,
     /// The loop whose blocks are being chained, or else the whole function.
     region: Option<LoopId>,
-    /// The heads of the chains whose predecessors are all placed.
-    ready: Vec<Block>,
+    /// The heads of the chains whose predecessors are all placed: the hottest first, and of those
+    /// the earliest. Some are placed themselves by now.
+    ready: BinaryHeap<(u64, Reverse<u32>, Block)>,
+    arrivals: u32,
     /// Successors that were settled ahead of time.
     promised: EntityVec<Block, Option<Block>>,
 }
@@ -64,7 +69,17 @@ impl<'a> Placement<'a> {
         }
         let (frequencies, promised) =
             (flow.frequencies(mf), EntityVec::filled(mf.block_count(), None));
-        Self { mf, flow, frequencies, chains, chain_of, region: None, ready: Vec::new(), promised }
+        Self {
+            mf,
+            flow,
+            frequencies,
+            chains,
+            chain_of,
+            region: None,
+            ready: BinaryHeap::new(),
+            arrivals: 0,
+            promised,
+        }
     }
 
     fn order(mut self, for_size: bool) -> Vec<Block> {
@@ -120,7 +135,7 @@ impl<'a> Placement<'a> {
             let count = entering.filter(|&&p| self.in_region(p) && self.chain_of[p] != id).count();
             self.chains[id].waiting_for += count as u32;
             if self.chains[id].waiting_for == 0 {
-                self.ready.push(self.chains[id].blocks[0]);
+                self.make_ready(id);
             }
         }
 
@@ -149,18 +164,22 @@ impl<'a> Placement<'a> {
                 if !self.in_region(successor) || id == placed || successor == top {
                     continue;
                 }
-                let chain = &mut self.chains[id];
-                if chain.waiting_for == 1 {
-                    self.ready.push(chain.blocks[0]);
+                if self.chains[id].waiting_for == 1 {
+                    self.make_ready(id);
                 }
-                chain.waiting_for = chain.waiting_for.saturating_sub(1);
+                self.chains[id].waiting_for = self.chains[id].waiting_for.saturating_sub(1);
             }
         }
     }
 
+    fn make_ready(&mut self, id: ChainId) {
+        let head = self.chains[id].blocks[0];
+        self.arrivals += 1;
+        self.ready.push((self.frequencies.get(head), Reverse(self.arrivals), head));
+    }
+
     fn hottest_ready(&mut self, current: ChainId) -> Option<Block> {
-        self.ready.retain(|&block| self.chain_of[block] != current);
-        // The first of the hottest.
-        self.ready.iter().rev().copied().max_by_key(|&block| self.frequencies.get(block))
+        let mut blocks = std::iter::from_fn(|| self.ready.pop()).map(|entry| entry.2);
+        blocks.find(|&block| self.chain_of[block] != current)
     }
 }
