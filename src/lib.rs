@@ -36,6 +36,8 @@ mod cfg;
 mod error;
 #[cfg(any(feature = "mc", feature = "ir"))]
 mod run;
+#[cfg(any(feature = "ptx", feature = "ir"))]
+mod sniff;
 pub mod target;
 
 #[cfg(feature = "mc")]

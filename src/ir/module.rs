@@ -11,8 +11,8 @@ use super::{
     Func, FuncMut, Global, GlobalId, Indices, Mask, Md, MdId, Symbol, SyncScope, Type, TypeId,
     TypeList, Types,
 };
-use crate::Result;
 use crate::entity::EntityVec;
+use crate::{Error, Result, Span, sniff};
 
 /// A unit of LLVM IR: functions, variables and metadata.
 #[derive(Clone, Debug)]
@@ -52,11 +52,13 @@ impl Module {
     /// The first thing that is malformed or that NVPTX cannot have, with its place in `source`.
     pub fn parse(source: &[u8]) -> Result<Self> {
         let parts = super::bitcode::read(source)?;
-        let parts = parts.map_or_else(|| super::text::parse(source).map(|only| vec![only]), Ok)?;
+        let explain = |error| sniff::wrong_kind(source, sniff::IR).unwrap_or(error);
+        let text = || super::text::parse(source).map(|only| vec![only]).map_err(explain);
+        let parts = parts.map_or_else(text, Ok)?;
         let mut whole: Option<Self> = None;
         for mut part in parts {
-            super::upgrade::run(&mut part)?;
-            part.verify()?;
+            let checked = super::upgrade::run(&mut part).and_then(|()| part.verify());
+            checked.map_err(|error| part.cx.blame_triple(error))?;
             match &mut whole {
                 Some(whole) => whole.merge(&part)?,
                 None => whole = Some(part),
@@ -117,6 +119,7 @@ pub(crate) struct Context {
     pub(crate) source_filename: String,
     /// Empty if the input names none.
     pub(crate) triple: String,
+    pub(crate) triple_span: Option<Span>,
     /// `module asm`, a newline after each line.
     pub(crate) module_asm: String,
 }
@@ -141,6 +144,7 @@ impl Default for Context {
             last_suffix: 0,
             source_filename: String::new(),
             triple: String::new(),
+            triple_span: None,
             module_asm: String::new(),
         };
         // The defaults of these ids name the first entry of each table.
@@ -169,6 +173,15 @@ impl Context {
         triple.clone_into(&mut self.triple);
         let is_64_bit = triple.split('-').next() != Some("nvptx");
         self.set_data_layout(DataLayout { is_64_bit, short_pointers: false });
+    }
+
+    /// Adds to an error that the module is for another target, which is then its likely cause.
+    #[cold]
+    pub(super) fn blame_triple(&self, error: Error) -> Error {
+        if self.triple.is_empty() || self.triple.starts_with("nvptx") {
+            return error;
+        }
+        error.help(format!("the module is for `{}`, not for NVPTX", self.triple))
     }
 
     pub(super) fn append_module_asm(&mut self, text: &str) {

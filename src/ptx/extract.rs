@@ -23,6 +23,9 @@ const FLAG_ZSTD: u64 = 0x8000;
 const FLAG_ARCH_SPECIFIC: u64 = 0x10_0000;
 const FLAG_FAMILY_SPECIFIC: u64 = 0x20_0000;
 
+/// A few kilobytes of zstd can stand for gigabytes.
+const MAX_BYTES: usize = 512 << 20;
+
 /// The most that LZ4 can expand its input.
 const LZ4_RATIO: usize = 255;
 
@@ -52,8 +55,8 @@ impl Embedded<'_> {
         let damaged =
             || Error::invalid(format!("the compressed PTX for {} is damaged", self.target()));
         let mut text = Vec::new();
-        if u32::try_from(self.length).is_err() {
-            return Err(Error::new(ErrorKind::TooLarge, "the PTX is larger than 4 GiB"));
+        if self.length > MAX_BYTES {
+            return Err(Error::new(ErrorKind::TooLarge, "the PTX is larger than 512 MiB"));
         } else if self.flags & FLAG_ZSTD != 0 {
             let decoder =
                 ruzstd::decoding::StreamingDecoder::new(self.payload).map_err(|_| damaged())?;

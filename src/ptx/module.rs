@@ -40,9 +40,15 @@ impl Module {
     pub fn read(source: impl Into<Vec<u8>>) -> Result<Self> {
         let module = Self::read_lenient(source);
         match module.index().errors.first() {
-            Some(error) => Err(error.clone()),
+            Some(error) => Err(module.wrong_kind().unwrap_or_else(|| error.clone())),
             None => Ok(module),
         }
+    }
+
+    /// What to say in place of the errors of syntax, if this is some other kind of file.
+    pub(super) fn wrong_kind(&self) -> Option<crate::Error> {
+        self.index().errors.first()?;
+        crate::sniff::wrong_kind(self.as_bytes(), crate::sniff::PTX)
     }
 
     /// Reads any text. What is not PTX becomes [`Syntax::Invalid`], which [`Self::check`] reports.

@@ -9,7 +9,7 @@ use crate::mc::{Opcode, OpcodeFlags, Tables, check};
 const MAX_SUGGESTIONS: usize = 3;
 const MAX_EDITS: usize = 3;
 
-pub(super) fn explain(tables: Tables, text: &str) -> Error {
+pub(super) fn explain(tables: Tables, text: &str, suggests: bool) -> Error {
     let canonical = scan::canonical(&scan::without_comments(text));
     let mnemonic = scan::mnemonic(&canonical);
     if mnemonic.is_empty() {
@@ -41,7 +41,8 @@ pub(super) fn explain(tables: Tables, text: &str) -> Error {
     let Some((opcode, failure)) =
         failures.iter().rev().max_by_key(|(_, failure)| progress(failure))
     else {
-        return unknown_mnemonic(tables, mnemonic);
+        let error = Error::invalid(format!("unknown mnemonic `{mnemonic}`"));
+        return if suggests { with_nearest(error, tables, mnemonic) } else { error };
     };
     let (position, expected) = match failure {
         Failure::Shape { position, expected } => (*position, expected),
@@ -96,8 +97,7 @@ fn wrong_shape(mnemonic: &str, expected: &Expected, rest: &str) -> Error {
     Error::invalid(format!("wrong operand kind: `{mnemonic}` takes {expected} {place}"))
 }
 
-fn unknown_mnemonic(tables: Tables, mnemonic: &str) -> Error {
-    let error = Error::invalid(format!("unknown mnemonic `{mnemonic}`"));
+fn with_nearest(error: Error, tables: Tables, mnemonic: &str) -> Error {
     let nearest: Vec<_> =
         nearest(tables, mnemonic).iter().map(|name| format!("`{name}`")).collect();
     if nearest.is_empty() { error } else { error.help(format!("nearest: {}", nearest.join(", "))) }

@@ -31,7 +31,7 @@ impl Tables {
     pub fn match_inst(self, text: &str) -> Result<Inst> {
         self.find_inst(text).ok_or_else(|| {
             let start = text.len() - text.trim_start().len();
-            miss::explain(self, text).at(Span::new(start, text.trim_end().len()))
+            miss::explain(self, text, true).at(Span::new(start, text.trim_end().len()))
         })
     }
 

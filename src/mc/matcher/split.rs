@@ -10,6 +10,8 @@ use crate::{Result, Span};
 
 /// No opcode prints a longer block.
 const MAX_BLOCK: usize = 1024;
+/// A search for like mnemonics costs as much as matching a thousand instructions.
+const MAX_HINTS: usize = 100;
 
 /// The instructions of a text, each with its place: see [`Tables::match_all`].
 #[derive(Clone, Debug)]
@@ -20,6 +22,7 @@ pub struct Matches<'a> {
     /// In a module, instructions are only sought inside functions.
     is_module: bool,
     depth: usize,
+    misses: usize,
 }
 
 impl<'a> Matches<'a> {
@@ -28,7 +31,9 @@ impl<'a> Matches<'a> {
             let mut words = line.split_whitespace().take_while(|word| word.starts_with('.'));
             words.any(|word| matches!(word, ".version" | ".entry" | ".func"))
         };
-        Self { tables, source, rest: source, is_module: source.lines().any(opens_module), depth: 0 }
+        let rest = source.strip_prefix('\u{feff}').unwrap_or(source);
+        let is_module = rest.lines().any(opens_module);
+        Self { tables, source, rest, is_module, depth: 0, misses: 0 }
     }
 
     fn take(&mut self, length: usize) -> Span {
@@ -143,7 +148,8 @@ impl<'a> Matches<'a> {
             return Some((span, Ok(inst)));
         }
         let end = line.filter(|_| !self.is_module).or(end).unwrap_or(self.rest.len());
-        let miss = super::miss::explain(self.tables, &self.rest[..end]);
+        self.misses += 1;
+        let miss = super::miss::explain(self.tables, &self.rest[..end], self.misses <= MAX_HINTS);
         let span = self.take(end);
         Some((span, Err(miss.at(span))))
     }

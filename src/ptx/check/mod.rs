@@ -36,6 +36,9 @@ impl Module {
     /// # Ok::<(), ptxmc::Error>(())
     /// ```
     pub fn check(&self) -> Vec<Error> {
+        if let Some(error) = self.wrong_kind() {
+            return vec![error];
+        }
         let mut checker = Checker::new(self);
         checker.check_opening();
         for statement in self.statements() {

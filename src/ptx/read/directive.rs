@@ -288,6 +288,8 @@ impl<'a> Parser<'a> {
         self.advance();
         let mut pointer = None;
         if self.eat_text(".ptr") {
+            // A handle in a parameter points to an image, which is in no state space.
+            _ = [".texref", ".surfref", ".samplerref"].iter().any(|kind| self.eat_text(kind));
             pointer = Some((self.space(), self.alignment()?));
         } else if space == Space::Param {
             align = self.alignment()?.or(align);
