@@ -9,7 +9,7 @@ use crate::num::{ApInt, sign_extend};
 use crate::{Error, ErrorKind, Result};
 
 /// Past this many bytes, an initializer that is not all zeros is refused rather than spelled out.
-const MAX_BYTES: u64 = 1 << 30;
+const MAX_BYTES: u64 = 1 << 27;
 
 /// The contents of a variable. Bytes that are missing at the end are zero.
 #[derive(Debug, Default)]
@@ -80,15 +80,20 @@ impl Emitter<'_> {
     /// LLVM: `bufferAggregateConstant`, which leaves out the padding of odd integers and vectors.
     pub(super) fn image(&self, root: ConstId) -> Result<Image> {
         let cx = self.cx;
-        if cx.alloc_size(cx[root].ty) > MAX_BYTES {
-            return Err(Error::new(ErrorKind::TooLarge, "the initializer is larger than 1 GiB"));
-        }
         let mut image = Image::default();
         let mut pending = vec![(root, 0)];
         while let Some((constant, position)) = pending.pop() {
             let (ty, size) = (cx[constant].ty, cx.store_size(cx[constant].ty));
             match &cx[constant].kind {
                 Const::Zero | Const::Undef | Const::Poison => {}
+                // Zeros at the end are left out, unless there is an address.
+                kind if position > MAX_BYTES
+                    || cx.alloc_size(cx[root].ty) > MAX_BYTES
+                        && matches!(kind, Const::Global(_) | Const::Expr { .. }) =>
+                {
+                    let message = "the initializer is larger than 128 MiB";
+                    return Err(Error::new(ErrorKind::TooLarge, message));
+                }
                 Const::Int(value) => image.write_int(position, value),
                 Const::Float(bits) => image.write(position, &bits.to_le_bytes()[..size as usize]),
                 Const::Bytes(bytes) => image.write(position, bytes),

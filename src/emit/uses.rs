@@ -47,6 +47,9 @@ pub(crate) fn find(module: &Module, definitions: &[GlobalId]) -> EntityVec<Globa
     }
     for (position, &function) in definitions.iter().enumerate() {
         let f = module.func(function);
+        if let Some(personality) = cx.personality(function) {
+            finder.take_address(personality, User::Alias);
+        }
         for inst in f.all_insts() {
             finder.visit(f, inst, User::Function(position as u32));
         }

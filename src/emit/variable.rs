@@ -259,6 +259,9 @@ impl Emitter<'_> {
         let scalar = match cx[global.value_type] {
             Type::Int(1) => Some("u8".to_owned()),
             Type::Int(bits @ (8 | 16 | 32 | 64)) => Some(format!("u{bits}")),
+            Type::Ptr(space) if global.is_declaration() => {
+                Some(format!("b{}", cx.pointer_bits(space)))
+            }
             Type::Ptr(space) => Some(format!("u{}", cx.pointer_bits(space))),
             Type::Half | Type::BFloat => Some("b16".to_owned()),
             Type::Float => Some("f32".to_owned()),

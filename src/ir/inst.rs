@@ -475,17 +475,28 @@ impl CallingConv {
     pub(crate) const C: Self = Self(0);
     pub(crate) const PTX_KERNEL: Self = Self(71);
 
-    pub(super) const NAMED: [(Self, &str); 11] = [
+    pub(super) const NAMED: [(Self, &str); 22] = [
         (Self::C, "ccc"),
         (Self(8), "fastcc"),
         (Self(9), "coldcc"),
+        (Self(10), "ghccc"),
+        (Self(13), "anyregcc"),
         (Self(14), "preserve_mostcc"),
         (Self(15), "preserve_allcc"),
+        (Self(16), "swiftcc"),
+        (Self(17), "cxx_fast_tlscc"),
         (Self(18), "tailcc"),
+        (Self(20), "swifttailcc"),
         (Self(21), "preserve_nonecc"),
+        (Self(64), "x86_stdcallcc"),
+        (Self(65), "x86_fastcallcc"),
+        (Self(70), "x86_thiscallcc"),
         (Self::PTX_KERNEL, "ptx_kernel"),
         (Self(72), "ptx_device"),
         (Self(75), "spir_func"),
         (Self(76), "spir_kernel"),
+        (Self(78), "x86_64_sysvcc"),
+        (Self(79), "win64cc"),
+        (Self(91), "amdgpu_kernel"),
     ];
 }

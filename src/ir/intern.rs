@@ -75,6 +75,10 @@ impl<K: Entity, T: Copy + Hash + Eq> ListInterner<K, T> {
         });
         key
     }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.table.is_empty()
+    }
 }
 
 impl<K: Entity, T> Index<K> for ListInterner<K, T> {

@@ -26,6 +26,7 @@ mod records;
 mod text;
 mod types;
 mod typing;
+mod unwind;
 mod upgrade;
 mod verify;
 

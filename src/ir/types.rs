@@ -186,6 +186,8 @@ struct Layout {
     bits: u64,
     /// Where the offsets of a struct's fields start in [`Types::offsets`].
     offsets: u32,
+    /// Its fields, and theirs in turn. An array counts as one element.
+    parts: u32,
     /// One for a scalar; zero for a type that has no size.
     depth: u16,
     abi: Align,
@@ -440,6 +442,11 @@ impl Types {
         usize::from(self.layouts[ty].depth)
     }
 
+    /// How many fields a walk of a sized type meets.
+    pub(super) fn type_parts(&self, ty: TypeId) -> u32 {
+        self.layouts[ty].parts
+    }
+
     pub(crate) fn size_in_bits(&self, ty: TypeId) -> u64 {
         self.layouts[ty].bits
     }
@@ -498,7 +505,7 @@ impl Types {
     fn compute_layout(&mut self, ty: TypeId) -> Layout {
         let natural = |bits: u64, limit: Align, depth| {
             let abi = Align::dividing(bits.div_ceil(8).next_power_of_two()).min(limit);
-            Layout { bits, offsets: 0, depth, abi, preferred: abi }
+            Layout { bits, offsets: 0, parts: 0, depth, abi, preferred: abi }
         };
         let scalar = |bits: u32| natural(u64::from(bits), Align::from_log2(5), 1);
         match self[ty] {
@@ -526,17 +533,18 @@ impl Types {
             return None;
         }
         let offsets = self.offsets.len() as u32;
-        let (mut size, mut abi, mut depth) = (0, Align::ONE, 0);
+        let (mut size, mut abi, mut parts, mut depth) = (0, Align::ONE, 0u32, 0);
         for &field in &self.lists[body.fields] {
             let align = if body.packed { Align::ONE } else { self.abi_align(field) };
             let offset = align.round_up(size);
             size = offset.saturating_add(self.alloc_size(field));
             abi = abi.max(align);
+            parts = parts.saturating_add(self.layouts[field].parts).saturating_add(1);
             depth = self.layouts[field].depth.max(depth);
             self.offsets.push(offset);
         }
         let bits = abi.round_up(size).saturating_mul(8);
         let preferred = abi.max(Align::from_log2(3));
-        Some(Layout { bits, offsets, depth: depth.saturating_add(1), abi, preferred })
+        Some(Layout { bits, offsets, parts, depth: depth.saturating_add(1), abi, preferred })
     }
 }

@@ -3,9 +3,11 @@
 use super::{Const, ConstId, Context, Flags, Mask, Op, Type, TypeId, Value};
 use crate::{Error, ErrorKind, Result};
 
-const MAX_INT_BITS: u32 = 1 << 23;
-/// Far more than LLVM's code generator can split into registers.
-const MAX_VECTOR_LANES: u32 = 1 << 16;
+/// LLVM allows 2^23, but the code for a product grows with the square of the width.
+const MAX_INT_BITS: u32 = 1 << 14;
+const MAX_VECTOR_BITS: u64 = 1 << 19;
+/// A thread has 255 registers.
+const MAX_VECTOR_LANES: u32 = 1 << 12;
 
 /// An operand of an instruction or of a constant expression.
 pub(super) trait Operand: Copy {
@@ -79,15 +81,20 @@ impl Context {
 
     /// Checks a type whose members are checked already.
     pub(super) fn check_type(&self, ty: TypeId) -> Result<()> {
+        let too_large = |message| Err(Error::new(ErrorKind::TooLarge, message));
         let is_member = |member| self.is_value_type(member) && member != TypeId::TOKEN;
+        super::verify::check_extent(self, ty)?;
         match self[ty] {
-            Type::Int(bits) => {
-                require((1..=MAX_INT_BITS).contains(&bits), "an integer has 1 to 8388608 bits")
+            Type::Int(bits) if bits > MAX_INT_BITS => {
+                too_large(format!("an integer has at most {MAX_INT_BITS} bits"))
             }
-            Type::Vector { len, .. } if len > MAX_VECTOR_LANES => Err(Error::new(
-                ErrorKind::TooLarge,
-                format!("a vector has at most {MAX_VECTOR_LANES} lanes"),
-            )),
+            Type::Int(bits) => require(bits != 0, "an integer has at least one bit"),
+            Type::Vector { len, .. } if len > MAX_VECTOR_LANES => {
+                too_large(format!("a vector has at most {MAX_VECTOR_LANES} lanes"))
+            }
+            Type::Vector { .. } if self.size_in_bits(ty) > MAX_VECTOR_BITS => {
+                too_large(format!("a vector has at most {MAX_VECTOR_BITS} bits"))
+            }
             Type::Vector { element, len } => require(
                 len != 0
                     && (self.is_int(element) || self.is_float(element) || self.is_ptr(element)),

@@ -88,7 +88,11 @@ fn is_native(f: Func, masked: Masked, target: Target) -> bool {
     let (ty, address_space) = (f.type_of(masked.vector), f.space_of(masked.pointer).unwrap_or(0));
     // LLVM takes a pointer for a lane of no width.
     let lane_bits = if f.cx.address_space(ty).is_some() { 0 } else { f.cx.scalar_bits(ty).into() };
+    // llc aborts on the shapes that no halving turns into a vector access.
+    let is_regular =
+        f.cx.member_count(ty).is_power_of_two() && matches!(lane_bits, 8 | 16 | 32 | 64);
     masked.layout == Layout::Consecutive
+        && is_regular
         && is_constant_mask(f, masked.mask)
         && has_masked_access(
             target,

@@ -35,6 +35,7 @@ mod invariant_loads;
 mod loop_simplify;
 mod lower_alloca;
 mod lower_args;
+mod lower_invoke;
 mod lower_unreachable;
 mod lsr;
 mod masked_memory;
@@ -117,6 +118,7 @@ const PASSES: &[Pass] = &[
     pass("nvptx-ir-peephole", O1, Run::Lower(peephole::run)),
     pass("nvptx-lower-unreachable", O0, Run::Optional(lower_unreachable::run)),
     pass("codegenprepare", O1, Run::Optional(prepare::run)),
+    pass("lowerinvoke", O0, Run::Lower(lower_invoke::run)),
     pass("unreachableblockelim", O0, Run::Lower(unreachable_blocks::run)),
     pass("nvptx-lower-aggr-copies", O0, Run::Lower(aggregate_copies::run)),
     pass("alloca-hoisting", O0, Run::Lower(alloca_hoisting::run)),

@@ -1,20 +1,24 @@
-//! Rejects the operations that need a math library, with a message that says what to do.
+//! Rejects the operations that need a math library or another target, with a message that says what to do.
 //!
 //! Only what can never be selected is rejected here; the rest is for the legalizer to judge.
 
 use super::Warnings;
-use crate::ir::{Flags, Func, FuncMut, InstId, Intrinsic, Op, TypeId};
+use crate::ir::{Flags, Func, FuncMut, InstId, Intrinsic, Nvvm, Op, TypeId};
+use crate::target::{SmSuffix, Target};
 use crate::{Error, Options, Result};
 
-pub(super) fn run(f: &mut FuncMut, _: &Options, _: &mut Warnings) -> Result<()> {
+pub(super) fn run(f: &mut FuncMut, options: &Options, _: &mut Warnings) -> Result<()> {
     let f = f.view();
     let is_computed = |inst: InstId| {
         !f.is_unused(inst.into()) && !f.operands(inst).iter().all(|operand| operand.is_const())
     };
     for inst in f.all_insts() {
-        if let Some(error) = quad_arithmetic(f, inst).or_else(|| library_function(f, inst))
-            && is_computed(inst)
-        {
+        let error = match f.intrinsic(inst) {
+            None => quad_arithmetic(f, inst).filter(|_| is_computed(inst)),
+            Some(Intrinsic::Nvvm(nvvm)) => tensor_map_field(f, inst, nvvm, options.target()),
+            Some(intrinsic) => library_function(f, inst, intrinsic).filter(|_| is_computed(inst)),
+        };
+        if let Some(error) = error {
             return Err(f.locate(inst, error));
         }
     }
@@ -33,15 +37,40 @@ fn quad_arithmetic(f: Func, inst: InstId) -> Option<Error> {
         .then(|| Error::unsupported(message()).help("use `double`, or a soft-float library"))
 }
 
-fn library_function(f: Func, inst: InstId) -> Option<Error> {
+/// These two have patterns for any target, since what they need depends on the value that is set.
+/// LLVM: `hasTensormapReplaceElemtypeSupport`, `hasTensormapReplaceSwizzleModeSupport`.
+fn tensor_map_field(f: Func, inst: InstId, nvvm: Nvvm, target: Target) -> Option<Error> {
+    const FIRST_PACKED_TYPE: u64 = 13;
+    const SWIZZLE_96_BYTES: u64 = 4;
+    let is_type = nvvm == Nvvm::tensormap_replace_elemtype;
+    if !is_type && nvvm != Nvvm::tensormap_replace_swizzle_mode {
+        return None;
+    }
+    let (sm, value) = (target.sm(), f.as_u64(f.operand(inst, 1))?);
+    let is_specific = sm.suffix() != SmSuffix::Plain;
+    let (is_met, needs) = match (is_type, value) {
+        (true, FIRST_PACKED_TYPE..) => {
+            (is_specific && target.has(100, 87), "an `a` or `f` target from sm_100, and PTX 8.7")
+        }
+        (false, SWIZZLE_96_BYTES) => {
+            ((sm.number(), sm.suffix()) == (103, SmSuffix::Arch), "sm_103a")
+        }
+        _ => (is_specific && target.has(90, 83), "an `a` or `f` target, and PTX 8.3"),
+    };
+    let ptx = target.ptx();
+    let message =
+        || format!("`{nvvm}` of {value} needs {needs}; the target is {sm} with PTX {ptx}");
+    (!is_met).then(|| Error::unsupported(message()))
+}
+
+fn library_function(f: Func, inst: InstId, intrinsic: Intrinsic) -> Option<Error> {
     use Intrinsic::*;
-    let intrinsic = f.intrinsic(inst)?;
-    let has_approximation = matches!(intrinsic, Sin | Cos | Tanh);
+    let has_approximation = matches!(intrinsic, Sin | Cos | SinCos | Tanh);
     let ty = f.cx.scalar_type(f.type_of(*f.call_args(inst).first()?));
     let is_double = ty == TypeId::DOUBLE;
     let is_missing = match intrinsic {
         Tan | Asin | Acos | Atan | Atan2 | Sinh | Cosh | Exp | Exp10 | Log | Log10 | Modf => true,
-        Sin | Cos | Tanh => is_double || !f[inst].flags.contains(Flags::AFN),
+        Sin | Cos | SinCos | Tanh => is_double || !f[inst].flags.contains(Flags::AFN),
         Exp2 | Log2 => is_double,
         Pow => !f.operand(inst, 1).is_const(),
         _ => false,

@@ -123,6 +123,21 @@ fn math_intrinsics_become_calls_of_libdevice() {
 }
 
 #[test]
+fn intrinsics_with_two_results_are_taken_apart_for_libdevice() {
+    let user = "define void @user(float %f) {
+          %1 = call { float, float } @llvm.sincos(float %f)
+          %2 = call { float, float } @llvm.modf(float %f)
+          ret void
+        }";
+    let library = "define float @__nv_sinf(float %x) { ret float %x }
+        define float @__nv_cosf(float %x) { ret float %x }";
+    let text = link(user, &[library]);
+    let calls = ["@__nv_sinf", "@__nv_cosf", "@llvm.trunc.f32", "@llvm.copysign.f32"];
+    assert!(calls.iter().all(|name| text.contains(&format!("call float {name}("))), "{text}");
+    assert!(!text.contains("call {"), "{text}");
+}
+
+#[test]
 fn internalizing_keeps_kernels_and_what_they_reach() {
     let mut module = parse(format!(
         "{USER} define void @spare() {{ ret void }} define void @wanted() {{ ret void }}

@@ -84,7 +84,7 @@ fn a_bad_instruction_is_explained_and_located() {
         ("%x = call i32 @llvm.sqrt(i32 %a)", "wrong types", "%x = call"),
         ("call void @llvm.nvvm.cp.async.wait.group(i32 %a)", "must be a constant", "call"),
         ("call void @llvm.unheard.of()", "not an intrinsic", "call"),
-        ("invoke void %p()", "not supported", "invoke"),
+        ("callbr void asm \"\", \"\"() to label %b [] b:", "not supported", "callbr"),
     ] {
         rejects(
             &format!("define void @f(i32 %a, ptr %p) {{ entry: {body} ret void }}"),

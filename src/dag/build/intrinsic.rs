@@ -107,6 +107,8 @@ impl Builder<'_> {
             | I::SideEffect
             | I::DoNothing
             | I::VarAnnotation
+            | I::CodeViewAnnotation
+            | I::PseudoProbe
             | I::InvariantEnd
             | I::Prefetch
             | I::VaEnd => {}
@@ -169,6 +171,9 @@ impl Builder<'_> {
             _ => None,
         };
         let classes = setting() as u32;
+        if args.iter().any(|arg| matches!(arg, ir::Value::Metadata(_))) {
+            return None;
+        }
         let count = if unary.is_some() || intrinsic == I::IsFpClass { 1 } else { args.len() };
         let values: Values = args[..count].iter().map(|&arg| self.value(arg)).collect();
         Some(match (intrinsic, &values[..]) {

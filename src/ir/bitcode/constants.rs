@@ -20,11 +20,14 @@ const BINARY: u64 = 10;
 const CAST: u64 = 11;
 const OLD_GEP: u64 = 12;
 const OLD_INBOUNDS_GEP: u64 = 20;
+const BLOCK_ADDRESS: u64 = 21;
 const DATA: u64 = 22;
 const OLDER_ASM: u64 = 23;
 const OLD_RANGED_GEP: u64 = 24;
 const POISON: u64 = 26;
+const LOCAL_EQUIVALENT: u64 = 27;
 const OLD_ASM: u64 = 28;
+const NO_CFI: u64 = 29;
 const ASM: u64 = 30;
 const RANGED_GEP: u64 = 31;
 const GEP: u64 = 32;
@@ -158,6 +161,10 @@ impl Reader<'_> {
                     .collect::<Result<Vec<_>>>()?;
                 self.aggregate(ty, &members)?
             }
+            BLOCK_ADDRESS if cx.is_ptr(ty) => {
+                cx.block_address(ty, (fields.take(3)?.0[2] as u32).wrapping_add(1))
+            }
+            LOCAL_EQUIVALENT | NO_CFI => member(self, fields.take(2)?.0[1])?,
             ASM | OLD_ASM | OLDER_ASM => {
                 fields.take(u64::from(code == ASM))?;
                 let flags = fields.next()?;

@@ -9,8 +9,8 @@ use super::stream::{Entry, Fields, Record, malformed, pick};
 use super::{Reader, block, code};
 use crate::Result;
 use crate::ir::{
-    AssignedStore, BlockId, Body, DebugRecord, DebugRecordKind, GlobalId, InstId, Location, Md,
-    MdId, Op, Position, Symbol, TypeId, Value,
+    AssignedStore, BlockId, Body, DebugRecord, DebugRecordKind, GlobalId, InstId, Intrinsic,
+    Location, Md, MdId, Op, Position, Symbol, TypeId, Value,
 };
 
 const DECLARE_BLOCKS: u64 = 1;
@@ -40,6 +40,8 @@ pub(super) struct FunctionReader<'r, 'a> {
     /// The bundles that wait for the next call, and their operands.
     pub(super) bundles: Vec<(Symbol, u32)>,
     pub(super) bundled: Vec<Value>,
+    /// Where control goes from the call just read, if that is an `invoke`.
+    pub(super) invoke_targets: Option<[Value; 2]>,
 }
 
 impl Reader<'_> {
@@ -66,6 +68,7 @@ impl Reader<'_> {
             location: None,
             bundles: Vec::new(),
             bundled: Vec::new(),
+            invoke_targets: None,
         };
         let (read, body) = (function.read(), function.body);
         read.map_err(|error| error.in_function(self.module.cx.global_name(id)))?;
@@ -145,9 +148,20 @@ impl FunctionReader<'_, '_> {
         Ok(())
     }
 
+    pub(super) fn current_block(&self) -> Result<BlockId> {
+        pick(&self.blocks, self.finished_blocks as u64, "block")
+    }
+
     fn append(&mut self, inst: InstId) -> Result<()> {
-        let block = pick(&self.blocks, self.finished_blocks as u64, "block")?;
-        self.body.insert(inst, Position::End(block));
+        self.body.insert(inst, Position::End(self.current_block()?));
+        if let Some(targets) = self.invoke_targets.take() {
+            let cx = &mut self.reader.module.cx;
+            let signature = cx.function_type(TypeId::I1, &[], false);
+            let condition = cx.declare_intrinsic(Intrinsic::WidenableCondition, &[], signature);
+            let condition = cx[condition].address;
+            self.body.end_invoke(cx, inst, condition, targets);
+            self.finished_blocks += 1;
+        }
         self.insts.push(inst);
         self.finished_blocks += usize::from(self.body[inst].op.is_terminator());
         if self.body[inst].ty == TypeId::VOID {

@@ -19,6 +19,7 @@ const SHUFFLE: u64 = 8;
 const RET: u64 = 10;
 const BRANCH: u64 = 11;
 const SWITCH: u64 = 12;
+const INVOKE: u64 = 13;
 const UNREACHABLE: u64 = 15;
 const PHI: u64 = 16;
 const ALLOCA: u64 = 19;
@@ -28,14 +29,17 @@ const EXTRACT_VALUE: u64 = 26;
 const INSERT_VALUE: u64 = 27;
 const COMPARE: u64 = 28;
 const SELECT: u64 = 29;
+const INDIRECT_BRANCH: u64 = 31;
 const CALL: u64 = 34;
 const FENCE: u64 = 36;
 const OLD_UPDATE: u64 = 38;
+const RESUME: u64 = 39;
 const ATOMIC_LOAD: u64 = 41;
 const GEP: u64 = 43;
 const STORE: u64 = 44;
 const ATOMIC_STORE: u64 = 45;
 const COMPARE_EXCHANGE: u64 = 46;
+const LANDING_PAD: u64 = 47;
 const NEGATE: u64 = 56;
 const FREEZE: u64 = 58;
 const UPDATE: u64 = 59;
@@ -132,6 +136,12 @@ impl FunctionReader<'_, '_> {
             }
             PHI => self.phi(fields),
             CALL => self.call(fields),
+            INVOKE => self.invoke(fields),
+            LANDING_PAD => {
+                let ty = self.ty(fields)?;
+                Ok(self.body.create_landing_pad(&mut self.reader.module.cx, ty))
+            }
+            INDIRECT_BRANCH => self.indirect_branch(fields),
             VA_ARG => {
                 let list_type = self.ty(fields)?;
                 let (list, ty) = (self.operand(fields, list_type)?, self.ty(fields)?);
@@ -145,7 +155,7 @@ impl FunctionReader<'_, '_> {
             }
             LOAD | ATOMIC_LOAD | STORE | ATOMIC_STORE => self.load_or_store(code, fields),
             COMPARE_EXCHANGE | UPDATE | OLD_UPDATE => self.atomic(code, fields),
-            RET | BRANCH | SWITCH | UNREACHABLE => self.terminator(code, fields),
+            RET | BRANCH | SWITCH | RESUME | UNREACHABLE => self.terminator(code, fields),
             EXTRACT_ELEMENT | INSERT_ELEMENT | SHUFFLE | EXTRACT_VALUE | INSERT_VALUE => {
                 self.member_access(code, fields)
             }
@@ -294,13 +304,41 @@ impl FunctionReader<'_, '_> {
         let info = fields.next()?;
         let has = |bit: u32| info >> bit & 1 != 0;
         let flag_bits = if has(17) { fields.next()? } else { 0 };
-        let signature = if has(15) {
-            self.reader.signature(fields)?
-        } else {
+        let tails = [(16, TailCall::NoTail), (14, TailCall::MustTail), (0, TailCall::Tail)];
+        let tail = tails.iter().find(|entry| has(entry.0)).map(|entry| entry.1);
+        let convention = CallingConv((info >> 1 & 0x3ff) as u16);
+        if !has(15) {
             return Err(malformed("a call has no signature"));
-        };
-        let callee = self.typed_operand(fields)?;
+        }
+        let call = Call { attrs, convention, tail, ..Call::plain(self.reader.signature(fields)?) };
+        self.callee_and_arguments(call, fields, flag_bits)
+    }
 
+    fn invoke(&mut self, fields: &mut Fields<'_>) -> Result<InstId> {
+        let attrs = fields.pick(&self.reader.attr_lists, "attribute list")?;
+        let convention = CallingConv((fields.next()? & 0x3ff) as u16);
+        self.invoke_targets = Some([self.block(fields)?, self.block(fields)?]);
+        let call = Call { attrs, convention, ..Call::plain(self.reader.signature(fields)?) };
+        self.callee_and_arguments(call, fields, 0)
+    }
+
+    fn indirect_branch(&mut self, fields: &mut Fields<'_>) -> Result<InstId> {
+        let ty = self.ty(fields)?;
+        let address = self.operand(fields, ty)?;
+        let target =
+            |&index| pick(&self.blocks, index, "block").map(|to| (index as u32 + 1, to.into()));
+        let targets = fields.0.iter().map(target).collect::<Result<Vec<_>>>()?;
+        let block = self.current_block()?;
+        Ok(self.body.create_indirect_branch(&mut self.reader.module.cx, block, address, &targets))
+    }
+
+    fn callee_and_arguments(
+        &mut self,
+        call: Call,
+        fields: &mut Fields<'_>,
+        flag_bits: u64,
+    ) -> Result<InstId> {
+        let (signature, callee) = (call.signature, self.typed_operand(fields)?);
         let mut operands = SmallVec::<[Value; 8]>::new();
         for index in 0..self.reader.module.cx.param_types(signature).len() {
             let ty = self.reader.module.cx.param_types(signature)[index];
@@ -310,15 +348,7 @@ impl FunctionReader<'_, '_> {
         operands.extend(self.bundled.drain(..).chain([callee]));
         let bundles = std::mem::take(&mut self.bundles);
         let bundles = (!bundles.is_empty()).then(|| self.reader.module.cx.bundles.intern(&bundles));
-
-        let tails = [(16, TailCall::NoTail), (14, TailCall::MustTail), (0, TailCall::Tail)];
-        let tail = tails.iter().find(|entry| has(entry.0)).map(|entry| entry.1);
-        let convention = CallingConv((info >> 1 & 0x3ff) as u16);
-        self.infer(
-            Op::Call(Call { signature, attrs, convention, tail, bundles }),
-            &operands,
-            flag_bits,
-        )
+        self.infer(Op::Call(Call { bundles, ..call }), &operands, flag_bits)
     }
 }
 

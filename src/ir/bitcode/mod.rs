@@ -114,6 +114,7 @@ struct Reader<'a> {
     /// The operands of the constants that are not worked out yet.
     constant_operands: Vec<u64>,
     initializers: Vec<(GlobalId, u64)>,
+    personalities: Vec<(GlobalId, u64)>,
     /// The functions whose bodies are still to come, in order.
     definitions: std::collections::VecDeque<GlobalId>,
     metadata: Vec<MdEntry>,
@@ -141,6 +142,7 @@ impl<'a> Reader<'a> {
             values: Vec::new(),
             constant_operands: Vec::new(),
             initializers: Vec::new(),
+            personalities: Vec::new(),
             definitions: Default::default(),
             metadata: Vec::new(),
             forward_metadata: FxHashMap::default(),
@@ -335,7 +337,7 @@ impl<'a> Reader<'a> {
             _,
             comdat,
             _,
-            _,
+            personality,
             dso_local,
             space,
         ] = std::array::from_fn(|_| fields.optional());
@@ -343,6 +345,7 @@ impl<'a> Reader<'a> {
         self.set_linkage(id, [linkage, visibility, unnamed_addr, dso_local]);
         self.set_placement(id, [align, section, comdat, attrs])?;
         self.module.cx[id].convention = CallingConv(convention as u16);
+        self.personalities.extend(personality.checked_sub(1).map(|value| (id, value)));
         self.definitions.extend((is_declaration == 0).then_some(id));
         Ok(())
     }
@@ -418,6 +421,10 @@ impl<'a> Reader<'a> {
         }
         for (global, value) in std::mem::take(&mut self.initializers) {
             self.module.cx[global].initializer = Some(self.constant(value)?);
+        }
+        for (function, value) in std::mem::take(&mut self.personalities) {
+            let routine = self.constant(value)?;
+            self.module.cx.set_personality(function, routine);
         }
         if self.release.is_some_and(|release| release < OLDEST_DEBUG_RELEASE) {
             super::upgrade::strip_debug_info(&mut self.module);

@@ -2,8 +2,8 @@
 //!
 //! A signature lists the results, a colon, and the parameters. `I`, `F`, `P`, `V` and `A` each
 //! introduce an overloaded type (integer, float, pointer, vector, any); a digit repeats one; `bN`
-//! is `i1` in the shape of overload `N`, `eN` its element and `pN` a vector of pointers as long.
-//! `!` marks an argument that must be a constant.
+//! is `i1` in the shape of overload `N`, `eN` its element, `hN` half of it and `pN` a vector of
+//! pointers as long. `!` marks an argument that must be a constant.
 
 use crate::ir::{MemoryEffects, Nvvm};
 
@@ -101,6 +101,15 @@ intrinsics! {
     USubSat = "usub.sat", "I : 0 0", PURE;
     SShlSat = "sshl.sat", "I : 0 0", PURE;
     UShlSat = "ushl.sat", "I : 0 0", PURE;
+    ClMul = "clmul", "I : 0 0", PURE;
+    SMulFix = "smul.fix", "I : 0 0 i32!", PURE;
+    UMulFix = "umul.fix", "I : 0 0 i32!", PURE;
+    SMulFixSat = "smul.fix.sat", "I : 0 0 i32!", PURE;
+    UMulFixSat = "umul.fix.sat", "I : 0 0 i32!", PURE;
+    SDivFix = "sdiv.fix", "I : 0 0 i32!", NO_MEMORY;
+    UDivFix = "udiv.fix", "I : 0 0 i32!", NO_MEMORY;
+    SDivFixSat = "sdiv.fix.sat", "I : 0 0 i32!", NO_MEMORY;
+    UDivFixSat = "udiv.fix.sat", "I : 0 0 i32!", NO_MEMORY;
 
     Sqrt = "sqrt", "F : 0", PURE;
     FAbs = "fabs", "F : 0", PURE;
@@ -170,6 +179,14 @@ intrinsics! {
     ReduceFMaximum = "vector.reduce.fmaximum", "e0 : V", PURE;
     ReduceFMinimum = "vector.reduce.fminimum", "e0 : V", PURE;
     VectorReverse = "vector.reverse", "V : 0", PURE;
+    VectorExtract = "vector.extract", "V : V i64!", PURE;
+    VectorInsert = "vector.insert", "V : 0 V i64!", PURE;
+    SpliceLeft = "vector.splice.left", "V : 0 0 i32!", PURE;
+    SpliceRight = "vector.splice.right", "V : 0 0 i32!", PURE;
+    Interleave = "vector.interleave2", "V : h0 h0", PURE;
+    Deinterleave = "vector.deinterleave2", "h0 h0 : V", PURE;
+    StepVector = "stepvector", "V :", PURE;
+    ActiveLaneMask = "get.active.lane.mask", "V : I 1", PURE;
     MaskedLoad = "masked.load", "V : P b0 0", READS_ARGUMENTS;
     MaskedStore = "masked.store", ": V P b0", WRITES_ARGUMENTS;
     MaskedGather = "masked.gather", "V : p0 b0 0", READS;
@@ -182,7 +199,7 @@ intrinsics! {
     Memmove = "memmove", ": P P I i1!", ARGUMENTS;
     Memset = "memset", ": P i8 I i1!", WRITES_ARGUMENTS;
     MemsetInline = "memset.inline", ": P i8 I i1!", WRITES_ARGUMENTS;
-    PtrMask = "ptrmask", "P : 0 I", PURE;
+    PtrMask = "ptrmask", "A : 0 I", PURE;
     Prefetch = "prefetch", ": P i32! i32! i32!", ARGUMENTS_OR_HIDDEN;
     StackSave = "stacksave", "P :", ANY_MEMORY;
     StackRestore = "stackrestore", ": P", ANY_MEMORY;
@@ -196,6 +213,9 @@ intrinsics! {
     LaunderInvariantGroup = "launder.invariant.group", "P : 0", HIDDEN;
     StripInvariantGroup = "strip.invariant.group", "P : 0", PURE;
     ThreadLocalAddress = "threadlocal.address", "P : 0", PURE;
+    ReturnAddress = "returnaddress", "ptr : i32!", NO_MEMORY;
+    FrameAddress = "frameaddress", "P : i32!", NO_MEMORY;
+    DynamicAreaOffset = "get.dynamic.area.offset", "I :", ANY_MEMORY;
     LoadRelative = "load.relative", "ptr : ptr I", READS_ARGUMENTS;
 
     Assume = "assume", ": i1", WRITES_HIDDEN;
@@ -209,6 +229,15 @@ intrinsics! {
     Annotation = "annotation", "I : 0 P 1 i32", HIDDEN;
     PtrAnnotation = "ptr.annotation", "P : 0 P 1 i32 1", HIDDEN;
     VarAnnotation = "var.annotation", ": P P 1 i32 1", HIDDEN;
+    CodeViewAnnotation = "codeview.annotation", ": metadata", HIDDEN;
+    PseudoProbe = "pseudoprobe", ": i64 i64 i32 i64", HIDDEN;
+    AllowRuntimeCheck = "allow.runtime.check", "i1 : metadata", HIDDEN;
+    AllowUbsanCheck = "allow.ubsan.check", "i1 : i8!", HIDDEN;
+    TypeTest = "type.test", "i1 : ptr metadata", PURE;
+    PublicTypeTest = "public.type.test", "i1 : ptr metadata", PURE;
+    WidenableCondition = "experimental.widenable.condition", "i1 :", HIDDEN;
+    ExceptionTypeId = "eh.typeid.for", "i32 : P", NO_MEMORY;
+    GetRounding = "get.rounding", "i32 :", HIDDEN;
     Trap = "trap", ":", TRAPS;
     UbsanTrap = "ubsantrap", ": i8!", TRAPS;
     DebugTrap = "debugtrap", ":", UNKNOWN;

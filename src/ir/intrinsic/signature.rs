@@ -12,6 +12,7 @@ enum Pattern {
     /// `i1` in the shape of an overloaded type.
     MaskOf(usize),
     ElementOf(usize),
+    HalfOf(usize),
     /// An overloaded vector of pointers as long as another overloaded type.
     PointersFor(usize),
 }
@@ -42,6 +43,7 @@ impl Place {
             "A" => Pattern::Any,
             "b" => Pattern::MaskOf(number as usize),
             "e" => Pattern::ElementOf(number as usize),
+            "h" => Pattern::HalfOf(number as usize),
             "p" => Pattern::PointersFor(number as usize),
             letters => Pattern::Nvvm(match letters {
                 "I" => NvvmType::AnyInt,
@@ -62,7 +64,8 @@ impl Place {
             Pattern::Nvvm(ty) => {
                 matches!(ty, NvvmType::AnyInt | NvvmType::AnyFloat | NvvmType::AnyPtr)
             }
-            pattern => !matches!(pattern, Pattern::MaskOf(_) | Pattern::ElementOf(_)),
+            Pattern::MaskOf(_) | Pattern::ElementOf(_) | Pattern::HalfOf(_) => false,
+            _ => true,
         }
     }
 
@@ -74,6 +77,10 @@ impl Place {
             Pattern::Any => true,
             Pattern::MaskOf(index) => cx.scalar_type(ty) == TypeId::I1 && has_shape_of(index),
             Pattern::ElementOf(index) => ty == cx.scalar_type(overloads[index]),
+            Pattern::HalfOf(index) => {
+                cx.scalar_type(ty) == cx.scalar_type(overloads[index])
+                    && cx.vector_len(ty).map(|len| 2 * len) == cx.vector_len(overloads[index])
+            }
             Pattern::PointersFor(index) => cx.address_space(ty).is_some() && has_shape_of(index),
         }
     }

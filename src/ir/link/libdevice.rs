@@ -1,9 +1,17 @@
 //! Turns the math intrinsics that PTX has no instruction for into calls of libdevice.
 
-use crate::ir::{Call, Flags, FuncMut, InstId, Intrinsic, Op, Position, TypeId, Value};
+use crate::ir::{
+    Call, Flags, FloatPredicate, FuncMut, InstId, Intrinsic, Op, Position, TypeId, Value,
+};
 
 /// Replaces each such call whose libdevice function `is_defined`.
 pub(super) fn replace_intrinsics(func: &mut FuncMut<'_>, is_defined: impl Fn(&str) -> bool) {
+    let is_pair =
+        |&inst: &InstId| matches!(func.intrinsic(inst), Some(Intrinsic::SinCos | Intrinsic::Modf));
+    let pairs: Vec<_> = func.all_insts().filter(is_pair).collect();
+    if !pairs.is_empty() && is_defined("__nv_sinf") {
+        pairs.into_iter().for_each(|inst| split_pair(func, inst));
+    }
     let calls: Vec<_> =
         func.all_insts().filter_map(|inst| Some((inst, library_function(func, inst)?))).collect();
     for (inst, name) in calls {
@@ -13,6 +21,40 @@ pub(super) fn replace_intrinsics(func: &mut FuncMut<'_>, is_defined: impl Fn(&st
             func.erase(inst);
         }
     }
+}
+
+/// Computes the two results of `llvm.sincos` or `llvm.modf` apart. libdevice has both functions,
+/// but they return through a pointer, which would cost a stack frame.
+fn split_pair(func: &mut FuncMut<'_>, inst: InstId) {
+    let (x, at, flags) = (func.operand(inst, 0), Position::Before(inst), func[inst].flags);
+    let ty = func.type_of(x);
+    let math = |func: &mut FuncMut<'_>, intrinsic, args: &[Value]| -> Value {
+        let signature = func.cx.function_type(ty, &vec![ty; args.len()], false);
+        let callee = func.cx.declare_intrinsic(intrinsic, &[ty], signature);
+        let operands = [args, &[func.cx[callee].address.into()]].concat();
+        let call = func.insert_new(at, Op::Call(Call::plain(signature)), ty, &operands);
+        func[call].flags = flags;
+        call.into()
+    };
+    let results = if func.intrinsic(inst) == Some(Intrinsic::SinCos) {
+        [Intrinsic::Sin, Intrinsic::Cos].map(|intrinsic| math(func, intrinsic, &[x]))
+    } else {
+        // An infinity has no fraction, and a zero fraction keeps the sign.
+        let (whole, zero) = (math(func, Intrinsic::Trunc, &[x]), func.cx.const_zero(ty).into());
+        let truth = func.cx.with_scalar_type(ty, TypeId::I1);
+        let is_whole = func.insert_new(at, Op::FCmp(FloatPredicate::Oeq), truth, &[x, whole]);
+        let rest = func.insert_new(at, Op::FSub, ty, &[x, whole]);
+        let rest = func.insert_new(at, Op::Select, ty, &[is_whole.into(), zero, rest.into()]);
+        [math(func, Intrinsic::CopySign, &[rest.into(), x]), whole]
+    };
+    let pair_type = func[inst].ty;
+    let mut pair = func.cx.const_poison(pair_type).into();
+    for (result, index) in results.into_iter().zip(0..) {
+        let op = Op::InsertValue(func.cx.indices(&[index]));
+        pair = func.insert_new(at, op, pair_type, &[pair, result]).into();
+    }
+    func.replace_all_uses(inst.into(), pair);
+    func.erase(inst);
 }
 
 fn library_function(func: &FuncMut<'_>, inst: InstId) -> Option<String> {

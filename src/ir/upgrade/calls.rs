@@ -1,7 +1,7 @@
 //! Rewrites one call of an intrinsic that is undeclared, misnamed or of an older form.
 //! LLVM: `UpgradeIntrinsicCall`.
 
-use super::nvvm;
+use super::{constrained, nvvm};
 use crate::ir::{
     Align, Attr, AttrSlot, AttrValue, Call, Flags, FuncMut, InstId, Intrinsic, Op, Position,
     TypeId, Value,
@@ -24,14 +24,29 @@ pub(super) fn upgrade(func: &mut FuncMut<'_>, inst: InstId, call: Call, name: &s
         func.erase(inst);
         return Ok(());
     }
+    // Only bundles use these tokens, and they are dropped.
+    if name.starts_with("llvm.experimental.convergence.") && func[inst].ty == TypeId::TOKEN {
+        let none = func.cx.const_zero(TypeId::TOKEN);
+        func.replace_all_uses(inst.into(), none.into());
+        func.erase(inst);
+        return Ok(());
+    }
     let args = func.call_args(inst);
     let args = args[..args.len() - func.cx.bundled_count(call)].to_vec();
     let ty = func[inst].ty;
     let mut rewriter = Rewriter { func, inst, call, args, ty };
     let stem = name.strip_prefix("llvm.nvvm.").unwrap_or_default();
     let renamed = name.replace("experimental.vector.", "vector.").replace(".v2.f", ".f");
+    let renamed = renamed.replace("experimental.stepvector", "stepvector");
     let intrinsic = Intrinsic::lookup(&renamed);
-    let done = match nvvm::replacement(&mut rewriter, stem) {
+    let replacement = match name.strip_prefix("llvm.experimental.constrained.") {
+        Some(stem) => constrained::replacement(&mut rewriter, stem),
+        None if intrinsic.is_none() && renamed.starts_with("llvm.vector.splice") => {
+            rewriter.signed_splice()
+        }
+        None => nvvm::replacement(&mut rewriter, stem),
+    };
+    let done = match replacement {
         Some(value) => rewriter.replace_with(value),
         None => nvvm::renamed(stem).or(intrinsic).and_then(|intrinsic| rewriter.adapt(intrinsic)),
     };
@@ -143,6 +158,15 @@ impl Rewriter<'_, '_> {
             self.func.set_operands(self.inst, &[&args[..], &bundled, &[callee]].concat());
         }
         Some(())
+    }
+
+    /// The older `llvm.vector.splice`, whose offset has the direction as its sign.
+    fn signed_splice(&mut self) -> Option<Value> {
+        let [first, second, offset] = self.args[..] else { return None };
+        let offset = self.func.as_int(offset)?.to_i64()?;
+        let intrinsic = if offset < 0 { Intrinsic::SpliceRight } else { Intrinsic::SpliceLeft };
+        let offset = self.int(TypeId::I32, offset.wrapping_abs());
+        self.call(intrinsic, self.ty, &[first, second, offset], "")
     }
 
     /// Turns an argument that gives an alignment into an attribute of the pointers it describes.

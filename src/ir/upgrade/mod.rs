@@ -3,7 +3,9 @@
 //! Afterwards each intrinsic that is called is declared once, under its canonical name.
 
 mod annotations;
+mod bundles;
 mod calls;
+mod constrained;
 mod nvvm;
 
 use rustc_hash::FxHashMap;
@@ -17,6 +19,7 @@ const DEBUG_INFO_VERSION: u64 = 3;
 
 pub(super) fn run(module: &mut Module) -> Result<()> {
     upgrade_intrinsics(module)?;
+    bundles::strip(module);
     annotations::upgrade(&mut module.cx);
     let version = module.cx.module_flag("Debug Info Version");
     if version.and_then(|version| module.cx.md_u64(version)) != Some(DEBUG_INFO_VERSION) {

@@ -212,7 +212,10 @@ fn check_call(func: Func<'_>, inst: InstId, call: Call) -> Result<()> {
         return Err(Error::invalid(format!("argument {} must have type `{expected}`", index + 1)));
     }
     if call.bundles.is_some() && func.intrinsic(inst) != Some(Intrinsic::Assume) {
-        return Err(Error::unsupported("operand bundles are supported on `llvm.assume` only"));
+        let tags = call.bundles.iter().flat_map(|&list| &cx.bundles[list]);
+        let tags: Vec<_> = tags.map(|bundle| &cx[bundle.0]).collect();
+        let message = format!("NVPTX has no call with the operand bundle `{}`", tags.join("`, `"));
+        return Err(Error::unsupported(message));
     }
     if let Some(Const::Asm(asm)) = func.constant(callee) {
         check_asm(cx, asm, call.signature)?;
@@ -257,6 +260,12 @@ fn check_intrinsic_call(func: Func<'_>, inst: InstId, callee: GlobalId) -> Resul
 
     let (result, last) =
         (func[inst].ty, args.last().map_or(TypeId::VOID, |&arg| func.type_of(arg)));
+    let setting = || args.last().and_then(|&arg| func.as_u64(arg)).unwrap_or(u64::MAX);
+    let is_part = |part: TypeId, whole: TypeId| {
+        cx.scalar_type(part) == cx.scalar_type(whole)
+            && setting() % cx.member_count(part) == 0
+            && setting().saturating_add(cx.member_count(part)) <= cx.member_count(whole)
+    };
     use Intrinsic::*;
     let fits = match intrinsic {
         BSwap => cx.scalar_bits(result) % 16 == 0,
@@ -265,7 +274,21 @@ fn check_intrinsic_call(func: Func<'_>, inst: InstId, callee: GlobalId) -> Resul
             cx.vector_len(result) == cx.vector_len(last)
         }
         PowI => cx.is_int(last),
-        PtrMask => cx.is_int(last) && cx.size_in_bits(last) == cx.size_in_bits(result),
+        PtrMask => {
+            cx.address_space(result).is_some()
+                && cx.vector_len(result) == cx.vector_len(last)
+                && cx.size_in_bits(result) == cx.size_in_bits(last)
+        }
+        Frexp => cx.vector_len(cx.fields(result)[1]) == cx.vector_len(last),
+        SMulFix | SMulFixSat | SDivFix | SDivFixSat => setting() < cx.scalar_bits(result).into(),
+        UMulFix | UMulFixSat | UDivFix | UDivFixSat => setting() <= cx.scalar_bits(result).into(),
+        VectorExtract => is_part(result, func.type_of(args[0])),
+        VectorInsert => is_part(func.type_of(args[1]), result),
+        SpliceLeft | SpliceRight => setting() <= cx.member_count(result),
+        StepVector => cx.is_int(cx.scalar_type(result)),
+        ActiveLaneMask => cx.scalar_type(result) == TypeId::I1 && cx.is_int(last),
+        DynamicAreaOffset | ObjectSize => cx.is_int(result),
+        LoadRelative => cx.is_int(last),
         Memcpy | MemcpyInline | Memmove | Memset | MemsetInline => cx.is_int(func.type_of(args[2])),
         ReduceAdd | ReduceMul | ReduceAnd | ReduceOr | ReduceXor | ReduceSMax | ReduceSMin
         | ReduceUMax | ReduceUMin => cx.is_int(result),

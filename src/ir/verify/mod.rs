@@ -16,12 +16,14 @@ use crate::{Error, ErrorKind, Result};
 
 /// The deepest nesting of types and constants, which later stages may recurse on.
 pub(super) const MAX_DEPTH: usize = 100;
+/// Shared fields make the work on a type exponential in the length of its text.
+const MAX_PARTS: u32 = 1 << 20;
 /// Sizes in bits stay far from overflow below this many bytes.
 const MAX_SIZE: u64 = 1 << 60;
 
 pub(super) fn run(module: &Module) -> Result<()> {
     let cx = &module.cx;
-    cx.type_ids().try_for_each(|ty| check_type(cx, ty))?;
+    cx.type_ids().try_for_each(|ty| check_extent(cx, ty))?;
     for id in cx.variables().chain(cx.aliases()).chain(cx.functions()) {
         check_global(cx, id).map_err(|error| {
             let message = format!("`@{}`: {}", cx.global_name(id), error.message());
@@ -45,7 +47,12 @@ fn check_body(func: Func<'_>, flow: &mut flow::Checker) -> Result<()> {
     flow.check_values(func)
 }
 
-fn check_type(cx: &Context, ty: TypeId) -> Result<()> {
+/// Checks how deep, how intricate and how large a type is.
+pub(super) fn check_extent(cx: &Context, ty: TypeId) -> Result<()> {
+    if cx.type_parts(ty) > MAX_PARTS {
+        let message = format!("a type has more than {MAX_PARTS} fields, with those of its fields");
+        return Err(Error::new(ErrorKind::TooLarge, message));
+    }
     if cx.type_depth(ty) > MAX_DEPTH {
         return Err(Error::new(
             ErrorKind::TooLarge,

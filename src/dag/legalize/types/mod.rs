@@ -23,8 +23,9 @@ use smallvec::SmallVec;
 
 use super::target::Lowered;
 use super::{Builder, Values};
-use crate::Result;
 use crate::dag::{Action, Dag, Event, Flags, NodeId, Op, TypeAction, Value, Vt};
+use crate::entity::Entity;
+use crate::{Error, ErrorKind, Result};
 
 // A node's mark is the number of its operands that are still to be visited, or one of these.
 const READY: i32 = 0;
@@ -33,6 +34,10 @@ const NEW: i32 = -1;
 /// None of the operands of this old node was visited.
 const UNSEEN: i32 = -2;
 const VISITED: i32 = -3;
+
+/// How far a graph may grow. A product of very wide integers takes the square of their words.
+const MAX_NEW_NODES: usize = 1 << 20;
+const NEW_NODES_PER_NODE: usize = 64;
 
 /// Returns whether anything changed.
 pub(crate) fn types(dag: &mut Dag) -> Result<bool> {
@@ -89,7 +94,13 @@ impl<'a> Deref for Types<'a> {
 
 impl Types<'_> {
     fn run(&mut self) -> Result<()> {
+        let limit = MAX_NEW_NODES + NEW_NODES_PER_NODE * self.dag().nodes_since(0).count();
         while let Some(node) = self.ready.pop() {
+            if node.index() > limit {
+                let error = self.refuse(node, "the types here need more than a million operations");
+                return Err(Error::new(ErrorKind::TooLarge, error.message())
+                    .help("use narrower integers or shorter vectors, in a loop"));
+            }
             if self.mark(node) == READY && !self.dag().is_deleted(node) && self.visit(node)? {
                 self.release_users(node);
             }

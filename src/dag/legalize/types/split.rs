@@ -47,6 +47,7 @@ impl Types<'_> {
                 self.replace(node.value(1), chain);
                 halves
             }
+            MaskedLoad => self.split_masked_load(node),
             _ => {
                 let [low, high] = self.on_halves(node)?;
                 if let Some(index) = (low.len() == 2).then_some(1 - result.index) {
@@ -74,6 +75,25 @@ impl Types<'_> {
         }
         let (low, high): (Values, Values) = self.operands(node).iter().map(split).unzip();
         Some([self.lanewise(node, half_vector, &low)?, self.lanewise(node, half_vector, &high)?])
+    }
+
+    /// LLVM: `SplitVecRes_MLOAD`.
+    fn split_masked_load(&mut self, node: NodeId) -> [Value; 2] {
+        let ([chain, address, offset, mask, otherwise], mem) = (self.args(node), self.mem(node));
+        let (masks, others, half) =
+            (self.halves(mask), self.halves(otherwise), half_vector(mem.vt));
+        let [low, high] = [0, 1].map(|side| {
+            let bytes = side as u32 * half.store_bytes();
+            let operands = [chain, self.offset(address, bytes), offset, masks[side], others[side]];
+            self.mem_node(
+                Op::MaskedLoad,
+                &[half, Vt::OTHER],
+                &operands,
+                mem.part(bytes.into(), half),
+            )
+        });
+        self.replace(node.value(1), self.join_chains(&[low[1], high[1]]));
+        [low[0], high[0]]
     }
 
     fn split_subvector_insertion(&self, node: NodeId) -> Option<[Value; 2]> {

@@ -73,9 +73,16 @@ impl Parser<'_> {
                 let lane = self.parenthesized(|this| this.member(Some(this.cx.scalar_type(ty))))?;
                 return Ok(self.cx.const_splat(ty, lane));
             }
-            "blockaddress" | "dso_local_equivalent" | "no_cfi" | "ptrauth" => {
-                return Err(self.unsupported_token());
+            "blockaddress" => {
+                self.bump();
+                return self.block_address(ty);
             }
+            // PTX has neither a dynamic linker nor checks of control flow.
+            "dso_local_equivalent" | "no_cfi" => {
+                self.bump();
+                return self.constant(ty);
+            }
+            "ptrauth" => return Err(self.unsupported_token()),
             "" => return self.aggregate(ty),
             word if word.starts_with("u0x") || word.starts_with("s0x") => return self.number(ty),
             _ => return self.expression(ty),

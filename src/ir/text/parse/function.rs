@@ -1,5 +1,7 @@
 //! Function bodies: blocks, local names and forward references.
 
+use rustc_hash::FxHashMap;
+
 use super::metadata::AttachmentList;
 use super::{Forward, Key, Kind, Parser, Token, span_of};
 use crate::ir::{BlockId, Body, DebugRecord, GlobalId, InstId, Op, Position, TypeId, Value};
@@ -14,6 +16,10 @@ pub(super) struct State<'a> {
     next_number: u32,
     /// The debug records that wait for the next instruction.
     pub(super) records: Vec<DebugRecord>,
+    /// Where control goes from the call just read, if that is an `invoke`.
+    pub(super) invoke_targets: Option<[Value; 2]>,
+    /// The blocks of all functions whose addresses are taken.
+    pub(super) block_numbers: FxHashMap<(GlobalId, Key<'a>), u32>,
 }
 
 impl<'a> Parser<'a> {
@@ -73,7 +79,7 @@ impl<'a> Parser<'a> {
             if name.is_some() {
                 self.expect(b'=')?;
             }
-            let Some(inst) = self.instruction(id)? else { continue };
+            let Some(inst) = self.instruction(id, block)? else { continue };
             self.function.body[inst].span = self.span_from(start);
             if self.token.kind == Kind::Metadata || self.eat(b',') {
                 self.instruction_attachments(inst)?;
@@ -92,7 +98,10 @@ impl<'a> Parser<'a> {
                     self.invalid_at(span_of(&name), "names an instruction that has no result")
                 );
             }
-            if op.is_terminator() {
+            if let Some(targets) = self.function.invoke_targets.take() {
+                self.end_invoke(inst, targets);
+                return Ok(());
+            } else if op.is_terminator() {
                 return Ok(());
             }
         }

@@ -64,7 +64,8 @@ impl<'a> Parser<'a> {
             assigned(self)?;
         } else {
             self.expect_word("triple")?;
-            let triple = assigned(self)?;
+            let (start, triple) = (self.peek().start, assigned(self)?);
+            self.cx.triple_span = Some(self.span_from(start));
             self.cx.set_triple(&triple);
         }
         Ok(())
@@ -178,12 +179,9 @@ impl<'a> Parser<'a> {
                 name = self.cx.symbol(&comdat.unescaped());
             }
             self.cx[id].comdat = Some(name);
-        } else if self.bump_if(matches!(self.word(), "partition" | "code_model")) {
+        } else if self.bump_if(matches!(self.word(), "partition" | "code_model" | "gc")) {
             self.string()?;
-        } else if self.eat_word("personality") {
-            // Without `invoke`, nothing ever calls it.
-            self.typed_constant()?;
-        } else if matches!(self.word(), "gc" | "prefix" | "prologue") {
+        } else if matches!(self.word(), "prefix" | "prologue") {
             return Err(self.unsupported_token());
         } else {
             return Ok(self.bump_if(self.word().contains("sanitize_")));
@@ -218,9 +216,14 @@ impl<'a> Parser<'a> {
         let id = self.define_global(&name, &prefix, GlobalKind::Function, signature, space)?;
         sets[0] = self.function_attrs(id)?;
         while self.global_property(id)? {}
+        let personality =
+            self.eat_word("personality").then(|| self.typed_constant()).transpose()?;
         self.cx[id].attrs = self.cx.attr_list(&sets);
         self.cx[id].metadata =
             if has_body { self.function_attachments()? } else { declared_metadata };
+        if let Some(routine) = personality {
+            self.cx.set_personality(id, routine);
+        }
         self.cx[id].convention = convention;
         self.cx[id].unnamed_addr = unnamed_addr;
         self.cx[id].has_body = has_body;

@@ -5,8 +5,8 @@ use smallvec::SmallVec;
 use super::{Kind, Parser};
 use crate::ir::text::spelling::{FLAGS, lookup};
 use crate::ir::{
-    Access, Align, AttrSet, Call, DebugRecordKind, Flags, FloatPredicate, GlobalId, InstId,
-    IntPredicate, Op, Ordering, RmwOp, SyncScope, TailCall, Type, TypeId, Value,
+    Access, Align, AttrSet, BlockId, Call, DebugRecordKind, Flags, FloatPredicate, GlobalId,
+    InstId, IntPredicate, Op, Ordering, RmwOp, SyncScope, TailCall, Type, TypeId, Value,
 };
 use crate::{Error, Result};
 
@@ -59,7 +59,11 @@ pub(super) fn plain_op(keyword: &str) -> Option<Op> {
 impl Parser<'_> {
     /// Reads an instruction up to its attachments, perhaps with the comma before them.
     /// `None` for a call of a debug intrinsic, which becomes a record.
-    pub(super) fn instruction(&mut self, function: GlobalId) -> Result<Option<InstId>> {
+    pub(super) fn instruction(
+        &mut self,
+        function: GlobalId,
+        block: BlockId,
+    ) -> Result<Option<InstId>> {
         let start = self.token.start;
         let read: fn(&mut Self) -> Result<InstId> = match self.word() {
             "call" | "tail" | "musttail" | "notail" => return self.call(function),
@@ -81,8 +85,18 @@ impl Parser<'_> {
             "atomicrmw" => Self::atomic_update,
             "fence" => Self::fence,
             "va_arg" => Self::va_arg,
-            "invoke" | "resume" | "landingpad" | "cleanuppad" | "cleanupret" | "catchswitch"
-            | "catchpad" | "catchret" | "indirectbr" | "callbr" => {
+            "invoke" => {
+                let call = self.call(function)?;
+                self.function.invoke_targets = Some(self.invoke_targets()?);
+                return Ok(call);
+            }
+            "landingpad" => Self::landing_pad,
+            "resume" => Self::resume,
+            "indirectbr" => {
+                self.bump();
+                return self.indirect_branch(function, block).map(Some);
+            }
+            "cleanuppad" | "cleanupret" | "catchswitch" | "catchpad" | "catchret" | "callbr" => {
                 return Err(self.unsupported_token());
             }
             _ => {
@@ -274,6 +288,7 @@ impl Parser<'_> {
 /// Memory.
 impl Parser<'_> {
     fn alloca(&mut self) -> Result<InstId> {
+        while self.bump_if(matches!(self.word(), "inalloca" | "swifterror")) {}
         let allocated = self.ty()?;
         let (mut count, mut align, mut space) = (None, self.cx.preferred_align(allocated), 0);
         while self.more() {
@@ -374,7 +389,9 @@ impl Parser<'_> {
 impl Parser<'_> {
     fn call(&mut self, function: GlobalId) -> Result<Option<InstId>> {
         let tail = self.eat_keyword(TailCall::from_keyword);
-        self.expect_word("call")?;
+        if !self.eat_word("call") {
+            self.expect_word(if tail.is_some() { "call" } else { "invoke" })?;
+        }
         let flags = self.flags(Flags::FAST);
         let convention = self.calling_convention()?;
         let mut sets =
@@ -397,6 +414,9 @@ impl Parser<'_> {
         let (mut operands, mut types) = (Operands::new(), SmallVec::<[TypeId; 8]>::new());
         self.expect(b'(')?;
         self.list(b')', |this| {
+            if tail == Some(TailCall::MustTail) && this.ellipsis()? {
+                return Ok(());
+            }
             let ty = this.ty()?;
             sets.push(this.param_attrs()?);
             types.push(ty);

@@ -11,6 +11,7 @@ mod globals;
 mod inst;
 mod metadata;
 mod types;
+mod unwind;
 
 use std::borrow::Cow;
 
@@ -48,7 +49,7 @@ pub(in crate::ir) fn parse(source: &[u8]) -> Result<Module> {
         function: function::State::default(),
     };
     while parser.token.kind != Kind::End {
-        parser.top_level()?;
+        parser.top_level().map_err(|error| parser.cx.blame_triple(error))?;
     }
     parser.finish()
 }

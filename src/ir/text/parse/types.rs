@@ -143,6 +143,12 @@ impl Parser<'_> {
             return Ok(0);
         }
         self.parenthesized(|this| {
+            // The spaces of allocas, of globals and of the program, by the data layout.
+            if this.bump_if(
+                this.token.kind == Kind::String && matches!(this.token.text, "A" | "G" | "P"),
+            ) {
+                return Ok(0);
+            }
             let (span, space) = (this.span(), this.integer()?);
             if space < 1 << 24 {
                 Ok(space)
