@@ -157,7 +157,7 @@ impl Dag {
             Op::UMin => known(0).umin(known(1)),
             Op::UMax => known(0).umax(known(1)),
             Op::SMin | Op::SMax => self.known_signed_limit(value, lanes, depth),
-            Op::FAbs => known(0) & KnownBits::exactly(bits, low_mask(bits - 1)),
+
             Op::UintToFp => KnownBits::fitting(bits, bits - 1),
             Op::SintToFp => KnownBits::fitting(bits, bits - u32::from(known(0).is_non_negative())),
             Op::FpToUintSat => KnownBits::fitting(bits, self.inner_vt(value).scalar_bits()),

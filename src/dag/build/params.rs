@@ -72,12 +72,18 @@ pub(super) fn extension(has: impl Fn(Attr) -> bool) -> Op {
     }
 }
 
-/// The type as which a value is passed. llc rounds each lane of a vector up to a power of two
-/// of bytes, which can run past the end of the parameter; we then pass its bits.
-fn passed_vt(vt: Vt) -> Vt {
+/// The type as which a member of a value is passed. llc rounds each lane of a vector up to a power
+/// of two of bytes, which can run past the end of the parameter; we then pass its bits.
+fn passed_vt(vt: Vt, is_whole: bool) -> Vt {
     let rounded = vt.scalar_bits().next_power_of_two() * vt.lanes();
     let overruns = vt.scalar_bits() < 8 || rounded > vt.bits().next_power_of_two();
-    if vt.lanes() > 1 && overruns { Vt::int(vt.bits()) } else { vt }
+    if vt.lanes() > 1 && overruns && !(is_whole && fits_word(vt)) { Vt::int(vt.bits()) } else { vt }
+}
+
+/// Whether a vector of bits, a byte for each, stays within the 32-bit register that ptxas gives to
+/// even the smallest parameter or result of a device function.
+fn fits_word(vt: Vt) -> bool {
+    vt.scalar() == Vt::I1 && (2..=4).contains(&vt.lanes())
 }
 
 impl Builder<'_> {
@@ -92,7 +98,7 @@ impl Builder<'_> {
         let is_roomy = matches!(passing, Passing::Scalar { bits: 16.. });
         let mut parts = Leaves::new();
         for (vt, offset) in self.leaves(ty) {
-            let vt = passed_vt(vt);
+            let vt = passed_vt(vt, self.f.cx.is_vector(ty));
             let register = env.register_vt(vt);
             let is_byte = vt.scalar() == Vt::I8 || (2..8).contains(&vt.scalar_bits()) && !is_roomy;
             let part = if is_byte { register.with_scalar(Vt::I8) } else { register };
@@ -104,9 +110,9 @@ impl Builder<'_> {
 
     /// The register-sized parts of a value to be passed.
     pub(super) fn param_parts(&mut self, value: ir::Value, extend: Op, least_bits: u32) -> Values {
-        let mut parts = Values::new();
+        let (mut parts, is_whole) = (Values::new(), self.f.cx.is_vector(self.f.type_of(value)));
         for member in self.members(value) {
-            let member = self.dag.bitcast(passed_vt(self.dag.vt(member)), member);
+            let member = self.dag.bitcast(passed_vt(self.dag.vt(member), is_whole), member);
             let vt = self.dag.vt(member);
             if vt.is_scalar_int() && vt.bits() < least_bits && extend != Op::AnyExtend {
                 self.split(member, 1, Vt::int(least_bits), extend, &mut parts);
@@ -142,7 +148,7 @@ impl Builder<'_> {
     /// The register type of each part of a value of type `ty`.
     pub(super) fn part_vts(&self, ty: TypeId) -> SmallVec<[Vt; 4]> {
         let env = &self.dag.env;
-        let vts = self.leaves(ty).into_iter().map(|(vt, _)| passed_vt(vt));
+        let vts = self.leaves(ty).into_iter().map(|(vt, _)| passed_vt(vt, self.f.cx.is_vector(ty)));
         vts.flat_map(|vt| std::iter::repeat_n(env.register_vt(vt), env.num_registers(vt) as usize))
             .collect()
     }
@@ -157,8 +163,9 @@ impl Builder<'_> {
         let leaves = self.leaves(ty);
         let join = |(vt, _)| {
             let own;
-            (own, parts) = parts.split_at(self.dag.env.num_registers(passed_vt(vt)) as usize);
-            let joined = self.join(own, passed_vt(vt), assert);
+            let passed = passed_vt(vt, self.f.cx.is_vector(ty));
+            (own, parts) = parts.split_at(self.dag.env.num_registers(passed) as usize);
+            let joined = self.join(own, passed, assert);
             self.dag.bitcast(vt, joined)
         };
         leaves.into_iter().map(join).collect()
@@ -221,6 +228,17 @@ impl Builder<'_> {
                 space::GENERIC,
             )]);
         }
+        // A kernel's parameters lie side by side, so there is no room for a byte a lane.
+        if self.f.cx.is_vector(ty) && fits_word(self.vt(ty)) && self.f.global().is_kernel() {
+            let load = self.load_param(
+                index,
+                symbol,
+                Group { part: Vt::I8, count: 1, offset: 0, align: 1 },
+            );
+            let bits = self.resize(load, Vt::int(self.vt(ty).bits()), Op::AnyExtend);
+            let vector = self.dag.bitcast(self.vt(ty), bits);
+            return self.dag.extract_lanes(vector).into_iter().collect();
+        }
         let passing = self.abi.param(self.f.cx, self.f.id, index as usize);
         let (vts, extend) = (self.part_vts(ty), extension(|attr| attrs.has(attr)));
         let mut parts = Values::new();
@@ -231,16 +249,21 @@ impl Builder<'_> {
             groups[0].align = super::memory::align_bytes(align);
         }
         for group in groups {
-            let address = self.dag.object_offset(at, symbol, group.offset);
-            let mem = Mem { flags: MemFlags::DEREFERENCEABLE | MemFlags::INVARIANT, ..group.mem() };
-            let load = self.dag.load(at, group.vt(), self.dag.entry(), address, mem);
-            self.dag.set_order(load, index + 1);
+            let load = self.load_param(index, symbol, group);
             for position in 0..group.count {
                 let part = self.piece(load, group.part, position);
                 parts.push(self.resize(part, vts[parts.len()], extend));
             }
         }
         parts
+    }
+
+    fn load_param(&mut self, index: u32, symbol: Value, group: Group) -> Value {
+        let address = self.dag.object_offset(self.at, symbol, group.offset);
+        let mem = Mem { flags: MemFlags::DEREFERENCEABLE | MemFlags::INVARIANT, ..group.mem() };
+        let load = self.dag.load(self.at, group.vt(), self.dag.entry(), address, mem);
+        self.dag.set_order(load, index + 1);
+        load
     }
 
     pub(super) fn ret(&mut self, value: Option<ir::Value>) {

@@ -43,6 +43,7 @@ impl Combiner<'_> {
             Fma => self.visit_fma(n),
             FNeg => self.visit_fneg(n),
             FSqrt => self.visit_fsqrt(n),
+            FPow => self.power_as_roots(n),
             _ => self.visit_float_extreme(n),
         }
     }
@@ -285,6 +286,25 @@ impl Combiner<'_> {
             .then(|| self.root_estimate(self.arg(n), false))?
     }
 
+    /// The powers 1/4 and 3/4 by square roots. LLVM: `DAGCombiner::visitFPOW`.
+    fn power_as_roots(&mut self, n: Value) -> Option<Value> {
+        let (x, power) = self.pair(n);
+        let is_quarter =
+            self.is_float_imm(power, 0.25) && self.has_flags(n, Flags::NO_SIGNED_ZEROS);
+        if !(is_quarter || self.is_float_imm(power, 0.75))
+            || !self.has_flags(n, Flags::NO_INFS | Flags::APPROX_FUNC)
+            || !self.env.is_legal_or_custom(FSqrt, self.vt(n))
+        {
+            return None;
+        }
+        let root = self.build(n, (FSqrt, x));
+        if is_quarter {
+            self.rewrite(n, (FSqrt, root))
+        } else {
+            self.rewrite(n, (FMul, root, (FSqrt, root)))
+        }
+    }
+
     /// LLVM: `DAGCombiner::visitFNEG`.
     fn visit_fneg(&mut self, n: Value) -> Option<Value> {
         let x = self.arg(n);
@@ -366,6 +386,9 @@ impl Combiner<'_> {
             return None;
         }
         let (absorbs, no_nans) = (is_min == limit.is_negative(), self.has_flags(n, Flags::NO_NANS));
-        (no_nans || absorbs != propagates).then_some(if absorbs { b } else { a })
+        // A NaN, if only a signaling one, gets past the limit in all but these.
+        let ignores_nans =
+            if absorbs { matches!(op, FMinimumNum | FMaximumNum) } else { propagates };
+        (no_nans || ignores_nans).then_some(if absorbs { b } else { a })
     }
 }

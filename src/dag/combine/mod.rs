@@ -300,7 +300,7 @@ impl Combiner<'_> {
             Bitcast => self.visit_bitcast(n),
             BuildPair => self.join_adjacent_loads(n, self.vt(n)),
             Freeze => self.visit_freeze(n),
-            FAdd | FSub | FMul | FDiv | FRem | Fma | FNeg | FSqrt | FMinNum | FMaxNum
+            FAdd | FSub | FMul | FDiv | FRem | Fma | FNeg | FSqrt | FPow | FMinNum | FMaxNum
             | FMinimum | FMaximum | FMinimumNum | FMaximumNum => self.visit_float_arithmetic(n),
             FAbs => self.visit_fabs(n),
             FCopySign => self.visit_copy_sign(n),

@@ -18,7 +18,6 @@ impl Combiner<'_> {
     /// Whether no user of `n` can tell the two zeros apart. LLVM: `canIgnoreSignBitOfZero`.
     pub(super) fn hides_zero_sign(&self, n: Value) -> bool {
         let hides = |found: crate::dag::Use| match self.op(found.user) {
-            _ if self.flags(found.user).contains(Flags::NO_SIGNED_ZEROS) => true,
             SetCc | FAbs | FpToSint | FpToUint => true,
             FCopySign => found.operand == 0,
             FAdd | FSub => self.is_never_zero_float(self.operand(found.user, 1 - found.operand)),

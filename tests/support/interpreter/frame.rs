@@ -96,9 +96,21 @@ impl<'a> Frame<'a, '_> {
                 let place = self.machine.allocate(variable)?;
                 self.machine.globals.insert(variable.name, place);
             }
+            // ptxas passes even a single byte in a whole register, and llc counts on that.
+            Space::Param if variable.size() == Some(1) && !self.is_kernel_parameter(variable) => {
+                let place =
+                    Place(Space::Param, self.machine.memory.allocate(Space::Param, 4, 4)?, 4);
+                self.state.variables.insert(variable.name, place);
+            }
             _ => drop(self.state.variables.insert(variable.name, self.machine.allocate(variable)?)),
         }
         Ok(())
+    }
+
+    fn is_kernel_parameter(&self, variable: &Variable<'a>) -> bool {
+        let signature = &self.function.signature;
+        signature.is_kernel
+            && signature.parameters.iter().any(|parameter| parameter.name == variable.name)
     }
 
     fn variable(&self, name: &str) -> Option<Place> {

@@ -203,10 +203,7 @@ impl Combiner<'_> {
     /// LLVM: `combineShuffleOfScalars`.
     fn shuffle_of_scalars(&mut self, n: Value) -> Option<Value> {
         let (a, b) = self.pair(n);
-        let is_constant = |value| {
-            self.is_int_constants(value) && self.op(value) != Bitcast
-                || self.is_float_constants(value)
-        };
+        let is_constant = |value| self.is_constant(value) || self.is_float_constants(value);
         let is_zero = |vector| self.known_bits(vector).is_zero();
         let is_mixed = |(x, y)| is_constant(x) && !is_constant(y) && !is_zero(x);
         if !self.node_has_one_use(a)

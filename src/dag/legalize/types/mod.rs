@@ -14,6 +14,7 @@ mod scalarize;
 mod soften;
 mod split;
 mod split_operand;
+mod split_shuffle;
 mod widen;
 
 use std::ops::Deref;

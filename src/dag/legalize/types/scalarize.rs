@@ -66,6 +66,7 @@ impl Types<'_> {
             (_, &[_, second]) => {
                 return Some(self.pair(op, [vt, reshape(second)], operands).into_iter().collect());
             }
+            _ if op == Op::Truncate => self.trunc(vt, operands[0]),
             _ if op == Op::SignExtendInReg => {
                 self.sext_in_reg(operands[0], reshape(self.named_vt(operands[1])))
             }

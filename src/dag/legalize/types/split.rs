@@ -2,14 +2,10 @@
 //!
 //! LLVM: `DAGTypeLegalizer::SplitVectorResult`.
 
-use smallvec::{SmallVec, smallvec};
-
 use super::Types;
 use crate::dag::legalize::Values;
 use crate::dag::legalize::builder::half_vector;
-use crate::dag::{LoadExt, NodeId, Op, TypeAction, Value, Vt};
-
-type Mask = SmallVec<[i32; 16]>;
+use crate::dag::{LoadExt, NodeId, Op, TypeAction, Value};
 
 impl Types<'_> {
     pub(super) fn split_result(&mut self, result: Value) -> Option<[Value; 2]> {
@@ -126,71 +122,5 @@ impl Types<'_> {
             self.load(LoadExt::None, stored, chain, self.offset(slot, bytes), part)[0]
         };
         [0, stored.store_bytes()].map(reload).map(|loaded| self.trunc(half, loaded))
-    }
-
-    /// LLVM: `SplitVecRes_VECTOR_SHUFFLE`.
-    fn split_shuffle(&self, node: NodeId) -> [Value; 2] {
-        let (half, mask) = (self.next_vt(node), self.mask(node));
-        let quarters = self.args::<2>(node).map(|operand| self.halves(operand));
-        let (quarters, lanes) = (quarters.as_flattened(), half.lanes() as usize);
-        let mut sources = Values::new();
-        for &quarter in quarters {
-            if !self.is_undef(quarter) && !sources.contains(&quarter) {
-                sources.push(quarter);
-            }
-        }
-        sources.sort_by_key(|&source| {
-            let dag = self.dag();
-            dag.op(source) != Op::BuildVector
-                || !(dag.is_int_constants(source) || dag.is_float_constants(source))
-        });
-        [&mask[..lanes], &mask[lanes..]].map(|wanted| {
-            let lanes_from = |&source: &Value| {
-                let own = |&lane: &i32| match usize::try_from(lane) {
-                    Ok(lane) if quarters[lane / lanes] == source => (lane % lanes) as i32,
-                    _ => -1,
-                };
-                let mask: Mask = wanted.iter().map(own).collect();
-                mask.iter().any(|&lane| lane >= 0).then_some((source, mask))
-            };
-            self.gather(half, sources.iter().filter_map(lanes_from).collect())
-        })
-    }
-
-    /// One vector with the lanes that each mask takes from its source, merged pair by pair.
-    fn gather(&self, vt: Vt, mut sources: Vec<(Value, Mask)>) -> Value {
-        match &*sources {
-            [] => return self.undef(vt),
-            [(only, mask)] => return self.pick_lanes([*only; 2], mask),
-            _ => {}
-        }
-        while sources.len() > 1 {
-            let merge = |pair: &[(Value, Mask)]| {
-                let [(a, from_a), (b, from_b)] = pair else { return pair[0].clone() };
-                let (mut mask, mut in_place) = (from_a.clone(), smallvec![-1; from_a.len()]);
-                for (position, (lane, &other)) in mask.iter_mut().zip(from_b).enumerate() {
-                    *lane = if other >= 0 { other + vt.lanes() as i32 } else { *lane };
-                    in_place[position] = if *lane >= 0 { position as i32 } else { -1 };
-                }
-                (self.pick_lanes([*a, *b], &mask), in_place)
-            };
-            sources = sources.chunks(2).map(merge).collect();
-        }
-        sources[0].0
-    }
-
-    /// A shuffle, or a new `BuildVector` if both sources are one.
-    fn pick_lanes(&self, sources: [Value; 2], mask: &[i32]) -> Value {
-        let vt = self.vt(sources[0]);
-        if sources.iter().any(|&source| self.op(source) != Op::BuildVector) {
-            return self.shuffle(sources[0], sources[1], mask);
-        }
-        let pick = |&lane: &i32| match usize::try_from(lane) {
-            Ok(lane) => {
-                self.trunc(vt.scalar(), self.arg(sources[lane / mask.len()], lane % mask.len()))
-            }
-            Err(_) => self.undef(vt.scalar()),
-        };
-        self.build_vector(vt, &mask.iter().map(pick).collect::<Values>())
     }
 }

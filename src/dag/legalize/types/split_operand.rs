@@ -52,9 +52,7 @@ impl Types<'_> {
                     self.halves(operands[0]).map(|half| self.trunc(half_vector(between), half));
                 self.trunc(vt, concat(between, halves))
             }
-            Truncate => {
-                concat(vt, self.halves(operands[0]).map(|half| self.trunc(half_vector(vt), half)))
-            }
+
             _ => match reduced_operand(op) {
                 Some(0) => {
                     let halves = self.halves(operands[0]);
