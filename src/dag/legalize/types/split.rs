@@ -5,7 +5,7 @@
 use super::Types;
 use crate::dag::legalize::Values;
 use crate::dag::legalize::builder::half_vector;
-use crate::dag::{LoadExt, NodeId, Op, TypeAction, Value};
+use crate::dag::{LoadExt, NodeId, Op, TypeAction, Value, Vt};
 
 impl Types<'_> {
     pub(super) fn split_result(&mut self, result: Value) -> Option<[Value; 2]> {
