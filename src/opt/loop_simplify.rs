@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::analysis::poison::is_safe_to_speculate;
 use super::analysis::{Dominance, Loops, may_have_loops};
 use super::build::Builder;
-use super::local::replace;
+use super::local::{remove_predecessor, replace};
 use crate::Options;
 use crate::cfg::LoopId;
 use crate::ir::{Attr, BlockId, FuncMut, InstId, Op, Position, TypeId, Value};
@@ -57,6 +57,7 @@ impl Simplifier<'_, '_> {
     /// False if the loop was split in two instead.
     fn simplify(mut self) -> bool {
         let header = self.loops.header(self.id);
+        self.cut_dead_entries(header);
         let preheader = match &self.predecessors(header).1[..] {
             &[only] if self.f[self.f.terminator(only)].op == Op::Br => only,
             entries => self.split_header(entries, ".preheader"),
@@ -81,6 +82,20 @@ impl Simplifier<'_, '_> {
         self.remove_constant_phis(header);
         self.hoist_from_exit_tests(preheader);
         true
+    }
+
+    /// Only unreachable blocks can enter a loop below its header.
+    fn cut_dead_entries(&mut self, header: BlockId) {
+        let blocks = self.loops.blocks(self.id).iter().filter(|&&block| block != header);
+        let sources = blocks.flat_map(|&block| self.f.predecessors(block));
+        for dead in sources.filter(|&from| !self.contains(from)).collect::<Blocks>() {
+            let branch = self.f.terminator(dead);
+            for to in self.f.successors(dead).collect::<Blocks>() {
+                remove_predecessor(self.f, to, dead);
+            }
+            Builder::before(self.f, branch).push(Op::Unreachable, TypeId::VOID, &[]);
+            self.f.erase(branch);
+        }
     }
 
     /// Puts the new block where one of its sources falls into it. LLVM: `placeSplitBlockCarefully`.

@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::last_values;
 use crate::cfg::LoopId;
 use crate::ir::{Flags, InstId, Op, Position, TypeId, Value};
 use crate::opt::analysis::scev::ScalarEvolution;
@@ -12,11 +13,13 @@ pub(super) fn run(se: &mut ScalarEvolution, id: LoopId) {
     let header = se.loops.header(id);
     delete_dead_phis(&mut se.f, header);
     se.forget_erased();
-    let replaced = merge_equal_counters(se, id);
-    if !replaced.is_empty() {
-        erase_dead(se, replaced);
-        delete_dead_phis(&mut se.f, header);
-        se.forget_erased();
+    for replace in [merge_equal_counters, last_values::rewrite] {
+        let replaced = replace(se, id);
+        if !replaced.is_empty() {
+            erase_dead(se, replaced);
+            delete_dead_phis(&mut se.f, header);
+            se.forget_erased();
+        }
     }
 }
 
@@ -28,7 +31,7 @@ pub(super) fn erase_dead(se: &mut ScalarEvolution, values: Vec<Value>) {
 fn merge_equal_counters(se: &mut ScalarEvolution, id: LoopId) -> Vec<Value> {
     let header = se.loops.header(id);
     let mut phis: Vec<_> = se.f.phis(header).collect();
-    phis.sort_by_key(|&phi| std::cmp::Reverse(se.f.cx.int_bits(se.f[phi].ty)));
+    phis.sort_by_key(|&phi| se.f.cx.int_bits(se.f[phi].ty).map(std::cmp::Reverse));
     let has_narrow = phis.last().is_some_and(|&phi| se.f[phi].ty == TypeId::I32);
     let (mut by_expr, mut replaced) = (FxHashMap::default(), Vec::new());
     for mut phi in phis {

@@ -5,6 +5,7 @@ use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::Problem;
 use super::chains::Chain;
+use super::exit_phis::reader;
 use super::formula::{Formula, exact_quotient, same_width, split_constant};
 use super::users::{User, Users};
 use super::uses::{Access, Shape, Use, UseKind};
@@ -168,11 +169,7 @@ impl Problem<'_, '_> {
         let (se, id) = (&mut *self.se, self.id);
         let found = se.f.uses(value).collect::<Vec<_>>().into_iter().find(
             |&crate::ir::Use { user, index }| {
-                let block = if se.f[user].op == Op::Phi {
-                    se.f.incoming_block(user, index)
-                } else {
-                    se.f.block_of(user)
-                };
+                let block = reader(&se.f, crate::ir::Use { user, index });
                 if !se.loops.dominance.dominates(se.loops.header(id), block)
                     || is_lifetime_marker(se.f.view(), user)
                 {

@@ -8,8 +8,10 @@
 mod chains;
 mod cleanup;
 mod collect;
+mod exit_phis;
 mod formula;
 mod generate;
+mod last_values;
 mod narrow;
 mod prepare;
 mod rewrite;
@@ -19,9 +21,11 @@ mod uses;
 
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
+use smallvec::SmallVec;
 
 use super::analysis::may_have_loops;
-use super::analysis::scev::ScalarEvolution;
+use super::analysis::scev::{MAX_LOOP_DEPTH, ScalarEvolution};
+use super::canon_freeze;
 use crate::Options;
 use crate::cfg::LoopId;
 use crate::ir::{FuncMut, InstId, TypeId};
@@ -33,9 +37,9 @@ pub(super) fn run(f: &mut FuncMut, _: &Options) {
     if !may_have_loops(f) {
         return;
     }
-    let mut se = ScalarEvolution::new(f);
+    let mut se = ScalarEvolution::for_expansion(f);
     for id in se.loops.inside_out() {
-        if se.loops.is_simplified(id) {
+        if se.loops.depth(id) <= MAX_LOOP_DEPTH && se.loops.is_simplified(id) {
             reduce(&mut se, id);
             cleanup::run(&mut se, id);
         }
@@ -57,6 +61,16 @@ struct Problem<'a, 'f> {
 }
 
 fn reduce(se: &mut ScalarEvolution, id: LoopId) -> Option<()> {
+    // In llc, `canon-freeze` has just looked at each phi.
+    for phi in se.f.phis(se.loops.header(id)).collect::<SmallVec<[_; 8]>>() {
+        se.covers(se.f[phi].ty).then(|| se.get(phi));
+    }
+    if !se.loops.children(id).is_empty() {
+        for counter in canon_freeze::in_loop(&mut se.f, &se.loops, id) {
+            se.forget_inst(counter);
+            se.forget_erased();
+        }
+    }
     let mut users = users::Users::find(se, id);
     (1..=MAX_USERS).contains(&users.list.len()).then_some(())?;
     prepare::add_float_counter(se, id, &mut users);

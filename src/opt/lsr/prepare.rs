@@ -10,7 +10,7 @@ use crate::opt::local::erase_if_dead;
 
 /// Counts in `double` too, instead of converting a counter in each iteration. LLVM: `OptimizeShadowIV`.
 pub(super) fn add_float_counter(se: &mut ScalarEvolution, id: LoopId, users: &mut Users) {
-    if se.backedges(id).is_some()
+    if se.is_countable(id)
         && let Some(index) = users.list.iter().position(|user| shadow(se, id, user).is_some())
     {
         users.list.remove(index);

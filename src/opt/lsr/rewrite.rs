@@ -2,12 +2,12 @@
 
 use smallvec::SmallVec;
 
-use super::Problem;
 use super::chains::Chain;
 use super::cleanup::erase_dead;
 use super::formula::Formula;
 use super::users::User;
 use super::uses::{Shape, UseKind};
+use super::{Problem, exit_phis};
 use crate::cfg::LoopId;
 use crate::ir::{BlockId, InstId, Op, Position, TypeId, Value};
 use crate::opt::analysis::scev::{Expander, Operands, ScalarEvolution};
@@ -23,19 +23,19 @@ impl Problem<'_, '_> {
         }) {
             return;
         }
-        let uses = uses.list.into_iter().zip(solution).filter(|(own, _)| !own.is_fixed);
+        let uses = uses.list.into_iter().zip(solution);
         let jobs = uses.flat_map(|(own, formula)| {
             own.users.into_iter().map(move |(user, offset)| Job {
                 user,
                 offset,
                 shape: own.shape,
-                formula,
+                formula: Some(formula).filter(|_| !own.is_fixed),
             })
         });
         let mut jobs: Vec<_> = jobs.collect();
         jobs.reverse();
         let mut rewriter = Rewriter {
-            expander: Expander::new(se, id, increment_at),
+            expander: Expander::new(se, Some((id, increment_at))),
             id,
             increment_at,
             jobs,
@@ -45,10 +45,8 @@ impl Problem<'_, '_> {
         while let Some(job) = rewriter.jobs.pop() {
             rewriter.rewrite(&job);
         }
-        let Rewriter { mut expander, mut replaced, mut live_out, .. } = rewriter;
-        while let Some(inst) = live_out.pop() {
-            pass_through_exit_phis(expander.se, inst, &mut live_out);
-        }
+        let Rewriter { mut expander, mut replaced, live_out, .. } = rewriter;
+        exit_phis::insert(&mut expander.se.f, &expander.se.loops, live_out);
         for chain in chains {
             chain.emit(&mut expander, id, &mut replaced);
         }
@@ -61,7 +59,8 @@ struct Job<'a> {
     user: User,
     offset: i64,
     shape: Shape,
-    formula: &'a Formula,
+    /// Without one the operand stays, though a phi still has its edges split.
+    formula: Option<&'a Formula>,
 }
 
 struct Rewriter<'a, 'f> {
@@ -194,8 +193,8 @@ impl Rewriter<'_, '_> {
 
     /// The job's new operand, ready before `lowest`. A zero test gets its other operand too. LLVM: `Expand`.
     fn value_for(&mut self, job: &Job, lowest: InstId) -> Value {
-        let (at, formula, is_test) =
-            (self.place_for(job, lowest), job.formula, job.shape.kind == UseKind::ZeroTest);
+        let Some(formula) = job.formula else { return job.user.operand };
+        let (at, is_test) = (self.place_for(job, lowest), job.shape.kind == UseKind::ZeroTest);
         let expander = &mut self.expander;
         expander.after_increment = job.user.after_increment.clone();
         let wanted = expander.se.f.type_of(job.user.operand);
@@ -249,7 +248,7 @@ impl Rewriter<'_, '_> {
         terms.extend(constants.into_iter().flatten().map(|constant| expander.se.unknown(constant)));
         let sum = if terms.is_empty() { expander.se.get(zero) } else { expander.se.sum(&terms) };
         let value = expander.expand_as(sum, ty, at);
-        expander.after_increment.clear();
+        expander.clear_after_increment();
 
         let f = &mut expander.se.f;
         let cast = |b: &mut Builder, value| match b.type_of(value) == TypeId::I64
@@ -262,48 +261,9 @@ impl Rewriter<'_, '_> {
             self.replaced.push(f.operand(lowest, 1));
             let right = cast(&mut Builder::at(f, Position::Before(lowest)), right);
             f.set_operand(lowest, 1, right);
-            f[lowest].flags = Default::default();
         }
         cast(&mut Builder::at(f, Position::Before(lowest)), value)
     }
-}
-
-/// Has the users of `inst` beyond its loop read a phi in the exit block, where it is plain which. New phis that are in
-/// a loop themselves go to `pending`. LLVM: `formLCSSAForInstructions`.
-fn pass_through_exit_phis(se: &mut ScalarEvolution, inst: InstId, pending: &mut Vec<InstId>) {
-    let (f, loops) = (&mut se.f, &se.loops);
-    let (Some(id), ty) = (loops.loop_of(f.block_of(inst)), f[inst].ty) else { return };
-    let mut exits: Vec<(BlockId, Option<InstId>)> = Vec::new();
-    for (_, exit) in
-        loops.exit_edges(id).filter(|&(_, exit)| loops.dominance.dominates(f.block_of(inst), exit))
-    {
-        exits.extend(exits.iter().all(|known| known.0 != exit).then_some((exit, None)));
-    }
-    for operand in f.uses(inst.into()).collect::<Vec<_>>() {
-        let block = if f[operand.user].op == Op::Phi {
-            f.incoming_block(operand.user, operand.index)
-        } else {
-            f.block_of(operand.user)
-        };
-        let mut line = std::iter::successors(Some(block), |&block| f.single_predecessor(block))
-            .take(f.block_count());
-        let nearest = line.find_map(|block| exits.iter().position(|exit| exit.0 == block));
-        let only = (exits.len() == 1 && loops.dominance.dominates(exits[0].0, block)).then_some(0);
-        let Some((exit, phi)) =
-            nearest.or(only).filter(|_| !loops.contains(id, block)).map(|index| &mut exits[index])
-        else {
-            continue;
-        };
-        drop(line);
-        let phi = *phi.get_or_insert_with(|| {
-            let incoming: Vec<_> = f.predecessors(*exit).map(|from| (inst.into(), from)).collect();
-            let mut b = Builder::before(f, inst);
-            b.move_to(Position::Start(*exit));
-            b.name_after(inst, ".lcssa").phi(ty, &incoming)
-        });
-        f.set_operand(operand.user, operand.index, phi.into());
-    }
-    pending.extend(exits.into_iter().filter_map(|(_, phi)| phi));
 }
 
 /// Moves the increments of counters that were kept to where the new ones are.

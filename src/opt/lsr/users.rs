@@ -113,7 +113,12 @@ impl Users {
             return false;
         }
         let expr = se.get(inst);
-        if !is_linear_in_counter(se, expr, id) {
+        let is_summed_up = |se: &mut ScalarEvolution| {
+            se.loop_of(expr) == Some(id)
+                && !se.loops.defines(&se.f, id, inst)
+                && se.is_countable(id)
+        };
+        if !is_linear_in_counter(se, expr, id) && !is_summed_up(se) {
             return false;
         }
         let mut seen = FxHashSet::default();

@@ -2,9 +2,7 @@
 //!
 //! Each fold rewrites the list of operands and starts again, one level deeper.
 
-use indexmap::IndexMap;
-use rustc_hash::FxBuildHasher;
-use smallvec::smallvec;
+use smallvec::{SmallVec, smallvec};
 
 use super::{Kind, NoWrap, Operands, ScalarEvolution, Scev};
 use crate::cfg::LoopId;
@@ -69,7 +67,9 @@ impl ScalarEvolution<'_> {
         if left == right {
             return self.int(left, 0);
         }
-        let negates_exactly = !self.signed_min(right).is_signed_min();
+        // Otherwise the product proves as much of itself, when it is asked.
+        let is_urgent = flags.contains(NoWrap::SIGNED) || self.holds(right, self.proves_early);
+        let negates_exactly = is_urgent && !self.signed_min(right).is_signed_min();
         let adds_exactly =
             flags.contains(NoWrap::SIGNED) && (negates_exactly || self.is_non_negative(left));
         let minus_one = self.int(right, -1);
@@ -130,20 +130,41 @@ impl ScalarEvolution<'_> {
     ) -> Scev {
         let ty = self.common_type(operands);
         let expr = match self.find(kind, ty, operands) {
-            Some(existing) if self.flags(existing).contains(flags) => return existing,
+            Some(existing) if self.nodes[existing].flags.contains(flags) => return existing,
             Some(existing) => existing,
             None => match (depth <= MAX_DEPTH).then(|| fold(self)).flatten() {
                 Some(folded) => return folded,
                 None => self.intern(kind, ty, operands),
             },
         };
-        let flags = self.strengthen(kind, operands, flags);
         self.add_flags(expr, flags);
+        self.request_proof(expr);
         expr
     }
 
+    /// Has the ranges searched for more flags, now or when the flags are read.
+    pub(super) fn request_proof(&mut self, expr: Scev) {
+        self.nodes[expr].owes_proof = true;
+        if self.holds(expr, self.proves_early) {
+            self.flags(expr);
+        }
+    }
+
+    pub(super) fn prove_flags(&mut self, expr: Scev) {
+        if self.loop_of(expr).is_some() {
+            return self.prove_no_wrap_by_ranges(expr);
+        }
+        let flags = self.strengthen(self.kind(expr), &self.operands(expr), self.nodes[expr].flags);
+        self.add_flags(expr, flags);
+    }
+
     /// Adds what the operands' ranges prove. LLVM: `StrengthenNoWrapFlags`.
-    fn strengthen(&mut self, kind: Kind, operands: &[Scev], mut flags: NoWrap) -> NoWrap {
+    pub(super) fn strengthen(
+        &mut self,
+        kind: Kind,
+        operands: &[Scev],
+        mut flags: NoWrap,
+    ) -> NoWrap {
         if flags & NoWrap::BOTH == NoWrap::SIGNED
             && operands.iter().all(|&operand| self.is_non_negative(operand))
         {
@@ -185,8 +206,12 @@ impl ScalarEvolution<'_> {
                 .or_else(|| this.cancel_under_truncation(&terms, depth))
                 .or_else(|| this.fold_two_terms(&terms))
                 .or_else(|| {
-                    let (flat, common) = this.flatten(Kind::Add, &terms, MAX_TERMS)?;
-                    Some(this.sum_with(&flat, flags & common & NoWrap::UNSIGNED, depth))
+                    let flat = this.flatten(Kind::Add, &terms, MAX_TERMS)?;
+                    let ascends = flags.contains(NoWrap::UNSIGNED)
+                        && terms.iter().all(|&term| {
+                            this.kind(term) != Kind::Add || this.never_wraps(term, false)
+                        });
+                    Some(this.sum_with(&flat, NoWrap::UNSIGNED.only_if(ascends), depth))
                 })
                 .or_else(|| this.collect_scaled_terms(&terms, depth))
                 .or_else(|| this.factor_out(&terms, depth))
@@ -238,8 +263,9 @@ impl ScalarEvolution<'_> {
         {
             let new = old + change;
             let is_nearer = old.is_negative() == new.is_negative() && new.abs().ule(&old.abs());
-            let kept = self.flags(right)
-                & (NoWrap::UNSIGNED.only_if(new.ule(old)) | NoWrap::SIGNED.only_if(is_nearer));
+            let lasting =
+                NoWrap::UNSIGNED.only_if(new.ule(old)) | NoWrap::SIGNED.only_if(is_nearer);
+            let kept = if lasting.is_empty() { lasting } else { lasting & self.flags(right) };
             if !kept.is_empty() {
                 let mut terms = self.operands(right);
                 terms[0] = self.constant(new);
@@ -274,32 +300,26 @@ impl ScalarEvolution<'_> {
             .filter(|&inner| self.kind(inner) == Kind::Add)
     }
 
-    /// Opens the operands that are themselves of `kind`. Also gives the flags that all of those have.
-    pub(super) fn flatten(
-        &self,
-        kind: Kind,
-        operands: &[Scev],
-        limit: usize,
-    ) -> Option<(Operands, NoWrap)> {
+    /// Opens the operands that are themselves of `kind`.
+    pub(super) fn flatten(&self, kind: Kind, operands: &[Scev], limit: usize) -> Option<Operands> {
         let index = operands.iter().position(|&operand| self.kind(operand) == kind)?;
-        let (mut flat, mut common) = (Operands::from_slice(operands), NoWrap::all());
+        let mut flat = Operands::from_slice(operands);
         while let Some(&inner) =
             flat.get(index).filter(|&&inner| self.kind(inner) == kind && flat.len() <= limit)
         {
             flat.remove(index);
             flat.extend_from_slice(self.parts(inner));
-            common &= self.flags(inner);
         }
-        (flat.len() > operands.len()).then_some((flat, common))
+        (flat.len() > operands.len()).then_some(flat)
     }
 
     /// Multiplies out constant factors, if that lets terms meet. LLVM: `CollectAddOperandsWithScales`.
     fn collect_scaled_terms(&mut self, terms: &[Scev], depth: u32) -> Option<Scev> {
         terms.iter().find(|&&term| self.leading_constant(term, Kind::Mul).is_some())?;
         let bits = self.bits(terms[0]);
-        let mut scales: IndexMap<Scev, ApInt, FxBuildHasher> = IndexMap::default();
+        let mut scales = SmallVec::<[(Scev, ApInt); 8]>::new();
         let (mut constant, mut simplifies) = (ApInt::zero(bits), false);
-        let mut pending: Vec<_> =
+        let mut pending: SmallVec<[_; 8]> =
             terms.iter().rev().map(|&term| (term, ApInt::one(bits))).collect();
         let mut budget = 8 * MAX_TERMS;
         while let Some((mut term, mut scale)) = pending.pop() {
@@ -320,17 +340,19 @@ impl ScalarEvolution<'_> {
                 }
                 term = self.product(&rest);
             }
-            simplifies |= scales.contains_key(&term);
-            *scales.entry(term).or_insert_with(|| ApInt::zero(bits)) += scale;
+            match scales.iter_mut().find(|entry| entry.0 == term) {
+                Some(entry) => (entry.1, simplifies) = (&entry.1 + scale, true),
+                None => scales.push((term, scale)),
+            }
         }
         if !simplifies {
             return None;
         }
 
-        let mut scaled: Vec<_> = scales.into_iter().filter(|(_, scale)| !scale.is_zero()).collect();
-        scaled.sort_by(|left, right| left.1.ucmp(&right.1));
+        scales.retain(|(_, scale)| !scale.is_zero());
+        scales.sort_by(|left, right| left.1.ucmp(&right.1));
         let mut regrouped: Operands = smallvec![self.constant(constant)];
-        for run in scaled.chunk_by(|left, right| left.1 == right.1) {
+        for run in scales.chunk_by(|left, right| left.1 == right.1) {
             let members: Operands = run.iter().map(|entry| entry.0).collect();
             let factors =
                 [self.constant(run[0].1.clone()), self.sum_with(&members, NoWrap::NONE, depth)];
@@ -431,7 +453,7 @@ impl ScalarEvolution<'_> {
             let depth = depth + 1;
             this.fold_constant_factor(&factors, depth)
                 .or_else(|| {
-                    let (flat, _) = this.flatten(Kind::Mul, &factors, MAX_FACTORS)?;
+                    let flat = this.flatten(Kind::Mul, &factors, MAX_FACTORS)?;
                     Some(this.product_with(&flat, NoWrap::NONE, depth))
                 })
                 .or_else(|| this.multiply_recurrence(&factors, flags, depth))
@@ -461,11 +483,8 @@ impl ScalarEvolution<'_> {
                 let parts = self.scale_parts(scale, expr, depth);
                 let stays_signed = self.flags(expr).contains(NoWrap::SIGNED)
                     && !self.signed_min(expr).is_signed_min();
-                Some(self.recurrence_with(
-                    &parts,
-                    id,
-                    self.flags(expr) & (NoWrap::SELF | NoWrap::SIGNED.only_if(stays_signed)),
-                ))
+                let kept = self.flags(expr) & (NoWrap::SELF | NoWrap::SIGNED.only_if(stays_signed));
+                Some(self.recurrence_with(&parts, id, kept))
             }
             // `c * zext(a + b)` => `zext(c * a + c * b)`
             Kind::ZExt => {
@@ -595,20 +614,24 @@ impl ScalarEvolution<'_> {
         if !self.loops.dominance.dominates(self.loops.header(id), self.loops.header(inner)) {
             return None;
         }
+        let nested_flags = self.flags(nested);
         let mut outer_parts = Operands::from_slice(parts);
         outer_parts[0] = self.first(nested);
         outer_parts.iter().all(|&part| self.is_invariant(part, id)).then_some(())?;
         let mut inner_parts = self.operands(nested);
         inner_parts[0] =
-            self.recurrence_with(&outer_parts, id, flags & (NoWrap::SELF | self.flags(nested)));
+            self.recurrence_with(&outer_parts, id, flags & (NoWrap::SELF | nested_flags));
         let is_valid = inner_parts.iter().all(|&part| self.is_invariant(part, inner));
         is_valid.then(|| {
-            self.recurrence_with(&inner_parts, inner, self.flags(nested) & (NoWrap::SELF | flags))
+            self.recurrence_with(&inner_parts, inner, nested_flags & (NoWrap::SELF | flags))
         })
     }
 
     /// What a recurrence grows by. LLVM: `getStepRecurrence`.
     pub(crate) fn step(&mut self, recurrence: Scev, id: LoopId) -> Scev {
-        self.recurrence_with(&self.operands(recurrence)[1..], id, NoWrap::NONE)
+        match *self.parts(recurrence) {
+            [_, step] => step,
+            _ => self.recurrence_with(&self.operands(recurrence)[1..], id, NoWrap::NONE),
+        }
     }
 }

@@ -64,7 +64,7 @@ impl ScalarEvolution<'_> {
             _ => {
                 let parts: Operands =
                     self.operands(expr).iter().map(|&part| self.address(part)).collect();
-                self.rebuild(expr, &parts, self.flags(expr))
+                self.rebuild_with_flags(expr, &parts)
             }
         }
     }
@@ -111,10 +111,10 @@ impl ScalarEvolution<'_> {
             (self.f.cx.scalar_bits(ty), if signed { Kind::SExt } else { Kind::ZExt });
         if let Some(value) = self.as_constant(expr) {
             return self.constant(if signed { value.sext(bits) } else { value.zext(bits) });
-        } else if let Some(entry) =
-            self.nodes[expr].known.extensions.iter().find(|entry| (entry.0, entry.1) == (cast, ty))
+        } else if let Some(&(folded, epoch)) = self.extensions.get(&(expr, ty, signed))
+            && self.nodes[folded].forgotten <= epoch
         {
-            return entry.2;
+            return folded;
         } else if self.kind(expr) == cast || self.kind(expr) == Kind::ZExt {
             return self.extend(self.first(expr), ty, self.kind(expr) == Kind::SExt, depth + 1);
         } else if let Some(existing) = self.find(cast, ty, &[expr]) {
@@ -123,7 +123,7 @@ impl ScalarEvolution<'_> {
         let fold = |this: &mut Self| this.push_extension(expr, ty, signed, depth + 1);
         match (depth <= MAX_DEPTH).then(|| self.nested(fold)).flatten().flatten() {
             Some(folded) => {
-                self.nodes[expr].known.extensions.push((cast, ty, folded));
+                self.extensions.insert((expr, ty, signed), (folded, self.epoch));
                 folded
             }
             None => self.intern(cast, ty, &[expr]),
@@ -151,7 +151,7 @@ impl ScalarEvolution<'_> {
                 [dividend, divisor].map(|part| self.extend(part, ty, false, depth));
             return Some(self.urem(dividend, divisor));
         }
-        let never_wraps = self.flags(expr).contains(NoWrap::of(signed));
+        let never_wraps = self.never_wraps(expr, signed);
         let folded = match self.kind(expr) {
             Kind::Add if never_wraps => Some(self.extend_parts(expr, ty, signed, depth)),
             Kind::Add => self.split_low_constant(expr, ty, signed, depth),
@@ -199,7 +199,7 @@ impl ScalarEvolution<'_> {
         }
         let rest = if self.loop_of(expr).is_some() {
             parts[0] = self.constant(constant - &low);
-            self.rebuild(expr, &parts, self.flags(expr))
+            self.rebuild_with_flags(expr, &parts)
         } else {
             let taken = self.constant(-&low);
             self.sum_with(&[taken, expr], NoWrap::NONE, depth - 1)
@@ -222,8 +222,7 @@ impl ScalarEvolution<'_> {
     /// The wide recurrence, if the narrow one can be shown not to wrap.
     fn widen(&mut self, widening: Widening) -> Option<Scev> {
         let Widening { recurrence, step, id, ty, signed, depth, .. } = widening;
-        let never_wraps = |this: &Self| this.flags(recurrence).contains(NoWrap::of(signed));
-        if never_wraps(self) {
+        if self.never_wraps(recurrence, signed) {
             return Some(self.widened(widening, signed));
         }
         let max_count = self.max_backedges(id);
@@ -246,7 +245,7 @@ impl ScalarEvolution<'_> {
             {
                 self.add_flags(recurrence, NoWrap::of(signed));
             }
-            if never_wraps(self) {
+            if self.never_wraps(recurrence, signed) {
                 return Some(self.widened(widening, signed));
             }
             // Counting down without passing zero.
@@ -277,11 +276,8 @@ impl ScalarEvolution<'_> {
             None => self.extend(start, ty, signed, depth),
         };
         let step = self.extend(step, ty, step_signed, depth);
-        // Only the wrapping that the extension preserves is known of the wide recurrence.
-        let kept =
-            if step_signed == signed { NoWrap::of(signed) | NoWrap::SELF } else { NoWrap::SELF };
-        let also_signed = NoWrap::SIGNED.only_if(!signed);
-        self.affine_with(start, step, id, self.flags(recurrence) & (kept | also_signed))
+        let flags = self.flags(recurrence);
+        self.affine_with(start, step, id, flags)
     }
 
     /// Whether the value after `count` steps is the same at twice the width, and if so whether for a signed step.
@@ -323,12 +319,12 @@ impl ScalarEvolution<'_> {
         let Widening { recurrence, start, step, id, signed, depth, .. } = widening;
         let mut terms = (self.kind(start) == Kind::Add).then(|| self.operands(start))?;
         terms.remove(terms.iter().position(|&term| term == step)?);
-        let before = self.sum_with(&terms, self.flags(start) & NoWrap::UNSIGNED, 0);
+        let flags = self.flags(start) & NoWrap::UNSIGNED;
+        let before = self.sum_with(&terms, flags, 0);
         let earlier = self.affine(before, step, id);
-        let flag = NoWrap::of(signed);
         if self
             .backedges(id)
-            .is_some_and(|count| self.flags(earlier).contains(flag) && self.is_positive(count))
+            .is_some_and(|count| self.never_wraps(earlier, signed) && self.is_positive(count))
         {
             return Some(before);
         }
@@ -336,7 +332,8 @@ impl ScalarEvolution<'_> {
         let wide = self.f.cx.int_type(2 * bits);
         let terms = [before, step].map(|term| self.extend(term, wide, signed, depth));
         if self.sum(&terms) == self.extend(start, wide, signed, depth) {
-            self.add_flags(earlier, self.flags(recurrence) & flag);
+            let flags = self.flags(recurrence) & NoWrap::of(signed);
+            self.add_flags(earlier, flags);
             return Some(before);
         }
         let (predicate, limit) = self.overflow_limit(step, signed)?;
@@ -352,13 +349,13 @@ impl ScalarEvolution<'_> {
                     (self.add_int(start, -distance), self.int(start, distance));
                 let neighbour =
                     self.find(Kind::Recurrence(id), self.ty(start), &[other_start, step]);
-                neighbour
-                    .filter(|&neighbour| self.flags(neighbour).contains(NoWrap::of(signed)))
-                    .is_some_and(|neighbour| {
+                neighbour.filter(|&neighbour| self.never_wraps(neighbour, signed)).is_some_and(
+                    |neighbour| {
                         self.overflow_limit(distance, signed).is_some_and(|(predicate, limit)| {
                             self.is_known(predicate, neighbour, limit)
                         })
-                    })
+                    },
+                )
             })
     }
 

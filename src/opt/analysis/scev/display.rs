@@ -3,8 +3,9 @@
 use super::{Kind, NoWrap, ScalarEvolution, Scev};
 
 impl ScalarEvolution<'_> {
-    pub(crate) fn show(&self, expr: Scev) -> String {
-        let parts: Vec<_> = self.parts(expr).iter().map(|&part| self.show(part)).collect();
+    pub(crate) fn show(&mut self, expr: Scev) -> String {
+        self.flags(expr);
+        let parts: Vec<_> = self.operands(expr).iter().map(|&part| self.show(part)).collect();
         let cast = |name| {
             format!(
                 "({name} i{} {} to i{})",
@@ -13,7 +14,7 @@ impl ScalarEvolution<'_> {
                 self.bits(expr)
             )
         };
-        let flags = match self.flags(expr) {
+        let flags = match self.nodes[expr].flags {
             flags if flags.contains(NoWrap::BOTH) => "<nuw><nsw>",
             flags if flags.contains(NoWrap::UNSIGNED) => "<nuw>",
             flags if flags.contains(NoWrap::SIGNED) => "<nsw>",

@@ -22,11 +22,12 @@ impl ScalarEvolution<'_> {
             }
             dividend = self.round_start_down(dividend, &value).unwrap_or(dividend);
         }
-        match self
-            .as_pair(dividend, Kind::Mul)
-            .filter(|_| self.flags(dividend).contains(NoWrap::UNSIGNED))
-        {
-            Some((factor, other) | (other, factor)) if factor == divisor => other,
+        match self.as_pair(dividend, Kind::Mul) {
+            Some((factor, other) | (other, factor))
+                if factor == divisor && self.never_wraps(dividend, false) =>
+            {
+                other
+            }
             _ => self.intern(Kind::UDiv, ty, &[dividend, divisor]),
         }
     }
@@ -161,7 +162,7 @@ impl ScalarEvolution<'_> {
         if let Some(existing) = self.find(kind, ty, &operands) {
             return existing;
         }
-        if let Some((flat, _)) = self.flatten(kind, &operands, 64) {
+        if let Some(flat) = self.flatten(kind, &operands, 64) {
             return self.extremum(kind, &flat);
         }
         let mut index = 0;
@@ -180,6 +181,12 @@ impl ScalarEvolution<'_> {
         let expr = self.intern(kind, ty, &operands);
         self.add_flags(expr, NoWrap::BOTH);
         expr
+    }
+
+    /// For `parts` that equal those of `original`, or wrap no sooner.
+    pub(super) fn rebuild_with_flags(&mut self, original: Scev, parts: &[Scev]) -> Scev {
+        let flags = self.flags(original);
+        self.rebuild(original, parts, flags)
     }
 
     /// An expression like `original`, of other operands.

@@ -1,14 +1,16 @@
-//! Code for an expression, as loop strength reduction wants it: a phi for each recurrence, and every part as far out of
-//! the loops as it can go. LLVM: `SCEVExpander`, in its LSR mode.
+//! Code for an expression, with every part as far out of the loops as it can go. LLVM: `SCEVExpander`.
+//!
+//! [`counters`](super::counters) has the code for recurrences.
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
 
 use super::order::insertion_sort;
-use super::{Kind, LoopSet, NoWrap, Operands, ScalarEvolution, Scev};
+use super::{Holds, Kind, LoopSet, NoWrap, Operands, ScalarEvolution, Scev};
 use crate::cfg::LoopId;
+use crate::entity::Entity;
 use crate::ir::{Flags, InstId, IntPredicate, Intrinsic, Op, TypeId, Value};
 use crate::num::ApInt;
-use crate::opt::analysis::poison::drop_poison_annotations;
 use crate::opt::build::Builder;
 
 /// Expands [safe](ScalarEvolution::is_safe_to_expand) expressions. No instruction may be erased while it lives.
@@ -16,9 +18,12 @@ pub(crate) struct Expander<'a, 'f> {
     pub(crate) se: &'a mut ScalarEvolution<'f>,
     /// Recurrences of these loops are wanted after their increment.
     pub(crate) after_increment: LoopSet,
-    /// The loop being reduced, and the instruction before which its counters are incremented.
-    increments: (LoopId, InstId),
+    /// The loop being reduced, and the instruction before which its counters are incremented. Without one, every
+    /// recurrence is computed from a counter of iterations.
+    pub(super) increments: Option<(LoopId, InstId)>,
     inserted: FxHashSet<InstId>,
+    /// What is inserted while `after_increment` is set counts as new only until that is cleared.
+    inserted_after_increment: Vec<InstId>,
     expanded: FxHashMap<(Scev, InstId), Value>,
 }
 
@@ -32,20 +37,31 @@ impl From<NoWrap> for Flags {
 }
 
 impl<'a, 'f> Expander<'a, 'f> {
-    pub(crate) fn new(se: &'a mut ScalarEvolution<'f>, id: LoopId, increment_at: InstId) -> Self {
-        Self {
-            se,
-            after_increment: LoopSet::new(),
-            increments: (id, increment_at),
-            inserted: FxHashSet::default(),
-            expanded: FxHashMap::default(),
+    pub(crate) fn new(
+        se: &'a mut ScalarEvolution<'f>,
+        increments: Option<(LoopId, InstId)>,
+    ) -> Self {
+        let (after_increment, inserted, inserted_after_increment, expanded) = Default::default();
+        Self { se, after_increment, increments, inserted, inserted_after_increment, expanded }
+    }
+
+    pub(crate) fn clear_after_increment(&mut self) {
+        self.after_increment.clear();
+        self.inserted_after_increment.clear();
+    }
+
+    pub(super) fn note_inserted(&mut self, inst: InstId) {
+        if self.after_increment.is_empty() {
+            self.inserted.insert(inst);
+        } else {
+            self.inserted_after_increment.push(inst);
         }
     }
 
     /// The first instruction from `at` on that is not new, but no further than `limit`.
     pub(crate) fn skip_inserted(&self, mut at: InstId, limit: InstId) -> InstId {
         while at != limit
-            && self.inserted.contains(&at)
+            && (self.inserted.contains(&at) || self.inserted_after_increment.contains(&at))
             && let Some(next) = self.se.f.next_inst(at)
         {
             at = next;
@@ -74,7 +90,7 @@ impl<'a, 'f> Expander<'a, 'f> {
         if let Some(value) = self.se.as_leaf(expr) {
             return value;
         }
-        let at = if self.se.nodes[expr].may_trap { at } else { self.outermost_place(expr, at) };
+        let at = if self.se.holds(expr, Holds::TRAP) { at } else { self.outermost_place(expr, at) };
         if let Some(&value) = self.expanded.get(&(expr, at)) {
             return value;
         }
@@ -102,26 +118,44 @@ impl<'a, 'f> Expander<'a, 'f> {
         place
     }
 
-    /// An instruction that is known to compute `expr`. LLVM: `FindValueInExprValueMap`.
-    fn existing_value(&mut self, expr: Scev, at: InstId) -> Option<Value> {
+    /// An instruction that is known to compute `expr`, and those whose flags stand in the way of using it at `at`.
+    /// LLVM: `FindValueInExprValueMap`.
+    pub(crate) fn find_existing(
+        &self,
+        expr: Scev,
+        at: InstId,
+    ) -> Option<(InstId, SmallVec<[InstId; 4]>)> {
         let se = &*self.se;
-        let mut candidates = se.nodes[expr].known.insts.iter().copied().filter(|&inst| {
+        (self.increments.is_none() || !se.has_recurrence(expr)).then_some(())?;
+        let candidates = se.insts_of(expr).filter(|&inst| {
             se.f.parent(inst).is_some_and(|block| {
-                !se.has_recurrence(expr)
-                    && se.loops.dominance.is_available(&se.f, inst, at)
+                se.loops.dominance.is_available(&se.f, inst, at)
                     && se.loops.loop_of(block).is_none_or(|id| se.loops.defines(&se.f, id, at))
             })
         });
-        let (inst, to_weaken) =
-            candidates.find_map(|inst| Some((inst, se.reuse_conditions(expr, inst)?)))?;
-        drop(candidates);
+        let mut candidates = candidates.collect::<SmallVec<[_; 8]>>().into_iter().rev();
+        candidates.find_map(|inst| Some((inst, se.reuse_conditions(expr, inst)?)))
+    }
+
+    fn existing_value(&mut self, expr: Scev, at: InstId) -> Option<Value> {
+        let (inst, to_weaken) = self.find_existing(expr, at)?;
         to_weaken.into_iter().for_each(|inst| self.se.keep_proven_flags(inst));
         Some(inst.into())
     }
 
-    fn insert(&mut self, at: InstId, build: impl FnOnce(&mut Builder) -> Value) -> Value {
-        let value = build(&mut Builder::before(&mut self.se.f, at));
-        self.inserted.extend(value.as_inst());
+    /// What `build` makes is simplified, as by LLVM's `InstSimplifyFolder`.
+    pub(super) fn insert(
+        &mut self,
+        at: InstId,
+        build: impl FnOnce(&mut Builder) -> Value,
+    ) -> Value {
+        let old_count = self.se.f.inst_count();
+        let mut b = Builder::before(&mut self.se.f, at);
+        b.simplify_from_here();
+        let value = build(&mut b);
+        if let Some(new) = value.as_inst().filter(|inst| inst.index() >= old_count) {
+            self.note_inserted(new);
+        }
         value
     }
 
@@ -234,17 +268,13 @@ impl<'a, 'f> Expander<'a, 'f> {
         let ty = f.type_of(left);
         self.insert(if is_address { at } else { origin }, |b| {
             b.move_to(crate::ir::Position::Before(at));
-            b.name(if is_address { "scevgep" } else { "" }).flags(flags).op(op, ty, &[left, right])
+            b.name(if is_address { "scevgep" } else { "" }).flags(flags);
+            if is_address || left.is_const() && right.is_const() {
+                b.op(op, ty, &[left, right])
+            } else {
+                b.push(op, ty, &[left, right]).into()
+            }
         })
-    }
-
-    /// The inner or later of two loops. LLVM: `PickMostRelevantLoop`.
-    fn later_loop(&self, first: Option<LoopId>, second: Option<LoopId>) -> Option<LoopId> {
-        let loops = &self.se.loops;
-        match first.zip(second) {
-            Some((a, b)) if !loops.dominance.dominates(loops.header(a), loops.header(b)) => first,
-            _ => second.or(first),
-        }
     }
 
     fn relevant_loop(&self, expr: Scev) -> Option<LoopId> {
@@ -253,19 +283,19 @@ impl<'a, 'f> Expander<'a, 'f> {
             let inst = self.se.as_leaf(part).and_then(Value::as_inst);
             let own =
                 self.se.loop_of(part).or_else(|| self.se.loops.loop_of(self.se.f.parent(inst?)?));
-            found = self.later_loop(found, own);
-            self.se.nodes[part].may_vary
+            found = self.se.later_loop(found, own);
+            self.se.holds(part, Holds::VARYING)
         });
         found
     }
 
-    fn is_negated(&self, expr: Scev) -> bool {
+    pub(super) fn is_negated(&self, expr: Scev) -> bool {
         self.se.leading_constant(expr, Kind::Mul).is_some_and(ApInt::is_negative)
     }
 
     /// The operands in the order in which to combine them: the pointer, then from the outermost loop in.
-    fn ordered_parts(&self, expr: Scev) -> Vec<(Option<LoopId>, Scev)> {
-        let mut parts: Vec<_> = self
+    fn ordered_parts(&self, expr: Scev) -> SmallVec<[(Option<LoopId>, Scev); 4]> {
+        let mut parts: SmallVec<[_; 4]> = self
             .se
             .parts(expr)
             .iter()
@@ -276,7 +306,7 @@ impl<'a, 'f> Expander<'a, 'f> {
             () if self.se.is_pointer(left.1) != self.se.is_pointer(right.1) => {
                 self.se.is_pointer(left.1)
             }
-            () if left.0 != right.0 => self.later_loop(left.0, right.0) != left.0,
+            () if left.0 != right.0 => self.se.later_loop(left.0, right.0) != left.0,
             () => !self.is_negated(left.1) && self.is_negated(right.1),
         });
         parts
@@ -319,7 +349,8 @@ impl<'a, 'f> Expander<'a, 'f> {
             }
             let term = self.expand(term, at);
             let (left, right) = if sum.is_const() { (term, sum) } else { (sum, term) };
-            self.binary(Op::Add, left, right, self.se.flags(expr).into(), at)
+            let flags = self.se.flags(expr).into();
+            self.binary(Op::Add, left, right, flags, at)
         })
     }
 
@@ -363,182 +394,6 @@ impl<'a, 'f> Expander<'a, 'f> {
                 return result.unwrap_or(square);
             }
             square = self.binary(Op::Mul, square, square, Flags::empty(), at);
-        }
-    }
-
-    /// LLVM: `expandAddRecExprLiterally`.
-    fn build_recurrence(&mut self, expr: Scev, id: LoopId, at: InstId) -> Value {
-        let is_after = self.after_increment.contains(&id);
-        let counter =
-            if is_after { self.se.step_back_if(expr, |_, other| other == id) } else { expr };
-        let (phi, is_reversed) = self
-            .find_counter(counter, id)
-            .unwrap_or_else(|| (self.new_counter(counter, id), false));
-        let mut result = phi.into();
-        if is_after && let Some(next) = self.se.increment_of(phi, id) {
-            // The last increment may have been poison that nothing used.
-            if !matches!(self.se.f[next].op, Op::Gep(_)) {
-                let proven = Flags::from(self.se.flags(expr));
-                self.se.f[next].flags &= proven;
-            }
-            result = next.into();
-            if !self.se.loops.dominance.is_available(&self.se.f, next, at) {
-                let own = self.se.get(phi);
-                let step = self.step_value(own, id);
-                result = self.increment(phi, step, Flags::empty(), at);
-            }
-        }
-        let ty = self.se.ty(expr);
-        if self.se.f.type_of(result) != ty {
-            result = self.insert(at, |b| b.cast(Op::Trunc, result, ty));
-        }
-        if is_reversed {
-            let start = self.expand(self.se.first(counter), at);
-            result = self.insert(at, |b| b.sub(start, result));
-        }
-        result
-    }
-
-    /// A phi for `counter`. That of an earlier loop may be wider, or count from zero the other way, which is then said.
-    fn find_counter(&mut self, counter: Scev, id: LoopId) -> Option<(InstId, bool)> {
-        let loops = &self.se.loops;
-        let is_finished =
-            loops.dominance.properly_dominates(loops.latch(id)?, loops.header(self.increments.0));
-        let mut best = None;
-        for phi in self.se.f.phis(loops.header(id)).collect::<Vec<_>>() {
-            let Some(own) = self.se.covers(self.se.f[phi].ty).then(|| self.se.get(phi)) else {
-                continue;
-            };
-            if self.se.loop_of(own).is_none()
-                || own != counter && !is_finished
-                || !self.se.is_plain_counter(phi, id)
-            {
-                continue;
-            } else if own == counter {
-                best = Some((phi, false));
-                break;
-            }
-            let can_narrow = !self.se.is_pointer(own)
-                && !self.se.is_pointer(counter)
-                && self.se.bits(own) >= self.se.bits(counter);
-            if can_narrow && best.is_none_or(|(_, is_reversed)| is_reversed) {
-                let narrow = self.se.resize(own, self.se.ty(counter), false);
-                if narrow == counter || narrow == self.se.sub(self.se.first(counter), counter) {
-                    best = Some((phi, narrow != counter));
-                }
-            }
-        }
-        self.inserted.extend(best.and_then(|(phi, _)| self.se.increment_of(phi, id)));
-        best
-    }
-
-    /// How to get from one value of `counter` to the next: the operation and its right operand.
-    fn step_value(&mut self, counter: Scev, id: LoopId) -> (Op, Value) {
-        let step = self.se.step(counter, id);
-        let (op, step) = match () {
-            () if self.se.is_pointer(counter) => (Op::Gep(TypeId::I8), step),
-            () if self.is_negated(step) => (Op::Sub, self.se.negate(step)),
-            () => (Op::Add, step),
-        };
-        let saved = std::mem::take(&mut self.after_increment);
-        let value = self.expand(step, self.se.f.first_non_phi(self.se.loops.header(id)));
-        self.after_increment = saved;
-        (op, value)
-    }
-
-    fn increment(
-        &mut self,
-        phi: InstId,
-        (op, step): (Op, Value),
-        flags: Flags,
-        at: InstId,
-    ) -> Value {
-        let (ty, name) =
-            (self.se.f[phi].ty, if op.is_binary() { "lsr.iv.next" } else { "scevgep" });
-        self.insert(at, |b| b.name(name).flags(flags).op(op, ty, &[phi.into(), step]))
-    }
-
-    /// LLVM: `getAddRecExprPHILiterally`.
-    fn new_counter(&mut self, counter: Scev, id: LoopId) -> InstId {
-        let (header, ty) = (self.se.loops.header(id), self.se.ty(counter));
-        let preheader = self.se.loops.preheader(id).expect("the expression is safe to expand");
-        let saved = std::mem::take(&mut self.after_increment);
-        let start = self.expand(self.se.first(counter), self.se.f.terminator(preheader));
-        self.after_increment = saved;
-        let step = self.step_value(counter, id);
-        let flags = if step.0 == Op::Add {
-            let stride = self.se.step(counter, id);
-            self.se.proven_flags(Op::Add, counter, stride)
-        } else {
-            Flags::empty()
-        };
-        let top = self.se.f.first_inst(header).expect("a block has a terminator");
-        let phi = Builder::before(&mut self.se.f, top).name("lsr.iv").phi(ty, &[]);
-        for from in self.se.f.predecessors(header).collect::<Vec<_>>() {
-            let at = if id == self.increments.0 {
-                self.increments.1
-            } else {
-                self.se.f.terminator(from)
-            };
-            let value =
-                if from == preheader { start } else { self.increment(phi, step, flags, at) };
-            self.se.f.add_incoming(phi, value, from);
-        }
-        phi
-    }
-}
-
-impl ScalarEvolution<'_> {
-    /// The instruction whose value a phi of the header takes round the loop.
-    pub(crate) fn increment_of(&self, phi: InstId, id: LoopId) -> Option<InstId> {
-        self.f.incoming_from(phi, self.loops.latch(id)?)?.as_inst()
-    }
-
-    /// Whether only invariants are added to the phi, with no multiplication. LLVM: `isExpandedAddRecExprPHI`.
-    pub(crate) fn is_plain_counter(&self, phi: InstId, id: LoopId) -> bool {
-        let f = &self.f;
-        let source = |&inst: &InstId| {
-            let steps = f.operands(inst).get(1..)?;
-            let is_plain = match f[inst].op {
-                Op::Add | Op::Sub | Op::BitCast => true,
-                Op::Gep(element) => {
-                    element == TypeId::I8 || steps.iter().all(|step| step.is_const())
-                }
-                _ => false,
-            };
-            f.operand(inst, 0)
-                .as_inst()
-                .filter(|_| is_plain && !steps.iter().any(|&step| self.loops.defines(f, id, step)))
-        };
-        std::iter::successors(self.increment_of(phi, id), source).skip(1).any(|inst| inst == phi)
-    }
-
-    /// The ways in which an operation provably does not wrap. LLVM: `willNotOverflow`.
-    fn proven_flags(&mut self, op: Op, left: Scev, right: Scev) -> Flags {
-        let bits = self.bits(left);
-        let wide = self.f.cx.int_type(2 * bits);
-        let apply = |this: &mut Self, left, right| match op {
-            Op::Add => this.add(left, right),
-            Op::Sub => this.sub(left, right),
-            _ => this.mul(left, right),
-        };
-        let proven = [false, true].map(|signed| {
-            let [wide_right, wide_left] =
-                [right, left].map(|part| self.extend(part, wide, signed, 0));
-            let (exact, narrow) = (apply(self, wide_left, wide_right), apply(self, left, right));
-            NoWrap::of(signed).only_if(exact == self.extend(narrow, wide, signed, 0))
-        });
-        (proven[0] | proven[1]).into()
-    }
-
-    /// Takes from `inst` the promises that need not hold for a new user.
-    pub(crate) fn keep_proven_flags(&mut self, inst: InstId) {
-        drop_poison_annotations(&mut self.f, inst);
-        if let op @ (Op::Add | Op::Sub | Op::Mul) = self.f[inst].op
-            && self.covers(self.f[inst].ty)
-        {
-            let [left, right] = [0, 1].map(|index| self.get(self.f.operand(inst, index)));
-            self.f[inst].flags = self.proven_flags(op, left, right);
         }
     }
 }

@@ -2,80 +2,181 @@
 //!
 //! After `n > 0`, `n` can be read as `smax(n, 1)`, whose range is tighter. That serves only to bound trip counts.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
 
-use super::implication::{Comparison, logical_operands};
+use super::conditions::{Condition, logical_operands};
+use super::implication::Comparison;
 use super::queries::Rewrite;
-use super::{Kind, NoWrap, ScalarEvolution, Scev};
+use super::{Kind, NoWrap, Operands, ScalarEvolution, Scev};
 use crate::cfg::LoopId;
 use crate::ir::IntPredicate::*;
-use crate::num::{ApInt, ConstantRange};
+use crate::ir::{BlockId, InstId};
+use crate::num::ConstantRange;
 use crate::opt::analysis::compare::{Ordered, allowed_region};
 
 #[derive(Default)]
 struct Guards {
-    narrowed: FxHashMap<Scev, Scev>,
-    /// Differences known not to be zero.
-    non_zero: FxHashSet<Scev>,
+    narrowed: SmallVec<[(Scev, Scev); 4]>,
+    /// Pairs known to differ.
+    unequal: SmallVec<[[Scev; 2]; 2]>,
+}
+
+impl Guards {
+    fn get(&self, expr: Scev) -> Option<Scev> {
+        self.narrowed.iter().find(|entry| entry.0 == expr).map(|entry| entry.1)
+    }
+
+    fn current(&self, expr: Scev) -> Scev {
+        self.get(expr).unwrap_or(expr)
+    }
+
+    fn set(&mut self, expr: Scev, narrowed: Scev) {
+        match self.narrowed.iter_mut().find(|entry| entry.0 == expr) {
+            Some(entry) => entry.1 = narrowed,
+            None => self.narrowed.push((expr, narrowed)),
+        }
+    }
+}
+
+/// The comparisons that hold on entering a loop, the earliest first.
+pub(super) struct EntryFacts {
+    comparisons: Vec<Comparison>,
+    /// The block above them that several edges enter.
+    join: BlockId,
 }
 
 impl ScalarEvolution<'_> {
-    /// An expression that equals `expr` whenever loop `id` is entered. LLVM: `applyLoopGuards`.
-    pub(super) fn under_guards(&mut self, expr: Scev, id: LoopId) -> Scev {
-        if self.is_constant(expr) {
-            return expr;
+    pub(super) fn entry_facts(&mut self, id: LoopId) -> EntryFacts {
+        let header = self.loops.header(id);
+        let (mut branches, mut join) = (0, header);
+        for (from, to) in self.edges_to(header) {
+            branches += usize::from(self.edge_condition(from, to).is_some());
+            join = from;
         }
-        let (mut guards, mut seen) = (Guards::default(), FxHashSet::default());
-        let mut pending = self.entry_conditions(id);
+        let conditions = self.entry_conditions(header);
+        let (branches, assumed) = conditions.split_at(branches.min(conditions.len()));
+        EntryFacts { comparisons: self.comparisons_in([assumed, branches].concat()), join }
+    }
+
+    /// What the conditions consist of, from the last.
+    fn comparisons_in(&mut self, mut pending: Vec<Condition>) -> Vec<Comparison> {
+        let (mut comparisons, mut seen) = (Vec::new(), FxHashSet::default());
         while let Some((condition, holds)) = pending.pop() {
             match logical_operands(self.f.view(), condition) {
-                _ if !seen.insert(condition) => {}
-                Some((parts, is_and)) if is_and == holds => {
+                Some((parts, is_and)) if is_and == holds && seen.insert(condition) => {
                     pending.extend(parts.map(|part| (part, holds)))
                 }
-                _ => {
-                    if let Some(comparison) = self.comparison(condition, holds) {
-                        self.add_guard(&mut guards, comparison);
-                    }
-                }
+                _ => comparisons.extend(self.comparison(condition, holds)),
             }
         }
-        let mut rule = |this: &mut Self, part: Scev| match guards.narrowed.get(&part) {
-            _ if this.loop_of(part).is_some() => Rewrite::With(part),
-            Some(&narrowed) => Rewrite::With(narrowed),
-            None => this.with_non_zero_term(&guards, part).map_or(Rewrite::Descend, Rewrite::With),
+        comparisons
+    }
+
+    /// An expression that equals `expr` whenever the facts hold. LLVM: `applyLoopGuards`.
+    pub(super) fn under_guards(&mut self, expr: Scev, facts: &EntryFacts) -> Scev {
+        let mut leaves = self.nodes[expr].leaves;
+        if leaves == 0 {
+            return expr;
+        }
+        // Only the facts about its unknowns matter, and those about their bounds.
+        for _ in 0..2 {
+            let all = facts.comparisons.iter().map(|&fact| self.leaves_of(fact));
+            leaves = all
+                .fold(leaves, |leaves, own| if own & leaves != 0 { own | leaves } else { leaves });
+        }
+        let mut guards = Guards::default();
+        for phi in self.f.phis(facts.join).collect::<SmallVec<[_; 8]>>() {
+            if let Some(own) = self.existing(phi.into())
+                && self.nodes[own].leaves & leaves != 0
+                && let Some(narrowed) = self.bound_on_all_edges(phi, own)
+            {
+                guards.set(own, narrowed);
+            }
+        }
+        for &fact in &facts.comparisons {
+            if self.leaves_of(fact) & leaves != 0 {
+                self.add_guard(&mut guards, fact);
+            }
+        }
+        // The bounds are narrowed in turn, each without its own rule.
+        let rules = Some(guards.narrowed.len()).filter(|&count| count > 1);
+        for _ in 0..rules.unwrap_or(0) {
+            let (expr, narrowed) = guards.narrowed.remove(0);
+            let narrowed = self.apply(&guards, narrowed);
+            guards.narrowed.push((expr, narrowed));
+        }
+        self.apply(&guards, expr)
+    }
+
+    /// The phi with the loosest of the constant bounds that the last two branches to each of its edges give.
+    /// LLVM: `collectFromPHI`.
+    fn bound_on_all_edges(&mut self, phi: InstId, own: Scev) -> Option<Scev> {
+        let (block, mut loosest) = (self.f.block_of(phi), None::<(Kind, Scev)>);
+        for index in 0..self.f.operands(phi).len() {
+            let from = self.f.incoming_block(phi, index);
+            let edges = std::iter::once((from, block)).chain(self.edges_to(from));
+            let conditions = edges.filter_map(|(from, to)| self.edge_condition(from, to)).take(2);
+            let mut guards = Guards::default();
+            for fact in self.comparisons_in(conditions.collect()) {
+                self.add_guard(&mut guards, fact);
+            }
+            let narrowed = guards.get(self.get(self.f.operand(phi, index)))?;
+            let kind = self.kind(narrowed);
+            let opposite = match kind {
+                Kind::UMax => Kind::UMin,
+                Kind::SMax => Kind::SMin,
+                Kind::UMin => Kind::UMax,
+                Kind::SMin => Kind::SMax,
+                _ => return None,
+            };
+            let bound = Some(self.first(narrowed)).filter(|&bound| self.is_constant(bound))?;
+            let (earlier_kind, earlier) = loosest.unwrap_or((kind, bound));
+            loosest =
+                (earlier_kind == kind).then(|| (kind, self.extremum(opposite, &[earlier, bound])));
+            loosest?;
+        }
+        loosest.map(|(kind, bound)| self.extremum(kind, &[bound, own]))
+    }
+
+    fn apply(&mut self, guards: &Guards, expr: Scev) -> Scev {
+        let mut rule = |this: &mut Self, part: Scev| {
+            let narrowed = match this.kind(part) {
+                Kind::Recurrence(_) => Some(part),
+                Kind::Unknown(_) | Kind::ZExt | Kind::SExt | Kind::UMin | Kind::SMin => {
+                    guards.get(part)
+                }
+                Kind::Add => this.narrow_sum(guards, part),
+                _ => None,
+            };
+            narrowed.map_or(Rewrite::Descend, Rewrite::With)
         };
-        self.rewrite(expr, NoWrap::NONE, &mut rule).unwrap_or(expr)
+        self.rewrite(expr, NoWrap::BOTH, &mut rule).unwrap_or(expr)
     }
 
     /// A sum that is, but for its constant, a guarded sum or a difference known not to be zero.
-    fn with_non_zero_term(&mut self, guards: &Guards, sum: Scev) -> Option<Scev> {
-        let terms = (self.kind(sum) == Kind::Add).then(|| self.operands(sum))?;
-        let (constant, rest) = match terms[..] {
+    fn narrow_sum(&mut self, guards: &Guards, sum: Scev) -> Option<Scev> {
+        let (constant, rest) = match *self.parts(sum) {
             [constant, left, right] if self.is_constant(constant) => {
                 (constant, self.add(left, right))
             }
-            _ => (self.int(sum, 0), sum),
+            _ => return self.as_non_zero(guards, sum),
         };
-        let narrowed = match guards.narrowed.get(&rest) {
-            Some(&narrowed) => narrowed,
-            None if guards.non_zero.contains(&rest) => {
-                let least = ApInt::one_bit_set(
-                    self.bits(rest),
-                    self.min_trailing_zeros(rest).min(self.bits(rest) - 1),
-                );
-                let least = self.constant(least);
-                self.extremum(Kind::UMax, &[rest, least])
-            }
-            None => return None,
-        };
+        let narrowed = self.as_non_zero(guards, rest).or_else(|| guards.get(rest))?;
         Some(self.add(constant, narrowed))
+    }
+
+    fn as_non_zero(&mut self, guards: &Guards, difference: Scev) -> Option<Scev> {
+        let (left, right) = self.as_difference(difference)?;
+        guards.unequal.iter().find(|&&pair| pair == [left, right] || pair == [right, left])?;
+        let least = self.multiple(difference);
+        let least = self.constant(least);
+        Some(self.extremum(Kind::UMax, &[least, difference]))
     }
 
     fn add_guard(&mut self, guards: &mut Guards, comparison: Comparison) {
         let Comparison { predicate, mut left, mut right } =
             if self.is_constant(comparison.left) { comparison.swapped() } else { comparison };
-        let current = |guards: &Guards, expr| guards.narrowed.get(&expr).copied().unwrap_or(expr);
 
         // `x + c` in a range of constants puts `x` in one.
         if let Some((offset, value)) =
@@ -90,17 +191,18 @@ impl ScalarEvolution<'_> {
         {
             let [least, most] =
                 [region.unsigned_min(), region.unsigned_max()].map(|limit| self.constant(limit));
-            let capped = self.extremum(Kind::UMin, &[current(guards, value), most]);
-            guards.narrowed.insert(value, self.extremum(Kind::UMax, &[least, capped]));
+            let capped = self.extremum(Kind::UMin, &[guards.current(value), most]);
+            guards.set(value, self.extremum(Kind::UMax, &[least, capped]));
             return;
         }
         if self.is_constant(left) || self.has_recurrence(right) {
             return;
         }
         if predicate == Ne && !self.is_zero(right) {
-            let [left, right] = [left, right].map(|side| self.address(side));
-            guards.non_zero.extend([self.sub(left, right), self.sub(right, left)]);
-            return;
+            let sides = [left, right].map(|side| self.address(side));
+            let sums = self.as_pair(sides[0], Kind::Add).zip(self.as_pair(sides[1], Kind::Add));
+            let rests = sums.filter(|(left, right)| left.0 == right.0 && self.is_constant(left.0));
+            return guards.unequal.push(rests.map_or(sides, |(left, right)| [left.1, right.1]));
         } else if self.is_pointer(left) || self.is_pointer(right) {
             return;
         }
@@ -108,14 +210,13 @@ impl ScalarEvolution<'_> {
         if !self.is_unknown(left) && self.is_unknown(right) {
             (predicate, left, right) = (predicate.swapped(), right, left);
         }
-        let kind = match predicate {
-            Eq => {
-                return guards.narrowed.extend(self.is_constant(right).then_some((left, right)));
-            }
-            Ult | Ule => Kind::UMin,
-            Slt | Sle => Kind::SMin,
-            Sgt | Sge => Kind::SMax,
-            _ => Kind::UMax,
+        let (kind, opposite) = match predicate {
+            Eq if self.is_constant(right) => return guards.set(left, right),
+            Eq => return,
+            Ult | Ule => (Kind::UMin, Kind::UMax),
+            Slt | Sle => (Kind::SMin, Kind::SMax),
+            Sgt | Sge => (Kind::SMax, Kind::SMin),
+            _ => (Kind::UMax, Kind::UMin),
         };
         if predicate == Ult {
             let one = self.int(right, 1);
@@ -124,14 +225,31 @@ impl ScalarEvolution<'_> {
         if !predicate.holds_when_equal() {
             right = self.add_int(right, if predicate.is_greater() { 1 } else { -1 });
         }
-        // A bound on a multiple of a power of two moves in to the next such multiple.
-        let zeros = self.min_trailing_zeros(left).min(self.bits(left) - 1);
-        if let Some(bound) = self.as_constant(right).filter(|bound| bound.is_non_negative()) {
-            let low = ApInt::low_bits_set(bound.bits(), zeros);
-            right = self
-                .constant(if predicate.is_greater() { bound + &low } else { bound.clone() } & !low);
+        // A bound on a multiple moves in to the next such multiple.
+        let divisor = self.multiple(guards.current(left));
+        if let Some(bound) = self.as_constant(right)
+            && bound.is_non_negative()
+            && divisor.is_strictly_positive()
+            && let excess = bound.urem(&divisor)
+            && !excess.is_zero()
+        {
+            let below = bound - excess;
+            right = self.constant(if predicate.is_greater() { below + divisor } else { below });
         }
-        let narrowed = self.extremum(kind, &[current(guards, left), right]);
-        guards.narrowed.insert(left, narrowed);
+        // What bounds a maximum from above bounds each of its operands.
+        let (mut pending, mut next) = (Operands::from_slice(&[left]), 0);
+        while let Some(&expr) = pending.get(next) {
+            let current = guards.current(expr);
+            for part in self.operands(current) {
+                if self.kind(current) == opposite
+                    && !self.is_constant(part)
+                    && !pending.contains(&part)
+                {
+                    pending.push(part);
+                }
+            }
+            guards.set(expr, self.extremum(kind, &[current, right]));
+            next += 1;
+        }
     }
 }

@@ -1,11 +1,12 @@
-//! Proofs that one expression compares so with another: from their form, or from the branches on the way.
+//! Proofs that one expression compares so with another: from their form, or from another comparison.
 //!
-//! LLVM: `isKnownPredicate`, `isImpliedCond`, `isLoopEntryGuardedByCond`, `isLoopBackedgeGuardedByCond`.
+//! LLVM: `isKnownPredicate`, `isImpliedCond`.
 
-use super::{Kind, NoWrap, ScalarEvolution, Scev};
+use super::queries::Rewrite;
+use super::{Holds, Kind, NoWrap, ScalarEvolution, Scev};
 use crate::cfg::LoopId;
 use crate::ir::IntPredicate::{self, *};
-use crate::ir::{BlockId, Func, Op, TypeId, Value};
+use crate::ir::{BlockId, Op, TypeId, Value};
 use crate::num::{ApInt, ConstantRange};
 use crate::opt::analysis::compare::{Ordered, allowed_region, always_compares};
 
@@ -21,24 +22,13 @@ impl Comparison {
         Self { predicate: self.predicate.swapped(), left: self.right, right: self.left }
     }
 
-    fn with(self, predicate: IntPredicate) -> Self {
+    pub(super) fn with(self, predicate: IntPredicate) -> Self {
         Self { predicate, ..self }
     }
 
     /// The same comparison with the lesser side on the left.
     fn ascending(self) -> Self {
         if self.predicate.is_greater() { self.swapped() } else { self }
-    }
-}
-
-/// The operands of `a && b`, or else of `a || b`, written with or without a select, and whether it is the former.
-pub(crate) fn logical_operands(f: Func, condition: Value) -> Option<([Value; 2], bool)> {
-    let inst = condition.as_inst().filter(|&inst| f[inst].ty == TypeId::I1)?;
-    match (f[inst].op, f.operands(inst)) {
-        (op @ (Op::And | Op::Or), &[left, right]) => Some(([left, right], op == Op::And)),
-        (Op::Select, &[left, right, no]) if f.is_null(no) => Some(([left, right], true)),
-        (Op::Select, &[left, yes, right]) if f.is_one(yes) => Some(([left, right], false)),
-        _ => None,
     }
 }
 
@@ -75,16 +65,21 @@ impl ScalarEvolution<'_> {
         Ok(comparison)
     }
 
+    /// `(a, b)`, if `expr` is `b - a`.
+    pub(super) fn as_difference(&self, expr: Scev) -> Option<(Scev, Scev)> {
+        let (first, second) = self.as_pair(expr, Kind::Add)?;
+        [(first, second), (second, first)].into_iter().find_map(|(negated, other)| {
+            let (_, taken) =
+                self.as_pair(negated, Kind::Mul).filter(|pair| self.is_all_ones(pair.0))?;
+            Some((taken, other))
+        })
+    }
+
     fn tighten(&mut self, comparison: Comparison) -> Result<Comparison, bool> {
         let Comparison { predicate, left, right } = comparison;
         if predicate.is_equality() {
             // `b - a == 0` is `a == b`.
-            let difference = self.as_pair(left, Kind::Add).filter(|_| self.is_zero(right));
-            let sides = difference.and_then(|(negated, right)| {
-                self.as_pair(negated, Kind::Mul)
-                    .filter(|pair| self.is_all_ones(pair.0))
-                    .map(|pair| (pair.1, right))
-            });
+            let sides = self.as_difference(left).filter(|_| self.is_zero(right));
             return Ok(sides.map_or(comparison, |(left, right)| Comparison {
                 predicate,
                 left,
@@ -131,6 +126,14 @@ impl ScalarEvolution<'_> {
         let Comparison { predicate, left, right } =
             Comparison { predicate, left, right }.ascending();
         let signed = predicate.is_signed();
+        if predicate.holds_when_equal()
+            && predicate != Eq
+            && [self.kind(left), self.kind(right)]
+                == if signed { [Kind::SExt, Kind::ZExt] } else { [Kind::ZExt, Kind::SExt] }
+            && self.first(left) == self.first(right)
+        {
+            return true;
+        }
         let mut by_ranges = |signed| {
             always_compares(predicate, &self.range(left, signed), &self.range(right, signed))
         };
@@ -152,183 +155,81 @@ impl ScalarEvolution<'_> {
         {
             return true;
         }
-        let never_wraps = |expr| self.flags(expr).contains(NoWrap::of(signed));
         if let Some((first, second)) = self.as_affine(left).zip(self.as_affine(right))
             && (first.1, first.2) == (second.1, second.2)
-            && never_wraps(left)
-            && never_wraps(right)
+            && self.never_wraps(left, signed)
+            && self.never_wraps(right, signed)
         {
             return self.is_known(predicate, first.0, second.0);
         }
         // `x + c` against `x + d`, neither of which wraps.
-        let split = |expr| match self
-            .as_pair(expr, Kind::Add)
-            .and_then(|(c, x)| Some((x, self.as_constant(c)?.clone())))
-        {
-            Some(sum) => never_wraps(expr).then_some(sum),
-            None => Some((expr, ApInt::zero(self.bits(expr)))),
+        let split = |expr| {
+            self.as_pair(expr, Kind::Add)
+                .and_then(|(c, x)| Some((x, self.as_constant(c)?.clone())))
+                .unwrap_or_else(|| (expr, ApInt::zero(self.bits(expr))))
         };
-        split(left).zip(split(right)).is_some_and(|(left, right)| {
-            left.0 == right.0 && crate::opt::fold::int_predicate_holds(predicate, &left.1, &right.1)
-        })
+        let ((base, low), (other_base, high)) = (split(left), split(right));
+        base == other_base
+            && crate::opt::fold::int_predicate_holds(predicate, &low, &high)
+            && [left, right].into_iter().all(|side| side == base || self.never_wraps(side, signed))
     }
 
     /// LLVM: `isKnownPredicate`.
     pub(super) fn is_known(&mut self, predicate: IntPredicate, left: Scev, right: Scev) -> bool {
         let prove = |this: &mut Self| match this.simplify(Comparison { predicate, left, right }) {
             Err(outcome) => outcome,
-            Ok(Comparison { predicate, left, right }) => {
-                this.is_evident(predicate, left, right)
-                    || this.loop_of(left).is_some_and(|id| this.is_available_before(right, id))
-                        && this.holds_by_induction(predicate, left, right)
+            Ok(claim) => {
+                this.holds_by_induction(claim).is_some()
+                    || this.holds_as_signed(claim)
+                    || this.is_evident(claim.predicate, claim.left, claim.right)
             }
         };
         self.nested(prove).unwrap_or(false)
     }
 
-    /// Whether a recurrence starts within a bound, and the loop goes on only if the next value is too.
-    fn holds_by_induction(
-        &mut self,
-        predicate: IntPredicate,
-        recurrence: Scev,
-        bound: Scev,
-    ) -> bool {
-        self.loop_of(recurrence).is_some_and(|id| {
-            let step = self.step(recurrence, id);
-            let next = self.add(recurrence, step);
-            self.holds_on_entry(id, predicate, self.first(recurrence), bound)
-                && self.guards_backedge(id, Comparison { predicate, left: next, right: bound })
-        })
-    }
-
-    /// Whether a recurrence is within a bound whenever its loop goes round again.
-    pub(super) fn holds_on_backedges(
-        &mut self,
-        predicate: IntPredicate,
-        recurrence: Scev,
-        bound: Scev,
-    ) -> bool {
-        let claim = Comparison { predicate, left: recurrence, right: bound };
-        self.loop_of(recurrence).is_some_and(|id| self.guards_backedge(id, claim))
-            || self.holds_by_induction(predicate, recurrence, bound)
-    }
-
-    /// The condition of the branch from `from`, and its value on the way to `to`.
-    fn edge_condition(&self, from: BlockId, to: BlockId) -> Option<(Value, bool)> {
-        let branch = self.f.terminator(from);
-        match (self.f[branch].op, self.f.operands(branch)) {
-            (Op::CondBr, &[condition, yes, no]) if yes != no => Some((condition, yes == to.into())),
-            _ => None,
+    /// Whether it holds on entering its innermost loop, which goes on only if it still does.
+    /// LLVM: `isKnownViaInduction`.
+    fn holds_by_induction(&mut self, claim: Comparison) -> Option<()> {
+        let mut innermost = None;
+        for side in [claim.left, claim.right] {
+            self.walk(side, |part| {
+                innermost = self.later_loop(innermost, self.loop_of(part));
+                self.has_recurrence(part)
+            });
         }
+        let id = innermost?;
+        let first = [self.value_on_entry(claim.left, id)?, self.value_on_entry(claim.right, id)?];
+        let [left, right] = [claim.left, claim.right].map(|side| self.next_value(side, id));
+        (first.into_iter().all(|side| self.is_available_before(side, id))
+            && self.guards_backedge(id, Comparison { left, right, ..claim })
+            && self.holds_on_entry(id, claim.predicate, first[0], first[1]))
+        .then_some(())
     }
 
-    /// The assumed conditions of the blocks that `is_passed` accepts.
-    fn assumed(&mut self, is_passed: impl Fn(&Self, BlockId) -> bool) -> Vec<(Value, bool)> {
-        self.assumes();
-        let assumes = self.assumes.iter().flatten();
-        let passed = assumes
-            .filter(|&&assume| self.f.parent(assume).is_some_and(|block| is_passed(self, block)));
-        passed.map(|&assume| (self.f.operand(assume, 0), true)).collect()
-    }
-
-    /// The conditions that hold on entering a loop, the nearest branch first and the assumptions last.
-    pub(super) fn entry_conditions(&mut self, id: LoopId) -> Vec<(Value, bool)> {
-        const MAX_STEPS: usize = 256;
-        let (loops, header) = (&self.loops, self.loops.header(id));
-        let entry_edge =
-            |id| Some((loops.predecessor(&loops.dominance.cfg, id)?, loops.header(id)));
-        let edges = std::iter::successors(entry_edge(id), |&(block, _)| {
-            match self.f.single_predecessor(block) {
-                Some(from) => Some((from, block)),
-                None => entry_edge(loops.loop_of(block)?),
+    /// What `expr` is one iteration later. LLVM: `SCEVPostIncRewriter`.
+    pub(super) fn next_value(&mut self, expr: Scev, id: LoopId) -> Scev {
+        let mut rule = |this: &mut Self, part| match this.loop_of(part) {
+            Some(own) if own == id => {
+                let step = this.step(part, id);
+                Rewrite::With(this.add(part, step))
             }
-        });
-        let mut conditions: Vec<_> =
-            edges.take(MAX_STEPS).filter_map(|(from, to)| self.edge_condition(from, to)).collect();
-        conditions.extend(
-            self.assumed(|this, block| this.loops.dominance.properly_dominates(block, header)),
-        );
-        conditions
-    }
-
-    /// LLVM: `isLoopEntryGuardedByCond`.
-    pub(super) fn holds_on_entry(
-        &mut self,
-        id: LoopId,
-        predicate: IntPredicate,
-        left: Scev,
-        right: Scev,
-    ) -> bool {
-        if self.is_evident(predicate, left, right) {
-            return true;
-        }
-        // A strict order may take one condition for the order and another for the inequality.
-        let claim = Comparison { predicate, left, right };
-        let splits = predicate != predicate.non_strict();
-        let mut is_ordered = splits && self.is_evident(predicate.non_strict(), left, right);
-        let mut is_unequal = splits && self.is_evident(Ne, left, right);
-        (is_ordered && is_unequal)
-            || self.entry_conditions(id).into_iter().any(|condition| {
-                self.follows_from(claim, condition)
-                    || splits && {
-                        is_ordered = is_ordered
-                            || self.follows_from(claim.with(predicate.non_strict()), condition);
-                        is_unequal = is_unequal || self.follows_from(claim.with(Ne), condition);
-                        is_ordered && is_unequal
-                    }
-            })
-    }
-
-    /// LLVM: `isLoopBackedgeGuardedByCond`.
-    fn guards_backedge(&mut self, id: LoopId, claim: Comparison) -> bool {
-        if self.is_evident(claim.predicate, claim.left, claim.right) {
-            return true;
-        }
-        let (Some(latch), header) = (self.loops.latch(id), self.loops.header(id)) else {
-            return false;
+            None if this.has_recurrence(part) => Rewrite::Descend,
+            _ => Rewrite::With(part),
         };
-        if self
-            .edge_condition(latch, header)
-            .is_some_and(|condition| self.follows_from(claim, condition))
-        {
-            return true;
-        } else if std::mem::replace(&mut self.is_walking_backedge, true) {
-            return false;
-        }
-        let by_count = self.exit_count(id, latch).is_some_and(|count| {
-            let [zero, one] = [0, 1].map(|value| self.int(count, value));
-            let counter = self.affine_with(zero, one, id, NoWrap::UNSIGNED | NoWrap::SELF);
-            self.implies(Comparison { predicate: Ult, left: counter, right: count }, claim)
-        });
-        let holds =
-            by_count || {
-                let mut conditions =
-                    self.assumed(|this, block| this.loops.dominance.dominates(block, latch));
-                let path =
-                    std::iter::successors(Some(latch), |&block| self.loops.dominance.idom(block));
-                let inner = path.take_while(|&block| block != header);
-                conditions.extend(inner.filter_map(|block| {
-                    self.edge_condition(self.f.single_predecessor(block)?, block)
-                }));
-                conditions.into_iter().any(|condition| self.follows_from(claim, condition))
-            };
-        self.is_walking_backedge = false;
-        holds
+        self.rewrite(expr, NoWrap::NONE, &mut rule).unwrap_or(expr)
     }
 
-    fn follows_from(&mut self, claim: Comparison, (condition, holds): (Value, bool)) -> bool {
-        if !self.in_progress.insert(condition) {
+    /// `0 <= a < b` as signed numbers gives the unsigned order. LLVM: `isKnownPredicateViaSplitting`.
+    fn holds_as_signed(&mut self, Comparison { predicate, left, right }: Comparison) -> bool {
+        if predicate != Ult || std::mem::replace(&mut self.is_splitting, true) {
             return false;
         }
-        let follows = self.nested(|this| match logical_operands(this.f.view(), condition) {
-            Some((parts, is_and)) => {
-                is_and == holds
-                    && parts.into_iter().any(|part| this.follows_from(claim, (part, holds)))
-            }
-            None => this.comparison(condition, holds).is_some_and(|fact| this.implies(fact, claim)),
-        });
-        self.in_progress.remove(&condition);
-        follows.unwrap_or(false)
+        let zero = self.int(left, 0);
+        let holds = self.is_non_negative(right)
+            && self.is_known(Sge, left, zero)
+            && self.is_known(Slt, left, right);
+        self.is_splitting = false;
+        holds
     }
 
     fn resized(&mut self, comparison: Comparison, ty: TypeId) -> Comparison {
@@ -337,8 +238,25 @@ impl ScalarEvolution<'_> {
         Comparison { left, right, ..comparison }
     }
 
+    /// The [`Node::leaves`](super::Node::leaves) of both sides.
+    pub(super) fn leaves_of(&self, comparison: Comparison) -> u64 {
+        self.nodes[comparison.left].leaves | self.nodes[comparison.right].leaves
+    }
+
+    /// For a claim that is not [evident](Self::is_evident), and is made at the start of the block `at`, if one is given.
     /// LLVM: `isImpliedCond`.
-    fn implies(&mut self, mut fact: Comparison, mut claim: Comparison) -> bool {
+    pub(super) fn implies(
+        &mut self,
+        mut fact: Comparison,
+        mut claim: Comparison,
+        at: Option<BlockId>,
+    ) -> bool {
+        if self.leaves_of(fact) & self.leaves_of(claim) == 0
+            && !self.holds(claim.left, Holds::PHI)
+            && !self.holds(claim.right, Holds::PHI)
+        {
+            return false;
+        }
         let has_pointer = |this: &Self, comparison: Comparison| {
             this.is_pointer(comparison.left) || this.is_pointer(comparison.right)
         };
@@ -351,7 +269,7 @@ impl ScalarEvolution<'_> {
                     .all(|side| self.unsigned_max(side).is_int_n(claim_bits))
             {
                 let narrow = self.resized(fact, self.int_type(self.ty(claim.left)));
-                if self.implies_at_same_width(narrow, claim) {
+                if self.implies_at_same_width(narrow, claim, at) {
                     return true;
                 }
             }
@@ -365,10 +283,15 @@ impl ScalarEvolution<'_> {
             }
             fact = self.resized(fact, self.int_type(self.ty(claim.left)));
         }
-        self.implies_at_same_width(fact, claim)
+        self.implies_at_same_width(fact, claim, at)
     }
 
-    fn implies_at_same_width(&mut self, fact: Comparison, claim: Comparison) -> bool {
+    fn implies_at_same_width(
+        &mut self,
+        fact: Comparison,
+        claim: Comparison,
+        at: Option<BlockId>,
+    ) -> bool {
         let (mut fact, mut claim) = match (self.simplify(fact), self.simplify(claim)) {
             (_, Err(outcome)) => return outcome,
             (Err(outcome), _) => return !outcome,
@@ -388,12 +311,14 @@ impl ScalarEvolution<'_> {
         }
         let predicate = claim.predicate;
         if fact.predicate == predicate {
-            return self.implies_by_sides(fact, claim);
+            return self.implies_by_sides(fact, claim, at);
         }
         // The two readings of an order agree where both sides have one sign.
         if fact.predicate.other_sign() == predicate {
-            if self.is_non_negative(fact.left) && self.is_non_negative(fact.right) {
-                return self.implies_by_sides(fact.with(predicate), claim);
+            if self.is_non_negative(fact.left) && self.is_non_negative(fact.right)
+                || self.is_negative(fact.left) && self.is_negative(fact.right)
+            {
+                return self.implies_by_sides(fact.with(predicate), claim, at);
             }
             let (fact, claim) = (fact.ascending(), claim.ascending());
             if if predicate.is_signed() {
@@ -401,7 +326,7 @@ impl ScalarEvolution<'_> {
             } else {
                 self.is_negative(claim.right)
             } {
-                return self.implies_by_sides(fact, claim.with(fact.predicate));
+                return self.implies_by_sides(fact, claim.with(fact.predicate), at);
             }
         }
         // Unequal to its least value is greater than it.
@@ -422,18 +347,20 @@ impl ScalarEvolution<'_> {
             } else {
                 fact.right
             };
-            if self
-                .implies_by_sides(Comparison { right: floor, ..fact.with(claim.predicate) }, claim)
-            {
+            if self.implies_by_sides(
+                Comparison { right: floor, ..fact.with(claim.predicate) },
+                claim,
+                at,
+            ) {
                 return true;
             }
         }
         (fact.predicate == Eq
             && predicate.holds_when_equal()
-            && self.implies_by_sides(fact.with(predicate), claim))
+            && self.implies_by_sides(fact.with(predicate), claim, at))
             || (predicate == Ne
                 && !fact.predicate.holds_when_equal()
-                && self.implies_by_sides(fact, claim.with(fact.predicate)))
+                && self.implies_by_sides(fact, claim.with(fact.predicate), at))
             || self.implies_by_ranges(fact, claim)
     }
 
@@ -450,8 +377,16 @@ impl ScalarEvolution<'_> {
     }
 
     /// Both have the same predicate, and the sides of `claim` are no closer. LLVM: `isImpliedCondOperands`.
-    fn implies_by_sides(&mut self, fact: Comparison, claim: Comparison) -> bool {
-        if self.implies_by_ranges(fact, claim) {
+    fn implies_by_sides(
+        &mut self,
+        fact: Comparison,
+        claim: Comparison,
+        at: Option<BlockId>,
+    ) -> bool {
+        if self.implies_by_ranges(fact, claim)
+            || self.implies_when_moved(fact, claim).is_some()
+            || at.is_some_and(|at| self.implies_from_start(fact, claim, at))
+        {
             return true;
         } else if claim.predicate.is_equality() {
             return fact == claim;
@@ -460,5 +395,106 @@ impl ScalarEvolution<'_> {
         let order = claim.predicate.non_strict();
         self.is_evident(order, claim.left, fact.left)
             && self.is_evident(order, fact.right, claim.right)
+            || self.implies_by_parts(fact, claim, 0)
+    }
+
+    /// `i < n` gives `i + c < n + c`, if `n + c` does not wrap. LLVM: `isImpliedCondOperandsViaNoOverflow`.
+    fn implies_when_moved(&mut self, fact: Comparison, claim: Comparison) -> Option<()> {
+        let id = self.loop_of(fact.left).filter(|&id| self.loop_of(claim.left) == Some(id))?;
+        matches!(claim.predicate, Ult | Slt).then_some(())?;
+        let distance = self.constant_difference(claim.left, fact.left)?;
+        (self.constant_difference(claim.right, fact.right)? == distance).then_some(())?;
+        if distance.is_zero() {
+            return Some(());
+        }
+        let end = if claim.predicate == Slt { ApInt::signed_min } else { ApInt::zero };
+        let limit = self.constant(end(distance.bits()) - distance);
+        let prove = |this: &mut Self| {
+            this.is_available_before(fact.right, id)
+                && this.holds_on_entry(id, claim.predicate, fact.right, limit)
+        };
+        self.nested(prove)?.then_some(())
+    }
+
+    /// What holds of a counter in a block that every iteration passes, held of its start.
+    /// LLVM: `isImpliedCondOperandsViaAddRecStart`.
+    fn implies_from_start(&mut self, fact: Comparison, claim: Comparison, at: BlockId) -> bool {
+        let (fact, claim) = match self.loop_of(fact.left) {
+            Some(_) => (fact, claim),
+            None => (fact.swapped(), claim.swapped()),
+        };
+        self.loop_of(fact.left).is_some_and(|id| {
+            self.loops.contains(id, at)
+                && self
+                    .loops
+                    .latch(id)
+                    .is_some_and(|latch| self.loops.dominance.dominates(at, latch))
+                && self.is_available_before(fact.right, id)
+                && self.implies_by_sides(
+                    Comparison { left: self.first(fact.left), ..fact },
+                    claim,
+                    None,
+                )
+        })
+    }
+
+    /// For ascending orders: looks into a sum or a phi. LLVM: `isImpliedViaOperations`.
+    fn implies_by_parts(&mut self, fact: Comparison, claim: Comparison, depth: u32) -> bool {
+        const MAX_DEPTH: u32 = 2;
+        let (zero, minus_one) = (self.int(claim.left, 0), self.int(claim.left, -1));
+        let is_signed = match claim.predicate {
+            Slt => true,
+            Ult => {
+                self.is_non_negative(fact.left)
+                    && self.is_non_negative(fact.right)
+                    && [claim.right, claim.left].into_iter().all(|right| {
+                        let positive = Comparison { predicate: Slt, left: minus_one, right };
+                        self.is_evident(Sle, zero, right)
+                            || depth == 0 && self.implies_by_sides(fact.with(Slt), positive, None)
+                    })
+            }
+            _ => false,
+        };
+        if !is_signed || depth > MAX_DEPTH {
+            return false;
+        }
+        let (fact, claim) = (fact.with(Slt), claim.with(Slt));
+        let exceeds = |this: &mut Self, right, left| {
+            this.is_evident(Slt, left, right)
+                || this.implies_by_parts(fact, Comparison { left, right, ..claim }, depth + 1)
+        };
+        if let Some((first, second)) = self.as_pair(claim.right, Kind::Add) {
+            return self.never_wraps(claim.right, true)
+                && !self.is_pointer(claim.right)
+                && [(first, second), (second, first)].into_iter().any(|(small, large)| {
+                    exceeds(self, small, minus_one) && exceeds(self, large, claim.left)
+                });
+        }
+        self.implies_by_incoming(fact, claim, depth + 1)
+    }
+
+    /// Proves a claim about a phi for each of its values. LLVM: `isImpliedViaMerge`.
+    fn implies_by_incoming(&mut self, fact: Comparison, claim: Comparison, depth: u32) -> bool {
+        let as_phi =
+            |side| self.as_leaf(side)?.as_inst().filter(|&inst| self.f[inst].op == Op::Phi);
+        let (phi, other, is_right) = match (as_phi(claim.right), as_phi(claim.left)) {
+            (Some(phi), _) => (phi, claim.left, true),
+            (_, Some(phi)) => (phi, claim.right, false),
+            _ => return false,
+        };
+        let Some(block) = self.f.parent(phi).filter(|&block| self.precedes(other, block)) else {
+            return false;
+        };
+        (0..self.f.operands(phi).len()).all(|index| {
+            let value = self.get(self.f.operand(phi, index));
+            let (left, right) = if is_right { (other, value) } else { (value, other) };
+            let claim = Comparison { left, right, ..claim };
+            // A value from the last iteration is not the one that `fact` speaks of.
+            self.precedes(value, block)
+                && self.loop_of(value).is_none_or(|id| self.loops.header(id) != block)
+                && (self.is_evident(Slt, left, right)
+                    || self.implies_by_ranges(fact.swapped(), claim.swapped())
+                    || self.implies_by_parts(fact, claim, depth))
+        })
     }
 }

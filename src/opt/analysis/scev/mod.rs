@@ -5,12 +5,19 @@
 //! reduction passes emit, so the folds are LLVM's `ScalarEvolution`'s, in its order.
 //!
 //! No expression is taller than [`MAX_HEIGHT`] by more than a fold can add, which bounds every recursion over them.
+//!
+//! LLVM works out the ranges of the operands whenever it builds an expression, to prove flags that are seldom read.
+//! Here those proofs wait for [`ScalarEvolution::flags`], wherever the delay cannot show.
 
 mod arithmetic;
 mod casts;
+mod conditions;
+mod counters;
+mod counts;
 #[cfg(test)]
 mod display;
 mod division;
+mod exits;
 mod expand;
 mod guards;
 mod implication;
@@ -18,27 +25,33 @@ mod order;
 mod phis;
 mod queries;
 mod ranges;
+mod stepping;
 mod trips;
 mod values;
 
 use std::hash::BuildHasher;
+use std::rc::Rc;
 
 use hashbrown::HashTable;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
+pub(crate) use conditions::logical_operands;
 pub(crate) use expand::Expander;
-pub(crate) use implication::logical_operands;
 pub(crate) use queries::LoopSet;
 
 use super::Loops;
 use crate::cfg::LoopId;
-use crate::entity::EntityVec;
-use crate::ir::{BlockId, ConstId, FuncMut, InstId, Intrinsic, TypeId, Value};
+use crate::entity::{Entity, EntityVec};
+use crate::ir::{BlockId, ConstId, FuncMut, InstId, Intrinsic, Op, TypeId, Value};
 use crate::num::{ApInt, ConstantRange};
 
 /// A value whose expression would be taller is taken as unknown.
 const MAX_HEIGHT: u16 = 160;
+/// So is one whose sum or product would have more operands, or each link of a long chain would copy all before it.
+const MAX_OPERANDS: usize = 64;
+/// The counters of a loop nested deeper are unknown.
+pub(crate) const MAX_LOOP_DEPTH: u32 = 32;
 
 entity!(
     /// An interned expression.
@@ -91,35 +104,67 @@ impl NoWrap {
     }
 }
 
+bitflags::bitflags! {
+    /// What an expression or one of its parts is.
+    #[derive(Clone, Copy)]
+    struct Holds: u8 {
+        const RECURRENCE = 1;
+        /// A recurrence, or an unknown that a loop computes.
+        const VARYING = 2;
+        /// A division by something other than a constant.
+        const TRAP = 4;
+        /// An unknown phi.
+        const PHI = 8;
+    }
+}
+
 struct Node {
     kind: Kind,
     ty: TypeId,
+    bits: u32,
+    is_pointer: bool,
     flags: NoWrap,
+    /// Whether the ranges of its operands have yet to be searched for more flags.
+    owes_proof: bool,
+    holds: Holds,
+    /// Whether it is the trip count of some loop.
+    is_count: bool,
     first_operand: u32,
     operand_count: u32,
     height: u16,
     /// Of the expression as a tree, saturating.
     size: u16,
-    has_recurrence: bool,
-    /// Whether it has a recurrence, or an unknown that a loop computes.
-    may_vary: bool,
-    /// Whether it divides by something other than a constant.
-    may_trap: bool,
+    hash: u32,
+    /// A bit for each unknown and each loop in it, by hash. Expressions that share no bit say nothing of each other.
+    leaves: u64,
     /// The newest entry of [`ScalarEvolution::operands`] that names it.
-    last_use: Option<u32>,
+    last_use: Option<Link>,
+    /// The [`ScalarEvolution::epoch`] in which it was last forgotten.
+    forgotten: u32,
     known: Known,
 }
+
+entity!(
+    /// An entry of [`ScalarEvolution::operands`].
+    struct Link, "link"
+);
+entity!(
+    /// An entry of [`ScalarEvolution::ranges`].
+    struct RangeId, "range"
+);
+entity!(
+    /// An entry of [`ScalarEvolution::multiples`].
+    struct MultipleId, "multiple"
+);
 
 /// What has been worked out about an expression, and can be forgotten.
 #[derive(Default)]
 struct Known {
     /// Unsigned, then signed.
-    ranges: [Option<ConstantRange>; 2],
-    multiple: Option<ApInt>,
-    /// The instructions that compute it, oldest query first.
-    insts: SmallVec<[InstId; 2]>,
-    /// The extensions of it that folded to something else.
-    extensions: SmallVec<[(Kind, TypeId, Scev); 1]>,
+    ranges: [Option<RangeId>; 2],
+    multiple: Option<MultipleId>,
+    /// The last instruction found to compute it.
+    inst: Option<InstId>,
     induction_tried: [bool; 2],
 }
 
@@ -130,25 +175,43 @@ pub(crate) struct ScalarEvolution<'a> {
     nodes: EntityVec<Scev, Node>,
     operands: Vec<Scev>,
     /// For each entry of `operands`: its owner, and the previous entry that names the same operand.
-    uses: Vec<(Scev, Option<u32>)>,
+    uses: EntityVec<Link, (Scev, Option<Link>)>,
     interned: HashTable<Scev>,
-    of_inst: EntityVec<InstId, Option<Scev>>,
+    /// The constants of up to 64 bits, by width and value.
+    small_constants: FxHashMap<(u32, u64), Scev>,
+    ranges: EntityVec<RangeId, ConstantRange>,
+    multiples: EntityVec<MultipleId, ApInt>,
+    /// The extensions that folded to something else, each with the epoch in which it did.
+    extensions: FxHashMap<(Scev, TypeId, bool), (Scev, u32)>,
+    /// Each instruction's expression, and the instruction that was found to compute it before.
+    of_inst: EntityVec<InstId, Option<(Scev, Option<InstId>)>>,
     unknowns: Vec<(InstId, Scev)>,
     recurrences: EntityVec<LoopId, Vec<Scev>>,
     trips: EntityVec<LoopId, Option<trips::Trips>>,
     dispositions: FxHashMap<(Scev, LoopId), queries::Disposition>,
     availability: FxHashMap<(Scev, BlockId), bool>,
     assumes: Option<Vec<InstId>>,
+    /// The conditions that hold on entering the block that was last asked about.
+    entered: Option<(BlockId, Rc<[conditions::Condition]>)>,
     /// The phis and conditions being looked into, to stop at cycles.
     in_progress: FxHashSet<Value>,
+    /// The values that [`Self::get`] has yet to analyse, and whether their operands have been.
+    work: Vec<(Value, bool)>,
+    /// Counts the calls of [`Self::forget`].
+    epoch: u32,
     /// How many queries that can lead to further ones are open.
     nesting: u32,
     is_walking_backedge: bool,
+    is_splitting: bool,
+    /// What an expression must hold for its flags to be proven as it is built.
+    proves_early: Holds,
 }
 
 impl<'a> ScalarEvolution<'a> {
+    /// For comparing expressions.
     pub(crate) fn new(f: &'a mut FuncMut) -> Self {
         let loops = Loops::new(f);
+        let room = f.inst_count().min(1 << 12);
         Self {
             of_inst: EntityVec::filled(f.inst_count(), None),
             recurrences: EntityVec::filled(loops.len(), Vec::new()),
@@ -156,17 +219,32 @@ impl<'a> ScalarEvolution<'a> {
             f: FuncMut { cx: &mut *f.cx, body: &mut *f.body, id: f.id },
             loops,
             nodes: EntityVec::default(),
-            operands: Vec::new(),
-            uses: Vec::new(),
+            operands: Vec::with_capacity(room),
+            uses: EntityVec::default(),
             unknowns: Vec::new(),
-            interned: HashTable::new(),
+            interned: HashTable::with_capacity(room),
+            small_constants: FxHashMap::default(),
+            ranges: EntityVec::default(),
+            multiples: EntityVec::default(),
+            extensions: FxHashMap::default(),
             dispositions: FxHashMap::default(),
             availability: FxHashMap::default(),
             assumes: None,
+            entered: None,
             in_progress: FxHashSet::default(),
+            work: Vec::new(),
+            epoch: 0,
             nesting: 0,
             is_walking_backedge: false,
+            is_splitting: false,
+            proves_early: Holds::empty(),
         }
+    }
+
+    /// For an [`Expander`]. It reuses only instructions that have been analysed, and a proof about a phi analyses more
+    /// of them, so those proofs are made when LLVM makes them.
+    pub(crate) fn for_expansion(f: &'a mut FuncMut) -> Self {
+        Self { proves_early: Holds::RECURRENCE | Holds::PHI, ..Self::new(f) }
     }
 
     /// Runs a query that may start others, unless too many are open.
@@ -180,7 +258,7 @@ impl<'a> ScalarEvolution<'a> {
         })
     }
 
-    fn assumes(&mut self) -> &[InstId] {
+    pub(crate) fn assumes(&mut self) -> &[InstId] {
         let f = &self.f;
         self.assumes.get_or_insert_with(|| {
             f.find_insts(|inst| f.intrinsic(inst) == Some(Intrinsic::Assume))
@@ -199,11 +277,11 @@ impl ScalarEvolution<'_> {
     }
 
     pub(crate) fn bits(&self, expr: Scev) -> u32 {
-        self.f.cx.scalar_bits(self.ty(expr))
+        self.nodes[expr].bits
     }
 
     pub(crate) fn is_pointer(&self, expr: Scev) -> bool {
-        self.f.cx.is_ptr(self.ty(expr))
+        self.nodes[expr].is_pointer
     }
 
     /// Whether values of the type have expressions. LLVM: `isSCEVable`.
@@ -216,8 +294,20 @@ impl ScalarEvolution<'_> {
         self.f.cx.address_space(ty).map_or(ty, |space| self.f.cx.int_ptr_type(space))
     }
 
-    pub(crate) fn flags(&self, expr: Scev) -> NoWrap {
+    pub(crate) fn flags(&mut self, expr: Scev) -> NoWrap {
+        if std::mem::take(&mut self.nodes[expr].owes_proof) {
+            self.nested(|this| this.prove_flags(expr));
+        }
         self.nodes[expr].flags
+    }
+
+    fn never_wraps(&mut self, expr: Scev, signed: bool) -> bool {
+        self.nodes[expr].flags.contains(NoWrap::of(signed))
+            || self.flags(expr).contains(NoWrap::of(signed))
+    }
+
+    fn holds(&self, expr: Scev, any: Holds) -> bool {
+        self.nodes[expr].holds.intersects(any)
     }
 
     pub(crate) fn parts(&self, expr: Scev) -> &[Scev] {
@@ -293,20 +383,48 @@ impl ScalarEvolution<'_> {
     }
 
     pub(crate) fn has_recurrence(&self, expr: Scev) -> bool {
-        self.nodes[expr].has_recurrence
+        self.holds(expr, Holds::RECURRENCE)
     }
+}
+
+fn hash(kind: Kind, ty: TypeId, operands: &[Scev]) -> u32 {
+    FxBuildHasher.hash_one((kind, ty, operands)) as u32
+}
+
+/// The table reads both ends of a hash.
+fn spread(hash: u32) -> u64 {
+    u64::from(hash) << 32 | u64::from(hash)
 }
 
 /// Making expressions, without folding.
 impl ScalarEvolution<'_> {
     pub(crate) fn constant(&mut self, value: ApInt) -> Scev {
-        let constant = self.f.cx.const_apint(value);
-        self.intern(Kind::Const(constant), self.f.cx[constant].ty, &[])
+        if value.bits() <= 64 {
+            return self.small_constant(value.bits(), value.zext_value());
+        }
+        self.intern_constant(value)
     }
 
     /// A constant as wide as `like`.
     pub(crate) fn int(&mut self, like: Scev, value: i64) -> Scev {
-        self.constant(ApInt::from_i64(self.bits(like), value))
+        match self.bits(like) {
+            bits @ ..=64 => self.small_constant(bits, value as u64 & u64::MAX >> (64 - bits)),
+            bits => self.intern_constant(ApInt::from_i64(bits, value)),
+        }
+    }
+
+    fn small_constant(&mut self, bits: u32, value: u64) -> Scev {
+        if let Some(&known) = self.small_constants.get(&(bits, value)) {
+            return known;
+        }
+        let expr = self.intern_constant(ApInt::new(bits, value));
+        self.small_constants.insert((bits, value), expr);
+        expr
+    }
+
+    fn intern_constant(&mut self, value: ApInt) -> Scev {
+        let constant = self.f.cx.const_apint(value);
+        self.intern(Kind::Const(constant), self.f.cx[constant].ty, &[])
     }
 
     /// The value as it is, whatever computes it.
@@ -315,46 +433,53 @@ impl ScalarEvolution<'_> {
     }
 
     fn find(&self, kind: Kind, ty: TypeId, operands: &[Scev]) -> Option<Scev> {
+        self.find_hashed(hash(kind, ty, operands), kind, ty, operands)
+    }
+
+    fn find_hashed(&self, hash: u32, kind: Kind, ty: TypeId, operands: &[Scev]) -> Option<Scev> {
         let is_it = |&expr: &Scev| {
-            self.kind(expr) == kind && self.ty(expr) == ty && self.parts(expr) == operands
+            let node = &self.nodes[expr];
+            (node.hash, node.ty, node.kind) == (hash, ty, kind)
+                && self.parts(expr).iter().eq(operands)
         };
-        self.interned.find(FxBuildHasher.hash_one((kind, ty, operands)), is_it).copied()
+        self.interned.find(spread(hash), is_it).copied()
     }
 
     fn intern(&mut self, kind: Kind, ty: TypeId, operands: &[Scev]) -> Scev {
-        if let Some(existing) = self.find(kind, ty, operands) {
+        let hash = hash(kind, ty, operands);
+        if let Some(existing) = self.find_hashed(hash, kind, ty, operands) {
             return existing;
         }
-        let has_recurrence = matches!(kind, Kind::Recurrence(_));
-        let block =
-            if let Kind::Unknown(Value::Inst(inst)) = kind { self.f.parent(inst) } else { None };
+        let (holds, leaves) = self.own_traits(kind, operands);
         let mut node = Node {
             kind,
             ty,
+            bits: self.f.cx.scalar_bits(ty),
+            is_pointer: self.f.cx.is_ptr(ty),
             flags: NoWrap::NONE,
+            owes_proof: false,
+            holds,
+            is_count: false,
             first_operand: self.operands.len() as u32,
             operand_count: operands.len() as u32,
             height: 0,
             size: 1,
-            has_recurrence,
-            may_vary: has_recurrence
-                || block.is_some_and(|block| self.loops.loop_of(block).is_some()),
-            may_trap: kind == Kind::UDiv
-                && self.as_constant(operands[1]).is_none_or(ApInt::is_zero),
+            hash,
+            leaves,
             last_use: None,
+            forgotten: 0,
             known: Known::default(),
         };
         for operand in operands.iter().map(|&operand| &self.nodes[operand]) {
             node.height = node.height.max(operand.height.saturating_add(1));
             node.size = node.size.saturating_add(operand.size);
-            node.has_recurrence |= operand.has_recurrence;
-            node.may_vary |= operand.may_vary;
-            node.may_trap |= operand.may_trap;
+            node.holds |= operand.holds;
+            node.leaves |= operand.leaves;
         }
         let expr = self.nodes.push(node);
         for &operand in operands {
-            self.uses
-                .push((expr, self.nodes[operand].last_use.replace(self.operands.len() as u32)));
+            let last_use = &mut self.nodes[operand].last_use;
+            *last_use = Some(self.uses.push((expr, *last_use)));
             self.operands.push(operand);
         }
         match kind {
@@ -362,14 +487,32 @@ impl ScalarEvolution<'_> {
             Kind::Unknown(Value::Inst(inst)) => self.unknowns.push((inst, expr)),
             _ => {}
         }
-        let (nodes, pool) = (&self.nodes, &self.operands);
-        let hash = |&expr: &Scev| {
-            let node = &nodes[expr];
-            let operands = &pool[node.first_operand as usize..][..node.operand_count as usize];
-            FxBuildHasher.hash_one((node.kind, node.ty, operands))
-        };
-        self.interned.insert_unique(hash(&expr), expr, hash);
+        self.interned.insert_unique(spread(hash), expr, |&expr| spread(self.nodes[expr].hash));
         expr
+    }
+
+    /// What a new expression adds to the [`Node::holds`] and [`Node::leaves`] of its operands.
+    fn own_traits(&self, kind: Kind, operands: &[Scev]) -> (Holds, u64) {
+        let mut holds = Holds::empty();
+        let leaf = match kind {
+            Kind::Recurrence(id) => {
+                holds = Holds::RECURRENCE | Holds::VARYING;
+                63 - id.index() % 64
+            }
+            Kind::Unknown(value) => {
+                if let Value::Inst(inst) = value {
+                    let around = self.f.parent(inst).and_then(|block| self.loops.loop_of(block));
+                    holds.set(Holds::VARYING, around.is_some());
+                    holds.set(Holds::PHI, self.f[inst].op == Op::Phi);
+                }
+                self.unknowns.len() % 64
+            }
+            Kind::UDiv if self.as_constant(operands[1]).is_none_or(ApInt::is_zero) => {
+                return (Holds::TRAP, 0);
+            }
+            _ => return (holds, 0),
+        };
+        (holds, 1 << leaf)
     }
 
     /// Records that `expr` does not wrap.
@@ -387,30 +530,54 @@ impl ScalarEvolution<'_> {
 impl ScalarEvolution<'_> {
     fn remember(&mut self, inst: InstId, expr: Scev) {
         if self.of_inst.grow_to(inst).is_none() {
-            self.of_inst[inst] = Some(expr);
-            self.nodes[expr].known.insts.push(inst);
+            self.of_inst[inst] = Some((expr, self.nodes[expr].known.inst.replace(inst)));
         }
+    }
+
+    /// The instructions known to compute `expr`, the last found first.
+    fn insts_of(&self, expr: Scev) -> impl Iterator<Item = InstId> {
+        std::iter::successors(self.nodes[expr].known.inst, |&inst| self.of_inst[inst]?.1)
+    }
+
+    /// Forgets the expression of `inst` alone.
+    fn unlink(&mut self, inst: InstId) {
+        let Some((expr, older)) = self.of_inst[inst] else { return };
+        let newer = self.insts_of(expr).take_while(|&other| other != inst).last();
+        match newer {
+            Some(newer) => self.of_inst[newer] = Some((expr, older)),
+            None => self.nodes[expr].known.inst = older,
+        }
+        self.of_inst[inst] = None;
     }
 
     fn existing(&self, value: Value) -> Option<Scev> {
-        *self.of_inst.get(value.as_inst()?)?
+        self.of_inst.get(value.as_inst()?)?.map(|entry| entry.0)
     }
 
     /// Drops what is known of these expressions and of all that contain them. LLVM: `forgetMemoizedResults`.
-    fn forget(&mut self, mut pending: Vec<Scev>) {
-        let mut seen: FxHashSet<Scev> = pending.iter().copied().collect();
+    fn forget(&mut self, exprs: &[Scev]) {
+        self.epoch += 1;
+        let (mut pending, mut has_count) = (SmallVec::<[Scev; 32]>::from_slice(exprs), false);
         while let Some(expr) = pending.pop() {
-            for inst in std::mem::take(&mut self.nodes[expr].known).insts {
-                self.of_inst[inst] = None;
+            let node = &mut self.nodes[expr];
+            if std::mem::replace(&mut node.forgotten, self.epoch) == self.epoch {
+                continue;
             }
-            let mut next = self.nodes[expr].last_use;
-            while let Some((user, previous)) = next.map(|entry| self.uses[entry as usize]) {
-                pending.extend(seen.insert(user).then_some(user));
-                next = previous;
+            has_count |= node.is_count;
+            let (mut inst, mut link) = (std::mem::take(&mut node.known).inst, node.last_use);
+            while let Some(current) = inst {
+                inst = self.of_inst[current].take().and_then(|entry| entry.1);
+            }
+            while let Some((user, previous)) = link.map(|link| self.uses[link]) {
+                pending.push(user);
+                link = previous;
             }
         }
-        for trips in self.trips.values_mut() {
-            trips.take_if(|trips| trips.exact_counts().any(|count| seen.contains(&count)));
+        if has_count {
+            let is_stale = |count| self.nodes[count].forgotten == self.epoch;
+            for trips in self.trips.values_mut() {
+                trips.take_if(|trips| trips.exact_counts().any(is_stale));
+            }
         }
     }
 
@@ -424,7 +591,7 @@ impl ScalarEvolution<'_> {
             }
         }
         if !stale.is_empty() {
-            self.forget(stale);
+            self.forget(&stale);
         }
     }
 
@@ -438,8 +605,8 @@ impl ScalarEvolution<'_> {
         let is_erased = |entry: &mut (InstId, Scev)| self.f.parent(entry.0).is_none();
         let stale: Vec<_> = self.unknowns.extract_if(.., is_erased).map(|entry| entry.1).collect();
         if !stale.is_empty() {
-            self.forget(stale);
+            self.forget(&stale);
         }
-        self.availability.clear();
+        (self.availability, self.entered) = Default::default();
     }
 }

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::queries::Rewrite;
-use super::{Kind, NoWrap, ScalarEvolution, Scev};
+use super::{Holds, Kind, MAX_LOOP_DEPTH, NoWrap, ScalarEvolution, Scev};
 use crate::cfg::LoopId;
 use crate::ir::{Flags, InstId, Op, Value};
 use crate::opt::analysis::poison;
@@ -25,6 +25,7 @@ impl ScalarEvolution<'_> {
     fn create_recurrence(&mut self, phi: InstId) -> Option<Scev> {
         let block = self.f.block_of(phi);
         let id = self.loops.loop_of(block).filter(|&id| self.loops.header(id) == block)?;
+        (self.loops.depth(id) <= MAX_LOOP_DEPTH).then_some(())?;
         let (start, next) =
             (self.only_incoming(phi, id, false)?, self.only_incoming(phi, id, true)?);
         let addition = self.as_binary(next).filter(|binary| binary.op == Op::Add);
@@ -40,6 +41,7 @@ impl ScalarEvolution<'_> {
 
         // Work out the next value in terms of a name for the phi, and afterwards forget all that used the name.
         let name = self.unknown(phi.into());
+        flags = flags.only_if(addition.is_some_and(|binary| binary.left == phi.into()));
         self.remember(phi, name);
         let next_expr = self.get(next);
         let resolved = if self.kind(next_expr) == Kind::Add {
@@ -54,14 +56,14 @@ impl ScalarEvolution<'_> {
                         | NoWrap::UNSIGNED.only_if(ascends);
                 }
                 let start = self.get(start);
-                self.forget(vec![name]);
+                self.forget(&[name]);
                 self.define_recurrence(phi, next, [start, step], id, flags)
             })
         } else {
-            self.one_iteration_behind(next_expr, start, id).inspect(|_| self.forget(vec![name]))
+            self.one_iteration_behind(next_expr, start, id).inspect(|_| self.forget(&[name]))
         };
-        if resolved.is_none() && self.of_inst[phi].take().is_some() {
-            self.nodes[name].known.insts.retain(|inst| *inst != phi);
+        if resolved.is_none() {
+            self.unlink(phi);
         }
         resolved
     }
@@ -70,8 +72,33 @@ impl ScalarEvolution<'_> {
     fn step_from(&mut self, name: Scev, next: Scev, id: LoopId) -> Option<Scev> {
         let mut terms = self.operands(next);
         terms.remove(terms.iter().position(|&term| term == name)?);
+        terms.iter_mut().for_each(|term| *term = self.on_backedge(*term, id));
         let step = self.sum(&terms);
         (self.is_invariant(step, id) || self.loop_of(step) == Some(id)).then_some(step)
+    }
+
+    /// `expr`, given that the loop goes round again. LLVM: `SCEVBackedgeConditionFolder`.
+    fn on_backedge(&mut self, expr: Scev, id: LoopId) -> Scev {
+        let edge = self.loops.latch(id).filter(|_| self.holds(expr, Holds::VARYING));
+        let Some((condition, holds)) =
+            edge.and_then(|latch| self.edge_condition(latch, self.loops.header(id)))
+        else {
+            return expr;
+        };
+        let mut rule = |this: &mut Self, part| match this.kind(part) {
+            _ if !this.holds(part, Holds::VARYING) => Rewrite::With(part),
+            Kind::Unknown(value) if !this.is_invariant(part, id) => {
+                Rewrite::With(match this.f.as_unary(value, Op::Select) {
+                    Some(own) if own == condition => {
+                        this.get(this.f.operand_of(value, if holds { 1 } else { 2 }))
+                    }
+                    None if value == condition => this.int(part, holds.into()),
+                    _ => part,
+                })
+            }
+            _ => Rewrite::Descend,
+        };
+        self.rewrite(expr, NoWrap::NONE, &mut rule).unwrap_or(expr)
     }
 
     fn define_recurrence(
@@ -84,9 +111,12 @@ impl ScalarEvolution<'_> {
     ) -> Scev {
         let recurrence = self.affine_with(start, step, id, flags);
         self.remember(phi, recurrence);
-        self.prove_no_wrap_by_ranges(recurrence);
+        if self.loop_of(recurrence).is_some() {
+            self.request_proof(recurrence);
+        }
         // The last increment is not fed back, so the flags say something of it only if its poison would be noticed.
-        if self.is_invariant(step, id)
+        if !flags.is_empty()
+            && self.is_invariant(step, id)
             && next.as_inst().is_some_and(|next| self.increment_is_never_poison(next, id))
         {
             let second = self.add(start, step);
@@ -97,7 +127,7 @@ impl ScalarEvolution<'_> {
 
     /// A phi that takes some `f(i)` round the loop, and starts as `f(-1)`, is `f(i - 1)`.
     fn one_iteration_behind(&mut self, next: Scev, start: Value, id: LoopId) -> Option<Scev> {
-        if self.nodes[next].may_trap {
+        if self.holds(next, Holds::TRAP) {
             return None;
         }
         let earlier =

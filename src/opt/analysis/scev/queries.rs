@@ -3,11 +3,14 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
 
-use super::{Kind, NoWrap, Operands, ScalarEvolution, Scev};
+use super::{Holds, Kind, NoWrap, Operands, ScalarEvolution, Scev};
 use crate::cfg::LoopId;
 use crate::ir::{BlockId, Flags, InstId, Value};
 use crate::num::ApInt;
 use crate::opt::analysis::poison;
+
+/// An expression of at most this size is walked as a tree, without a record of the parts that it shares.
+const SMALL_TREE: u16 = 24;
 
 /// The loops after whose increment a value is used.
 pub(crate) type LoopSet = SmallVec<[LoopId; 2]>;
@@ -31,7 +34,6 @@ pub(super) enum Rewrite {
 impl ScalarEvolution<'_> {
     /// Visits each distinct part once, the operands of those that `descend` accepts included.
     pub(crate) fn walk(&self, expr: Scev, mut descend: impl FnMut(Scev) -> bool) {
-        const SMALL_TREE: u16 = 24;
         let mut seen = (self.nodes[expr].size > SMALL_TREE).then(FxHashSet::default);
         let mut pending: SmallVec<[Scev; 16]> = smallvec![expr];
         while let Some(part) = pending.pop() {
@@ -43,12 +45,28 @@ impl ScalarEvolution<'_> {
 
     /// Whether a recurrence of the loop is part of `expr`.
     pub(crate) fn mentions_loop(&self, expr: Scev, id: LoopId) -> bool {
+        if !self.has_recurrence(expr) || self.loop_of(expr) == Some(id) {
+            return self.has_recurrence(expr);
+        }
         let mut found = false;
         self.walk(expr, |part| {
             found |= self.loop_of(part) == Some(id);
             !found && self.has_recurrence(part)
         });
         found
+    }
+
+    /// The inner or later of two loops. LLVM: `PickMostRelevantLoop`.
+    pub(super) fn later_loop(
+        &self,
+        first: Option<LoopId>,
+        second: Option<LoopId>,
+    ) -> Option<LoopId> {
+        let loops = &self.loops;
+        match first.zip(second) {
+            Some((a, b)) if !loops.dominance.dominates(loops.header(a), loops.header(b)) => first,
+            _ => second.or(first),
+        }
     }
 
     pub(crate) fn is_invariant(&mut self, expr: Scev, id: LoopId) -> bool {
@@ -62,7 +80,7 @@ impl ScalarEvolution<'_> {
 
     fn disposition(&mut self, expr: Scev, id: LoopId) -> Disposition {
         match self.kind(expr) {
-            _ if !self.nodes[expr].may_vary => return Disposition::Invariant,
+            _ if !self.holds(expr, Holds::VARYING) => return Disposition::Invariant,
             Kind::Unknown(value) if self.loops.defines(&self.f, id, value) => {
                 return Disposition::Variant;
             }
@@ -225,11 +243,14 @@ impl ScalarEvolution<'_> {
                 if parts[..] == *self.parts(expr) {
                     expr
                 } else {
-                    self.rebuild(expr, &parts, self.flags(expr) & kept)
+                    let flags = if kept.is_empty() { kept } else { self.flags(expr) & kept };
+                    self.rebuild(expr, &parts, flags)
                 }
             }
         };
-        done.insert(expr, result);
+        if self.nodes[expr].size > SMALL_TREE {
+            done.insert(expr, result);
+        }
         Some(result)
     }
 

@@ -2,9 +2,9 @@
 
 use super::{Kind, NoWrap, ScalarEvolution, Scev};
 use crate::cfg::LoopId;
-use crate::ir::{Attr, InstId, Op, Value};
+use crate::ir::{Attr, AttrSlot, Attrs, InstId, Op, Value};
 use crate::num::{ApInt, ConstantRange, KnownBits, Prefer};
-use crate::opt::analysis::bits::{Facts, declared_range};
+use crate::opt::analysis::bits::{Facts, declared_range, simple_recurrence};
 use crate::opt::analysis::compare::no_wrap_region;
 
 fn preference(signed: bool) -> Prefer {
@@ -58,8 +58,9 @@ impl ScalarEvolution<'_> {
     }
 
     /// The largest constant known to divide `expr`; zero if it is zero.
-    fn multiple(&mut self, expr: Scev) -> ApInt {
-        if let Some(known) = self.as_constant(expr).or(self.nodes[expr].known.multiple.as_ref()) {
+    pub(super) fn multiple(&mut self, expr: Scev) -> ApInt {
+        let known = self.nodes[expr].known.multiple.map(|known| &self.multiples[known]);
+        if let Some(known) = self.as_constant(expr).or(known) {
             return known.clone();
         }
         let (bits, parts) = (self.bits(expr), self.operands(expr));
@@ -80,7 +81,7 @@ impl ScalarEvolution<'_> {
                 .fold(ApInt::zero(bits), |common, &part| gcd(common, self.multiple(part))),
             _ => power(parts.iter().map(|&part| self.min_trailing_zeros(part)).min().unwrap_or(0)),
         };
-        self.nodes[expr].known.multiple = Some(multiple.clone());
+        self.nodes[expr].known.multiple = Some(self.multiples.push(multiple.clone()));
         multiple
     }
 
@@ -88,8 +89,8 @@ impl ScalarEvolution<'_> {
     pub(crate) fn range(&mut self, expr: Scev, signed: bool) -> ConstantRange {
         if let Some(value) = self.as_constant(expr) {
             return ConstantRange::single(value.clone());
-        } else if let Some(known) = &self.nodes[expr].known.ranges[usize::from(signed)] {
-            return known.clone();
+        } else if let Some(known) = self.nodes[expr].known.ranges[usize::from(signed)] {
+            return self.ranges[known].clone();
         }
         let (bits, multiple) = (self.bits(expr), self.multiple(expr));
         let aligned = match multiple.trailing_zeros() {
@@ -103,7 +104,7 @@ impl ScalarEvolution<'_> {
         };
         let range =
             self.nested(|this| this.narrow(expr, signed, aligned.clone())).unwrap_or(aligned);
-        self.nodes[expr].known.ranges[usize::from(signed)] = Some(range.clone());
+        self.nodes[expr].known.ranges[usize::from(signed)] = Some(self.ranges.push(range.clone()));
         range
     }
 
@@ -183,6 +184,9 @@ impl ScalarEvolution<'_> {
         if let Some(declared) = declared_range(self.f.view(), value) {
             keep(declared);
         }
+        if let Some(passed) = value.as_inst().and_then(|inst| self.shifted_range(inst)) {
+            keep(passed);
+        }
         if bits <= u128::BITS {
             let mut known_bits = self.known_bits(value);
             let sign_bits = if self.f.cx.is_int(self.f.type_of(value)) {
@@ -219,6 +223,31 @@ impl ScalarEvolution<'_> {
         known
     }
 
+    /// The values of a phi that is shifted in each of a few iterations. LLVM: `getRangeForUnknownRecurrence`.
+    fn shifted_range(&mut self, phi: InstId) -> Option<ConstantRange> {
+        let block = self.f.parent(phi).filter(|_| self.f[phi].op == Op::Phi)?;
+        let (update, start, amount) = simple_recurrence(self.f.view(), phi)?;
+        let (op, bits) = (self.f[update].op, self.f.cx.scalar_bits(self.f[phi].ty));
+        let id = self.loops.loop_of(block).filter(|&id| self.loops.header(id) == block)?;
+        (matches!(op, Op::LShr | Op::AShr | Op::Shl)
+            && bits <= 64
+            && self.f.operand(update, 0) == phi.into()
+            && self.loops.defines(&self.f, id, update))
+        .then_some(())?;
+        let count =
+            self.max_backedges(id)?.to_u64().filter(|&count| count < u64::from(bits) - 1)?;
+        let [start, amount] = [start, amount]
+            .map(|value| ConstantRange::from_known_bits(self.known_bits(value), false));
+        let total = amount.unsigned_max().zext_value().checked_mul(count)?.min(bits.into()) as u32;
+        let (least, most) = (start.unsigned_min(), start.unsigned_max());
+        match op {
+            Op::Shl => (total < most.leading_zeros())
+                .then(|| ConstantRange::inclusive(least, most.shl(total))),
+            _ => (op == Op::LShr || most.is_non_negative())
+                .then(|| ConstantRange::inclusive(least.lshr(total), most)),
+        }
+    }
+
     fn incoming_range(&mut self, phi: InstId, signed: bool) -> ConstantRange {
         let mut all = ConstantRange::empty(self.f.cx.scalar_bits(self.f[phi].ty));
         for index in 0..self.f.operands(phi).len() {
@@ -234,10 +263,20 @@ impl ScalarEvolution<'_> {
     /// The bytes known to lie behind a pointer.
     fn object_size(&self, value: Value) -> Option<u64> {
         let f = self.f.view();
-        match value {
-            Value::Arg(index) => f.param_attrs(index as usize).int(Attr::Dereferenceable),
-            _ => crate::opt::analysis::object_size(f, value),
-        }
+        let promised = |attrs: &Attrs| {
+            attrs.int(Attr::Dereferenceable).or(attrs.int(Attr::DereferenceableOrNull))
+        };
+        let promised = match value {
+            _ if !f.cx.is_ptr(f.type_of(value)) => return None,
+            Value::Arg(index) => promised(f.param_attrs(index as usize)),
+            Value::Inst(load) if matches!(f[load].op, Op::Load(_)) => {
+                let size = |kind| f.cx.md_u64(f.cx.md_item(f.metadata(load, kind)?, 0)?);
+                size("dereferenceable").or_else(|| size("dereferenceable_or_null"))
+            }
+            Value::Inst(inst) => f.call_attrs(inst, AttrSlot::Return).find_map(promised),
+            _ => None,
+        };
+        promised.or_else(|| crate::opt::analysis::object_size(f, value))
     }
 
     /// Adds the flags that the ranges of an affine recurrence prove. LLVM: `proveNoWrapViaConstantRanges`.

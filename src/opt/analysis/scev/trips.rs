@@ -1,18 +1,19 @@
 //! How often the back edge of a loop is taken. LLVM: `computeBackedgeTakenCount`, `computeExitLimit`.
 
-use super::implication::{Comparison, logical_operands};
-use super::{Kind, NoWrap, Operands, ScalarEvolution, Scev};
+use super::conditions::logical_operands;
+use super::implication::Comparison;
+use super::{Kind, NoWrap, ScalarEvolution, Scev};
 use crate::cfg::LoopId;
-use crate::ir::IntPredicate::*;
-use crate::ir::{Attr, BlockId, Op, Value};
-use crate::num::{ApInt, ConstantRange};
-use crate::opt::analysis::compare::{Ordered, allowed_region};
+use crate::ir::IntPredicate::{self, *};
+use crate::ir::{Attr, BlockId, InstId, Intrinsic, Op, Value};
+use crate::num::ApInt;
+use crate::opt::analysis::compare::Ordered;
 
 /// How many times an exit is passed by before it is taken.
 #[derive(Clone, Default)]
-struct Limit {
-    exact: Option<Scev>,
-    max: Option<ApInt>,
+pub(super) struct Limit {
+    pub(super) exact: Option<Scev>,
+    pub(super) max: Option<ApInt>,
 }
 
 #[derive(Clone, Default)]
@@ -28,15 +29,29 @@ impl Trips {
 
 /// The exit being analysed.
 #[derive(Clone, Copy)]
-struct Exit {
-    id: LoopId,
+pub(super) struct Exit {
+    pub(super) id: LoopId,
     /// Whether the loop ends in no other way.
-    is_only_way_out: bool,
+    pub(super) is_only_way_out: bool,
 }
 
 fn least(left: ApInt, right: ApInt) -> ApInt {
     let bits = left.bits().max(right.bits());
     left.zext_or_trunc(bits).umin(&right.zext_or_trunc(bits))
+}
+
+/// How a left operand compares with a limit, exactly if adding or subtracting `change` does not wrap.
+pub(super) fn safe_operands(op: Op, change: &ApInt, signed: bool) -> Option<(IntPredicate, ApInt)> {
+    let is_negative = signed && change.is_negative();
+    (op != Op::Mul && !(signed && change.is_signed_min())).then_some(())?;
+    let size = if is_negative { -change } else { change.clone() };
+    let least = if signed { ApInt::signed_min } else { ApInt::zero }(size.bits());
+    let at_most = if signed { Sle } else { Ule };
+    Some(if (op == Op::Sub) != is_negative {
+        (at_most.swapped(), least + size)
+    } else {
+        (at_most, !least - size)
+    })
 }
 
 impl ScalarEvolution<'_> {
@@ -45,9 +60,26 @@ impl ScalarEvolution<'_> {
         self.trips_of(id).exits.iter().filter_map(|exit| exit.1.max.clone()).reduce(least)
     }
 
-    /// Known only for a loop with one exit. LLVM: `getBackedgeTakenCount`.
+    /// Whether the count of every exit is known.
+    pub(crate) fn is_countable(&mut self, id: LoopId) -> bool {
+        let exits = &self.trips_of(id).exits;
+        !exits.is_empty() && exits.iter().all(|exit| exit.1.exact.is_some())
+    }
+
+    /// LLVM: `getBackedgeTakenCount`.
     pub(crate) fn backedges(&mut self, id: LoopId) -> Option<Scev> {
-        if let [(_, limit)] = &self.trips_of(id).exits[..] { limit.exact } else { None }
+        self.is_countable(id).then_some(())?;
+        let counts: Vec<_> = self.trips_of(id).exact_counts().collect();
+        counts[1..].iter().try_fold(counts[0], |first, &second| self.sooner(first, second, true))
+    }
+
+    /// The lesser count. If the `second` is tested only after the first, it may be poison where that is zero, and no
+    /// expression here says so.
+    fn sooner(&mut self, first: Scev, second: Scev, is_sequential: bool) -> Option<Scev> {
+        let ty = self.ty(if self.bits(first) > self.bits(second) { first } else { second });
+        let counts = [first, second].map(|count| self.resize(count, ty, false));
+        (!is_sequential || self.is_constant(second) || first == second || self.is_non_zero(first))
+            .then(|| self.extremum(Kind::UMin, &counts))
     }
 
     pub(super) fn exit_count(&mut self, id: LoopId, exiting: BlockId) -> Option<Scev> {
@@ -60,7 +92,10 @@ impl ScalarEvolution<'_> {
             self.trips[id] = Some(Trips::default());
             let trips = self.nested(|this| this.count_trips(id)).unwrap_or_default();
             if trips.exits.iter().any(|exit| exit.1.max.is_some()) {
-                self.forget(self.recurrences[id].clone());
+                self.forget(&self.recurrences[id].clone());
+            }
+            for count in trips.exact_counts() {
+                self.nodes[count].is_count = true;
             }
             self.trips[id] = Some(trips);
         }
@@ -80,11 +115,28 @@ impl ScalarEvolution<'_> {
                 (Op::CondBr, &[condition, Value::Block(yes), _]) if is_always_passed => {
                     self.condition_limit(exit, condition, self.loops.contains(id, yes), &mut 32)
                 }
+                (Op::Switch, _) if is_always_passed => {
+                    self.switch_limit(exit, branch).unwrap_or_default()
+                }
                 _ => Limit::default(),
             };
             (block, limit)
         };
         Trips { exits: exiting.into_iter().map(limit_of).collect() }
+    }
+
+    /// A switch with one case that leaves the loop.
+    fn switch_limit(&mut self, exit: Exit, switch: InstId) -> Option<Limit> {
+        let default = self.f.operand(switch, 1).as_block()?;
+        let mut leaving =
+            self.f.switch_cases(switch).filter(|case| !self.loops.contains(exit.id, case.1));
+        let (case, _) = leaving.next().filter(|_| leaving.next().is_none())?;
+        drop(leaving);
+        self.loops.contains(exit.id, default).then_some(())?;
+        let [value, case] = [self.f.operand(switch, 0), case.into()].map(|side| self.get(side));
+        let value = self.seen_from(value, Some(exit.id));
+        let gap = self.sub(value, case);
+        self.steps_to_zero(exit, gap)
     }
 
     /// The loop goes on while `condition` is `stays`. At most `budget` parts of it are looked at.
@@ -108,29 +160,54 @@ impl ScalarEvolution<'_> {
                     Limit::default()
                 };
             }
-            let is_plain = self.f.op_of(condition) != Some(Op::Select);
-            let counts = left
-                .exact
-                .zip(right.exact)
-                .filter(|&(left, right)| is_plain && self.ty(left) == self.ty(right));
-            let exact = counts.map(|(left, right)| self.extremum(Kind::UMin, &[left, right]));
+            let is_sequential = self.f.op_of(condition) == Some(Op::Select);
+            let counts = left.exact.zip(right.exact);
+            let exact = counts.and_then(|(left, right)| self.sooner(left, right, is_sequential));
             return Limit { exact, max: left.max.into_iter().chain(right.max).reduce(least) };
         }
-        let Some(comparison) = self.comparison(condition, stays) else { return Limit::default() };
-        self.comparison_limit(exit, comparison).unwrap_or_default()
+        let comparison =
+            self.comparison(condition, stays).or_else(|| self.overflow_test(condition, stays));
+        let limit = comparison.and_then(|comparison| self.comparison_limit(exit, comparison));
+        limit.unwrap_or_else(|| match self.count_by_running(exit.id, condition, stays) {
+            Some(count) => Limit { exact: Some(self.constant(count.clone())), max: Some(count) },
+            None => Limit { exact: None, max: self.bound_by_shifts(exit.id, condition, stays) },
+        })
     }
 
-    fn exactly(&mut self, count: Scev) -> Limit {
+    /// The comparison for `condition` being `holds`, if that says whether adding or subtracting a constant overflows.
+    fn overflow_test(&mut self, condition: Value, holds: bool) -> Option<Comparison> {
+        let Op::ExtractValue(_) = self.f.op_of(condition)? else { return None };
+        let call = self.f.operand_of(condition, 0).as_inst()?;
+        let (op, signed) = match self.f.intrinsic(call)? {
+            Intrinsic::SAddWithOverflow => (Op::Add, true),
+            Intrinsic::UAddWithOverflow => (Op::Add, false),
+            Intrinsic::SSubWithOverflow => (Op::Sub, true),
+            Intrinsic::USubWithOverflow => (Op::Sub, false),
+            _ => return None,
+        };
+        let change = self.f.as_int(self.f.operand(call, 1)).filter(|change| change.bits() > 1)?;
+        let (predicate, limit) = safe_operands(op, change, signed)?;
+        let (left, right) = (self.get(self.f.operand(call, 0)), self.constant(limit));
+        Some(Comparison {
+            predicate: if holds { predicate.inverse() } else { predicate },
+            left,
+            right,
+        })
+    }
+
+    pub(super) fn exactly(&mut self, count: Scev) -> Limit {
         Limit { exact: Some(count), max: Some(self.unsigned_max(count)) }
     }
 
     /// The loop goes on while `comparison` holds.
     fn comparison_limit(&mut self, exit: Exit, mut comparison: Comparison) -> Option<Limit> {
         let id = exit.id;
+        comparison.left = self.seen_from(comparison.left, Some(id));
+        comparison.right = self.seen_from(comparison.right, Some(id));
         if self.is_invariant(comparison.left, id) && !self.is_invariant(comparison.right, id) {
             comparison = comparison.swapped();
         }
-        let Comparison { mut predicate, left, mut right } = match self.simplify(comparison) {
+        let Comparison { predicate, mut left, mut right } = match self.simplify(comparison) {
             Ok(comparison) => comparison,
             Err(true) => return None,
             Err(false) => {
@@ -144,28 +221,33 @@ impl ScalarEvolution<'_> {
         }
         let must_end = exit.is_only_way_out && self.is_invariant(right, id) && self.is_finite(id);
         if must_end {
-            self.note_finite_counter(left, id);
-        }
-        if must_end && predicate != predicate.strict() {
-            // The bound is not the last value there is, or the loop would not end.
-            right = self.add_int(right, if predicate.is_greater() { -1 } else { 1 });
-            predicate = predicate.strict();
+            self.note_finite_counter(left, predicate, id);
         }
         match predicate {
+            Eq => return None,
             Ne => {
                 let [left, right] = [left, right].map(|side| self.address(side));
                 let gap = self.sub(left, right);
-                self.steps_to_zero(exit, gap)
+                return self.steps_to_zero(exit, gap);
             }
-            Ult | Slt | Ugt | Sgt if self.is_invariant(right, id) => {
-                self.steps_to_bound(exit, Comparison { predicate, left, right })
+            // The bound is not the last value there is, or the loop would not end.
+            Uge | Sge => right = must_end.then(|| self.add_int(right, -1))?,
+            Ule | Sle => {
+                if !must_end {
+                    let bits = Some(self.bits(left)).filter(|_| !self.is_pointer(left))?;
+                    let wide = self.f.cx.int_type(2 * bits);
+                    [left, right] =
+                        [left, right].map(|side| self.resize(side, wide, predicate == Sle));
+                }
+                right = self.add_int(right, 1);
             }
-            _ => None,
+            _ => {}
         }
+        self.steps_to_bound(exit, Comparison { predicate: predicate.strict(), left, right })
     }
 
     /// Whether the loop is promised to end, having no effects by which to make progress.
-    fn is_finite(&self, id: LoopId) -> bool {
+    pub(super) fn is_finite(&self, id: LoopId) -> bool {
         let f = self.f.view();
         let has_option = |md| {
             f.cx.md_item(md, 0).and_then(|name| f.cx.md_string(name))
@@ -187,152 +269,23 @@ impl ScalarEvolution<'_> {
     }
 
     /// A counter that steps by a power of two would repeat its values if it came round, and never end the loop.
-    fn note_finite_counter(&mut self, counter: Scev, id: LoopId) {
-        let counter = if self.kind(counter) == Kind::ZExt { self.first(counter) } else { counter };
-        if let Some((start, step, _)) = self.as_affine(counter).filter(|affine| affine.2 == id)
-            && self.as_constant(step).is_some_and(|step| step.abs().is_power_of_2())
-        {
-            self.affine_with(start, step, id, NoWrap::SELF);
-        }
-    }
-
-    /// A counter of constants against a constant. LLVM: `getNumIterationsInRange`.
-    fn steps_within_constant(
-        &self,
-        predicate: crate::ir::IntPredicate,
-        counter: Scev,
-        bound: Scev,
-        id: LoopId,
-    ) -> Option<ApInt> {
-        let (start, step, _) = self.as_affine(counter).filter(|affine| affine.2 == id)?;
-        let (start, step, bound) =
-            (self.as_constant(start)?, self.as_constant(step)?, self.as_constant(bound)?);
-        let region = allowed_region(predicate, &ConstantRange::single(bound.clone()));
-        if !region.contains(start) {
-            return Some(ApInt::zero(start.bits()));
-        }
-        let room =
-            if step.is_negative() { start - region.lower() } else { region.upper() - 1 - start };
-        let count = room.udiv(&step.abs()) + 1;
-        (!region.contains(&(start + &count * step))).then_some(count)
-    }
-
-    /// LLVM: `howFarToZero`.
-    fn steps_to_zero(&mut self, exit: Exit, mut gap: Scev) -> Option<Limit> {
-        while matches!(self.kind(gap), Kind::ZExt | Kind::SExt) {
-            gap = self.first(gap);
-        }
-        let (start, step, id) = self.as_affine(gap).filter(|affine| affine.2 == exit.id)?;
-        let guarded_step = self.under_guards(step, id);
-        let descends = self.is_negative(guarded_step);
-        if !descends && !self.is_non_negative(guarded_step) {
-            return None;
-        }
-        let distance = if descends { start } else { self.negate(start) };
-        let stride = if descends { self.negate(step) } else { step };
-        let count = if self.is_one(stride) {
-            distance
-        } else if exit.is_only_way_out
-            && self.flags(gap).contains(NoWrap::SELF)
-            && self.has_only_normal_exits(id)
-        {
-            // Missing zero would wrap.
-            self.is_non_zero(guarded_step).then(|| self.udiv(distance, stride))?
-        } else {
-            let step = self.as_constant(step)?.clone();
-            let (zeros, target) = (step.trailing_zeros(), self.negate(start));
-            (self.min_trailing_zeros(target) >= zeros).then_some(())?;
-            let inverse =
-                step.lshr(zeros).zext_or_trunc(step.bits() - zeros).multiplicative_inverse();
-            let [inverse, power] =
-                [inverse.zext_or_trunc(step.bits()), ApInt::one_bit_set(step.bits(), zeros)]
-                    .map(|value| self.constant(value));
-            let scaled = self.mul(target, inverse);
-            self.udiv(scaled, power)
+    /// One that does not come round, and rises to a bound, does not wrap either.
+    fn note_finite_counter(&mut self, left: Scev, predicate: IntPredicate, id: LoopId) {
+        let counter = if self.kind(left) == Kind::ZExt { self.first(left) } else { left };
+        let Some((start, step, _)) = self.as_affine(counter).filter(|affine| affine.2 == id) else {
+            return;
         };
-        let guarded = self.under_guards(count, id);
-        let mut max = self.unsigned_max(guarded).umin(&self.unsigned_max(count));
-        if self.is_one(stride) {
-            // A rotated loop of `n` trips is entered only if `n` is not zero, so `n - 1` has not wrapped.
-            let (trips, zero) = (self.add_int(count, 1), self.int(count, 0));
-            if self.holds_on_entry(id, Ne, trips, zero) {
-                max = max.umin(&(self.unsigned_max(trips) - 1));
-            }
+        let mut flags = self.flags(counter);
+        if self.as_constant(step).is_some_and(|step| step.abs().is_power_of_2()) {
+            flags |= NoWrap::SELF;
         }
-        Some(Limit { exact: Some(count), max: Some(max) })
-    }
-
-    /// A counter that rises to, or falls to, an invariant bound. LLVM: `howManyLessThans`, `howManyGreaterThans`.
-    fn steps_to_bound(&mut self, exit: Exit, comparison: Comparison) -> Option<Limit> {
-        let Comparison { predicate, left: counter, right: bound } = comparison;
-        let (signed, falls) = (predicate.is_signed(), predicate.is_greater());
-        let (start, step, id) = self.as_affine(counter).filter(|affine| affine.2 == exit.id)?;
-        let stride = if falls { self.negate(step) } else { step };
-        let never_wraps = exit.is_only_way_out && self.flags(counter).contains(NoWrap::of(signed));
-        let bits = self.bits(counter);
-
-        // Limits as unsigned distances in the counter's direction, from where its type begins.
-        let origin = if signed { ApInt::signed_min(bits) } else { ApInt::zero(bits) };
-        let mut limits = |expr| {
-            let range = self.range(expr, signed);
-            let (low, high) = if signed {
-                (range.signed_min(), range.signed_max())
-            } else {
-                (range.unsigned_min(), range.unsigned_max())
-            };
-            if falls {
-                (!(high - &origin), !(low - &origin))
-            } else {
-                (low - &origin, high - &origin)
-            }
-        };
-        let (nearest_start, furthest_bound) = (limits(start).0, limits(bound).1);
-        let is_positive = self.is_positive(stride);
-        let can_overshoot =
-            !is_positive || furthest_bound.uadd_ov(&(self.signed_max(stride) - 1)).1;
-        if can_overshoot && !never_wraps
-            || !is_positive && (falls || self.is_negative(stride) || !self.is_finite(id))
+        if counter == left
+            && matches!(predicate, Ult | Slt)
+            && flags.contains(NoWrap::SELF)
+            && self.is_positive(step)
         {
-            return None;
+            flags |= NoWrap::of(predicate == Slt);
         }
-        let least_stride = self.signed_min(stride).smax(&ApInt::one(bits));
-        let span = furthest_bound.umin(&-&least_stride).usub_sat(&nearest_start);
-        let max = if span.is_zero() { span } else { (span - 1).udiv(&least_stride) + 1 };
-        if !falls && is_positive {
-            self.add_flags(counter, NoWrap::of(signed).only_if(never_wraps));
-        }
-
-        let exact = is_positive.then(|| {
-            let before = self.sub(start, step);
-            let is_entered = self.holds_on_entry(id, predicate, before, start)
-                && self.holds_on_entry(id, predicate, before, bound);
-            let is_ordered =
-                is_entered || self.holds_on_entry(id, predicate.non_strict(), start, bound);
-            let [start, before, bound] = [start, before, bound].map(|side| self.address(side));
-            let kind = [[Kind::UMax, Kind::UMin], [Kind::SMax, Kind::SMin]][usize::from(signed)]
-                [usize::from(falls)];
-            let end = if is_ordered { bound } else { self.extremum(kind, &[bound, start]) };
-            let from = if is_entered { before } else { start };
-            let span = if falls { self.sub(from, end) } else { self.sub(end, from) };
-            if is_entered {
-                let span = self.add_int(span, -1);
-                return self.udiv(span, stride);
-            }
-            self.divide_rounding_up(span, stride)
-        });
-        let max = exact.and_then(|exact| self.as_constant(exact).cloned()).unwrap_or(max);
-        Some(Limit { exact, max: Some(max) })
-    }
-
-    /// `umin(n, 1) + (n - umin(n, 1)) / d`, which cannot wrap.
-    fn divide_rounding_up(&mut self, dividend: Scev, divisor: Scev) -> Scev {
-        let one = self.int(dividend, 1);
-        if divisor == one {
-            return dividend;
-        }
-        let first = self.extremum(Kind::UMin, &[dividend, one]);
-        let rest = self.sub(dividend, first);
-        let terms: Operands = [first, self.udiv(rest, divisor)].into_iter().collect();
-        self.sum(&terms)
+        self.affine_with(start, step, id, flags);
     }
 }

@@ -5,12 +5,26 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::{Kind, MAX_HEIGHT, NoWrap, Operands, ScalarEvolution, Scev};
-use crate::ir::{Attr, AttrSlot, Flags, InstId, IntPredicate, Intrinsic, Op, Value};
+use super::{Kind, MAX_HEIGHT, MAX_OPERANDS, NoWrap, Operands, ScalarEvolution, Scev};
+use crate::ir::{Attr, AttrSlot, Flags, InstId, IntPredicate, Intrinsic, Op, TypeId, Value};
 use crate::num::ApInt;
 use crate::opt::analysis::bits::overflow_result;
 use crate::opt::analysis::poison;
 use crate::opt::gep::{self, Step};
+
+/// The most operations that are read as one sum or product.
+const MAX_CHAIN: usize = 256;
+
+/// The minimum or maximum that an intrinsic is, or is written with.
+fn extremum_in(intrinsic: Intrinsic) -> Option<Kind> {
+    Some(match intrinsic {
+        Intrinsic::UMax => Kind::UMax,
+        Intrinsic::SMax | Intrinsic::Abs => Kind::SMax,
+        Intrinsic::UMin | Intrinsic::USubSat | Intrinsic::UAddSat => Kind::UMin,
+        Intrinsic::SMin => Kind::SMin,
+        _ => return None,
+    })
+}
 
 /// An operation as scalar evolution reads it. LLVM: `MatchBinaryOp`.
 #[derive(Clone, Copy)]
@@ -37,24 +51,124 @@ impl ScalarEvolution<'_> {
         if let Some(existing) = self.existing(value) {
             return existing;
         }
-        let is_analysable = match value {
+        // Operands come first, the last of them first, without recursion.
+        let bottom = self.work.len();
+        self.work.push((value, false));
+        let mut last = None;
+        while self.work.len() > bottom
+            && let Some((value, is_ready)) = self.work.pop()
+        {
+            last = self.existing(value);
+            if last.is_some() {
+                continue;
+            }
+            if !is_ready && self.is_analysable(value) {
+                let height = self.work.len();
+                self.work.push((value, true));
+                self.queue_operands(value);
+                if self.work.len() > height + 1 {
+                    continue;
+                }
+                self.work.pop();
+            }
+            last = Some(self.analyse(value));
+        }
+        last.expect("the value itself is analysed last")
+    }
+
+    fn is_analysable(&self, value: Value) -> bool {
+        match value {
             Value::Inst(inst) => {
                 self.f.parent(inst).is_some_and(|block| self.loops.dominance.is_reachable(block))
             }
-            Value::Const(constant) if self.f.as_int(value).is_some() => {
-                return self.intern(Kind::Const(constant), self.f.type_of(value), &[]);
-            }
             _ => self.f.op_of(value).is_some(),
+        }
+    }
+
+    fn analyse(&mut self, value: Value) -> Scev {
+        if let Value::Const(constant) = value
+            && self.f.as_int(value).is_some()
+        {
+            return self.intern(Kind::Const(constant), self.f.type_of(value), &[]);
+        }
+        let expr = self.is_analysable(value).then(|| self.nested(|this| this.create(value)));
+        let is_manageable = |&expr: &Scev| {
+            let start = self.loop_of(expr).map_or(expr, |_| self.first(expr));
+            self.nodes[expr].height <= MAX_HEIGHT && self.parts(start).len() <= MAX_OPERANDS
         };
-        let expr =
-            is_analysable.then(|| self.nested(|this| this.create(value))).flatten().flatten();
-        let expr = expr
-            .filter(|&expr| self.nodes[expr].height <= MAX_HEIGHT)
-            .unwrap_or_else(|| self.unknown(value));
+        let expr = expr.flatten().flatten().filter(is_manageable);
+        let expr = expr.unwrap_or_else(|| self.unknown(value));
         if let Value::Inst(inst) = value {
             self.remember(inst, expr);
         }
         self.existing(value).unwrap_or(expr)
+    }
+
+    fn queue(&mut self, value: Value) {
+        if value.as_inst().is_some() && self.existing(value).is_none() {
+            self.work.push((value, false));
+        }
+    }
+
+    /// Queues the values that the expression of `value` is built from. LLVM: `getOperandsToCreate`.
+    fn queue_operands(&mut self, value: Value) {
+        if let Some(binary) = self.as_binary(value) {
+            if matches!(binary.op, Op::Add | Op::Mul) {
+                self.queue_chain(binary);
+            } else if self.is_arithmetic(binary) {
+                self.queue(binary.left);
+                self.queue(binary.right);
+            }
+            return;
+        }
+        let Value::Inst(inst) = value else { return };
+        let count = match self.f[inst].op {
+            Op::Trunc | Op::ZExt | Op::SExt | Op::PtrToInt => 1,
+            Op::Gep(_) => self.f.operands(inst).len(),
+            Op::Select if self.may_be_choice(self.f.operand(inst, 0), self.f[inst].ty) => 3,
+            Op::Call(_) if self.f.intrinsic(inst).and_then(extremum_in).is_some() => 2,
+            _ => 0,
+        };
+        (0..count).for_each(|index| self.queue(self.f.operand(inst, index)));
+    }
+
+    fn queue_chain(&mut self, mut binary: Binary) {
+        for _ in 0..MAX_CHAIN {
+            self.queue(binary.right);
+            let next = self.next_in_chain(binary).filter(|_| {
+                self.existing(binary.left).is_none()
+                    && (binary.flags.is_empty()
+                        || !binary.inst.is_some_and(|inst| {
+                            poison::is_undefined_if_poison(self.f.view(), inst)
+                        }))
+            });
+            let Some(next) = next else { break };
+            binary = next;
+        }
+        self.queue(binary.left);
+    }
+
+    /// The left operand, if it goes on with the same sum or product.
+    fn next_in_chain(&self, binary: Binary) -> Option<Binary> {
+        self.as_binary(binary.left).filter(|next| match binary.op {
+            Op::Mul => next.op == Op::Mul,
+            _ => matches!(next.op, Op::Add | Op::Sub),
+        })
+    }
+
+    /// False of the operations on bits that have no constant to make them arithmetic.
+    fn is_arithmetic(&self, Binary { op, right, .. }: Binary) -> bool {
+        !matches!(op, Op::And | Op::Or | Op::Xor | Op::Shl | Op::LShr | Op::AShr)
+            || self.f.as_int(right).is_some()
+            || self.f.type_of(right) == TypeId::I1
+    }
+
+    /// False if the condition alone rules out [`Self::create_choice`] for a value of type `ty`.
+    fn may_be_choice(&self, condition: Value, ty: TypeId) -> bool {
+        let Some(Op::ICmp(predicate)) = self.f.op_of(condition) else { return true };
+        let right = self.f.operand_of(condition, 1);
+        self.f.cx.scalar_bits(self.f.type_of(right)) <= self.f.cx.scalar_bits(ty)
+            && (!predicate.is_equality() || self.f.as_int(right).is_some_and(ApInt::is_zero))
     }
 
     pub(super) fn as_binary(&self, value: Value) -> Option<Binary> {
@@ -65,7 +179,7 @@ impl ScalarEvolution<'_> {
                 op,
                 left: f.operand(call, 0),
                 right: f.operand(call, 1),
-                flags: NoWrap::NONE,
+                flags: if op == Op::Mul { NoWrap::NONE } else { self.checked_flags(call) },
                 inst: None,
             });
         }
@@ -82,6 +196,40 @@ impl ScalarEvolution<'_> {
             Op::Xor if f.cx.scalar_bits(f.type_of(value)) == 1 => addition(NoWrap::NONE),
             _ => Binary { op, left, right, flags: flags.into(), inst: value.as_inst() },
         })
+    }
+
+    /// The way in which a checked operation does not wrap, if its result is used only past a branch on the check.
+    /// LLVM: `isOverflowIntrinsicNoWrap`.
+    fn checked_flags(&self, call: InstId) -> NoWrap {
+        let (f, dominance) = (self.f.view(), &self.loops.dominance);
+        let extracts = |member| {
+            f.users(call.into()).filter(
+                move |&user| matches!(f[user].op, Op::ExtractValue(path) if f.cx[path] == [member]),
+            )
+        };
+        let guards = |branch: InstId| {
+            let (Op::CondBr, &[_, _, Value::Block(safe)]) = (f[branch].op, f.operands(branch))
+            else {
+                return false;
+            };
+            let edge = (f.block_of(branch), safe);
+            extracts(0).flat_map(|result| f.uses(result.into())).all(|operand| {
+                let block = f.block_of(operand.user);
+                if f[operand.user].op != Op::Phi {
+                    return dominance.edge_dominates(edge, block);
+                }
+                let from = f.incoming_block(operand.user, operand.index);
+                (from, block) == edge || dominance.edge_dominates(edge, from)
+            })
+        };
+        let signed = matches!(
+            f.intrinsic(call),
+            Some(Intrinsic::SAddWithOverflow | Intrinsic::SSubWithOverflow)
+        );
+        NoWrap::of(signed).only_if(
+            f.users(call.into()).all(|user| matches!(f[user].op, Op::ExtractValue(_)))
+                && extracts(1).flat_map(|check| f.users(check.into())).any(guards),
+        )
     }
 
     /// `None` for an unknown.
@@ -127,11 +275,7 @@ impl ScalarEvolution<'_> {
         let constant = self.f.as_int(right).cloned();
         match op {
             Op::Add | Op::Mul => return Some(self.create_chain(binary)),
-            Op::And | Op::Or | Op::Xor | Op::Shl | Op::LShr | Op::AShr
-                if constant.is_none() && bits != 1 =>
-            {
-                return None;
-            }
+            _ if !self.is_arithmetic(binary) => return None,
             _ => {}
         }
         let [first, second] = self.get_pair(left, right);
@@ -193,11 +337,8 @@ impl ScalarEvolution<'_> {
                 };
             }
             operands.push(if binary.op == Op::Sub { self.negate(right) } else { right });
-            let continues = |next: &Binary| {
-                if is_product { next.op == Op::Mul } else { matches!(next.op, Op::Add | Op::Sub) }
-            };
-            match self.as_binary(binary.left).filter(continues) {
-                Some(next) if operands.len() < 256 => binary = next,
+            match self.next_in_chain(binary) {
+                Some(next) if operands.len() < MAX_CHAIN => binary = next,
                 _ => break self.get(binary.left),
             }
         };
@@ -222,7 +363,7 @@ impl ScalarEvolution<'_> {
             let common = factor.trailing_zeros().min(low);
             let (factor, mut factors) = (factor.ashr(common), self.operands(expr));
             factors[0] = self.constant(factor);
-            (shifted, distance) = (self.product_with(&factors, self.flags(expr), 0), low - common);
+            (shifted, distance) = (self.rebuild_with_flags(expr, &factors), low - common);
         }
         let [divisor, scale] =
             [distance, low].map(|amount| self.constant(ApInt::one_bit_set(bits, amount)));
@@ -281,9 +422,6 @@ impl ScalarEvolution<'_> {
         let (Some(Op::Gep(source)), operands) = (self.f.op_of(gep), self.f.operands_of(gep)) else {
             return self.get(gep);
         };
-        for &operand in operands[1..].iter().rev() {
-            self.get(operand);
-        }
         let base = self.get(operands[0]);
         let mut flags = self.f.flags_of(gep);
         if !flags.is_empty() && !gep.as_inst().is_some_and(|inst| self.is_never_poison(inst)) {
@@ -323,13 +461,7 @@ impl ScalarEvolution<'_> {
                 .map(|arg| self.get(arg));
         }
         let intrinsic = f.intrinsic(call)?;
-        let kind = match intrinsic {
-            Intrinsic::UMax => Kind::UMax,
-            Intrinsic::SMax | Intrinsic::Abs => Kind::SMax,
-            Intrinsic::UMin | Intrinsic::USubSat | Intrinsic::UAddSat => Kind::UMin,
-            Intrinsic::SMin => Kind::SMin,
-            _ => return None,
-        };
+        let kind = extremum_in(intrinsic)?;
         let [left, right] = self.get_pair(f.operand(call, 0), f.operand(call, 1));
         let other = match intrinsic {
             Intrinsic::Abs => {
@@ -364,12 +496,7 @@ impl ScalarEvolution<'_> {
             (self.f.operand_of(condition, 0), self.f.operand_of(condition, 1));
         let ty = self.f.type_of(yes);
         let int_ty = self.int_type(ty);
-        let fits = self.f.cx.scalar_bits(self.f.type_of(left)) <= self.f.cx.scalar_bits(ty);
-        if !fits
-            || predicate.is_equality() && !(self.f.as_int(right).is_some() && self.f.is_null(right))
-        {
-            return None;
-        }
+        self.may_be_choice(condition, ty).then_some(())?;
         match predicate {
             Slt | Sle | Ult | Ule => std::mem::swap(&mut left, &mut right),
             Ne => std::mem::swap(&mut yes, &mut no),
