@@ -102,6 +102,30 @@ fn a_closed_pipe_is_no_error() {
     assert_eq!((output.status.code(), text(&output.stderr)), (Some(0), ""));
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn devices_are_written_to_and_a_full_one_is_an_error() {
+    assert!(compile(Path::new("."), &["-o", "/dev/null"], SOURCE).status.success());
+    assert!(!fs::metadata("/dev/null").unwrap().is_file());
+    let output = compile(Path::new("."), &["-o", "/dev/full"], SOURCE);
+    assert_eq!(output.status.code(), Some(2));
+    assert!(text(&output.stderr).contains("cannot write /dev/full"), "{}", text(&output.stderr));
+}
+
+#[cfg(unix)]
+#[test]
+fn the_output_is_replaced_whole_through_a_link_of_any_name() {
+    let folder = tempfile::tempdir().unwrap();
+    let [old, held, link] = ["öld.ptx", "held", "größe.ptx"].map(|name| folder.path().join(name));
+    fs::write(&old, "old").unwrap();
+    fs::hard_link(&old, &held).unwrap();
+    std::os::unix::fs::symlink(&old, &link).unwrap();
+    assert!(compile(folder.path(), &["-o", "größe.ptx"], SOURCE).status.success());
+    // Whoever has the old file open never sees it change.
+    assert_eq!([&old, &held].map(|path| fs::read_to_string(path).unwrap()), [EXPECTED, "old"]);
+    assert!(link.is_symlink());
+}
+
 /// A link named `llc` makes ptxmc its own reference, so that no LLVM is needed here.
 #[cfg(unix)]
 #[test]

@@ -59,7 +59,7 @@ impl Compiled {
 /// The first problem in the module's order: IR that the target or PTX cannot express, or a
 /// triple that is not NVPTX's.
 pub fn compile(mut module: ir::Module, options: &Options) -> Result<Compiled> {
-    let options = &settle(options, &module.cx.triple)?;
+    let options = &settle(options, &module.cx)?;
     let target = options.target();
     module.cx.set_data_layout(DataLayout {
         is_64_bit: target.is_64_bit(),
@@ -85,14 +85,15 @@ pub fn compile(mut module: ir::Module, options: &Options) -> Result<Compiled> {
 }
 
 /// The options with what the module's triple decides filled in, once they are known to make sense.
-fn settle(options: &Options, module_triple: &str) -> Result<Options> {
-    let triple = options.triple.as_deref().unwrap_or(module_triple);
+fn settle(options: &Options, cx: &ir::Context) -> Result<Options> {
+    let triple = options.triple.as_deref().unwrap_or(&cx.triple);
     let is_64_bit = match options.arch.as_deref().or(triple.split('-').next()) {
         Some("nvptx64") => true,
         Some("nvptx") => false,
         None | Some("") => options.target.is_64_bit(),
         Some(_) => {
             let error = Error::unsupported(format!("target triple `{triple}` is not NVPTX's"));
+            let error = error.at(cx.triple_span.filter(|_| options.triple.is_none()));
             return Err(error.help("`-mtriple=nvptx64-nvidia-cuda` overrides it"));
         }
     };

@@ -5,12 +5,30 @@ use smallvec::SmallVec;
 
 use crate::ir::{Context, GlobalId, MdId};
 
+/// What a kernel's parameter is a handle of.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum ImageKind {
+    Sampler,
+    Texture,
+    Surface,
+}
+
+impl ImageKind {
+    pub(super) fn type_name(self) -> &'static str {
+        match self {
+            Self::Sampler => "samplerref",
+            Self::Texture => "texref",
+            Self::Surface => "surfref",
+        }
+    }
+}
+
 /// The keys and values that each global is annotated with.
 #[derive(Debug)]
-pub(super) struct Annotations(FxHashMap<GlobalId, SmallVec<[(MdId, u64); 2]>>);
+pub(crate) struct Annotations(FxHashMap<GlobalId, SmallVec<[(MdId, u64); 2]>>);
 
 impl Annotations {
-    pub(super) fn new(cx: &Context) -> Self {
+    pub(crate) fn new(cx: &Context) -> Self {
         let mut entries = FxHashMap::<_, SmallVec<_>>::default();
         for &node in cx.named_md("nvvm.annotations") {
             let Some((&Some(subject), pairs)) = cx.md_items(node).split_first() else { continue };
@@ -19,6 +37,18 @@ impl Annotations {
             entries.entry(global).or_default().extend(pairs);
         }
         Self(entries)
+    }
+
+    pub(crate) fn image(&self, cx: &Context, kernel: GlobalId, index: usize) -> Option<ImageKind> {
+        use ImageKind::{Sampler, Surface, Texture};
+        let keys = [
+            ("sampler", Sampler),
+            ("rdoimage", Texture),
+            ("rdwrimage", Surface),
+            ("wroimage", Surface),
+        ];
+        self.0.contains_key(&kernel).then_some(())?;
+        keys.into_iter().find(|(key, _)| self.has(cx, kernel, key, index as u64)).map(|row| row.1)
     }
 
     /// Whether `global` has `key` with `value`: 1 for a variable, a parameter's index for a kernel.

@@ -39,10 +39,10 @@ impl Emitter<'_> {
         if position > 0 {
             self.announce(&mut out, function);
         }
-        self.signature(&mut out, function)?;
+        self.signature(&mut out, function, mf)?;
         out.line("{");
         let registers = declare_registers(&mut out, mf, position, self.cx.pointer_bits(0));
-        let has_labels = dwarf.is_some();
+        let has_labels = dwarf.is_some() || self.cx.has_foreign_personality(function);
         let mut debug = dwarf
             .and_then(|dwarf| Some((dwarf, Lines::new(self.module.func(function), mf, position)?)));
         if has_labels {

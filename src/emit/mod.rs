@@ -7,7 +7,7 @@
 
 pub(crate) mod abi;
 mod alias;
-mod annotation;
+pub(crate) mod annotation;
 mod asm;
 mod block;
 mod debug;
@@ -86,6 +86,13 @@ impl<'a> Emitter<'a> {
         dwarf: Option<Dwarf>,
         warnings: &mut Vec<Error>,
     ) -> Result<ptx::Module> {
+        let is_misused = |&function: &GlobalId| {
+            self.cx[function].intrinsic.is_some() && self.uses[function].address_taken
+        };
+        if let Some(function) = self.cx.functions().find(is_misused) {
+            let message = format!("`@{}` can only be called", self.cx.global_name(function));
+            return Err(self.locate(function, Error::invalid(message)));
+        }
         let mut out = Writer::new(self.options.asm_verbose());
         let mut variables = Writer::default();
         let masked = self.variables(&mut variables)?;

@@ -4,6 +4,8 @@ use super::Emitter;
 use super::abi::{Passing, VARARGS_ALIGN};
 use super::names::Quoted;
 use crate::ir::{Align, Attr, GlobalId, Linkage, Type, TypeId};
+use crate::machine::{Inst, MachineFunction, Op, Operand, Symbol};
+use crate::mc::OpcodeFlags;
 use crate::ptx::Writer;
 use crate::{Error, Result};
 
@@ -12,17 +14,20 @@ impl Emitter<'_> {
     pub(super) fn declaration(&self, out: &mut Writer, function: GlobalId, named: GlobalId) {
         self.up_to_name(out, function, named);
         out.push("\n");
-        self.params(out, function);
+        self.params(out, function, None);
         out.push(if self.never_returns(function) { "\n.noreturn;\n" } else { "\n;\n" });
     }
 
     /// The comments that open a definition. The last ones stay queued for its signature.
     pub(super) fn announce(&self, out: &mut Writer, function: GlobalId) {
         let name = self.cx.global_name(function);
-        out.comment(format_args!(
-            "-- Begin function {}",
-            name.strip_prefix('\x01').unwrap_or(name)
-        ));
+        match name.strip_prefix('\x01').unwrap_or(name) {
+            // ptxas takes some of these for the end of the comment, or of the file.
+            raw if raw.bytes().any(|byte| !matches!(byte, b' '..=b'~')) => {
+                out.comment(format_args!("-- Begin function {}", raw.escape_default()))
+            }
+            raw => out.comment(format_args!("-- Begin function {raw}")),
+        };
         let linkage = self.cx[function].linkage;
         if !linkage.is_local() {
             out.push(if linkage.is_weak() { "\t// .weak\t" } else { "\t// .globl\t" });
@@ -40,10 +45,15 @@ impl Emitter<'_> {
     }
 
     /// The head of a definition, up to its opening brace.
-    pub(super) fn signature(&self, out: &mut Writer, function: GlobalId) -> Result<()> {
+    pub(super) fn signature(
+        &self,
+        out: &mut Writer,
+        function: GlobalId,
+        code: &MachineFunction,
+    ) -> Result<()> {
         let start = out.position();
         self.up_to_name(out, function, function);
-        self.params(out, function);
+        self.params(out, function, Some(code));
         out.push("\n");
         if self.cx[function].is_kernel() {
             self.kernel_directives(out, function).map_err(|error| self.locate(function, error))?;
@@ -76,7 +86,7 @@ impl Emitter<'_> {
     }
 
     /// LLVM: `emitFunctionParamList`.
-    fn params(&self, out: &mut Writer, function: GlobalId) {
+    fn params(&self, out: &mut Writer, function: GlobalId, code: Option<&MachineFunction>) {
         let signature = self.cx[function].value_type;
         let name = self.names[function].as_str();
         let count = self.cx.param_types(signature).len();
@@ -90,7 +100,13 @@ impl Emitter<'_> {
                     _ = out.push(".align ").uint(align.bytes()).push(" .b8")
                 }
                 Passing::Scalar { bits } if self.cx[function].is_kernel() => {
-                    self.kernel_param_type(out, function, index, bits);
+                    match self.annotations.image(self.cx, function, index) {
+                        Some(kind) if code.is_some_and(|code| names_image(code, index)) => {
+                            write!(out, ".{}", kind.type_name());
+                        }
+                        Some(kind) => write!(out, ".u64 .ptr .{}", kind.type_name()),
+                        None => self.kernel_param_type(out, function, index, bits),
+                    }
                 }
                 Passing::Scalar { bits } => _ = out.push(".b").uint(bits.into()),
             }
@@ -108,18 +124,7 @@ impl Emitter<'_> {
 
     /// A kernel's scalars keep their type, which the driver and ptxas make use of.
     fn kernel_param_type(&self, out: &mut Writer, kernel: GlobalId, index: usize, bits: u32) {
-        const IMAGES: [(&str, &str); 4] = [
-            ("sampler", "samplerref"),
-            ("rdoimage", "texref"),
-            ("rdwrimage", "surfref"),
-            ("wroimage", "surfref"),
-        ];
         let cx = self.cx;
-        let image =
-            IMAGES.iter().find(|(key, _)| self.annotations.has(cx, kernel, key, index as u64));
-        if let Some((_, kind)) = image {
-            return write!(out, ".u64 .ptr .{kind}");
-        }
         match cx[cx.param_types(cx[kernel].value_type)[index]] {
             Type::Ptr(space) => {
                 write!(out, ".u{bits} .ptr");
@@ -190,6 +195,18 @@ impl Emitter<'_> {
             && self.cx.return_type(global.value_type) == TypeId::VOID
             && !global.is_kernel()
     }
+}
+
+/// Whether an instruction takes a parameter itself for its image, rather than a handle from it.
+fn names_image(code: &MachineFunction, index: usize) -> bool {
+    let name = Operand::Symbol(Symbol::Param(index as u32));
+    let kinds = OpcodeFlags::TEXTURE
+        | OpcodeFlags::SURFACE_LOAD
+        | OpcodeFlags::SURFACE_STORE
+        | OpcodeFlags::IMAGE_QUERY;
+    let has_image =
+        |&inst: &Inst| matches!(code[inst].op, Op::Ptx(op) if op.flags().intersects(kinds));
+    code.all_insts().filter(has_image).any(|inst| code.operands(inst).contains(&name))
 }
 
 fn parse_number(text: &str) -> Option<u32> {

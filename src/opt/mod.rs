@@ -30,6 +30,7 @@ mod expand_insts;
 mod generic_to_nvvm;
 mod global_names;
 mod gvn;
+mod image_types;
 mod infer_spaces;
 mod invariant_loads;
 mod loop_simplify;
@@ -87,6 +88,7 @@ const PASSES: &[Pass] = &[
     pass("pre-isel-intrinsic-lowering", O0, Run::Module(pre_isel::run)),
     pass("expand-ir-insts", O0, Run::Lower(expand_insts::run)),
     pass("nvvm-reflect", O0, Run::Module(reflect::run)),
+    pass("nvptx-image-optimizer", O1, Run::Module(image_types::run)),
     pass("nvptx-assign-valid-global-names", O0, Run::Module(global_names::run)),
     pass("generic-to-nvvm", O0, Run::Module(generic_to_nvvm::run)),
     pass("nvptx-lower-args", O0, Run::Module(lower_args::run)),

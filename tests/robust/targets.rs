@@ -3,14 +3,14 @@
 //! A check panics to report a finding. An error is none, unless it is an internal one.
 
 #[path = "../ptx/containers.rs"]
-mod containers;
+pub mod containers;
 #[path = "../../src/bin/ptxmc/json.rs"]
 mod json;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use ptxmc::mc::Tables;
+use ptxmc::mc::{Inst, Tables};
 use ptxmc::{Error, ErrorKind, Options, ir, ptx};
 
 use super::mutate::{Mutator, Random};
@@ -164,9 +164,10 @@ fn check_ptx(input: &[u8]) -> bool {
     for error in lenient.check().into_iter().take(3) {
         accepted::<()>(Err(error), input);
     }
-    for (_, matched) in Tables::default().match_all(lenient.as_str()) {
-        accepted(matched, input).inspect(|inst| inst.print(&mut String::new()));
-    }
+    let print = |(_, matched)| accepted(matched, input).map(|inst: Inst| inst.to_string());
+    // Explaining a miss is slow, and some samples have many.
+    let misses = Tables::default().match_all(lenient.as_str()).map(print).filter(Option::is_none);
+    misses.take(2).for_each(drop);
     let Some(module) = accepted(ptx::Module::read(input), input) else { return false };
     let formatted = module.formatted();
     let ink = |text: &[u8]| -> Vec<u8> {

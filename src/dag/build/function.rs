@@ -42,6 +42,8 @@ pub(in crate::dag) struct FunctionState {
     phi_inputs_of: FxHashMap<Block, Range<usize>>,
     /// The registers that the current IR block has put constants in.
     phi_constants: FxHashMap<ir::Value, VReg>,
+    /// The inputs of the phis that are too long to search once for each of them.
+    long_phis: FxHashMap<(InstId, BlockId), ir::Value>,
     /// The blocks that the current `switch` still needs.
     pub(super) deferred: Vec<Deferred>,
     /// The register that holds the offset which a table's or a bit test's block looks at.
@@ -63,6 +65,17 @@ impl FunctionState {
             ir::Value::Arg(index) => self.arg_registers[index as usize],
             _ => None,
         }
+    }
+
+    fn phi_input(&mut self, body: &ir::Body, phi: InstId, from: BlockId) -> Option<ir::Value> {
+        const LONG: usize = 64;
+        if body.operands(phi).len() < LONG {
+            return body.incoming_from(phi, from);
+        }
+        if !self.long_phis.contains_key(&(phi, from)) {
+            self.long_phis.extend(body.incoming(phi).map(|(value, block)| ((phi, block), value)));
+        }
+        self.long_phis.get(&(phi, from)).copied()
     }
 
     /// The frame object of a fixed-size `alloca` in the entry block.
@@ -94,6 +107,7 @@ impl Builder<'_> {
         function.arg_registers.resize(body.param_count(), None);
         function.live_out.clear();
         function.deferred.clear();
+        function.long_phis = FxHashMap::default();
         function.switch_registers.clear();
         function.probabilities =
             self.dag.env.optimizes().then(|| BranchProbabilities::new(self.f, &Loops::new(body)));
@@ -232,7 +246,7 @@ impl Builder<'_> {
             let start = self.function.phi_inputs.len();
             let mut machine_phi = self.machine[target].first();
             for phi in body.phis(successor) {
-                let input = body.incoming_from(phi, block);
+                let input = self.function.phi_input(body, phi, block);
                 let (Some(_), Some(input)) = (self.function.register(phi.into()), input) else {
                     continue;
                 };

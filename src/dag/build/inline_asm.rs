@@ -53,8 +53,8 @@ impl Constraint<'_> {
         self.codes == "{memory}" || self.allows(&['m', 'o', 'V'])
     }
 
-    /// The integer type of the registers that it allows.
-    fn register_vt(&self) -> Result<Vt> {
+    /// The integer type of the registers that it allows for a `value`.
+    fn register_vt(&self, value: Vt) -> Result<Vt> {
         let letters = self.codes.chars().take_while(|&letter| letter != '{');
         let vt = letters.into_iter().find_map(|letter| match letter {
             'b' => Some(Vt::I1),
@@ -62,6 +62,7 @@ impl Constraint<'_> {
             'r' | 'f' => Some(Vt::I32),
             'l' | 'N' | 'd' => Some(Vt::I64),
             'q' => Some(Vt::I128),
+            'X' if value.bits() <= 32 => Some(Vt::I32),
             _ => None,
         });
         vt.ok_or_else(|| {
@@ -124,6 +125,7 @@ impl Builder<'_> {
             outputs: SmallVec::new(),
         };
         let mut results = self.leaves(f.body[inst].ty).into_iter().map(|leaf| leaf.0);
+        let slots = self.spill_memory_inputs(&mut statement, &constraints, args);
         let mut args = args.iter().copied().enumerate();
         let mismatch =
             || Error::invalid("the constraints of this inline asm do not fit its operands");
@@ -145,7 +147,10 @@ impl Builder<'_> {
                     Some(pointee) => {
                         self.asm_output(&mut statement, constraint, self.vt(pointee), Some(arg))?
                     }
-                    None => (self.asm_input(&mut statement, constraint, arg)?, None),
+                    None => {
+                        let slot = slots.iter().find(|slot| slot.0 == index).map(|slot| slot.1);
+                        (self.asm_input(&mut statement, constraint, arg, slot)?, None)
+                    }
                 }
             };
             statement.asm.operands.push(operand);
@@ -166,9 +171,37 @@ impl Builder<'_> {
         Ok(self.asm_results(node, statement.outputs.into_iter().flatten(), has_effects))
     }
 
+    /// Stores the values that are wanted in memory, and gives each one's position and address.
+    /// It comes first, since nothing may stand between the copies that are glued together.
+    fn spill_memory_inputs(
+        &mut self,
+        statement: &mut Statement,
+        constraints: &[Constraint],
+        args: &[ir::Value],
+    ) -> Vec<(usize, Value)> {
+        let takes_arg = |c: &&Constraint| c.role == Role::Input || c.is_indirect;
+        let mut slots = Vec::new();
+        for (index, (constraint, &arg)) in
+            constraints.iter().filter(takes_arg).zip(args).enumerate()
+        {
+            if constraint.is_memory()
+                && !constraint.is_indirect
+                && let [value] = self.members(arg)[..]
+                && self.asm_immediate(constraint, value).is_none()
+            {
+                let vt = self.dag.vt(value);
+                let (slot, mem) =
+                    self.dag.stack_temporary(vt, vt.store_bytes().into(), vt.abi_align());
+                statement.chain = self.dag.store(self.at, statement.chain, value, slot, mem);
+                slots.push((index, slot));
+            }
+        }
+        slots
+    }
+
     /// The type of the one register that takes a `vt`.
     fn asm_register_vt(&self, constraint: &Constraint, vt: Vt) -> Result<Vt> {
-        let register = constraint.register_vt()?;
+        let register = constraint.register_vt(vt)?;
         if register == Vt::I128 && self.dag.env.target.sm().number() < 70 {
             return Err(Error::unsupported("inline asm with 128-bit operands needs sm_70"));
         }
@@ -201,26 +234,19 @@ impl Builder<'_> {
         statement: &mut Statement,
         constraint: &Constraint,
         arg: ir::Value,
+        slot: Option<Value>,
     ) -> Result<AsmOperand> {
-        let ty = self.f.type_of(arg);
-        if self.f.cx.is_aggregate(ty) || self.leaf_count(ty) == 0 {
-            return Err(Error::unsupported("an aggregate as an operand of inline asm"));
-        }
-        let mut value = self.value(arg);
+        let [value] = self.members(arg)[..] else {
+            return Err(Error::unsupported("an operand of inline asm must hold exactly one value"));
+        };
         let vt = self.dag.vt(value);
         if let Some(immediate) = self.asm_immediate(constraint, value) {
             statement.operands.push(immediate);
             return Ok(AsmOperand::Input);
         }
         if constraint.is_memory() {
-            if !constraint.is_indirect {
-                let (slot, mem) =
-                    self.dag.stack_temporary(vt, vt.store_bytes().into(), vt.abi_align());
-                statement.chain = self.dag.store(self.at, statement.chain, value, slot, mem);
-                value = slot;
-            }
             // Selection turns the address and this mark into a base and an offset.
-            statement.operands.extend([value, self.dag.value_type(Vt::OTHER)]);
+            statement.operands.extend([slot.unwrap_or(value), self.dag.value_type(Vt::OTHER)]);
             return Ok(AsmOperand::Memory);
         }
         let (operand, register_vt) = match constraint.codes.parse::<u32>() {

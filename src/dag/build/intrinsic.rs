@@ -152,6 +152,7 @@ impl Builder<'_> {
                     || format!("the intrinsic `{}` is not supported", intrinsic.name());
                 return self
                     .pure_intrinsic(inst, intrinsic)
+                    .or_else(|| self.composite_intrinsic(inst, intrinsic))
                     .map(Some)
                     .ok_or_else(|| Error::unsupported(unsupported()));
             }

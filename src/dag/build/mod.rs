@@ -7,6 +7,7 @@ mod aggregate;
 mod branch;
 mod bulk_memory;
 mod call;
+mod composite;
 mod constant;
 mod debug;
 mod function;

@@ -20,7 +20,8 @@ pub(super) struct Rewriter<'a, 'f> {
 /// Upgrades a call of the function that was called `name`.
 pub(super) fn upgrade(func: &mut FuncMut<'_>, inst: InstId, call: Call, name: &str) -> Result<()> {
     // The text reader makes records of these; in old bitcode they only lose their variables.
-    if name.starts_with("llvm.dbg.") && func[inst].ty == TypeId::VOID {
+    // `llvm.fake.use` only keeps a value where a debugger finds it.
+    if (name.starts_with("llvm.dbg.") || name == "llvm.fake.use") && func[inst].ty == TypeId::VOID {
         func.erase(inst);
         return Ok(());
     }

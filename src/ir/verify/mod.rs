@@ -160,6 +160,14 @@ fn check_attrs(cx: &Context, ty: TypeId, attrs: &Attrs) -> Result<()> {
         let is_sized = attrs.ty(Attr::ByVal).is_some_and(|pointee| cx.is_sized(pointee));
         require(cx.is_ptr(ty) && is_sized, "`byval` needs a pointer to a type that has a size")?;
     }
+    let stack_align = attrs.int(Attr::AlignStack).unwrap_or(0);
+    let align = attrs.int(Attr::Align).filter(|_| attrs.has(Attr::ByVal)).unwrap_or(0);
+    if stack_align.max(align) > 1 << 30 {
+        return Err(Error::new(
+            ErrorKind::TooLarge,
+            "a parameter is aligned to at most 2^30 bytes",
+        ));
+    }
     if attrs.has(Attr::Range) {
         let fits = attrs.range().is_some_and(|(low, _)| cx[low].ty == cx.scalar_type(ty));
         require(fits, "a `range` must have the type of its value")?;

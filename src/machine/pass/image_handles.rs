@@ -3,11 +3,14 @@
 
 use super::Context;
 use crate::machine::def_use::DefUse;
-use crate::machine::{Inst, MachineFunction, Op, Operand};
+use crate::machine::{Inst, MachineFunction, Op, Operand, Symbol};
 use crate::mc::{Opcode, OpcodeFlags};
 
-pub(super) fn run(mf: &mut MachineFunction, _: &Context) {
-    if !mf.all_insts().any(|inst| mf[inst].op == Op::Ptx(Opcode::texsurf_handles)) {
+pub(super) fn run(mf: &mut MachineFunction, context: &Context) {
+    // Only OpenCL's driver binds an image to the parameter itself.
+    let names_params = context.options.is_opencl();
+    if !names_params && !mf.all_insts().any(|inst| mf[inst].op == Op::Ptx(Opcode::texsurf_handles))
+    {
         return;
     }
     let mut index = DefUse::new(mf);
@@ -25,6 +28,7 @@ pub(super) fn run(mf: &mut MachineFunction, _: &Context) {
         for handle in 0..handles {
             let position = mf.defs(inst).count() + handle;
             if let Some((global, chain)) = origin(mf, &index, mf.operands(inst)[position])
+                && (names_params || matches!(global, Operand::Global(_)))
                 && let Some(opcode) = direct_form(mf[inst].op, handles - handle)
             {
                 mf[inst].op = Op::Ptx(opcode);
@@ -40,7 +44,7 @@ pub(super) fn run(mf: &mut MachineFunction, _: &Context) {
     }
 }
 
-/// The global that a handle comes from, and the instructions on the way back to it.
+/// The global or the parameter that a handle comes from, and the instructions on the way back to it.
 fn origin(
     mf: &MachineFunction,
     index: &DefUse,
@@ -53,6 +57,10 @@ fn origin(
         handle = *mf.operands(def).get(1)?;
         match mf[def].op {
             Op::Ptx(Opcode::texsurf_handles) => return Some((handle, chain)),
+            Op::Ptx(Opcode::LD_i64) => {
+                let is_param = |operand: &_| matches!(operand, Operand::Symbol(Symbol::Param(_)));
+                return Some((mf.operands(def).iter().copied().find(is_param)?, chain));
+            }
             Op::Copy | Op::Ptx(Opcode::nvvm_move_i64) => {}
             _ => break,
         }

@@ -72,7 +72,8 @@ impl Plan<'_> {
                 findings += 1;
                 let cause = cause_of_death(&cost, &log);
                 // A process that a cap killed has no last words to tell it from another.
-                if log.is_empty() || causes.insert(cause.replace(char::is_numeric, "")) {
+                let gist = cause.split('`').next().unwrap_or_default().to_owned();
+                if log.is_empty() || causes.insert(gist) {
                     keep(&format!("{target}-{last}"), input, &cause)?;
                 }
             }
