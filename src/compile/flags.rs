@@ -98,8 +98,9 @@ impl Parser {
             }
             "nvptx-prec-sqrtf32" => flags.dag.prec_sqrtf32 = Some(flag.switch()?),
             "nvptx-rsqrt-approx-opt" => flags.dag.rsqrt_approx_opt = flag.switch()?,
+            "nvptx-sched4reg" => flags.dag.sched4reg = flag.switch()?,
             // Accepted so that llc's command lines work. They only tune heuristics.
-            "nvptx-early-byval-copy" | "nvptx-sched4reg" => _ = flag.switch()?,
+            "nvptx-early-byval-copy" => _ = flag.switch()?,
             "nvptx-traverse-address-aliasing-limit" => _ = flag.number()?,
             "nvptx-short-ptr" => self.short_pointers = flag.switch()?,
             "disable-nvptx-ir-peephole" => flags.disable_ir_peephole = flag.switch()?,

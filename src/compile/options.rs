@@ -49,6 +49,7 @@ pub(crate) struct DagFlags {
     pub(crate) prec_divf32: Option<DivPrecision>,
     pub(crate) prec_sqrtf32: Option<bool>,
     pub(crate) rsqrt_approx_opt: bool,
+    pub(crate) sched4reg: bool,
 }
 
 impl Default for DagFlags {
@@ -62,6 +63,7 @@ impl Default for DagFlags {
             prec_divf32: None,
             prec_sqrtf32: None,
             rsqrt_approx_opt: true,
+            sched4reg: false,
         }
     }
 }

@@ -49,6 +49,10 @@ impl Env {
         self.opt_level != OptLevel::O0
     }
 
+    pub(crate) fn schedules_for_registers(&self) -> bool {
+        self.flags.sched4reg && self.optimizes()
+    }
+
     pub(crate) fn pointer_vt(&self, address_space: u32) -> Vt {
         Vt::int(self.target.pointer_bits(address_space))
     }

@@ -6,6 +6,7 @@
 
 mod debug;
 mod instructions;
+mod pressure;
 mod units;
 
 pub(super) use self::instructions::Emitter;
@@ -35,7 +36,8 @@ impl Scheduler {
         let Some(root) = self.units.build(dag, is_own_successor) else { return &self.order };
         self.release(root);
         let mut cycle = 0;
-        while let Some(id) = self.pick() {
+        let by_pressure = dag.env.schedules_for_registers();
+        while let Some(id) = if by_pressure { self.pick_by_pressure(dag) } else { self.pick() } {
             cycle = cycle.max(self.units[id].height);
             self.units[id].height = cycle;
             cycle += 1;

@@ -2,6 +2,7 @@
 
 use std::ops::{Index, IndexMut, Range};
 
+use super::pressure::Graph;
 use crate::dag::{Dag, NodeId, Op, Vt};
 use crate::entity::{Entity, EntityVec};
 
@@ -102,6 +103,9 @@ impl Units {
             self.add_edges(dag, UnitId::new(next));
             next += 1;
         }
+        if dag.env.schedules_for_registers() {
+            self.store_values_first();
+        }
         self.measure(root);
         if is_own_successor {
             self.units.keys().for_each(|id| self.find_register_cycle(id));
@@ -169,6 +173,33 @@ impl Units {
             self[to].data_inputs += 1;
             self[from].data_users += 1;
             self[from].computing_users += u32::from(!self[to].is_copy_to_reg);
+        }
+    }
+
+    /// Makes the other users of a stored value wait for the store, which is then placed next to
+    /// what it stores. LLVM: `PrescheduleNodesWithMultipleUses`.
+    #[cold]
+    fn store_values_first(&mut self) {
+        let mut graph = Graph::default();
+        graph.inputs.reset(self.units.len(), Vec::new());
+        graph.users.reset(self.units.len(), Vec::new());
+        for (id, unit) in self.units.iter() {
+            for edge in unit.edges().map(|index| self.edge(index)) {
+                graph.link(edge.from, id, edge.is_data);
+            }
+        }
+        for (id, _) in self.units.iter().filter(|(_, unit)| !unit.is_copy_to_reg) {
+            graph.route_through(id);
+        }
+        self.edges.clear();
+        for unit in self.units.values_mut() {
+            (unit.waiting_for, unit.last_user) = (0, [None; 2]);
+            (unit.data_inputs, unit.data_users, unit.computing_users) = (0, 0, 0);
+        }
+        for (id, inputs) in graph.inputs.iter() {
+            self[id].first_edge = self.edges.len() as u32;
+            inputs.iter().for_each(|&(from, is_data)| self.add_edge(from, id, is_data));
+            self[id].end_edge = self.edges.len() as u32;
         }
     }
 
