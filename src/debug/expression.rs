@@ -8,18 +8,20 @@ use crate::ir::{Context, Field, LLVM_OPERATIONS, Md, MdId};
 
 /// Operation codes: DWARF's, and LLVM's own above them.
 pub(crate) mod op {
-    pub(crate) const CONSTU: u64 = gimli::DW_OP_constu.0 as u64;
-    pub(crate) const CONSTS: u64 = gimli::DW_OP_consts.0 as u64;
-    pub(crate) const DEREF: u64 = gimli::DW_OP_deref.0 as u64;
-    pub(crate) const DEREF_SIZE: u64 = gimli::DW_OP_deref_size.0 as u64;
-    pub(crate) const MINUS: u64 = gimli::DW_OP_minus.0 as u64;
-    pub(crate) const PLUS: u64 = gimli::DW_OP_plus.0 as u64;
-    pub(crate) const PLUS_UCONST: u64 = gimli::DW_OP_plus_uconst.0 as u64;
-    pub(crate) const STACK_VALUE: u64 = gimli::DW_OP_stack_value.0 as u64;
-    pub(crate) const SWAP: u64 = gimli::DW_OP_swap.0 as u64;
-    pub(crate) const XDEREF: u64 = gimli::DW_OP_xderef.0 as u64;
+    macro_rules! codes {
+        ($($name:ident $code:ident)*) => {$(pub(crate) const $name: u64 = gimli::$code.0 as u64;)*};
+    }
+
+    codes! {
+        CONSTU DW_OP_constu  CONSTS DW_OP_consts  LIT0 DW_OP_lit0  LIT31 DW_OP_lit31
+        DEREF DW_OP_deref  DEREF_SIZE DW_OP_deref_size  XDEREF DW_OP_xderef  SWAP DW_OP_swap
+        PLUS DW_OP_plus  PLUS_UCONST DW_OP_plus_uconst  MINUS DW_OP_minus  MUL DW_OP_mul
+        DIV DW_OP_div  SHL DW_OP_shl  SHR DW_OP_shr  SHRA DW_OP_shra  STACK_VALUE DW_OP_stack_value
+    }
     pub(crate) const FRAGMENT: u64 = 0x1000;
     pub(crate) const CONVERT: u64 = 0x1001;
+    /// Pushes one of several operands.
+    pub(crate) const ARG: u64 = 0x1005;
 }
 
 fn describe(code: u64) -> (&'static str, usize) {
@@ -47,23 +49,39 @@ pub(crate) struct Expression {
     pub(crate) fragment: Option<Fragment>,
 }
 
+impl Fragment {
+    pub(crate) fn end(self) -> u64 {
+        self.offset.saturating_add(self.bits)
+    }
+}
+
 impl Expression {
+    pub(crate) fn new(words: &[u64], fragment: Option<Fragment>) -> Self {
+        Self { words: words.into(), fragment }
+    }
+
+    /// A new node with this expression.
+    pub(crate) fn write(&self, cx: &mut Context) -> MdId {
+        let mut fields = Vec::new();
+        self.with_fragment(|code, operands| {
+            fields.push(Field::Keyword(cx.symbol(describe(code).0)));
+            fields.extend(operands.iter().map(|&operand| Field::UInt(operand)));
+        });
+        cx.add_md(Md::Expression(fields.into()))
+    }
+
+    fn with_fragment(&self, mut visit: impl FnMut(u64, &[u64])) {
+        self.operations().for_each(|(code, operands)| visit(code, operands));
+        self.fragment.inspect(|fragment| visit(op::FRAGMENT, &[fragment.offset, fragment.bits]));
+    }
+
     pub(crate) fn read(cx: &Context, node: Option<MdId>) -> Self {
         let Some(Md::Expression(fields)) = node.map(|node| &cx[node]) else {
             return Self::default();
         };
-        let word = |&field: &Field| {
-            let llvm = |name| {
-                LLVM_OPERATIONS.iter().zip(op::FRAGMENT..).find(|(known, _)| known.0 == &cx[name])
-            };
-            match field {
-                Field::Int(value) => Some(value as u64),
-                Field::Keyword(name) if cx[name].starts_with("DW_OP_LLVM") => Some(llvm(name)?.1),
-                _ => super::constant(field, cx, |code| gimli::DwOp(code as u8).static_string())
-                    .or_else(|| {
-                        super::constant(field, cx, |code| gimli::DwAte(code as u8).static_string())
-                    }),
-            }
+        let word = |&field: &Field| match field {
+            Field::Int(value) => Some(value as u64),
+            _ => super::constant(field, cx),
         };
         let mut expression = Self {
             words: fields.iter().map(|field| word(field).unwrap_or(0)).collect(),
@@ -101,8 +119,9 @@ impl Expression {
     }
 
     pub(crate) fn overlaps(&self, other: &Self) -> bool {
-        let before = |a: Fragment, b: Fragment| a.offset.saturating_add(a.bits) <= b.offset;
-        self.fragment.zip(other.fragment).is_none_or(|(a, b)| !before(a, b) && !before(b, a))
+        self.fragment
+            .zip(other.fragment)
+            .is_none_or(|(a, b)| a.offset < b.end() && b.offset < a.end())
     }
 
     /// For a variable whose value is gone.
@@ -119,6 +138,64 @@ impl Expression {
         Self { words, fragment: self.fragment }
     }
 
+    /// How many operands it names; none unless it is for a list.
+    pub(crate) fn operand_count(&self) -> u64 {
+        let named = self.operations().filter(|(code, _)| *code == op::ARG);
+        named.map(|(_, index)| index[0].saturating_add(1)).max().unwrap_or(0)
+    }
+
+    /// Like [`Self::after`], for one operand of a list. LLVM: `appendOpsToArg`.
+    pub(crate) fn on_operand(&self, index: usize, first: &[u64], computes: bool) -> Self {
+        if self.operand_count() == 0 {
+            return self.after(first, computes);
+        }
+        let mut words = SmallVec::new();
+        for (code, operands) in self.operations() {
+            words.push(code);
+            words.extend_from_slice(operands);
+            if code == op::ARG && operands == [index as u64] {
+                words.extend_from_slice(first);
+            }
+        }
+        words.extend((computes && !self.is_computed()).then_some(op::STACK_VALUE));
+        Self { words, fragment: self.fragment }
+    }
+
+    /// The form for a list, which names even its only operand.
+    pub(crate) fn as_list(&self) -> Self {
+        if self.operand_count() == 0 { self.after(&[op::ARG, 0], false) } else { self.clone() }
+    }
+
+    /// The form that is not for a list, if it has one.
+    pub(crate) fn as_single(&self) -> Option<Self> {
+        let rest =
+            Self::new(self.words.strip_prefix(&[op::ARG, 0]).unwrap_or(&self.words), self.fragment);
+        (rest.operand_count() == 0).then_some(rest)
+    }
+
+    /// The operations that take a value from one width to another.
+    pub(crate) fn converting(from: u32, to: u32, is_signed: bool) -> [u64; 6] {
+        let encoding =
+            if is_signed { gimli::DW_ATE_signed } else { gimli::DW_ATE_unsigned }.0.into();
+        [op::CONVERT, from.into(), encoding, op::CONVERT, to.into(), encoding]
+    }
+
+    /// The offset that it starts by adding, and the words that follow.
+    pub(crate) fn leading_offset(&self) -> (i64, &[u64]) {
+        let (mut offset, mut rest) = (0i64, &self.words[..]);
+        loop {
+            let step;
+            (step, rest) = match rest {
+                [op::PLUS_UCONST, step, rest @ ..] | [op::CONSTU, step, op::PLUS, rest @ ..] => {
+                    (*step, rest)
+                }
+                [op::CONSTU, step, op::MINUS, rest @ ..] => (step.wrapping_neg(), rest),
+                _ => return (offset, rest),
+            };
+            offset = offset.wrapping_add(step as i64);
+        }
+    }
+
     /// The operations that add `offset`.
     pub(crate) fn adding(offset: i64) -> SmallVec<[u64; 4]> {
         match offset {
@@ -131,14 +208,15 @@ impl Expression {
     /// For one register of several. Carries between them cannot be described.
     /// LLVM: `createFragmentExpression`.
     pub(crate) fn part(&self, offset: u64, bits: u64) -> Option<Self> {
-        use gimli::{DW_OP_minus, DW_OP_plus, DW_OP_plus_uconst, DW_OP_shl, DW_OP_shr, DW_OP_shra};
-        let carrying =
-            [DW_OP_minus, DW_OP_plus, DW_OP_plus_uconst, DW_OP_shl, DW_OP_shr, DW_OP_shra];
-        let carries =
-            self.operations().any(|(code, _)| carrying.iter().any(|op| code == u64::from(op.0)));
+        // What is computed before the last load is an address, and serves every part.
+        let carries = self.operations().fold(false, |carries, (code, _)| match code {
+            op::MINUS | op::PLUS | op::PLUS_UCONST | op::SHL | op::SHR | op::SHRA => true,
+            op::DEREF | op::DEREF_SIZE | op::XDEREF => false,
+            _ => carries,
+        });
         let outer = self.fragment.unwrap_or(Fragment { offset: 0, bits: u64::MAX });
         let fragment = Some(Fragment { offset: outer.offset.saturating_add(offset), bits });
-        (!(carries && self.is_computed()) && offset + bits <= outer.bits)
+        (!(carries && self.is_computed()) && offset.saturating_add(bits) <= outer.bits)
             .then(|| Self { words: self.words.clone(), fragment })
     }
 
@@ -153,12 +231,13 @@ impl Expression {
 /// As in llc's `DEBUG_VALUE` comments.
 impl fmt::Display for Expression {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let fragment = self.fragment.map(|fragment| [fragment.offset, fragment.bits]);
-        let fragment = fragment.as_ref().map(|operands| (op::FRAGMENT, &operands[..]));
-        for (index, (code, operands)) in self.operations().chain(fragment).enumerate() {
-            write!(f, "{}{}", if index == 0 { "" } else { ", " }, describe(code).0)?;
-            operands.iter().try_for_each(|operand| write!(f, " {operand}"))?;
-        }
-        Ok(())
+        let (mut result, mut separator) = (Ok(()), "");
+        self.with_fragment(|code, operands| {
+            result = result.and_then(|()| {
+                write!(f, "{}{}", std::mem::replace(&mut separator, ", "), describe(code).0)?;
+                operands.iter().try_for_each(|operand| write!(f, " {operand}"))
+            });
+        });
+        result
     }
 }

@@ -4,9 +4,20 @@
 //! nodes of the wrong kind and cycles.
 
 mod expression;
+mod fold;
+mod location;
 
-pub(crate) use self::expression::{Expression, op};
-use crate::ir::{Context, DebugKind, Field, Func, MdId};
+use std::sync::LazyLock;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+pub(crate) use self::expression::{Expression, Fragment, op};
+pub(crate) use self::location::MergedCalls;
+use crate::ir::{
+    ConstId, Context, DebugKind, DebugRecord, DebugRecordKind, Field, Func, LLVM_OPERATIONS,
+    Location, MdId, Value,
+};
 
 /// Chains of scopes and types are cut off at this length, which also ends cycles.
 pub(crate) const MAX_DEPTH: usize = 256;
@@ -21,10 +32,71 @@ pub(crate) enum Emission {
 }
 
 /// A variable in one copy of the function that declares it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Variable {
     pub(crate) node: MdId,
     pub(crate) inlined_at: Option<MdId>,
+}
+
+/// How a variable follows from some operands. For a label, the variable is the label.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct DebugValue {
+    pub(crate) variable: Variable,
+    pub(crate) expression: Expression,
+    /// A location in the variable's scope.
+    pub(crate) location: Location,
+    /// The operand is the variable's address.
+    pub(crate) is_indirect: bool,
+    /// The expression names the operands one by one.
+    pub(crate) is_list: bool,
+    /// The value of an integer operand that has more than 64 bits.
+    pub(crate) wide_constant: Option<ConstId>,
+}
+
+impl DebugValue {
+    pub(crate) fn new(variable: MdId, expression: Expression, location: Location) -> Self {
+        let variable = Variable { node: variable, inlined_at: location.inlined_at };
+        Self {
+            variable,
+            expression,
+            location,
+            is_indirect: false,
+            is_list: false,
+            wide_constant: None,
+        }
+    }
+
+    /// For when its operands are gone.
+    pub(crate) fn undefined(&self) -> Self {
+        Self::new(self.variable.node, self.expression.undefined(), self.location)
+    }
+}
+
+/// A debug value with its operands in the IR.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Statement {
+    pub(crate) value: DebugValue,
+    /// `None` for one that is gone.
+    pub(crate) sources: SmallVec<[Option<Value>; 1]>,
+}
+
+impl Statement {
+    /// What a record says, unless its location is malformed.
+    pub(crate) fn of(cx: &Context, record: &DebugRecord) -> Option<Self> {
+        let expression = Expression::read(cx, record.expression);
+        let value = DebugValue {
+            is_indirect: record.kind == DebugRecordKind::Declare,
+            is_list: record.is_list,
+            ..DebugValue::new(record.variable, expression, cx.md_location(record.location)?)
+        };
+        Some(Self { value, sources: record.values.clone() })
+    }
+
+    /// The operands, unless the statement is that the value is unknown.
+    pub(crate) fn known_sources(&self, f: Func) -> Option<SmallVec<[Value; 1]>> {
+        let known = self.sources.iter().map(|source| source.filter(|&source| !f.is_undef(source)));
+        known.collect::<Option<SmallVec<_>>>().filter(|sources| !sources.is_empty())
+    }
 }
 
 impl Context {
@@ -89,16 +161,15 @@ impl Context {
         items.iter().copied().flatten()
     }
 
-    /// The line of a location, unless it has none.
-    pub(crate) fn line_of(&self, location: Option<MdId>) -> Option<u32> {
-        Some(self.md_location(location?)?.line).filter(|&line| line != 0)
+    /// In bits, if it is known.
+    pub(crate) fn size_of_variable(&self, variable: MdId) -> Option<u64> {
+        Some(self.size_of_type(self.field_md(variable, "type")?)).filter(|&bits| bits != 0)
     }
 
-    pub(crate) fn variable_at(&self, node: MdId, location: MdId) -> Variable {
-        Variable {
-            node,
-            inlined_at: self.md_location(location).and_then(|location| location.inlined_at),
-        }
+    /// Whether `#dbg_assign` records decide where the module's variables are.
+    pub(crate) fn tracks_assignments(&self) -> bool {
+        let flag = self.module_flag("debug-info-assignment-tracking");
+        flag.and_then(|flag| self.md_u64(flag)).is_some_and(|flag| flag != 0)
     }
 }
 
@@ -110,18 +181,27 @@ pub(crate) fn subprogram(f: Func) -> Option<MdId> {
 }
 
 /// The number of a DWARF constant, from a field that has its name or its number.
-pub(crate) fn constant(
-    field: Field,
-    cx: &Context,
-    name_of: fn(u16) -> Option<&'static str>,
-) -> Option<u64> {
-    // The standard codes, and the starts of the ranges for vendors.
-    let codes = (0..0x100).chain(0x4100..0x4110).chain(0x8000..0x8010);
+pub(crate) fn constant(field: Field, cx: &Context) -> Option<u64> {
+    static NUMBERS: LazyLock<FxHashMap<&str, u64>> = LazyLock::new(|| {
+        let names = |code: u16| {
+            let byte = u8::try_from(code).ok();
+            [
+                gimli::DwTag(code).static_string(),
+                gimli::DwLang(code).static_string(),
+                byte.and_then(|byte| gimli::DwOp(byte).static_string()),
+                byte.and_then(|byte| gimli::DwAte(byte).static_string()),
+                byte.and_then(|byte| gimli::DwCc(byte).static_string()),
+            ]
+            .map(|name| Some((name?, u64::from(code))))
+        };
+        // The standard codes, and the starts of the ranges for vendors.
+        let codes = (0..0x100).chain(0x4100..0x4110).chain(0x8000..0x8010);
+        let own = LLVM_OPERATIONS.iter().map(|operation| operation.0).zip(op::FRAGMENT..);
+        codes.flat_map(names).flatten().chain(own).collect()
+    });
     match field {
         Field::UInt(number) => Some(number),
-        Field::Keyword(name) => {
-            codes.into_iter().find(|&code| name_of(code) == Some(&cx[name])).map(u64::from)
-        }
+        Field::Keyword(name) => NUMBERS.get(&cx[name]).copied(),
         _ => None,
     }
 }

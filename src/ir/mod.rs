@@ -43,5 +43,5 @@ pub use intrinsic::{Nvvm, NvvmParam, NvvmParamFlags, NvvmProperties, NvvmStatus,
 pub(crate) use metadata::*;
 pub(crate) use module::Context;
 pub use module::Module;
-pub(crate) use records::{AssignedStore, DebugRecord, DebugRecordKind};
+pub(crate) use records::{AssignedStore, DebugRecord, DebugRecordKind, RecordId};
 pub(crate) use types::*;

@@ -107,7 +107,8 @@ impl MachineFunction {
     }
 
     fn branch_origin(&self, block: Block) -> Option<ir::InstId> {
-        self[self.first_terminator(block)?].origin
+        let mut origins = self.terminators(block).map(|inst| self[inst].origin);
+        origins.next()?.filter(|&last| origins.all(|other| other == Some(last)))
     }
 
     /// Whether control can go on to the next block, if only through a jump.
@@ -168,6 +169,7 @@ impl MachineFunction {
         while let Some(inst) = self[block].last() {
             self.remove(inst);
         }
+        self.take_values(block, None);
         self.unlink_block(block);
     }
 
@@ -197,7 +199,9 @@ impl MachineFunction {
         self.redirect(from, to, middle);
         self.update_branch(from, if followed_by == Some(to) { Some(middle) } else { followed_by });
         self.add_edge(middle, to, Probability::UNKNOWN);
-        self.set_branch(middle, Branch::Jump(to).falling_into(followed_by));
+        if followed_by != Some(to) {
+            self.append(middle, Opcode::GOTO, &[Operand::Block(to)], self.branch_origin(from));
+        }
         for phi in self.phis(to).collect::<Vec<_>>() {
             self.replace_block_operand(phi, from, middle);
         }

@@ -113,5 +113,6 @@ impl DefUse {
             }
         }
         self.0.grow_to(new).users.extend(users);
+        mf.rename_in_values(old, new);
     }
 }

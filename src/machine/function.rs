@@ -263,6 +263,9 @@ impl MachineFunction {
         }
         let data = &mut self.insts[inst];
         (data.block, data.previous, data.next) = (Some(block), previous, before);
+        if self.has_floating_values() && self[inst].op != Op::Phi {
+            self.shift_values(block, before, Some(inst));
+        }
     }
 
     /// Takes `inst` out of its block, if it is in one. It can be inserted again.
@@ -277,6 +280,9 @@ impl MachineFunction {
         match next {
             Some(next) => self.insts[next].previous = previous,
             None => self.blocks[block].last = previous,
+        }
+        if self.has_floating_values() {
+            self.shift_values(block, Some(inst), next);
         }
     }
 

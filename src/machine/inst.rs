@@ -25,7 +25,7 @@ pub(crate) enum Op {
     LifetimeStart,
     /// `Frame`
     LifetimeEnd,
-    /// `Imm`, which numbers a [`DebugValue`](super::debug::DebugValue), then where the value is.
+    /// `Imm`, which numbers a [`DebugValue`](crate::debug::DebugValue), then where the value is.
     DebugValue,
 }
 

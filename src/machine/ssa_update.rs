@@ -33,6 +33,16 @@ impl SsaUpdater {
         index.set_operand(mf, user, position, Operand::Use(value));
     }
 
+    /// The definition that reaches a block, if that is known without new instructions.
+    pub(super) fn known_at_start(&self, mf: &MachineFunction, block: Block) -> Option<VReg> {
+        self.at_end.get(&block)?;
+        let known = |block: &Block| self.at_end.get(block).copied();
+        let mut values = mf[block].predecessors().iter().map(known);
+        let single = values.next()?.filter(|&first| values.all(|value| value == Some(first)));
+        let is_same = |&phi: &Inst| mf.incoming(phi).all(|(v, p)| v.as_use() == known(&p));
+        single.or_else(|| mf.phis(block).find(is_same).map(|phi| mf.result(phi)))
+    }
+
     fn value_at_start(
         &mut self,
         mf: &mut MachineFunction,

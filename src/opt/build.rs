@@ -113,6 +113,13 @@ impl<'a> Builder<'a> {
         self.origin = Some(inst);
     }
 
+    /// Makes instructions without a location.
+    pub(super) fn unlocated(&mut self, make: impl FnOnce(&mut Self)) {
+        let origin = self.origin.take();
+        make(self);
+        self.origin = origin;
+    }
+
     /// Keeps the location.
     pub(super) fn append_to(&mut self, block: BlockId) {
         self.at = Position::End(block);

@@ -276,6 +276,7 @@ impl Walk<'_> {
 
     fn inst(&mut self, f: &mut FuncMut, inst: InstId) {
         if local::is_trivially_dead(f.view(), inst) {
+            super::debug::salvage(f, inst);
             return f.erase(inst);
         }
         match f.intrinsic(inst) {

@@ -50,6 +50,7 @@ pub(super) fn erase_if_dead(f: &mut FuncMut, value: Value) -> bool {
             && is_trivially_dead(f.view(), inst)
         {
             pending.extend_from_slice(f.operands(inst));
+            super::debug::salvage(f, inst);
             f.erase(inst);
             erased = true;
         }

@@ -85,14 +85,16 @@ fn count_up(
     each: impl FnOnce(&mut Builder, Value),
 ) {
     b.append_to(body);
-    let ty = b.type_of(len);
-    let zero = b.int(ty, 0);
-    let index = b.name(name).phi(ty, &[(zero, from)]);
-    each(b, index.into());
-    let next = b.add(index.into(), 1);
-    b.add_incoming(index, next, body);
-    let more = b.icmp(Ult, next, len);
-    b.cond_br(more, body, exit);
+    b.unlocated(|b| {
+        let ty = b.type_of(len);
+        let zero = b.int(ty, 0);
+        let index = b.name(name).phi(ty, &[(zero, from)]);
+        each(b, index.into());
+        let next = b.add(index.into(), 1);
+        b.add_incoming(index, next, body);
+        let more = b.icmp(Ult, next, len);
+        b.cond_br(more, body, exit);
+    });
 }
 
 /// Inserts a forward copy before `at`.
@@ -158,32 +160,36 @@ fn move_bytes(f: &mut FuncMut, at: InstId, transfer: Transfer) {
     }
     let [before_backward, before_forward] = guards.unwrap_or([head; 2]);
 
-    b.append_to(backward);
-    let end = b.phi(ty, &[]);
-    let index = b.name(&format!("bwd{main}_index")).sub(end.into(), 1);
-    copy_byte(&mut b, transfer, index, "element");
-    b.add_incoming(end, index, backward);
-    b.add_incoming(end, len, before_backward);
-    let is_done = b.icmp(Eq, index, 0);
-    b.cond_br(is_done, exit, backward);
+    let loops = |b: &mut Builder| {
+        b.append_to(backward);
+        let end = b.phi(ty, &[]);
+        let index = b.name(&format!("bwd{main}_index")).sub(end.into(), 1);
+        copy_byte(b, transfer, index, "element");
+        b.add_incoming(end, index, backward);
+        b.add_incoming(end, len, before_backward);
+        let is_done = b.icmp(Eq, index, 0);
+        b.cond_br(is_done, exit, backward);
 
-    if guards.is_some() {
-        b.set_name(forward, "memmove_fwd_main_loop");
-    }
-    b.append_to(forward);
-    let index = b.name(&format!("fwd{main}_index")).phi(ty, &[]);
-    copy_byte(&mut b, transfer, index.into(), "element");
-    let (next, zero) = (b.add(index.into(), 1), b.int(ty, 0));
-    b.add_incoming(index, next, forward);
-    b.add_incoming(index, zero, before_forward);
-    let is_done = b.icmp(Eq, next, len);
-    b.cond_br(is_done, exit, forward);
-
-    if let Some(is_empty) = is_empty {
+        if guards.is_some() {
+            b.set_name(forward, "memmove_fwd_main_loop");
+        }
+        b.append_to(forward);
+        let index = b.name(&format!("fwd{main}_index")).phi(ty, &[]);
+        copy_byte(b, transfer, index.into(), "element");
+        let (next, zero) = (b.add(index.into(), 1), b.int(ty, 0));
+        b.add_incoming(index, next, forward);
+        b.add_incoming(index, zero, before_forward);
+        let is_done = b.icmp(Eq, next, len);
+        b.cond_br(is_done, exit, forward);
         for (guard, body) in [(before_backward, backward), (before_forward, forward)] {
             b.append_to(guard);
-            b.cond_br(is_empty, exit, body);
+            is_empty.inspect(|&is_empty| _ = b.cond_br(is_empty, exit, body));
         }
+    };
+    if guards.is_some() {
+        b.unlocated(loops)
+    } else {
+        loops(&mut b)
     }
     b.append_to(head);
     let [below, above] = guards.unwrap_or([backward, forward]);

@@ -7,6 +7,7 @@
 pub(crate) mod analysis;
 mod build;
 mod cost;
+pub(crate) mod debug;
 mod fold;
 mod gep;
 mod local;

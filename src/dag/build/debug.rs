@@ -1,30 +1,30 @@
 //! Debug records. LLVM: `visitDbgInfo`, `handleDebugValue`.
 //!
-//! Variables in frame objects are described at every level. Values in registers are followed only
-//! at `-O0`, as the optimizing machine passes do not keep track of them.
+//! A record never makes a node. One whose operand has none yet waits for it until the block ends.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use indexmap::IndexMap;
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::{Builder, nth_register};
-use crate::OptLevel;
-use crate::dag::{DebugOperand, Op, PendingValue};
-use crate::debug::{self, Expression, op};
+use crate::dag::{DebugOperand, PendingValue};
+use crate::debug::{self, DebugValue, Expression, Statement, op};
 use crate::entity::Entity;
-use crate::ir::{self, Const, DebugRecord, DebugRecordKind, InstId, MdId};
-use crate::machine::debug::{DebugValue, NOWHERE};
+use crate::ir::{self, Const, DebugRecordKind, InstId, MdId};
+use crate::machine::debug::NOWHERE;
 use crate::machine::{FrameIndex, Operand, VReg};
+use crate::opt::debug::{as_operations, assignments, base_and_offset};
 
 type Operands = SmallVec<[DebugOperand; 1]>;
 
 #[derive(Default)]
 pub(super) struct DebugState {
-    /// The function has debug info.
-    pub(super) is_on: bool,
     /// The first instruction at each source location, which stands for all that are there.
     first_at: FxHashMap<MdId, InstId>,
-    /// Values that name something without a node or a register, with their order.
-    dangling: Vec<(DebugValue, ir::Value, u32)>,
+    /// What stands for the records before each instruction, if assignments are tracked.
+    tracked: Option<FxHashMap<InstId, Vec<Statement>>>,
+    /// For what has neither a node nor a register, the values that name it, with their order.
+    dangling: IndexMap<ir::Value, Vec<(DebugValue, u32)>, FxBuildHasher>,
     /// Values of parameters, which go right after the definition of their register.
     parameters: Vec<(DebugValue, VReg)>,
     described_arguments: FxHashSet<u32>,
@@ -33,95 +33,90 @@ pub(super) struct DebugState {
 impl Builder<'_> {
     /// Finds the variables that live in the frame. LLVM: `processDbgDeclares`.
     pub(super) fn prepare_debug_info(&mut self) {
-        self.function.debug =
-            DebugState { is_on: debug::subprogram(self.f).is_some(), ..DebugState::default() };
-        let body = self.f.body;
-        for inst in body.all_insts().take_while(|_| self.function.debug.is_on).collect::<Vec<_>>() {
-            for record in body.debug_records(inst) {
-                if let Some((slot, offset)) = self.declared_slot(record) {
-                    let mut value = self.describe(record);
-                    value.expression = value.expression.after(&Expression::adding(offset), false);
-                    self.machine
-                        .debug
-                        .frame_variables
-                        .push((value, FrameIndex::new(slot as usize)));
-                }
+        let f = self.f;
+        self.function.debug = DebugState::default();
+        self.machine.debug.is_on = debug::subprogram(f).is_some();
+        if !self.machine.debug.is_on || !f.has_debug_records() {
+            return;
+        }
+        let declared = if f.cx.tracks_assignments() {
+            let locations = assignments::locate_variables(f);
+            self.function.debug.tracked = Some(locations.before);
+            locations.fixed
+        } else {
+            let records = f.all_insts().flat_map(|inst| f.debug_records(inst));
+            let declared = records.filter(|record| record.kind == DebugRecordKind::Declare);
+            declared.filter_map(|record| Statement::of(f.cx, record)).collect()
+        };
+        for statement in declared {
+            if let Some((slot, offset)) = self.declared_slot(&statement) {
+                let expression =
+                    statement.value.expression.after(&Expression::adding(offset), false);
+                self.machine
+                    .debug
+                    .frame_variables
+                    .push((DebugValue { expression, ..statement.value }, slot));
             }
         }
     }
 
     /// The instruction that nodes name as their origin. Nodes can then be compared by location.
     pub(super) fn origin(&mut self, inst: InstId) -> InstId {
-        let location = self.f.body[inst].debug_loc.filter(|_| self.function.debug.is_on);
+        let location = self.f.body[inst].debug_loc.filter(|_| self.machine.debug.is_on);
         location
             .map_or(inst, |location| *self.function.debug.first_at.entry(location).or_insert(inst))
     }
 
-    fn describe(&self, record: &DebugRecord) -> DebugValue {
-        DebugValue {
-            variable: self.f.cx.variable_at(record.variable, record.location),
-            expression: Expression::read(self.f.cx, record.expression),
-            location: record.location,
-            is_indirect: record.kind == DebugRecordKind::Declare,
-            is_list: record.is_list,
-        }
+    fn frame_object(&self, address: ir::Value) -> Option<FrameIndex> {
+        Some(FrameIndex::new(self.function.frame_slot(address.as_inst()?)? as usize))
     }
 
-    fn declared_slot(&self, record: &DebugRecord) -> Option<(u32, i64)> {
-        let (mut address, mut offset) = ((*record.values.first()?)?, 0u64);
-        while let Some((base, step)) = self.constant_step(address) {
-            (address, offset) = (base, offset.wrapping_add(step));
-        }
-        let slot = self.function.frame_slot(address.as_inst()?)?;
-        (record.kind == DebugRecordKind::Declare).then_some((slot, offset as i64))
+    fn declared_slot(&self, statement: &Statement) -> Option<(FrameIndex, i64)> {
+        let (address, offset) = base_and_offset(self.f, (*statement.sources.first()?)?);
+        Some((self.frame_object(address)?, offset))
     }
 
     /// Takes in the records that stand before `inst`.
     pub(super) fn debug_records(&mut self, inst: InstId) {
-        if self.options.opt_level() != OptLevel::O0 {
-            return;
+        let tracked = self.function.debug.tracked.as_mut().map(|tracked| tracked.remove(&inst));
+        let is_tracked = tracked.is_some();
+        tracked.flatten().into_iter().flatten().for_each(|statement| self.statement(statement));
+        for record in self.f.body.debug_records(inst) {
+            let is_label = record.kind == DebugRecordKind::Label;
+            match (is_label || !is_tracked).then(|| Statement::of(self.f.cx, record)).flatten() {
+                Some(label) if is_label => {
+                    self.add_pending(label.value, Operands::new(), self.at.order)
+                }
+                Some(statement) => self.statement(statement),
+                None => {}
+            }
         }
-        for record in
-            self.f.body.debug_records(inst).filter(|record| record.kind != DebugRecordKind::Label)
-        {
-            let value = self.describe(record);
-            let is_replaced = |old: &mut (DebugValue, _, _)| {
-                old.0.variable.node == value.variable.node
-                    && old.0.expression.overlaps(&value.expression)
-            };
-            for (old, source, order) in
-                self.function.debug.dangling.extract_if(.., is_replaced).collect::<Vec<_>>()
-            {
-                self.salvage(old, source, order);
+    }
+
+    fn statement(&mut self, statement: Statement) {
+        let (value, order) = (&statement.value, self.at.order);
+        let is_replaced = |old: &mut (DebugValue, u32)| {
+            old.0.variable.node == value.variable.node
+                && old.0.expression.overlaps(&value.expression)
+        };
+        let mut replaced = Vec::new();
+        for (&source, waiting) in &mut self.function.debug.dangling {
+            replaced.extend(waiting.extract_if(.., is_replaced).map(|old| (source, old)));
+        }
+        replaced.into_iter().for_each(|(source, (old, order))| self.salvage(old, source, order));
+
+        match statement.known_sources(self.f).as_deref() {
+            Some(&[address]) if value.is_indirect && self.declared_slot(&statement).is_none() => {
+                self.declare_address(statement.value, address);
             }
-            let sources = record
-                .values
-                .iter()
-                .map(|source| source.filter(|&source| !self.f.is_undef(source)));
-            let sources: Option<SmallVec<[ir::Value; 1]>> = sources.collect();
-            match (sources.as_deref(), record.kind) {
-                (Some(&[address]), DebugRecordKind::Declare)
-                    if self.declared_slot(record).is_none() =>
-                {
-                    self.declare_address(value, address);
-                }
-                (_, DebugRecordKind::Declare) => {}
-                (None | Some([]), _) => {
-                    self.add_undefined(
-                        DebugValue {
-                            expression: value.expression.undefined(),
-                            is_list: false,
-                            ..value
-                        },
-                        self.at.order,
-                    );
-                }
-                (Some(sources), _) if self.add_value(&value, sources, self.at.order) => {}
-                (Some(&[source]), _) if !value.is_list => {
-                    self.function.debug.dangling.push((value, source, self.at.order))
-                }
-                _ => self.add_undefined(value, self.at.order),
+            _ if value.is_indirect => {}
+            None => self.add_undefined(value.undefined(), 1),
+            Some(sources) if self.add_value(value, sources, order) => {}
+            Some(&[source]) if !value.is_list || self.function.debug.tracked.is_some() => {
+                let value = DebugValue { is_list: false, ..statement.value };
+                self.function.debug.dangling.entry(source).or_default().push((value, order));
             }
+            Some(sources) => self.add_undefined(statement.value, sources.len()),
         }
     }
 
@@ -129,8 +124,12 @@ impl Builder<'_> {
         self.dag.debug.add(PendingValue { value, operands, order, is_done: false });
     }
 
-    fn add_undefined(&mut self, value: DebugValue, order: u32) {
-        self.add_pending(value, Operands::from_slice(&[DebugOperand::Fixed(NOWHERE)]), order);
+    fn add_undefined(&mut self, value: DebugValue, operands: usize) {
+        self.add_pending(
+            value,
+            Operands::from_elem(DebugOperand::Fixed(NOWHERE), operands),
+            self.at.order,
+        );
     }
 
     fn declare_address(&mut self, value: DebugValue, address: ir::Value) {
@@ -196,25 +195,32 @@ impl Builder<'_> {
     fn add_value(&mut self, value: &DebugValue, sources: &[ir::Value], order: u32) -> bool {
         let mut operands = Operands::new();
         for &source in sources {
-            let node = if source.is_const() { None } else { self.known_node(source) };
+            if let Some((value, constant)) = self.debug_constant(value, source) {
+                operands.push(DebugOperand::Fixed(constant));
+                if !value.is_list {
+                    self.add_pending(value, operands, order);
+                    return true;
+                }
+                continue;
+            }
+            let node = self.known_node(source);
             if node.is_some() && !value.is_list && self.describe_parameter(value, source) {
                 return true;
             }
-            let slot = source.as_inst().and_then(|inst| self.function.frame_slot(inst));
-            let slot = slot.or(node
-                .filter(|&node| self.dag.op(node) == Op::FrameIndex)
-                .map(|node| self.dag.index(node)));
-            let fixed = slot
-                .map(|slot| Operand::Frame(FrameIndex::new(slot as usize)))
-                .or(self.debug_constant(source));
-            if let Some(operand) = fixed.map(DebugOperand::Fixed).or(node.map(DebugOperand::Node)) {
+            let object =
+                self.frame_object(source).map(|object| DebugOperand::Fixed(Operand::Frame(object)));
+            if let Some(operand) = object.or(node.map(|node| self.dag.debug_operand(node))) {
                 operands.push(operand);
                 continue;
             }
             let is_argument = matches!(source, ir::Value::Arg(_));
             if is_argument && self.f.is_unused(source) && self.block == self.machine.entry() {
-                operands.push(DebugOperand::Fixed(NOWHERE));
-                continue;
+                self.add_pending(
+                    value.undefined(),
+                    Operands::from_elem(DebugOperand::Fixed(NOWHERE), 1),
+                    order,
+                );
+                return true;
             }
             let first = self
                 .function
@@ -239,39 +245,70 @@ impl Builder<'_> {
         true
     }
 
-    fn debug_constant(&self, source: ir::Value) -> Option<Operand> {
-        let vt = self.vt(self.f.type_of(source));
-        Some(match self.f.constant(source)? {
-            Const::Int(value) if value.bits() == 1 => Operand::Imm(value.zext_value() as i64),
-            Const::Int(value) => value.to_i64().map_or(NOWHERE, Operand::Imm),
-            &Const::Float(bits) if vt.bits() <= 64 => Operand::Float(vt.float_kind()?, bits as u64),
-            Const::Zero if vt.is_scalar_int() => Operand::Imm(0),
+    /// The operand for a constant, and `value` without the conversions that can be done on it.
+    fn debug_constant(
+        &self,
+        value: &DebugValue,
+        source: ir::Value,
+    ) -> Option<(DebugValue, Operand)> {
+        let (constant, ty, mut value) =
+            (self.f.constant(source)?, self.f.type_of(source), value.clone());
+        let operand = match constant {
+            Const::Int(constant) => {
+                let mut constant = constant.clone();
+                while let [op::CONVERT, bits @ 1..=64, encoding, ref rest @ ..] =
+                    *value.expression.words()
+                {
+                    let is_signed = encoding == u64::from(gimli::DW_ATE_signed.0);
+                    constant = if is_signed {
+                        constant.sext_or_trunc(bits as u32)
+                    } else {
+                        constant.zext_or_trunc(bits as u32)
+                    };
+                    value.expression = Expression::new(rest, value.expression.fragment);
+                }
+                value.wide_constant = source.as_const().filter(|_| constant.bits() > 64);
+                Operand::Imm(if constant.bits() == 1 {
+                    constant.zext_value() as i64
+                } else {
+                    constant.sext_or_trunc(64).sext_value()
+                })
+            }
+            &Const::Float(bits) if self.f.cx.scalar_bits(ty) <= 64 => {
+                Operand::Float(self.vt(ty).float_kind()?, bits as u64)
+            }
+            Const::Zero if self.f.cx.is_ptr(ty) => Operand::Imm(0),
             Const::Expr { op: ir::Op::IntToPtr, operands, .. } => {
-                return self.debug_constant(operands[0].into());
+                return self.debug_constant(&value, operands[0].into());
             }
             _ => return None,
-        })
+        };
+        Some((value, operand))
     }
 
     /// Gives the values that waited for `source` its node. LLVM: `resolveDanglingDebugInfo`.
+    #[inline]
     pub(super) fn resolve_dangling(&mut self, source: ir::Value, node: crate::dag::Value) {
         if self.function.debug.dangling.is_empty() {
             return;
         }
-        let waiting: Vec<_> =
-            self.function.debug.dangling.extract_if(.., |entry| entry.1 == source).collect();
-        for (value, _, order) in waiting {
+        let waiting = self.function.debug.dangling.get_mut(&source).map(std::mem::take);
+        for (value, order) in waiting.into_iter().flatten() {
             if !self.describe_parameter(&value, source) {
                 let order = order.max(self.dag.loc(node).order);
-                self.add_pending(value, Operands::from_slice(&[DebugOperand::Node(node)]), order);
+                self.add_pending(
+                    value,
+                    Operands::from_elem(self.dag.debug_operand(node), 1),
+                    order,
+                );
             }
         }
     }
 
     /// Settles the values that are still waiting at the end of a block.
     pub(super) fn salvage_dangling(&mut self) {
-        for (value, source, order) in std::mem::take(&mut self.function.debug.dangling) {
-            self.salvage(value, source, order);
+        for (source, waiting) in std::mem::take(&mut self.function.debug.dangling) {
+            waiting.into_iter().for_each(|(value, order)| self.salvage(value, source, order));
         }
     }
 
@@ -281,50 +318,12 @@ impl Builder<'_> {
             if self.add_value(&value, &[source], order) {
                 return;
             }
-            let Some((operand, words)) = source.as_inst().and_then(|inst| self.as_expression(inst))
-            else {
-                break;
-            };
-            (source, value.expression) = (operand, value.expression.after(&words, true));
+            let found = source.as_inst().and_then(|inst| as_operations(self.f, inst, 0));
+            let Some(found) = found.filter(|found| found.others.is_empty()) else { break };
+            (source, value.expression) =
+                (found.first, value.expression.on_operand(0, &found.words, true));
         }
-        self.add_undefined(value, self.at.order);
-    }
-
-    /// An instruction as operations on its first operand.
-    fn as_expression(&self, inst: InstId) -> Option<(ir::Value, SmallVec<[u64; 6]>)> {
-        let (body, cx) = (self.f.body, self.f.cx);
-        let operand = *body.operands(inst).first()?;
-        let constant = || self.f.as_int(body.operand(inst, 1))?.to_i64();
-        let [from, to] =
-            [self.f.type_of(operand), body[inst].ty].map(|ty| u64::from(cx.scalar_bits(ty)));
-        let convert = |encoding: gimli::DwAte| {
-            vec![op::CONVERT, from, encoding.0.into(), op::CONVERT, to, encoding.0.into()]
-        };
-        let apply = |code: gimli::DwOp| Some(vec![op::CONSTU, constant()? as u64, code.0.into()]);
-        let words = match body[inst].op {
-            _ if cx.is_vector(body[inst].ty) => return None,
-            ir::Op::BitCast | ir::Op::PtrToInt | ir::Op::IntToPtr if from == to => Vec::new(),
-            ir::Op::Trunc | ir::Op::ZExt | ir::Op::PtrToInt | ir::Op::IntToPtr => {
-                convert(gimli::DW_ATE_unsigned)
-            }
-            ir::Op::SExt => convert(gimli::DW_ATE_signed),
-            ir::Op::Gep(_) => {
-                Expression::adding(self.constant_step(inst.into())?.1 as i64).to_vec()
-            }
-            ir::Op::Add => Expression::adding(constant()?).to_vec(),
-            ir::Op::Sub => Expression::adding(constant()?.wrapping_neg()).to_vec(),
-            ir::Op::Mul => apply(gimli::DW_OP_mul)?,
-            ir::Op::SDiv => apply(gimli::DW_OP_div)?,
-            ir::Op::SRem => apply(gimli::DW_OP_mod)?,
-            ir::Op::And => apply(gimli::DW_OP_and)?,
-            ir::Op::Or => apply(gimli::DW_OP_or)?,
-            ir::Op::Xor => apply(gimli::DW_OP_xor)?,
-            ir::Op::Shl => apply(gimli::DW_OP_shl)?,
-            ir::Op::LShr => apply(gimli::DW_OP_shr)?,
-            ir::Op::AShr => apply(gimli::DW_OP_shra)?,
-            _ => return None,
-        };
-        Some((operand, words.into()))
+        self.add_undefined(value, 1);
     }
 
     /// Puts the values of parameters after their definitions, once the function is selected.

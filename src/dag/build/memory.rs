@@ -87,7 +87,7 @@ impl Builder<'_> {
     }
 
     /// The pointer that this one is a cast of, or a constant number of bytes after.
-    pub(super) fn constant_step(&self, pointer: ir::Value) -> Option<(ir::Value, u64)> {
+    fn constant_step(&self, pointer: ir::Value) -> Option<(ir::Value, u64)> {
         let cx = self.f.cx;
         let (op, operands): (_, smallvec::SmallVec<[ir::Value; 4]>) = match self.f.constant(pointer)
         {

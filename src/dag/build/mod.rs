@@ -95,7 +95,7 @@ impl<'a> Builder<'a> {
         }
         let body = self.f.body;
         for inst in body.insts(block) {
-            if self.function.debug.is_on {
+            if self.machine.debug.is_on {
                 self.debug_records(inst);
             }
             let is_terminator = body[inst].op.is_terminator();

@@ -3,9 +3,10 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::{Dag, NodeId, Value};
-use crate::machine::Operand;
-use crate::machine::debug::DebugValue;
+use super::{Dag, NodeId, Op, Value};
+use crate::debug::{DebugValue, Expression, op};
+use crate::entity::Entity;
+use crate::machine::{FrameIndex, Operand};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum DebugOperand {
@@ -51,6 +52,79 @@ impl DebugValues {
 }
 
 impl Dag {
+    /// Describes from its operands what was described by a node that selection has folded away.
+    /// LLVM: `salvageDebugInfo`.
+    pub(crate) fn salvage_debug_values(&mut self, node: NodeId) {
+        let described = DebugOperand::Node(node.value(0));
+        for index in self.debug.of(node) {
+            let mut salvaged = self.debug.all[index].clone();
+            if salvaged.is_done {
+                continue;
+            }
+            for position in 0..salvaged.operands.len() {
+                if salvaged.operands[position] == described
+                    && self.salvage_operand(node, &mut salvaged, position).is_none()
+                {
+                    break;
+                }
+            }
+            if !salvaged.operands.contains(&described)
+                && self.debug.all[index].operands.contains(&described)
+            {
+                self.debug.all[index].is_done = true;
+                self.debug.add(salvaged);
+            }
+        }
+    }
+
+    fn salvage_operand(
+        &self,
+        node: NodeId,
+        pending: &mut PendingValue,
+        position: usize,
+    ) -> Option<()> {
+        let (source, value) = (*self.operands(node).first()?, &mut pending.value);
+        value.expression = match self.op(node) {
+            Op::Truncate => {
+                let words = Expression::converting(
+                    self.vt(source).bits(),
+                    self.vt(node.value(0)).bits(),
+                    false,
+                );
+                value.expression.on_operand(position, &words, false)
+            }
+            Op::Add if self.const_int(source).is_none() => {
+                match self.const_int(self.operand(node, 1)) {
+                    Some(offset) => value.expression.on_operand(
+                        position,
+                        &Expression::adding(offset.zext_value() as i64),
+                        true,
+                    ),
+                    None if value.is_indirect => return None,
+                    None => {
+                        let words = [op::ARG, pending.operands.len() as u64, op::PLUS];
+                        pending.operands.push(DebugOperand::Node(self.operand(node, 1)));
+                        value.is_list = true;
+                        value.expression.as_list().on_operand(position, &words, true)
+                    }
+                }
+            }
+            _ => return None,
+        };
+        pending.operands[position] = self.debug_operand(source);
+        Some(())
+    }
+
+    /// A frame object is named without its node, which may not become an instruction.
+    pub(crate) fn debug_operand(&self, value: Value) -> DebugOperand {
+        match self.op(value) {
+            Op::FrameIndex => {
+                DebugOperand::Fixed(Operand::Frame(FrameIndex::new(self.index(value) as usize)))
+            }
+            _ => DebugOperand::Node(value),
+        }
+    }
+
     /// Lets what describes `from` describe its replacement, or the parts that it is cut into.
     /// LLVM: `transferDbgValues`.
     pub(crate) fn move_debug_values(&mut self, from: Value, parts: &[Value]) {

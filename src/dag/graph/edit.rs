@@ -180,7 +180,7 @@ impl Dag {
                 self.dead.push(operand);
             }
         }
-        self.sweep();
+        self.sweep(!self.debug.all.is_empty());
         if let Some(hash) = hash {
             self.insert_in_map(node, hash);
         }
@@ -217,7 +217,7 @@ impl Dag {
     /// Deletes an unused node and all that only it used. LLVM: `RemoveDeadNode`.
     pub(crate) fn remove_dead_node(&mut self, node: NodeId) {
         self.dead.push(node);
-        self.sweep();
+        self.sweep(false);
     }
 
     /// Deletes all nodes that the root does not need. LLVM: `RemoveDeadNodes`.
@@ -225,13 +225,16 @@ impl Dag {
         let mut dead = std::mem::take(&mut self.dead);
         dead.extend(self.nodes().filter(|&node| self.is_unused(node)));
         self.dead = dead;
-        self.sweep();
+        self.sweep(false);
     }
 
-    fn sweep(&mut self) {
+    fn sweep(&mut self, salvages: bool) {
         while let Some(node) = self.dead.pop() {
             if matches!(self.op(node), Op::Deleted | Op::EntryToken) {
                 continue;
+            }
+            if salvages {
+                self.salvage_debug_values(node);
             }
             self.record(Event::Deleted { node, replacement: None });
             self.remove_from_map(node);

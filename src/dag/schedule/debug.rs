@@ -55,22 +55,16 @@ impl Emitter {
     fn debug_value(&self, dag: &mut Dag, index: usize, machine: &mut MachineFunction) -> Inst {
         dag.debug.all[index].is_done = true;
         let pending = &dag.debug.all[index];
-        let mut value = pending.value.clone();
         if pending
             .operands
             .iter()
             .any(|operand| matches!(operand, DebugOperand::Node(value) if dag.is_deleted(*value)))
         {
-            (value.expression, value.is_list, value.is_indirect) =
-                (value.expression.undefined(), false, false);
-            return machine.new_debug_value(value, &[NOWHERE]);
+            return machine.new_debug_value(pending.value.undefined(), &[NOWHERE]);
         }
         let mut operands = SmallVec::<[Operand; 2]>::new();
         for &operand in &pending.operands {
             match operand {
-                DebugOperand::Fixed(frame @ Operand::Frame(_)) => {
-                    operands.extend([frame, Operand::Imm(0)])
-                }
                 DebugOperand::Fixed(operand) => operands.push(operand),
                 DebugOperand::Node(value) if self.anchors.emitted.contains(&value.node) => {
                     operands.push(self.result(dag, value))
@@ -78,7 +72,7 @@ impl Emitter {
                 DebugOperand::Node(_) => operands.push(NOWHERE),
             }
         }
-        machine.new_debug_value(value, &operands)
+        machine.new_debug_value(pending.value.clone(), &operands)
     }
 
     pub(super) fn place_remaining_values(
@@ -91,12 +85,18 @@ impl Emitter {
         starts.sort_by_key(|start| start.0);
         let mut remaining: Vec<usize> =
             (0..dag.debug.all.len()).filter(|&index| !dag.debug.all[index].is_done).collect();
-        remaining.sort_by_key(|&index| dag.debug.all[index].order);
+        remaining.sort_by_key(|&index| {
+            (dag.debug.all[index].operands.is_empty(), dag.debug.all[index].order)
+        });
         let top = machine.insts(block).find(|&inst| machine[inst].op != machine::Op::Phi);
         let end = machine.first_terminator(block);
         for index in remaining {
             let before = match starts.partition_point(|start| start.0 <= dag.debug.all[index].order)
             {
+                // llc loses a label that no code follows.
+                later if later == starts.len() && dag.debug.all[index].operands.is_empty() => {
+                    continue;
+                }
                 later if later == starts.len() => end,
                 0 => top,
                 later => Some(starts[later].1),

@@ -321,9 +321,7 @@ impl Dwarf<'_> {
         }
         for &id in &lines.scopes[scope].children {
             let inner = &lines.scopes[id];
-            let call =
-                inner.inlined_at.filter(|_| self.cx.is_kind(inner.node, DebugKind::Subprogram));
-            let call = call.and_then(|call| self.cx.md_location(call));
+            let call = inner.call;
             let range = lines.before[&inner.ranges[0].0]
                 .zip(lines.after[&inner.ranges[inner.ranges.len() - 1].1]);
             let mut parent = entry;

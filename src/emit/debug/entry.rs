@@ -66,7 +66,7 @@ impl Dwarf<'_> {
         let (cx, entry) = (self.cx, self.detached(gimli::DW_TAG_compile_unit));
         self.units.insert(node, entry);
         let file = |field| cx.field_md(node, "file").map_or("", |file| cx.text(file, field));
-        let language = self.keyword(node, "language", |code| gimli::DwLang(code).static_string());
+        let language = self.keyword(node, "language");
         self.add(entry, gimli::DW_AT_producer, Attribute::Text(cx.text(node, "producer").into()));
         self.add(entry, gimli::DW_AT_language, Attribute::Data(2, language));
         self.add(entry, gimli::DW_AT_name, Attribute::Text(file("filename").into()));
@@ -117,20 +117,12 @@ impl Dwarf<'_> {
     }
 
     /// A field that is a DWARF constant, or zero.
-    pub(super) fn keyword(
-        &self,
-        node: MdId,
-        field: &str,
-        name_of: fn(u16) -> Option<&'static str>,
-    ) -> u64 {
-        self.cx
-            .field(node, field)
-            .and_then(|field| debug::constant(field, self.cx, name_of))
-            .unwrap_or(0)
+    pub(super) fn keyword(&self, node: MdId, field: &str) -> u64 {
+        self.cx.field(node, field).and_then(|field| debug::constant(field, self.cx)).unwrap_or(0)
     }
 
     pub(super) fn tag(&self, node: MdId, default: DwTag) -> DwTag {
-        match self.keyword(node, "tag", |code| DwTag(code).static_string()) {
+        match self.keyword(node, "tag") {
             0 => default,
             tag => DwTag(tag as u16),
         }

@@ -2,14 +2,15 @@
 //! `DwarfDebug::buildLocationList`.
 
 use indexmap::IndexMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 use super::{Label, Lines};
-use crate::debug::{Expression, Variable};
+use crate::debug::{DebugValue, Expression, Variable};
 use crate::entity::EntityVec;
 use crate::ir::{DebugKind, Func};
-use crate::machine::debug::{DebugValue, NOWHERE, Scopes};
-use crate::machine::{Inst, MachineFunction, Operand};
+use crate::machine::debug::{NOWHERE, Scopes};
+use crate::machine::{Inst, MachineFunction, Operand, VReg};
 use crate::mc::Reg;
 
 /// A debug value, or an instruction after which some no longer hold.
@@ -34,42 +35,51 @@ pub(super) enum Whereabouts {
 }
 
 pub(super) struct Histories {
-    events: IndexMap<Variable, Vec<Event>>,
+    events: IndexMap<Variable, Vec<Event>, FxBuildHasher>,
+    /// The instruction that marks each source label.
+    pub(super) labels: IndexMap<Variable, Inst, FxBuildHasher>,
     /// How many real instructions there are up to each one.
     ranks: EntityVec<Inst, u32>,
 }
 
+/// The values of a block that may still hold, as positions of variables and of their events.
+#[derive(Default)]
+struct Open {
+    of_variable: FxHashMap<usize, SmallVec<[usize; 4]>>,
+    in_register: FxHashMap<VReg, Vec<(usize, usize)>>,
+}
+
 impl Histories {
     pub(super) fn new(f: Func, mf: &MachineFunction, scopes: &Scopes) -> Self {
-        let mut histories =
-            Self { events: IndexMap::new(), ranks: EntityVec::filled(mf.inst_count(), 0) };
-        // Each value that holds, as a position in `events` and in its variable's list.
-        let mut open = Vec::<(usize, usize)>::new();
+        let mut histories = Self {
+            events: IndexMap::default(),
+            labels: IndexMap::default(),
+            ranks: EntityVec::filled(mf.inst_count(), 0),
+        };
+        let mut open = Open::default();
         let mut rank = 0;
         for inst in mf.all_insts() {
             rank += u32::from(!mf.is_meta(inst));
             histories.ranks[inst] = rank;
-            if let Some((value, _)) = mf.debug_value(inst) {
-                histories.start(mf, inst, value, &mut open);
-            }
-            let leaves = mf[inst].next().is_none()
-                && mf[inst].block().is_some_and(|block| mf[block].next().is_some());
-            let overwrites = |value: Inst| {
-                let is_read = |reg| mf.operands(value).contains(&Operand::Use(reg));
-                !mf.is_meta(inst)
-                    && mf.operands(inst).iter().filter_map(|operand| operand.as_def()).any(is_read)
-            };
-            open.retain(|&(variable, index)| {
-                let events = &mut histories.events[variable];
-                let ends = leaves || overwrites(events[index].inst);
-                if ends {
-                    if events.last().is_none_or(|last| !last.is_end || last.inst != inst) {
-                        events.push(Event { inst, is_end: true, until: None });
+            match mf.debug_value(inst) {
+                Some((label, [])) => _ = histories.labels.insert(label.variable, inst),
+                Some((value, _)) => histories.start(mf, inst, value, &mut open),
+                None if mf.is_meta(inst) => {}
+                None => {
+                    for reg in mf.operands(inst).iter().filter_map(|operand| operand.as_def()) {
+                        histories.end(open.in_register.remove(&reg).unwrap_or_default(), inst);
                     }
-                    events[index].until = Some(events.len() - 1);
                 }
-                !ends
-            });
+            }
+            if mf[inst].next().is_none()
+                && mf[inst].block().is_some_and(|block| mf[block].next().is_some())
+            {
+                let all = std::mem::take(&mut open).of_variable.into_iter();
+                histories.end(
+                    all.flat_map(|(variable, open)| open.into_iter().map(move |at| (variable, at))),
+                    inst,
+                );
+            }
         }
         for index in 0..histories.events.len() {
             histories.trim(f, scopes, index);
@@ -77,13 +87,20 @@ impl Histories {
         histories
     }
 
-    fn start(
-        &mut self,
-        mf: &MachineFunction,
-        inst: Inst,
-        value: &DebugValue,
-        open: &mut Vec<(usize, usize)>,
-    ) {
+    /// Ends, after `inst`, those of `values` that still hold.
+    fn end(&mut self, values: impl IntoIterator<Item = (usize, usize)>, inst: Inst) {
+        for (variable, index) in values {
+            let events = &mut self.events[variable];
+            if events[index].until.is_none() {
+                if events.last().is_none_or(|last| !last.is_end || last.inst != inst) {
+                    events.push(Event { inst, is_end: true, until: None });
+                }
+                events[index].until = Some(events.len() - 1);
+            }
+        }
+    }
+
+    fn start(&mut self, mf: &MachineFunction, inst: Inst, value: &DebugValue, open: &mut Open) {
         let entry = self.events.entry(value.variable);
         let variable = entry.index();
         let events = entry.or_default();
@@ -96,17 +113,19 @@ impl Histories {
         }
         let new = events.len();
         events.push(Event { inst, is_end: false, until: None });
-        open.retain(|&(other, index)| {
-            let is_replaced = other == variable
-                && mf
-                    .debug_value(events[index].inst)
-                    .is_some_and(|old| old.0.expression.overlaps(&value.expression));
-            if is_replaced {
-                events[index].until = Some(new);
+        let earlier = open.of_variable.entry(variable).or_default();
+        earlier.retain(|index| {
+            let event = &mut events[*index];
+            let overlaps = |old: (&DebugValue, _)| old.0.expression.overlaps(&value.expression);
+            if event.until.is_none() && mf.debug_value(event.inst).is_some_and(overlaps) {
+                event.until = Some(new);
             }
-            !is_replaced
+            event.until.is_none()
         });
-        open.push((variable, new));
+        earlier.push(new);
+        for reg in mf.operands(inst).iter().filter_map(|operand| operand.as_use()) {
+            open.in_register.entry(reg).or_default().push((variable, new));
+        }
     }
 
     /// Drops the values that hold only outside their variable's scope. LLVM: `trimLocationRanges`.
@@ -133,7 +152,11 @@ impl Histories {
             }
             event.until.into_iter().for_each(|end| needed[end] = true);
         }
-        let kept_before = |end: usize| needed[..end].iter().filter(|&&needed| needed).count();
+        let counts = needed
+            .iter()
+            .scan(0, |count, &needed| Some(std::mem::replace(count, *count + usize::from(needed))));
+        let counts: Vec<usize> = counts.collect();
+        let kept_before = |end: usize| counts[end];
         let kept = events.iter().zip(&needed).filter(|(_, needed)| **needed);
         *events = kept
             .map(|(event, _)| Event { until: event.until.map(kept_before), ..*event })
@@ -142,20 +165,18 @@ impl Histories {
 }
 
 impl Lines<'_> {
-    /// A debug value, with the offset of a frame object moved into its expression.
+    /// A debug value, as a list only if it has to be one.
     pub(super) fn resolved_value(&self, inst: Inst) -> Option<Described> {
         let (value, operands) = self.mf.debug_value(inst)?;
-        Some(match *operands {
-            [frame @ Operand::Physical(Reg::SP), Operand::Imm(offset)] => {
-                let expression = value.expression.after(&Expression::adding(offset), false);
-                (DebugValue { expression, ..value.clone() }, SmallVec::from_slice(&[frame]))
-            }
-            _ => (value.clone(), operands.into()),
-        })
+        let single = value.expression.as_single();
+        let is_list = single.is_none();
+        let expression = single.unwrap_or_else(|| value.expression.clone());
+        Some((DebugValue { expression, is_list, ..value.clone() }, operands.into()))
     }
 
     pub(super) fn request_history_labels(&mut self) {
         let (cx, mf) = (self.f.cx, self.mf);
+        self.before.extend(self.histories.labels.values().map(|&label| (label, None)));
         for (variable, events) in &self.histories.events {
             let function = cx
                 .field_md(variable.node, "scope")
@@ -167,7 +188,7 @@ impl Lines<'_> {
             for event in events.iter().filter(|event| is_parameter && !event.is_end) {
                 let Some((value, operands)) = mf.debug_value(event.inst) else { continue };
                 let needs_register = operands.iter().any(|&operand| {
-                    matches!(operand, Operand::Use(_) | Operand::Physical(Reg::SP))
+                    matches!(operand, Operand::Use(_) | Operand::Physical(Reg::DEPOT))
                 });
                 if needs_register
                     || initial.iter().any(|earlier| earlier.overlaps(&value.expression))

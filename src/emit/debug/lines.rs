@@ -5,7 +5,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::history::Histories;
 use super::{Dwarf, Label, OneLine};
-use crate::debug::{self, Emission, MAX_DEPTH};
+use crate::debug::{self, Emission};
 use crate::entity::{Entity, EntityVec};
 use crate::ir::{DebugKind, Func, Location, MdId};
 use crate::machine::debug::{NOWHERE, Scopes};
@@ -65,7 +65,7 @@ impl<'a> Lines<'a> {
     }
 
     fn line_of(&self, inst: Inst) -> Option<u32> {
-        self.f.cx.line_of(self.mf.location(self.f, inst))
+        self.mf.line(self.f, inst)
     }
 
     /// LLVM: `findForceIsStmtInstrs`.
@@ -132,7 +132,7 @@ impl<'a> Lines<'a> {
 
     fn function_line(&self, dwarf: &mut Dwarf, out: &mut Writer) {
         let line = self.f.cx.number(self.subprogram, "scopeLine") as u32;
-        dwarf.loc(out, self.subprogram, (line, 0), None);
+        dwarf.loc(out, self.subprogram, (line, 0), &[]);
     }
 
     fn label_here(&mut self, dwarf: &mut Dwarf, out: &mut Writer) -> Label {
@@ -156,9 +156,7 @@ impl<'a> Lines<'a> {
         let place = |location: Location| {
             (location.line, location.column, location.scope, location.inlined_at)
         };
-        let Some(location) =
-            self.mf.location(self.f, inst).and_then(|location| self.f.cx.md_location(location))
-        else {
+        let Some(location) = self.mf.location(self.f, inst) else {
             // Code that can be reached from elsewhere must not seem to belong to the line above.
             let is_entered = self.here.is_some()
                 || self.last_block.is_some_and(|block| Some(block) != self.mf[inst].block());
@@ -167,14 +165,15 @@ impl<'a> Lines<'a> {
             } else if let Some(last) =
                 self.last_location.filter(|_| dwarf.last_line != 0 && is_entered)
             {
-                dwarf.loc(out, last.scope, (0, last.column), None);
+                dwarf.loc(out, last.scope, (0, last.column), &[]);
             }
             return;
         };
         let continues = self.last_location.map(place) == Some(place(location))
             && !self.restated.contains(&inst);
         if if dwarf.last_line == 0 { location.line != 0 } else { !continues } {
-            dwarf.loc(out, location.scope, (location.line, location.column), Some(location));
+            let source = self.mf.debug.calls.chain(self.f.cx, location);
+            dwarf.loc(out, location.scope, (location.line, location.column), &source);
         }
         if location.line != 0 {
             self.last_location = Some(location);
@@ -197,7 +196,7 @@ impl<'a> Lines<'a> {
         let Some((value, operands)) = self.resolved_value(inst).filter(|_| out.is_verbose()) else {
             return;
         };
-        out.push("\t//DEBUG_VALUE: ");
+        out.push(if operands.is_empty() { "\t//DEBUG_LABEL: " } else { "\t//DEBUG_VALUE: " });
         let scope = cx
             .field_md(value.variable.node, "scope")
             .filter(|&scope| cx.is_kind(scope, DebugKind::Subprogram));
@@ -206,7 +205,8 @@ impl<'a> Lines<'a> {
         {
             write!(out, "{}:", OneLine(function));
         }
-        write!(out, "{} <- ", OneLine(cx.text(value.variable.node, "name")));
+        write!(out, "{}", OneLine(cx.text(value.variable.node, "name")));
+        out.push(if operands.is_empty() { "" } else { " <- " });
         if !value.expression.is_empty() {
             write!(out, "[{}] ", value.expression);
         }
@@ -216,6 +216,11 @@ impl<'a> Lines<'a> {
             match operand {
                 NOWHERE => write!(out, "undef"),
                 Operand::Use(reg) => write!(out, "{open}%{}{close}", reg.index()),
+                Operand::Imm(_)
+                    if let Some(wide) = value.wide_constant.and_then(|id| cx.as_int(id)) =>
+                {
+                    write!(out, "{}", wide.unsigned())
+                }
                 Operand::Imm(value) => write!(out, "{value}"),
                 Operand::Float(kind, bits) => {
                     write!(out, "{}", scientific(Float::from_bits(kind, bits.into()).to_f64()))
@@ -246,13 +251,13 @@ fn scientific(value: f64) -> String {
 }
 
 impl Dwarf<'_> {
-    /// `source` is the location that the directive stands for, if it is not a made-up one.
+    /// `source` is the location that the directive stands for and its calls, unless it is made up.
     fn loc(
         &mut self,
         out: &mut Writer,
         scope: MdId,
         (line, column): (u32, u16),
-        source: Option<Location>,
+        source: &[Location],
     ) {
         let cx = self.cx;
         let name = |scope| {
@@ -261,15 +266,14 @@ impl Dwarf<'_> {
         self.last_line = line;
         let file = self.file_number(cx.field_md(scope, "file"));
         write!(out, "\t.loc\t{file} {line} {column}");
-        if source.is_none() {
+        if source.is_empty() {
             out.comment(format_args!("{}:{line}:{column}", name(scope)));
         } else if out.is_verbose() {
             let describe = |at: Location| match at.column {
                 0 => format!("{}:{}", name(at.scope), at.line),
                 column => format!("{}:{}:{column}", name(at.scope), at.line),
             };
-            let calls = std::iter::successors(source, |at| cx.md_location(at.inlined_at?));
-            let calls: Vec<String> = calls.take(MAX_DEPTH).map(describe).collect();
+            let calls: Vec<String> = source.iter().copied().map(describe).collect();
             out.comment(calls.join(" @[ ") + &" ]".repeat(calls.len() - 1));
         }
         out.end_line();

@@ -100,7 +100,7 @@ impl Encoder {
     pub(super) fn symbol(&mut self, symbol: String, expression: &Expression) {
         self.skip_to(expression);
         self.pieces.extend([Piece::Op(gimli::DW_OP_addr), Piece::Address(symbol)]);
-        self.operations(expression, 0, false);
+        self.operations(expression.clone(), &mut |_, _, _| None);
     }
 
     /// A variable in a register, or with a constant value. Returns false if DWARF 2 cannot say it.
@@ -112,52 +112,75 @@ impl Encoder {
     ) -> bool {
         let expression = &value.expression;
         self.skip_to(expression);
-        let reg = match **operands {
-            _ if value.is_list => return false,
-            [Operand::Use(reg)] => registers[reg],
-            [Operand::Physical(_)] => Reg::DEPOT,
-            [constant] => {
-                match (constant, encoding) {
-                    (Operand::Imm(value), Encoding::Boolean) => self.unsigned((value != 0).into()),
-                    (Operand::Imm(value), Encoding::Signed) => {
-                        self.pieces.extend([Piece::Op(gimli::DW_OP_consts), Piece::Signed(value)])
-                    }
-                    (Operand::Imm(value), _) => self.unsigned(value as u64),
-                    (Operand::Float(_, bits), _) => self.unsigned(bits),
-                    _ => return false,
-                }
-                self.operations(expression, 0, false);
-                return true;
-            }
-            _ => return false,
+        let mut push = |encoder: &mut Self, index: u64, rest: &Expression| {
+            let reg = match *operands.get(index as usize)? {
+                Operand::Use(reg) => registers[reg],
+                Operand::Physical(reg) => reg,
+                constant => return encoder.constant(constant, encoding).map(|()| rest.clone()),
+            };
+            encoder.register(reg, rest, value.is_indirect)
         };
-        let number = Piece::Unsigned(register_number(reg));
-        let small = |offset: u64| offset <= i32::MAX as u64;
-        let (offset, skipped) = match *expression.words() {
-            [] if !value.is_indirect => {
-                self.pieces.extend([Piece::Op(gimli::DW_OP_regx), number]);
-                self.operations(expression, 0, false);
-                return true;
-            }
-            _ if expression.is_computed() => return false,
-            [op::PLUS_UCONST, offset, ..] if small(offset) => (offset as i64, 1),
-            [op::CONSTU, offset, op::PLUS, ..] if small(offset) => (offset as i64, 2),
-            [op::CONSTU, offset, op::MINUS, ..] if small(offset) => (-(offset as i64), 2),
-            _ => (0, 0),
-        };
-        self.pieces.extend([Piece::Op(gimli::DW_OP_bregx), number, Piece::Signed(offset)]);
-        self.operations(expression, skipped, !value.is_indirect);
-        true
+        let rest = if value.is_list { Some(expression.clone()) } else { push(self, 0, expression) };
+        rest.and_then(|rest| self.operations(rest, &mut push)).is_some()
     }
 
-    /// The operations after the first `skipped`. A location implies its last dereference, unless
-    /// it is known to be one already.
-    fn operations(&mut self, expression: &Expression, skipped: usize, implies_deref: bool) {
-        let count = expression.operations().count();
+    fn constant(&mut self, constant: Operand, encoding: Encoding) -> Option<()> {
+        match (constant, encoding) {
+            (Operand::Imm(value), Encoding::Boolean) => self.unsigned((value != 0).into()),
+            (Operand::Imm(value), Encoding::Signed) => {
+                self.pieces.extend([Piece::Op(gimli::DW_OP_consts), Piece::Signed(value)])
+            }
+            (Operand::Imm(value), _) => self.unsigned(value as u64),
+            (Operand::Float(_, bits), _) => self.unsigned(bits),
+            _ => return None,
+        }
+        Some(())
+    }
+
+    /// Names a register, and gives those of the operations `next` that are still to be done.
+    /// LLVM: `addMachineRegExpression`.
+    fn register(&mut self, reg: Reg, next: &Expression, is_indirect: bool) -> Option<Expression> {
+        let number = Piece::Unsigned(register_number(reg));
+        let small = |offset: u64| offset <= i32::MAX as u64;
+        let (offset, rest) = match *next.words() {
+            [] if !is_indirect => {
+                self.pieces.extend([Piece::Op(gimli::DW_OP_regx), number]);
+                return Some(next.clone());
+            }
+            _ if next.is_computed() => return None,
+            [op::PLUS_UCONST, offset, ref rest @ ..]
+            | [op::CONSTU, offset, op::PLUS, ref rest @ ..]
+                if small(offset) =>
+            {
+                (offset as i64, rest)
+            }
+            [op::CONSTU, offset, op::MINUS, ref rest @ ..] if small(offset) => {
+                (-(offset as i64), rest)
+            }
+            ref rest => (0, rest),
+        };
+        self.pieces.extend([Piece::Op(gimli::DW_OP_bregx), number, Piece::Signed(offset)]);
+        // A location implies its last dereference, unless it is known to be one already.
+        let rest = Expression::new(rest, next.fragment);
+        let is_implied =
+            !is_indirect && rest.operations().last().is_some_and(|last| last.0 == op::DEREF);
+        Some(Expression::new(
+            &rest.words()[..rest.words().len() - usize::from(is_implied)],
+            rest.fragment,
+        ))
+    }
+
+    /// Encodes `rest`. `push` does so for an operand of a list, and takes what it can of the rest.
+    fn operations(
+        &mut self,
+        mut rest: Expression,
+        push: &mut dyn FnMut(&mut Self, u64, &Expression) -> Option<Expression>,
+    ) -> Option<()> {
         let mut converted_from = None;
-        for (index, (code, operands)) in expression.operations().enumerate().skip(skipped) {
+        while let Some((code, operands)) = rest.clone().operations().next() {
+            rest = Expression::new(&rest.words()[1 + operands.len()..], rest.fragment);
             match (code, operands) {
-                (op::DEREF, _) if implies_deref && index + 1 == count => {}
+                (op::ARG, &[index]) => rest = push(self, index, &rest)?,
                 (op::CONSTU, &[value]) => self.unsigned(value),
                 (op::CONSTS, &[value]) => self
                     .pieces
@@ -180,7 +203,8 @@ impl Encoder {
                 _ => self.op(DwOp(code as u8)),
             }
         }
-        self.piece(expression.fragment.map_or(0, |fragment| fragment.bits));
+        self.piece(rest.fragment.map_or(0, |fragment| fragment.bits));
+        Some(())
     }
 
     /// Widens the value on the stack from `bits` bits, without DWARF 5's typed operations.

@@ -112,9 +112,7 @@ impl Dwarf<'_> {
     }
 
     pub(super) fn encoding(&self, ty: MdId) -> gimli::DwAte {
-        gimli::DwAte(
-            self.keyword(ty, "encoding", |code| gimli::DwAte(code as u8).static_string()) as u8
-        )
+        gimli::DwAte(self.keyword(ty, "encoding") as u8)
     }
 
     fn add_size(&mut self, entry: EntryId, bits: u64) {
@@ -167,8 +165,7 @@ impl Dwarf<'_> {
     }
 
     pub(super) fn add_convention(&mut self, entry: EntryId, ty: Option<MdId>) {
-        let convention = ty
-            .map_or(0, |ty| self.keyword(ty, "cc", |code| gimli::DwCc(code as u8).static_string()));
+        let convention = ty.map_or(0, |ty| self.keyword(ty, "cc"));
         if convention > gimli::DW_CC_normal.0.into() {
             self.add(entry, gimli::DW_AT_calling_convention, Attribute::Data(1, convention));
         }

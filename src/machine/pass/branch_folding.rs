@@ -3,9 +3,10 @@
 
 use super::Context;
 use crate::machine::branch::Branch;
-use crate::machine::{Block, Inst, MachineFunction, VReg};
+use crate::machine::{Block, Inst, MachineFunction, Operand, VReg};
+use crate::mc::Opcode;
 
-pub(super) fn run(mf: &mut MachineFunction, _: &Context) {
+pub(super) fn run(mf: &mut MachineFunction, context: &Context) {
     let mut changed = true;
     while std::mem::take(&mut changed) {
         mf.renumber_blocks();
@@ -27,7 +28,7 @@ pub(super) fn run(mf: &mut MachineFunction, _: &Context) {
         next = Some(mf.entry());
         while let Some(block) = next {
             next = mf[block].next();
-            changed |= hoist_common_code(mf, block).is_some();
+            changed |= hoist_common_code(mf, context, block).is_some();
         }
     }
 }
@@ -55,6 +56,7 @@ fn optimize(mf: &mut MachineFunction, block: Block) -> Step {
 
 fn skip_empty(mf: &mut MachineFunction, block: Block) -> Step {
     let mut step = Step::Nothing;
+    mf.spread_values(block);
     if let Some(next) = mf[block].next().filter(|&next| mf[block].has_successor(next)) {
         while let Some(&predecessor) = mf[block].predecessors().last() {
             mf.redirect(predecessor, block, next);
@@ -71,10 +73,7 @@ fn fold_previous_branch(mf: &mut MachineFunction, previous: Block, block: Block)
         && mf[block].predecessors() == [previous]
         && mf[previous].edges().len() == 1
     {
-        while let Some(inst) = mf[block].first() {
-            mf.remove(inst);
-            mf.insert(previous, None, inst);
-        }
+        mf.append_code(block, previous);
         mf.remove_edge(previous, block);
         mf.transfer_edges(block, previous);
         return Some(Step::Done);
@@ -89,10 +88,11 @@ fn fold_previous_branch(mf: &mut MachineFunction, previous: Block, block: Block)
 /// Sends the predecessors of a block that only jumps straight to its target.
 fn skip_jump(mf: &mut MachineFunction, previous: Block, block: Block) -> Option<Step> {
     let Branch::Jump(target) = mf.branch(block)? else { return None };
-    if mf[block].first() != mf[block].last()
-        || target == block
-        || mf[block].predecessors().is_empty()
-    {
+    if mf[block].first() != mf[block].last() || target == block {
+        return None;
+    }
+    mf.take_values(block, mf[block].first());
+    if mf[block].predecessors().is_empty() {
         return None;
     }
     if mf.can_fall_through(previous) {
@@ -131,8 +131,8 @@ fn find_better_place(mf: &mut MachineFunction, previous: Block, block: Block) ->
                 || second.is_none() && mf[block].number >= mf[predecessor].number)
     };
     if let Some(&predecessor) = mf[block].predecessors().iter().find(welcomes) {
-        if let Some((branch, next)) = branch.zip(falls_into) {
-            mf.set_branch(block, branch.or_jump(next));
+        if let Some((_, next)) = branch.zip(falls_into).filter(|(b, next)| b.or_jump(*next) != *b) {
+            mf.append(block, Opcode::GOTO, &[Operand::Block(next)], None);
         }
         move_before(mf, mf[predecessor].next());
         return Some(Step::Again);
@@ -158,7 +158,7 @@ fn find_better_place(mf: &mut MachineFunction, previous: Block, block: Block) ->
 
 /// Moves the instructions with which both arms of a branch start ahead of it.
 /// LLVM: `HoistCommonCodeInSuccs`.
-fn hoist_common_code(mf: &mut MachineFunction, block: Block) -> Option<()> {
+fn hoist_common_code(mf: &mut MachineFunction, context: &Context, block: Block) -> Option<()> {
     let Branch::If { condition, then, otherwise } = mf.branch(block)? else { return None };
     let otherwise = otherwise.or_else(|| mf[block].successors().find(|&other| other != then))?;
     if then == otherwise
@@ -179,7 +179,7 @@ fn hoist_common_code(mf: &mut MachineFunction, block: Block) -> Option<()> {
         passed.flat_map(|i| mf.operands(i)).filter_map(|o| o.vreg()).collect();
     let written: Vec<VReg> = comparison.into_iter().flat_map(|inst| mf.defs(inst)).collect();
 
-    let mut hoisted = None;
+    let (mut hoisted, place) = (None, comparison.or(Some(branch)));
     while let Some((a, b)) = mf[then].first().zip(mf[otherwise].first())
         && mf[a].op == mf[b].op
         && mf.operands(a) == mf.operands(b)
@@ -187,10 +187,17 @@ fn hoist_common_code(mf: &mut MachineFunction, block: Block) -> Option<()> {
         && !mf.defs(a).any(|reg| mentioned.contains(&reg))
         && !mf.uses(a).any(|reg| written.contains(&reg))
     {
+        [otherwise, then].into_iter().for_each(|arm| mf.hoist_values(arm, block, place));
+        mf.merge_location(context.f, a, Some(b));
         mf.remove(a);
         mf.remove(b);
-        mf.insert(block, comparison.or(Some(branch)), a);
+        mf.insert(block, place, a);
         hoisted = Some(());
     }
+    hoisted?;
+    if mf.values_before(then, mf[then].first()).is_empty() {
+        mf.take_values(otherwise, mf[otherwise].first());
+    }
+    [otherwise, then].into_iter().for_each(|arm| mf.hoist_values(arm, block, place));
     hoisted
 }

@@ -189,6 +189,7 @@ fn propagate_copies(mf: &mut MachineFunction, index: &mut DefUse, inst: Inst) ->
             index.set_operand(mf, inst, position, Operand::Use(from));
             if index.users(to).is_empty() {
                 index.erase(mf, copy);
+                mf.rename_in_values(to, from);
             }
             changed = true;
         }

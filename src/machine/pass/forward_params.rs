@@ -40,6 +40,8 @@ fn only_loads(mf: &MachineFunction, index: &DefUse, root: Inst) -> Option<(Vec<I
     let mut next = 0;
     while let Some(&address) = addresses.get(next) {
         next += 1;
+        // llc counts a debug value as a use here.
+        mf.values_in(mf.result(address)).is_empty().then_some(())?;
         for &user in index.users(mf.result(address)) {
             let Op::Ptx(opcode) = mf[user].op else { return None };
             match opcode {

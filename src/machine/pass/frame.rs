@@ -34,7 +34,7 @@ pub(super) fn run(mf: &mut MachineFunction, context: &Context) {
     };
     let mut prepend = |opcode: Opcode, to, from| {
         let inst = mf.new_inst(opcode, &[Operand::Physical(to), from], None);
-        mf.insert(mf.entry(), mf[mf.entry()].first(), inst);
+        mf.insert_ahead(mf.entry(), mf[mf.entry()].first(), inst);
     };
     if generic {
         prepend(convert, Reg::SP, Operand::Physical(Reg::SPL));

@@ -27,8 +27,8 @@ pub(super) fn run(mf: &mut MachineFunction, _: &Context) {
             && let &[_, GENERIC, offset] = mf.operands(def)
             && mf[def].block() == mf[inst].block()
         {
-            let local =
-                mf.new_inst(op, &[result, Operand::Physical(Reg::SPL), offset], mf[inst].origin);
+            let local = mf.new_inst(op, &[result, Operand::Physical(Reg::SPL), offset], None);
+            mf.take_location(local, inst);
             mf.insert(mf.block_of(inst), Some(inst), local);
             mf.remove(inst);
             reads[generic] -= 1;

@@ -65,6 +65,8 @@ const fn pass(name: &'static str, when: When, run: fn(&mut MachineFunction, &Con
 }
 
 const PASSES: &[Pass] = &[
+    // Not LLVM's, whose passes each step over debug values.
+    pass("float-debug-values", When::Always, debug_values::float),
     pass("nvptx-replace-image-handles", When::Always, image_handles::run),
     pass("early-tailduplication", When::Optional, tail_duplication::run),
     pass("opt-phis", When::Optional, opt_phis::run),
@@ -85,10 +87,11 @@ const PASSES: &[Pass] = &[
     pass("register-coalescer", When::Optimizing, coalesce::run),
     pass("nvptx-prolog-epilog", When::Always, frame::run),
     pass("nvptx-peephole", When::Optional, local_addresses::run),
+    pass("removeredundantdebugvalues", When::Always, debug_values::remove_redundant),
     pass("branch-folder", When::Optional, branch_folding::run),
     pass("postrapseudos", When::Always, copies::run),
     pass("block-placement", When::Optional, placement::run),
-    pass("livedebugvalues", When::Always, debug_values::run),
+    pass("livedebugvalues", When::Always, debug_values::propagate),
 ];
 
 /// The name of the stage that makes machine functions.

@@ -70,7 +70,7 @@ impl Lowering {
         if self.edges.iter().all(|&(value, _)| is_undefined(value) || value.vreg() == Some(result))
         {
             let def = mf.new_inst(Op::ImplicitDef, &[Operand::Def(result)], origin);
-            mf.insert(block, position, def);
+            mf.insert_ahead(block, position, def);
             self.undefined[result] = Some(def);
             return def;
         }
@@ -78,7 +78,7 @@ impl Lowering {
         let shared = if shares { self.lowered.get(&self.edges).copied() } else { None };
         let carrier = shared.unwrap_or_else(|| mf.new_vreg(mf.class(result)));
         let copy = mf.new_inst(Op::Copy, &[Operand::Def(result), Operand::Use(carrier)], origin);
-        mf.insert(block, position, copy);
+        mf.insert_ahead(block, position, copy);
         if shared.is_some() {
             return copy;
         }

@@ -19,6 +19,7 @@ pub(super) fn run(mf: &mut MachineFunction, _: &Context) {
         {
             sources[proxy] = sources[source].or(Some(source));
             mf.remove(inst);
+            mf.rename_in_values(proxy, sources[source].unwrap_or(source));
         }
     });
     mf.edit_insts(|mf, inst| {

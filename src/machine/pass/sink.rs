@@ -5,7 +5,9 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::Context;
 use crate::cfg::{BlockFrequencies, PostDomTree, Probability};
+use crate::ir::Func;
 use crate::machine::alias::Aliases;
+use crate::machine::debug::Followers;
 use crate::machine::def_use::DefUse;
 use crate::machine::query::Flow;
 use crate::machine::{Block, Inst, MachineFunction, Op, RegClass, VReg};
@@ -34,6 +36,8 @@ pub(super) fn run(mf: &mut MachineFunction, context: &Context) {
         is_irreducible: mf.has_backward_edge() && flow.is_irreducible(),
         flow,
         mf,
+        f: context.f,
+        followers: Followers::default(),
         aliases: Aliases::new(context.f),
         stores: FxHashMap::default(),
         targets: Vec::new(),
@@ -51,6 +55,8 @@ pub(super) fn run(mf: &mut MachineFunction, context: &Context) {
 
 struct Sink<'a> {
     mf: &'a mut MachineFunction,
+    f: Func<'a>,
+    followers: Followers,
     index: DefUse,
     flow: Flow,
     is_irreducible: bool,
@@ -90,8 +96,14 @@ impl Sink<'_> {
 
         let (mut changed, mut store_follows) = (false, false);
         let mut previous = self.mf[block].last();
+        self.followers = Followers::default();
+        let mut values = self.mf.values_before(block, None).to_vec();
         while let Some(inst) = previous {
             previous = self.mf[inst].previous();
+            if self.mf.has_floating_values() {
+                self.followers.pass(self.mf, &values);
+                values = self.mf.values_before(block, Some(inst)).to_vec();
+            }
             store_follows |= self.mf.acts_as_store(inst);
             changed |= self.forward_copy(inst)
                 || self.mf.can_move(inst, store_follows) && self.sink(inst, block);
@@ -126,9 +138,7 @@ impl Sink<'_> {
             self.consider_split(inst, block, target, on_edge);
             return false;
         }
-        self.mf.remove(inst);
-        self.mf.insert(target, self.mf.first_non_phi(target), inst);
-        self.mf[inst].origin = None;
+        self.followers.sink(self.f, self.mf, inst, target, &self.flow.dominators);
         true
     }
 

@@ -218,6 +218,7 @@ fn merge(mf: &mut MachineFunction, mut lifetimes: EntityVec<FrameIndex, Lifetime
             false
         });
     }
+    mf.move_frame_variables(|object| hosts[object].unwrap_or(object));
     mf.edit_insts(|mf, inst| {
         for operand in mf.operands_mut(inst) {
             if let Operand::Frame(object) = operand {

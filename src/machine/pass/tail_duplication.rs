@@ -133,7 +133,7 @@ impl Duplication<'_> {
         self.set_branch(block, Branch::None);
         let mut renamed = FxHashMap::default();
         let mut copies = Vec::new();
-        for inst in self.mf.insts(tail).collect::<Vec<_>>() {
+        for inst in self.mf.insts_and_values(tail) {
             if self.mf[inst].op == Op::Phi {
                 let result = self.mf.result(inst);
                 let edge = self.mf.incoming(inst).find(|edge| edge.1 == block);
@@ -152,7 +152,10 @@ impl Duplication<'_> {
                     other => other,
                 };
             }
-            self.index.insert(self.mf, block, None, copy);
+            match self.mf[copy].op {
+                Op::DebugValue => self.mf.add_value(block, None, copy),
+                _ => self.index.insert(self.mf, block, None, copy),
+            }
         }
         let end = self.mf.first_terminator(block);
         for operands in copies {
@@ -222,6 +225,11 @@ impl Duplication<'_> {
                 {
                     updater.rewrite(mf, index, user, position);
                 }
+            }
+            for value in mf.values_in(reg) {
+                let known =
+                    mf.place_of_value(value).and_then(|at| updater.known_at_start(mf, at.0));
+                mf.redirect_value(value, reg, known);
             }
         }
         for copy in copies {

@@ -8,7 +8,7 @@ use crate::entity::Entity;
 use crate::ir::{Attr, BlockId, Func, FuncMut, InstId, Op, Value};
 use crate::opt::analysis::{self, BranchProbabilities, Loops};
 use crate::opt::build::Builder;
-use crate::opt::local;
+use crate::opt::{debug, local};
 
 /// What was known about the blocks when the pass began. LLVM does not update it either.
 pub(super) struct Profile {
@@ -157,10 +157,16 @@ fn bypass(f: &mut FuncMut, block: BlockId, target: BlockId) {
 /// Joins each block to a predecessor that leads only to it.
 pub(super) fn merge_chains(f: &mut FuncMut) -> bool {
     let (mut next, mut changed) = (f.next_block(f.entry()), false);
+    let mut grown = Vec::new();
     while let Some(block) = next {
         next = f.next_block(block);
-        changed |= local::merge_into_predecessor(f, block);
+        let into = f.single_predecessor(block).filter(|_| f.has_debug_records());
+        if local::merge_into_predecessor(f, block) {
+            grown.extend(into.filter(|into| grown.last() != Some(into)));
+            changed = true;
+        }
     }
+    grown.into_iter().for_each(|block| debug::remove_redundant(f, block));
     changed
 }
 

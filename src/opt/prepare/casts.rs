@@ -40,7 +40,11 @@ fn sink(f: &mut FuncMut, cast: InstId) -> bool {
             f.block_of(user)
         })
     };
-    replace_per_block(f, cast, place, |f| f.clone_inst(cast)) | erase_if_unused(f, cast)
+    let is_copied = replace_per_block(f, cast, place, |f| f.clone_inst(cast));
+    if f.is_unused(cast.into()) {
+        crate::opt::debug::salvage(f, cast);
+    }
+    is_copied | erase_if_unused(f, cast)
 }
 
 impl State {

@@ -15,7 +15,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::analysis::{self, Loops};
 use super::build::Builder;
-use super::{gep, local, simplify};
+use super::{debug, gep, local, simplify};
 use crate::Options;
 use crate::ir::{Attr, BlockId, FuncMut, InstId, Intrinsic, Op, Position, Use, Value};
 
@@ -44,6 +44,7 @@ pub(super) fn run(f: &mut FuncMut, _: &Options) {
     if blocks::fold_branches(f) || changed {
         blocks::merge_chains(f);
     }
+    debug::place_values(f);
 }
 
 #[derive(Default)]
@@ -75,6 +76,9 @@ impl State {
             self.cursor = f.first_inst(block);
             while let Some(inst) = self.cursor {
                 self.cursor = f.next_inst(inst);
+                if f.has_debug_records() && !self.sunk_addresses.is_empty() {
+                    debug::replace_before(f, inst, |old| self.sunk_addresses.get(&old).copied());
+                }
                 changed |= self.improve(f, inst);
                 visited += 1;
                 if std::mem::take(&mut self.wants_restart) && self.revisited < MAX_REVISITED_INSTS {
@@ -149,8 +153,8 @@ fn replace_per_block(
     let mut copies = FxHashMap::default();
     for &(one, block) in &away {
         let copy = *copies.entry(block).or_insert_with(|| {
-            let (copy, start) = (make(f), f.first_non_phi(block));
-            f.insert(copy, Position::Before(start));
+            let (copy, last_phi) = (make(f), f.prev_inst(f.first_non_phi(block)));
+            f.insert(copy, last_phi.map_or(Position::Start(block), Position::After));
             copy
         });
         f.set_operand(one.user, one.index, copy.into());

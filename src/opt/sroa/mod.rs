@@ -16,7 +16,7 @@ use rustc_hash::FxBuildHasher;
 use self::partition::Partition;
 use self::rewrite::Rewriter;
 use super::build::Builder;
-use super::local;
+use super::{debug, local};
 use crate::Options;
 use crate::ir::{FuncMut, InstId, Op, TypeId, Use, Value};
 
@@ -38,6 +38,7 @@ pub(super) fn run(f: &mut FuncMut, _: &Options) {
     let slots =
         f.insts(f.entry()).filter(|&inst| matches!(f.body[inst].op, Op::Alloca { .. })).collect();
     let mut work = Work { slots, ..Work::default() };
+    let inst_count = f.inst_count();
     while !work.slots.is_empty() {
         while let Some(slot) = work.slots.pop() {
             if f.parent(slot).is_some() {
@@ -50,6 +51,12 @@ pub(super) fn run(f: &mut FuncMut, _: &Options) {
             work.promotable.drain(..).filter(|&slot| f.parent(slot).is_some()).collect(),
         );
         std::mem::swap(&mut work.slots, &mut work.after_promotion);
+    }
+    if f.inst_count() != inst_count && f.has_debug_records() && f.cx.tracks_assignments() {
+        f.blocks()
+            .collect::<Vec<_>>()
+            .into_iter()
+            .for_each(|block| debug::remove_redundant(f, block));
     }
 }
 
@@ -71,23 +78,28 @@ impl Work {
         }
         uses.dead_operands.iter().for_each(|&operand| self.clobber(f, operand));
         slices::pin_straddling_accesses(f.view(), &mut uses.slices);
+        let mut parts = Vec::new();
         for partition in partition::all(&uses.slices) {
-            self.rewrite(f, slot, &partition, &uses.assumptions);
+            let new = self.rewrite(f, slot, &partition, &uses.assumptions);
+            if new != slot && f.has_debug_records() {
+                parts.push((new, partition.start..partition.end));
+            }
         }
+        debug::slots::split(f, slot, &parts);
         while let Some(choice) = self.choices.pop() {
             speculate::move_loads(f, choice);
         }
     }
 
-    /// Gives one partition a slot of its own.
+    /// Gives one partition a slot of its own, and returns that.
     fn rewrite(
         &mut self,
         f: &mut FuncMut,
         old: InstId,
         partition: &Partition,
         assumptions: &[InstId],
-    ) {
-        let Op::Alloca { allocated, align } = f.body[old].op else { return };
+    ) -> InstId {
+        let Op::Alloca { allocated, align } = f.body[old].op else { return old };
         let shape = partition.shape(f, allocated);
         let slot = if shape.ty == allocated && partition.start == 0 {
             old
@@ -116,7 +128,7 @@ impl Work {
         {
             self.after_promotion.truncate(postponed);
             self.slots.extend((slot != old).then_some(slot));
-            return;
+            return slot;
         }
         assumptions.iter().for_each(|&assumption| self.drop_bundles(f, assumption));
         if choices.is_empty() {
@@ -125,6 +137,7 @@ impl Work {
             self.choices.extend(choices);
             self.slots.insert(slot);
         }
+        slot
     }
 
     /// Forgets what an `llvm.assume` says about pointers.
@@ -158,6 +171,7 @@ impl Work {
             if f.parent(inst).is_some() {
                 let (operands, undef) =
                     (f.operands_of(inst.into()), f.cx.const_undef(f.body[inst].ty));
+                debug::slots::forget(f, inst);
                 local::replace(f, inst, undef.into());
                 operands.into_iter().for_each(|operand| self.note_if_dead(f, operand));
             }

@@ -5,10 +5,12 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
+use crate::debug::MergedCalls;
 use crate::entity::EntityVec;
 use crate::ir::{BlockId, FuncMut, InstId, Op, Position, Value};
 use crate::opt::analysis::Dominance;
 use crate::opt::build::Builder;
+use crate::opt::debug::slots as debug;
 use crate::opt::{local, simplify};
 
 pub(super) fn run(f: &mut FuncMut, mut slots: Vec<InstId>) {
@@ -26,6 +28,7 @@ pub(super) fn run(f: &mut FuncMut, mut slots: Vec<InstId>) {
     let mut next = 0;
     while let Some(&slot) = slots.get(next) {
         if promotion.promote_directly(f, slot) {
+            debug::finish_promotion(f, slot);
             f.erase(slots.swap_remove(next));
         } else {
             promotion.place_phis(f, slot, next);
@@ -130,7 +133,10 @@ impl Promotion<'_> {
         } else if !loads.is_empty() || stores.len() > 1 {
             return false;
         }
-        stores.into_iter().for_each(|store| f.erase(store));
+        for store in stores {
+            debug::promote_store(f, slot, store);
+            f.erase(store);
+        }
         true
     }
 
@@ -173,10 +179,10 @@ impl Promotion<'_> {
         }
     }
 
-    /// Walks the edges depth first, with the value that each slot has.
+    /// Walks the edges depth first, with the value that each slot has and where it got that.
     fn rename(&self, f: &mut FuncMut, slots: &[InstId]) {
-        let mut values: Vec<_> = slots.iter().map(|&slot| undefined(f, slot)).collect();
-        let mut overwritten: Vec<(usize, Value)> = Vec::new();
+        let mut values: Vec<_> = slots.iter().map(|&slot| (undefined(f, slot), None)).collect();
+        let (mut overwritten, mut calls) = (Vec::new(), MergedCalls::default());
         let mut visited = EntityVec::filled(f.block_count(), false);
         let mut pending = vec![(f.entry(), f.entry(), 0)];
         while let Some((from, block, history)) = pending.pop() {
@@ -185,10 +191,14 @@ impl Promotion<'_> {
             while let Some((phi, &number)) = cursor.and_then(|inst| {
                 Some((inst, self.slots.get(&inst.into()).filter(|_| f.body[inst].op == Op::Phi)?))
             }) {
+                let (value, location) = values[number];
+                debug::locate_phi(f, phi, location, &mut calls);
+                debug::promote_phi(f, slots[number], phi);
                 for _ in 0..f.successors(from).filter(|&target| target == block).count() {
-                    f.add_incoming(phi, values[number], from);
+                    f.add_incoming(phi, value, from);
                 }
-                overwritten.push((number, std::mem::replace(&mut values[number], phi.into())));
+                overwritten
+                    .push((number, std::mem::replace(&mut values[number], (phi.into(), location))));
                 cursor = f.next_inst(phi);
             }
             if std::mem::replace(&mut visited[block], true) {
@@ -202,11 +212,15 @@ impl Promotion<'_> {
                     Some(&number) if is_store(f, inst) => {
                         overwritten.push((
                             number,
-                            std::mem::replace(&mut values[number], f.operand(inst, 0)),
+                            std::mem::replace(
+                                &mut values[number],
+                                (f.operand(inst, 0), f.body[inst].debug_loc),
+                            ),
                         ));
+                        debug::promote_store(f, slots[number], inst);
                         f.erase(inst);
                     }
-                    Some(&number) => local::replace(f, inst, values[number]),
+                    Some(&number) => local::replace(f, inst, values[number].0),
                     None => {}
                 }
             }
@@ -221,6 +235,7 @@ impl Promotion<'_> {
         // Unreachable code may still mention a slot.
         for &slot in slots {
             let poison = f.cx.const_poison(f.body[slot].ty);
+            debug::finish_promotion(f, slot);
             local::replace(f, slot, poison.into());
         }
     }

@@ -9,7 +9,7 @@ use crate::ir::{
     Use, Value,
 };
 use crate::opt::build::Builder;
-use crate::opt::{gep, local};
+use crate::opt::{debug, gep, local};
 
 pub(super) struct Rewriter<'a> {
     work: &'a mut Work,
@@ -96,6 +96,11 @@ impl<'a> Rewriter<'a> {
         };
         if self.work.dead.last() != Some(&user) {
             self.work.note_if_dead(b, old);
+        } else if b.has_debug_records()
+            && let Some(new) = b.prev_inst(user).filter(|&new| b.may_write_memory(new))
+        {
+            let bytes = piece.is_split.then(|| piece.skipped..piece.skipped + piece.len);
+            debug::slots::move_assignments(b, user, new, bytes);
         }
         is_promotable
     }

@@ -197,6 +197,22 @@ impl Join<'_, '_> {
         }
     }
 
+    /// Ends the debug values in one register that would come to show the other's contents.
+    /// LLVM: `checkMergingChangesDbgValues`.
+    fn forget_overwritten_values(&mut self, side: usize, ranges: &[Box<LiveRange>; 2]) {
+        let reg = self.regs[side];
+        for &(slot, value) in self.liveness.debug_values.get(&reg).into_iter().flatten() {
+            let own = ranges[side].segments.iter().find(|segment| segment.end > slot);
+            let resolution = own.and_then(|own| self.states[side][own.value].resolution);
+            if ranges[1 - side].find(slot).is_some()
+                && !matches!(resolution, Some(Resolution::Keep | Resolution::Erase))
+                && self.liveness.mf.uses(value).any(|read| read == reg)
+            {
+                self.liveness.mf.forget_value(value);
+            }
+        }
+    }
+
     fn commit(mut self) {
         let values = [0, 1].map(|side| self.range(side).values().collect::<Vec<_>>());
         let values =
@@ -239,6 +255,9 @@ impl Join<'_, '_> {
             }
         }
 
+        if self.liveness.mf.has_floating_values() {
+            [1, 0].into_iter().for_each(|side| self.forget_overwritten_values(side, &ranges));
+        }
         for (range, states) in ranges.iter_mut().zip(&self.states) {
             for segment in &mut range.segments {
                 segment.value = states[segment.value].joined.unwrap_or(segment.value);

@@ -100,6 +100,8 @@ pub(super) struct Liveness<'a> {
     ranges: EntityVec<VReg, Option<Box<LiveRange>>>,
     /// The instructions that mention each register, some twice and some gone.
     mentions: EntityVec<VReg, SmallVec<[Inst; 4]>>,
+    /// The debug values that named each register before any join, with their places.
+    pub(super) debug_values: FxHashMap<VReg, Vec<(Slot, Inst)>>,
 }
 
 impl<'a> Liveness<'a> {
@@ -111,12 +113,13 @@ impl<'a> Liveness<'a> {
                 .filter_map(|o| o.vreg())
                 .for_each(|reg| mentions[reg].push(inst));
         }
-        Self {
-            slots: Slots::new(mf),
-            ranges: EntityVec::filled(mf.vreg_count(), None),
-            mentions,
-            mf,
+        let (slots, mut debug_values) = (Slots::new(mf), FxHashMap::<_, Vec<_>>::default());
+        for value in mf.floating_values() {
+            let Some((block, next)) = mf.place_of_value(value) else { continue };
+            let slot = next.map_or(slots.span(block).end, |next| slots.of(next).base());
+            mf.uses(value).for_each(|reg| debug_values.entry(reg).or_default().push((slot, value)));
         }
+        Self { slots, debug_values, ranges: EntityVec::filled(mf.vreg_count(), None), mentions, mf }
     }
 
     pub(super) fn mentions(&self, reg: VReg) -> impl Iterator<Item = Inst> {
@@ -184,6 +187,7 @@ impl<'a> Liveness<'a> {
             regs.filter(|reg| **reg == old).for_each(|reg| *reg = new);
         }
         self.mentions[new].extend(insts);
+        self.mf.rename_in_values(old, new);
     }
 
     /// Makes `range` live up to each of `ends`, with new values where old ones meet.

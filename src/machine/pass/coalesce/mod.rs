@@ -216,7 +216,8 @@ impl Coalescer<'_> {
         let mut range = liveness.take(to);
         if let Some(needy) = needy {
             let operands = [Operand::Def(to), Operand::Use(from)];
-            let moved = liveness.mf.new_inst(Op::Copy, &operands, liveness.mf[copy].origin);
+            let moved = liveness.mf.new_inst(Op::Copy, &operands, None);
+            liveness.mf.take_location(moved, copy);
             liveness.mf.insert(needy, liveness.mf.first_terminator(needy), moved);
             liveness.slots.add_moved_copy(needy, moved);
             liveness.note_mention(to, moved);

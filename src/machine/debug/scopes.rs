@@ -1,93 +1,21 @@
-//! Where a machine function's source variables are, and which source scope each instruction is in.
+//! Which source scope each instruction of a machine function is in.
 
 use std::ops::Index;
 
 use rustc_hash::FxHashMap;
 
-use super::{Block, FrameIndex, Inst, MachineFunction, Op, Operand};
-use crate::debug::{Emission, Expression, MAX_DEPTH, Variable};
+use crate::debug::{Emission, MAX_DEPTH, MergedCalls, Variable};
 use crate::entity::EntityVec;
-use crate::ir::{Context, DebugKind, Func, MdId};
-use crate::mc::{OpcodeFlags, Reg};
-
-/// The operand of a [`Op::DebugValue`] whose value is gone.
-pub(crate) const NOWHERE: Operand = Operand::Physical(Reg::SINK);
-
-/// How a variable follows from the operands of a [`Op::DebugValue`], or from a frame object.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct DebugValue {
-    pub(crate) variable: Variable,
-    pub(crate) expression: Expression,
-    /// A location in the variable's scope.
-    pub(crate) location: MdId,
-    /// The operand is the variable's address.
-    pub(crate) is_indirect: bool,
-    /// The expression names the operands one by one.
-    pub(crate) is_list: bool,
-}
-
-#[derive(Debug, Default)]
-pub(crate) struct DebugInfo {
-    values: Vec<DebugValue>,
-    /// The variables that live in a frame object throughout.
-    pub(crate) frame_variables: Vec<(DebugValue, FrameIndex)>,
-}
-
-impl DebugInfo {
-    pub(super) fn clear(&mut self) {
-        self.values.clear();
-        self.frame_variables.clear();
-    }
-
-    pub(crate) fn has_values(&self) -> bool {
-        !self.values.is_empty()
-    }
-}
-
-impl MachineFunction {
-    /// A [`Op::DebugValue`] that is in no block yet.
-    pub(crate) fn new_debug_value(&mut self, value: DebugValue, operands: &[Operand]) -> Inst {
-        let inst =
-            self.new_inst(Op::DebugValue, &[Operand::Imm(self.debug.values.len() as i64)], None);
-        self.debug.values.push(value);
-        self.add_operands(inst, operands);
-        inst
-    }
-
-    pub(crate) fn debug_value(&self, inst: Inst) -> Option<(&DebugValue, &[Operand])> {
-        match (self[inst].op, self.operands(inst)) {
-            (Op::DebugValue, [Operand::Imm(index), operands @ ..]) => {
-                Some((&self.debug.values[*index as usize], operands))
-            }
-            _ => None,
-        }
-    }
-
-    /// Whether the instruction gives no machine code.
-    pub(crate) fn is_meta(&self, inst: Inst) -> bool {
-        self.is(inst, OpcodeFlags::META)
-    }
-
-    /// Whether it only puts a constant in a register.
-    pub(crate) fn is_trivial(&self, inst: Inst) -> bool {
-        self.is(inst, OpcodeFlags::REMATERIALIZABLE)
-    }
-
-    pub(crate) fn location(&self, f: Func, inst: Inst) -> Option<MdId> {
-        let location = self
-            .debug_value(inst)
-            .map(|value| value.0.location)
-            .or_else(|| f[self[inst].origin?].debug_loc);
-        location.filter(|&location| f.cx.md_location(location).is_some())
-    }
-}
+use crate::ir::{Context, DebugKind, Func, Location, MdId};
+use crate::machine::{Block, Inst, MachineFunction};
 
 entity!(pub(crate) struct ScopeId, "scope");
 
 /// A subprogram or a lexical block, in the function itself or in one inlined copy.
 pub(crate) struct Scope {
     pub(crate) node: MdId,
-    pub(crate) inlined_at: Option<MdId>,
+    /// The call, if this is the outermost scope of an inlined copy.
+    pub(crate) call: Option<Location>,
     parent: Option<ScopeId>,
     pub(crate) children: Vec<ScopeId>,
     /// The first and the last instruction of each stretch of its code, its children's included.
@@ -122,7 +50,8 @@ impl Scopes {
                 let location = mf.location(f, inst);
                 if location.is_some() && location != current {
                     current = location;
-                    let scope = location.and_then(|location| scopes.enter(f.cx, location, 0));
+                    let scope = location
+                        .and_then(|location| scopes.enter(f.cx, &mf.debug.calls, location, 0));
                     let mut path: Vec<ScopeId> =
                         scope.into_iter().flat_map(|scope| scopes.ancestors(scope)).collect();
                     path.reverse();
@@ -142,8 +71,14 @@ impl Scopes {
     }
 
     /// The scope of a location, made with those around it if need be.
-    fn enter(&mut self, cx: &Context, location: MdId, depth: usize) -> Option<ScopeId> {
-        let location = cx.md_location(location).filter(|_| depth < MAX_DEPTH)?;
+    fn enter(
+        &mut self,
+        cx: &Context,
+        calls: &MergedCalls,
+        location: Location,
+        depth: usize,
+    ) -> Option<ScopeId> {
+        (depth < MAX_DEPTH).then_some(())?;
         if let Some(known) = self.find(cx, location.scope, location.inlined_at) {
             return Some(known);
         }
@@ -151,8 +86,9 @@ impl Scopes {
         let subprogram = *chain.last().filter(|&&last| cx.is_kind(last, DebugKind::Subprogram))?;
         let is_described = cx.emission_for(subprogram) != Emission::Nothing;
         self.inlined.extend(location.inlined_at.filter(|_| is_described).map(|_| location.scope));
-        let mut parent = match location.inlined_at {
-            Some(call) => Some(self.enter(cx, call, depth + 1)?),
+        let call = calls.caller(cx, location);
+        let mut parent = match call {
+            Some(call) => Some(self.enter(cx, calls, call, depth + 1)?),
             None => None,
         };
         if !is_described {
@@ -160,10 +96,9 @@ impl Scopes {
         }
         for &node in chain.iter().rev() {
             let id = *self.known.entry((node, location.inlined_at)).or_insert_with(|| {
-                let inlined_at = location.inlined_at;
                 let id = self.scopes.push(Scope {
                     node,
-                    inlined_at,
+                    call: call.filter(|_| node == subprogram),
                     parent,
                     children: Vec::new(),
                     ranges: Vec::new(),
@@ -190,8 +125,7 @@ impl Scopes {
         self.known.get(&(cx.enclosing_scopes(scope).next()?, inlined_at)).copied()
     }
 
-    pub(crate) fn at(&self, cx: &Context, location: MdId) -> Option<ScopeId> {
-        let location = cx.md_location(location)?;
+    pub(crate) fn at(&self, cx: &Context, location: Location) -> Option<ScopeId> {
         self.find(cx, location.scope, location.inlined_at)
     }
 
@@ -205,7 +139,7 @@ impl Scopes {
     }
 
     /// Whether a block lies within a range of the scope, by each block's place in the layout.
-    pub(super) fn covers(
+    pub(in crate::machine) fn covers(
         &self,
         scope: ScopeId,
         mf: &MachineFunction,
@@ -213,10 +147,8 @@ impl Scopes {
         block: Block,
     ) -> bool {
         let place = |inst| places[mf.block_of(inst)];
-        self[scope].parent.is_none()
-            || self[scope]
-                .ranges
-                .iter()
-                .any(|&(first, last)| (place(first)..=place(last)).contains(&places[block]))
+        let ranges = &self[scope].ranges;
+        let next = ranges.get(ranges.partition_point(|range| place(range.1) < places[block]));
+        self[scope].parent.is_none() || next.is_some_and(|range| place(range.0) <= places[block])
     }
 }

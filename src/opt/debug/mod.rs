@@ -1,0 +1,64 @@
+//! Keeps debug records true while the passes rewrite a function.
+//!
+//! Everything here returns at once for a function without records.
+
+pub(crate) mod assignments;
+mod prune;
+mod salvage;
+pub(super) mod slots;
+
+pub(super) use self::prune::{place_values, remove_redundant};
+pub(crate) use self::salvage::as_operations;
+pub(super) use self::salvage::salvage;
+use super::gep;
+use crate::debug::{DebugValue, Expression};
+use crate::ir::{DebugRecord, DebugRecordKind, Flags, Func, FuncMut, InstId, RecordId, Value};
+
+/// The stack slot or other object that `pointer` is in, and how far in.
+pub(crate) fn base_and_offset(f: Func, pointer: Value) -> (Value, i64) {
+    gep::strip_constant_offsets(f, pointer, Flags::INBOUNDS)
+}
+
+/// The assignments that an `alloca` or a store stands for, newest first.
+fn assignments_of(f: Func, inst: InstId) -> impl Iterator<Item = RecordId> + use<> {
+    let id = f.has_debug_records().then(|| f.metadata(inst, "DIAssignID")).flatten();
+    id.map(|id| f.records_naming(Value::Metadata(id))).into_iter().flatten()
+}
+
+fn described(f: Func, id: RecordId) -> Option<DebugValue> {
+    crate::debug::Statement::of(f.cx, f.record(id)).map(|statement| statement.value)
+}
+
+fn expression(f: Func, id: RecordId) -> Expression {
+    Expression::read(f.cx, f.record(id).expression)
+}
+
+/// Adds a record right before another.
+fn insert_before(f: &mut FuncMut, next: RecordId, record: DebugRecord) {
+    if let Some(owner) = f.record_owner(next) {
+        let earlier = f.records_before(owner).iter().take_while(|&&id| id != next).count();
+        f.insert_debug_record(owner, earlier, record);
+    }
+}
+
+/// Makes the values before `inst` name what `replacement` gives for their operands.
+/// LLVM: `fixupDbgVariableRecord`.
+pub(super) fn replace_before(
+    f: &mut FuncMut,
+    inst: InstId,
+    replacement: impl Fn(Value) -> Option<Value>,
+) {
+    for index in 0..f.records_before(inst).len() {
+        let id = f.records_before(inst)[index];
+        let mut record = f.record(id).clone();
+        let address = record.store.as_mut().and_then(|store| store.address.as_mut());
+        let is_a_value = |address: &&mut Value| record.values.contains(&Some(**address));
+        let address = address.filter(is_a_value);
+        for value in record.values.iter_mut().flatten().chain(address) {
+            *value = replacement(*value).unwrap_or(*value);
+        }
+        if record.kind != DebugRecordKind::Declare && record != *f.record(id) {
+            f.replace_debug_record(id, record);
+        }
+    }
+}
