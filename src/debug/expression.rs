@@ -161,6 +161,20 @@ impl Expression {
         Self { words, fragment: self.fragment }
     }
 
+    /// With an `earlier` operand in the place of one that is taken off the list.
+    pub(crate) fn without_operand(&self, gone: u64, earlier: u64) -> Self {
+        let mut words = SmallVec::new();
+        for (code, operands) in self.operations() {
+            let renumber =
+                |index: u64| if index == gone { earlier } else { index - u64::from(index > gone) };
+            words.push(code);
+            words.extend(
+                operands.iter().map(|&word| if code == op::ARG { renumber(word) } else { word }),
+            );
+        }
+        Self { words, fragment: self.fragment }
+    }
+
     /// The form for a list, which names even its only operand.
     pub(crate) fn as_list(&self) -> Self {
         if self.operand_count() == 0 { self.after(&[op::ARG, 0], false) } else { self.clone() }

@@ -40,6 +40,7 @@ pub(super) fn run(module: &mut Module, _: &Options) -> Result<()> {
     for function in module.definitions() {
         let f = &mut module.func_mut(function);
         let replacement = |operand: Value| replacements[operand.as_const()?];
+        super::debug::replace_constants(f, |old| replacement(old).map(Value::from));
         for inst in f.find_insts(|inst| {
             f.operands(inst).iter().any(|&operand| replacement(operand).is_some())
         }) {

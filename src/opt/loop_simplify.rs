@@ -138,6 +138,8 @@ impl Simplifier<'_, '_> {
         let next = self.f.next_block(latches[latches.len() - 1]);
         let latch = forwarding_block(self.f, self.loops, header, latches, ".backedge");
         self.f.move_block(latch, next);
+        let (first, jump) = (self.f.first_non_phi(header), self.f.terminator(latch));
+        self.f.copy_location(first, jump);
         for phi in self.f.phis(header).collect::<Vec<_>>() {
             let (entry, back): (Vec<_>, Vec<_>) =
                 self.f.incoming(phi).partition(|entry| entry.1 == preheader);
@@ -228,6 +230,9 @@ fn forwarding_block(
     let new = f.add_block(&name, Some(block));
     let jump = f.insert_new(Position::End(new), Op::Br, TypeId::VOID, &[block.into()]);
     f.copy_location(first, jump);
+    if let Some(own) = loops.loop_of(block).filter(|_| loops.is_header(block)) {
+        f.body[jump].debug_loc = super::debug::loop_start(f.view(), loops, own, new);
+    }
     for &from in sources {
         let branch = f.terminator(from);
         f.replace_operand(branch, block.into(), new.into());

@@ -206,7 +206,11 @@ impl Combiner<'_> {
         {
             return self.rewrite(n, (ZeroExtend, Queued(Like(y, (And, y, mask)))));
         }
-        self.allows(And, vt).then(|| self.build(n, (And, Queued(Resize(AnyExtend, y)), mask)))
+        let masked = self
+            .allows(And, vt)
+            .then(|| self.build(n, (And, Queued(Resize(AnyExtend, y)), mask)))?;
+        self.move_debug_values(x, &[masked]);
+        Some(masked)
     }
 
     /// `ext(compare)` as a choice between ±1 and 0. LLVM: `foldSextSetcc`.

@@ -87,7 +87,9 @@ impl Dag {
             (SignExtend | AnyExtend, SignExtend | ZeroExtend)
             | (ZeroExtend, ZeroExtend)
             | (AnyExtend, AnyExtend) => Some(self.extend_again(at, vt, a)),
-            (SignExtend | ZeroExtend | AnyExtend, Truncate) => self.undo_truncation(op, vt, a),
+            (SignExtend | ZeroExtend | AnyExtend, Truncate) => self
+                .undo_truncation(op, vt, a)
+                .inspect(|&whole| self.move_debug_values(a, &[whole])),
             (Truncate, SignExtend | ZeroExtend | AnyExtend)
                 if self.vt(self.operand(a, 0)).scalar_bits() < vt.scalar_bits() =>
             {

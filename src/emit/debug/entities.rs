@@ -59,15 +59,15 @@ impl Dwarf<'_> {
             .keys()
             .for_each(|variable| self.add_abstract_variable(&mut abstract_scopes, variable.node));
         for function in functions {
-            for node in cx
-                .list(function, "retainedNodes")
-                .filter(|&node| cx.is_kind(node, DebugKind::LocalVariable))
-            {
+            let retained = self.retained(function);
+            for node in cx.list(function, "retainedNodes") {
                 cx.field_md(node, "scope")
                     .into_iter()
                     .for_each(|scope| self.add_abstract_scope(&mut abstract_scopes, scope));
-                self.add_abstract_variable(&mut abstract_scopes, node);
             }
+            retained
+                .into_iter()
+                .for_each(|node| self.add_abstract_variable(&mut abstract_scopes, node));
             self.abstract_function(function, &abstract_scopes);
             self.enter_unit(unit);
         }
@@ -141,10 +141,14 @@ impl Dwarf<'_> {
                 });
             }
         }
-        for node in cx
-            .list(lines.subprogram, "retainedNodes")
-            .filter(|&node| cx.is_kind(node, DebugKind::LocalVariable))
-        {
+        for (&label, inst) in &lines.histories.labels {
+            let address =
+                lines.before[inst].map(|at| (gimli::DW_AT_low_pc, Attribute::Address(at)));
+            if let Some(scope) = lines.scopes.of_variable(cx, label) {
+                variables.insert(label, (scope, address.into_iter().collect()));
+            }
+        }
+        for node in self.retained(lines.subprogram) {
             let variable = Variable { node, inlined_at: None };
             if let Some(scope) = lines.scopes.of_variable(cx, variable) {
                 variables.entry(variable).or_insert((scope, Vec::new()));
@@ -201,6 +205,9 @@ impl Dwarf<'_> {
         }
         let mut encoder = Encoder::default();
         match *value.1 {
+            _ if let Some(wide) = value.0.wide_constant.and_then(|wide| self.cx.as_int(wide)) => {
+                self.add_constant(entry, wide, true);
+            }
             [Operand::Imm(constant)] if is_plain => {
                 self.add_constant(
                     entry,
@@ -240,31 +247,59 @@ impl Dwarf<'_> {
     }
 
     fn abstract_function(&mut self, function: MdId, scopes: &AbstractScopes) {
-        let unit = self
-            .cx
-            .field_md(function, "unit")
-            .filter(|_| !self.abstract_entries.contains_key(&function));
-        let Some(unit) = unit else { return };
-        self.enter_unit(unit);
-        let context = self.subprogram_context(function);
-        let entry = self.child(context, gimli::DW_TAG_subprogram);
-        self.abstract_entries.insert(function, entry);
-        self.describe_subprogram(entry, function);
-        self.add(entry, gimli::DW_AT_inline, Attribute::Data(1, gimli::DW_INL_inlined.0.into()));
-        self.fill_abstract_scope(entry, function, scopes);
+        if let Some(unit) =
+            self.cx.field_md(function, "unit").filter(|_| self.described.insert(function))
+        {
+            self.enter_unit(unit);
+            let entry = self.abstract_entry(function);
+            self.fill_abstract_scope(entry, function, scopes);
+        }
     }
 
-    /// Parameters in their order, then the other variables.
-    fn declaration_order(&self, variable: MdId) -> u64 {
-        self.cx.number(variable, "arg").wrapping_sub(1)
+    /// The variables and labels that a function keeps even if its code does not mention them.
+    /// Notes the names that it imports.
+    fn retained(&mut self, function: MdId) -> Vec<MdId> {
+        let cx = self.cx;
+        let (imports, mut others): (Vec<_>, Vec<_>) = cx
+            .list(function, "retainedNodes")
+            .partition(|&node| cx.is_kind(node, DebugKind::ImportedEntity));
+        for import in imports.into_iter().filter(|_| cx.emission_for(function) == Emission::Full) {
+            let scope =
+                cx.field_md(import, "scope").and_then(|scope| cx.enclosing_scopes(scope).next());
+            scope.inspect(|&scope| _ = self.imports_in.entry(scope).or_default().insert(import));
+        }
+        others.retain(|&node| cx.is_kind(node, DebugKind::LocalVariable) || self.is_label(node));
+        others
     }
 
+    fn is_label(&self, node: MdId) -> bool {
+        self.cx.is_kind(node, DebugKind::Label)
+    }
+
+    /// Whether a block gets an entry, given its variables and labels. If not, its contents move up.
+    fn is_worth_an_entry(&self, block: MdId, mut declared: impl Iterator<Item = MdId>) -> bool {
+        declared.any(|node| !self.is_label(node)) || self.imports_in.contains_key(&block)
+    }
+
+    /// Has the imports of a scope described at the end.
+    fn reach_imports(&mut self, scope: MdId) {
+        let imports = self.imports_in.get(&scope).into_iter().flatten();
+        self.local_imports.extend(imports.map(|&import| (self.unit, import)));
+    }
+
+    /// Parameters in their order, then the other variables, then labels.
+    fn declaration_order(&self, variable: MdId) -> (bool, u64) {
+        (self.is_label(variable), self.cx.number(variable, "arg").wrapping_sub(1))
+    }
+
+    /// The entry of a variable or a label, which is yet to be added to `parent`.
     fn variable_entry(&mut self, parent: EntryId, variable: MdId) -> EntryId {
-        let is_parameter = self.cx.number(variable, "arg") != 0;
-        let entry = self.child(
-            parent,
-            if is_parameter { gimli::DW_TAG_formal_parameter } else { gimli::DW_TAG_variable },
-        );
+        let entry = self.detached(match self.cx.number(variable, "arg") {
+            _ if self.is_label(variable) => gimli::DW_TAG_label,
+            0 => gimli::DW_TAG_variable,
+            _ => gimli::DW_TAG_formal_parameter,
+        });
+        self.entries[entry].unit = self.entries[parent].unit;
         let is_this = |node| self.cx.has_flag(node, "DIFlagObjectPointer");
         if self.entries[parent].tag == gimli::DW_TAG_subprogram
             && (is_this(variable) || self.cx.field_md(variable, "type").is_some_and(is_this))
@@ -281,11 +316,12 @@ impl Dwarf<'_> {
             let child = self.variable_entry(entry, variable);
             self.abstract_entries.insert(variable, child);
             self.describe_variable(child, variable);
+            self.entries[entry].children.push(child);
         }
+        self.reach_imports(scope);
         for block in blocks {
-            // A block without variables is left out, and its blocks move up.
             let mut parent = entry;
-            if !scopes[&block].1.is_empty() {
+            if self.is_worth_an_entry(block, scopes[&block].1.iter().copied()) {
                 parent = self.child(entry, gimli::DW_TAG_lexical_block);
                 self.abstract_entries.insert(block, parent);
             }
@@ -298,6 +334,9 @@ impl Dwarf<'_> {
         self.add_name(entry, variable);
         self.add_alignment(entry, variable);
         self.add_source_line(entry, variable);
+        if let column @ 1.. = self.cx.number(variable, "column") {
+            self.add(entry, gimli::DW_AT_decl_column, Attribute::number(column));
+        }
         self.add_type(entry, ty);
         let is_artificial = std::iter::once(variable)
             .chain(ty)
@@ -317,7 +356,11 @@ impl Dwarf<'_> {
         for Located { node, attributes, turn } in own {
             let child = self.variable_entry(entry, node);
             self.entries[child].attributes = attributes;
+            self.entries[entry].children.push(child);
             self.unfinished[VARIABLES][turn].1 = Some(child);
+        }
+        if !lines.scopes.ancestors(scope).any(|outer| lines.scopes[outer].call.is_some()) {
+            self.reach_imports(lines.scopes[scope].node);
         }
         for &id in &lines.scopes[scope].children {
             let inner = &lines.scopes[id];
@@ -325,8 +368,9 @@ impl Dwarf<'_> {
             let range = lines.before[&inner.ranges[0].0]
                 .zip(lines.after[&inner.ranges[inner.ranges.len() - 1].1]);
             let mut parent = entry;
+            let declared = variables.get(&id).into_iter().flatten().map(|variable| variable.node);
             if let Some((low, high)) =
-                range.filter(|_| call.is_some() || variables.contains_key(&id))
+                range.filter(|_| call.is_some() || self.is_worth_an_entry(inner.node, declared))
             {
                 parent = self.child(
                     entry,
@@ -344,7 +388,10 @@ impl Dwarf<'_> {
                 self.add_range(parent, low, high);
                 match call {
                     Some(call) => self.add_call_site(parent, call),
-                    None => self.unfinished[BLOCKS].push((inner.node, Some(parent))),
+                    None => {
+                        self.known.insert((Some(self.unit), inner.node), parent);
+                        self.unfinished[BLOCKS].push((inner.node, Some(parent)));
+                    }
                 }
             }
             self.nested(|dwarf| {
@@ -366,7 +413,9 @@ impl Dwarf<'_> {
     pub(super) fn finish_entries(&mut self) {
         for unit in self.units.keys().copied().collect::<Vec<_>>() {
             self.enter_unit(unit);
-            for import in self.cx.list(unit, "imports") {
+            let local = self.local_imports.iter().filter(|import| import.0 == self.unit);
+            let local: Vec<MdId> = local.map(|import| import.1).collect();
+            for import in self.cx.list(unit, "imports").chain(local) {
                 self.import(import);
             }
         }
@@ -374,6 +423,12 @@ impl Dwarf<'_> {
             for (node, entry) in unfinished {
                 let Some(entry) = entry else { continue };
                 self.unit = self.entries[entry].unit;
+                // The address of a label comes after what it has in common with its copies.
+                let later = if self.is_label(node) {
+                    std::mem::take(&mut self.entries[entry].attributes)
+                } else {
+                    Vec::new()
+                };
                 match (self.abstract_entries.get(&node), kind) {
                     (Some(&origin), _) => {
                         self.add(entry, gimli::DW_AT_abstract_origin, Attribute::Entry(origin))
@@ -382,6 +437,7 @@ impl Dwarf<'_> {
                     (None, VARIABLES) => self.describe_variable(entry, node),
                     (None, _) => {}
                 }
+                self.entries[entry].attributes.extend(later);
             }
         }
     }

@@ -115,7 +115,9 @@ impl Encoder {
         let mut push = |encoder: &mut Self, index: u64, rest: &Expression| {
             let reg = match *operands.get(index as usize)? {
                 Operand::Use(reg) => registers[reg],
-                Operand::Physical(reg) => reg,
+                // cuda-gdb knows the depot only by its generic address.
+                Operand::Physical(_) => Reg::SP,
+                _ if value.wide_constant.is_some() => return Some(rest.clone()),
                 constant => return encoder.constant(constant, encoding).map(|()| rest.clone()),
             };
             encoder.register(reg, rest, value.is_indirect)

@@ -15,14 +15,14 @@ mod types;
 
 use std::fmt;
 
-use indexmap::IndexMap;
-use rustc_hash::FxHashMap;
+use indexmap::{IndexMap, IndexSet};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::entry::{Entry, EntryId};
 pub(super) use self::lines::Lines;
 use self::location::LocationList;
 use super::Emitter;
-use crate::debug::Emission;
+use crate::debug::{Emission, subprogram};
 use crate::entity::EntityVec;
 use crate::ir::{Context, MdId};
 use crate::ptx::Writer;
@@ -64,6 +64,12 @@ pub(crate) struct Dwarf<'a> {
     index_types: FxHashMap<usize, EntryId>,
     /// The entries that the inlined copies of a scope or a variable refer to.
     abstract_entries: FxHashMap<MdId, EntryId>,
+    /// The functions that have code of their own, and the inlined ones whose scopes are described.
+    with_code: FxHashSet<MdId>,
+    described: FxHashSet<MdId>,
+    /// The names imported in each local scope, and the imports that have been reached in each unit.
+    imports_in: FxHashMap<MdId, IndexSet<MdId>>,
+    local_imports: IndexSet<(usize, MdId)>,
     /// Definitions, variables and blocks whose attributes wait until all functions are known.
     unfinished: [Vec<(MdId, Option<EntryId>)>; 3],
     location_lists: Vec<LocationList>,
@@ -87,6 +93,14 @@ impl<'a> Dwarf<'a> {
             known: FxHashMap::default(),
             index_types: FxHashMap::default(),
             abstract_entries: FxHashMap::default(),
+            with_code: emitter
+                .definitions
+                .iter()
+                .filter_map(|&id| subprogram(emitter.module.func(id)))
+                .collect(),
+            described: FxHashSet::default(),
+            imports_in: FxHashMap::default(),
+            local_imports: IndexSet::new(),
             unfinished: Default::default(),
             location_lists: Vec::new(),
             depth: 0,

@@ -48,6 +48,9 @@ impl Dwarf<'_> {
 
     /// A definition gets its attributes at the end, when it is known whether it was inlined.
     pub(super) fn subprogram_entry(&mut self, subprogram: MdId) -> EntryId {
+        if self.is_definition(subprogram) && !self.with_code.contains(&subprogram) {
+            return self.abstract_entry(subprogram);
+        }
         let context = self.subprogram_context(subprogram);
         self.existing(subprogram).unwrap_or_else(|| {
             let entry = self.child_for(context, gimli::DW_TAG_subprogram, subprogram);
@@ -56,6 +59,26 @@ impl Dwarf<'_> {
             }
             entry
         })
+    }
+
+    /// The entry that the inlined copies of a function refer to, as yet without its scopes.
+    pub(super) fn abstract_entry(&mut self, function: MdId) -> EntryId {
+        let unit = self.unit;
+        self.cx.field_md(function, "unit").inspect(|&own| self.enter_unit(own));
+        let context = self.subprogram_context(function);
+        let entry = self.abstract_entries.get(&function).copied().unwrap_or_else(|| {
+            let entry = self.child(context, gimli::DW_TAG_subprogram);
+            self.abstract_entries.insert(function, entry);
+            self.describe_subprogram(entry, function);
+            self.add(
+                entry,
+                gimli::DW_AT_inline,
+                Attribute::Data(1, gimli::DW_INL_inlined.0.into()),
+            );
+            entry
+        });
+        self.unit = unit;
+        entry
     }
 
     /// LLVM: `applySubprogramAttributes`.
@@ -145,7 +168,7 @@ impl Dwarf<'_> {
             );
         }
         self.add_template_parameters(entry, subprogram, "templateParams");
-        if cx.text(declaration, "linkageName").is_empty() {
+        if cx.text(declaration, "linkageName") != cx.text(subprogram, "linkageName") {
             self.add_linkage_name(entry, subprogram);
         }
         self.add_entry(entry, gimli::DW_AT_specification, self.existing(declaration));

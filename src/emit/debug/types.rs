@@ -69,6 +69,7 @@ impl Dwarf<'_> {
             }
             DebugKind::Subprogram | DebugKind::LexicalBlock | DebugKind::LexicalBlockFile => {
                 let function = self.cx.enclosing_scopes(scope).last()?;
+                let scope = self.cx.enclosing_scopes(scope).next()?;
                 let known = self.abstract_entries.get(&scope).copied().or(self.existing(scope));
                 known.or_else(|| Some(self.subprogram_entry(function)))
             }

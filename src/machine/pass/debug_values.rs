@@ -39,7 +39,25 @@ pub(super) fn propagate(mf: &mut MachineFunction, context: &Context) {
     for (block, values) in live_in {
         for value in values {
             let copy = mf.clone_inst(value);
+            name_operands_once(mf, copy);
             mf.insert(block, mf[block].first(), copy);
+        }
+    }
+}
+
+/// Drops the repeated operands of a list.
+fn name_operands_once(mf: &mut MachineFunction, inst: Inst) {
+    let mut position = 1;
+    while let Some((value, operands)) =
+        mf.debug_value(inst).filter(|value| position < value.1.len())
+    {
+        match operands[..position].iter().position(|&earlier| earlier == operands[position]) {
+            Some(earlier) => {
+                let expression = value.expression.without_operand(position as u64, earlier as u64);
+                mf.redescribe(inst, DebugValue { expression, ..value.clone() });
+                mf.remove_operands(inst, position + 1, 1);
+            }
+            None => position += 1,
         }
     }
 }

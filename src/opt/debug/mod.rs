@@ -10,9 +10,13 @@ pub(super) mod slots;
 pub(super) use self::prune::{place_values, remove_redundant};
 pub(crate) use self::salvage::as_operations;
 pub(super) use self::salvage::salvage;
+use super::analysis::Loops;
 use super::gep;
+use crate::cfg::LoopId;
 use crate::debug::{DebugValue, Expression};
-use crate::ir::{DebugRecord, DebugRecordKind, Flags, Func, FuncMut, InstId, RecordId, Value};
+use crate::ir::{
+    BlockId, DebugRecord, DebugRecordKind, Flags, Func, FuncMut, InstId, MdId, Op, RecordId, Value,
+};
 
 /// The stack slot or other object that `pointer` is in, and how far in.
 pub(crate) fn base_and_offset(f: Func, pointer: Value) -> (Value, i64) {
@@ -61,4 +65,31 @@ pub(super) fn replace_before(
             f.replace_debug_record(id, record);
         }
     }
+}
+
+/// Makes the values of a function name what `replacement` gives for their constants.
+pub(super) fn replace_constants(f: &mut FuncMut, replacement: impl Fn(Value) -> Option<Value>) {
+    if f.has_debug_records() {
+        for inst in f.all_insts().collect::<Vec<_>>() {
+            replace_before(f, inst, &replacement);
+        }
+    }
+}
+
+/// Where a loop starts in the source, leaving aside a `new` way into it. LLVM: `Loop::getStartLoc`.
+pub(super) fn loop_start(f: Func, loops: &Loops, id: LoopId, new: BlockId) -> Option<MdId> {
+    let header = loops.header(id);
+    let branches = |inside: bool| {
+        let sources = f
+            .predecessors(header)
+            .filter(move |&from| from != new && loops.contains(id, from) == inside);
+        sources.map(|from| f.terminator(from))
+    };
+    let mut hints = branches(true).map(|branch| f.metadata(branch, "llvm.loop"));
+    let hints = hints.next().flatten().filter(|&first| hints.all(|other| other == Some(first)));
+    let mut items = hints.into_iter().flat_map(|hints| f.cx.md_items(hints)).flatten().copied();
+    let entry =
+        branches(false).next().filter(|&jump| f[jump].op == Op::Br && branches(false).count() == 1);
+    let stated = items.find(|&item| f.cx.md_location(item).is_some());
+    stated.or_else(|| f[entry?].debug_loc).or(f[f.terminator(header)].debug_loc)
 }
