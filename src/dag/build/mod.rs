@@ -113,7 +113,7 @@ impl<'a> Builder<'a> {
     }
 
     pub(super) fn has_debug_info(&self) -> bool {
-        self.function.debug.is_on
+        self.machine.debug.is_on
     }
 
     fn begin(&mut self, block: Block) {

@@ -209,7 +209,7 @@ impl Combiner<'_> {
         let masked = self
             .allows(And, vt)
             .then(|| self.build(n, (And, Queued(Resize(AnyExtend, y)), mask)))?;
-        self.move_debug_values(x, &[masked]);
+        self.dag.move_debug_values(x, &[masked]);
         Some(masked)
     }
 
