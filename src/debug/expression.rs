@@ -113,6 +113,11 @@ impl Expression {
         self.words.is_empty() && self.fragment.is_none()
     }
 
+    /// It does nothing to its operands.
+    pub(crate) fn is_plain(&self) -> bool {
+        self.operations().all(|(code, _)| code == op::ARG)
+    }
+
     /// It computes a value, rather than naming a place.
     pub(crate) fn is_computed(&self) -> bool {
         self.operations().any(|(code, _)| code == op::STACK_VALUE)

@@ -28,6 +28,7 @@ pub(super) fn run(module: &mut Module, _: &Options) -> Result<()> {
         let new = cx.set_global_space(global, space::GLOBAL);
         replacements[old] = Some(fold::cast(cx, Op::AddrSpaceCast, new, TypeId::PTR));
     }
+    let addresses = replacements.clone();
     // A constant is interned after its operands, so one sweep reaches any depth.
     for constant in (0..replacements.len()).map(ConstId::new) {
         if cx[constant].kind.operands().iter().any(|&operand| replacements[operand].is_some()) {
@@ -40,7 +41,8 @@ pub(super) fn run(module: &mut Module, _: &Options) -> Result<()> {
     for function in module.definitions() {
         let f = &mut module.func_mut(function);
         let replacement = |operand: Value| replacements[operand.as_const()?];
-        super::debug::replace_constants(f, |old| replacement(old).map(Value::from));
+        // An expression in a record keeps flags that the code's copy loses, so it matches no node.
+        super::debug::replace_constants(f, |old| addresses[old.as_const()?].map(Value::from));
         for inst in f.find_insts(|inst| {
             f.operands(inst).iter().any(|&operand| replacement(operand).is_some())
         }) {

@@ -3,10 +3,12 @@
 //! Everything here returns at once for a function without records.
 
 pub(crate) mod assignments;
+mod counters;
 mod prune;
 mod salvage;
 pub(super) mod slots;
 
+pub(super) use self::counters::LoopValues;
 pub(super) use self::prune::{place_values, remove_redundant};
 pub(crate) use self::salvage::as_operations;
 pub(super) use self::salvage::salvage;

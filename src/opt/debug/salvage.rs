@@ -118,7 +118,11 @@ pub(in crate::opt) fn salvage(f: &mut FuncMut, inst: InstId) {
         for id in f.records_naming(inst.into()) {
             let mut record = f.record(id).clone();
             salvage_address(f, inst, &mut record);
-            salvage_values(f, inst, &mut record);
+            if record.values.contains(&Some(inst.into()))
+                && salvage_values(f, inst, &mut record).is_none()
+            {
+                record.values.fill(None);
+            }
             f.replace_debug_record(id, record);
         }
     }

@@ -26,6 +26,7 @@ use smallvec::SmallVec;
 use super::analysis::may_have_loops;
 use super::analysis::scev::{MAX_LOOP_DEPTH, ScalarEvolution};
 use super::canon_freeze;
+use super::debug::LoopValues;
 use crate::Options;
 use crate::cfg::LoopId;
 use crate::ir::{FuncMut, InstId, TypeId};
@@ -40,8 +41,10 @@ pub(super) fn run(f: &mut FuncMut, _: &Options) {
     let mut se = ScalarEvolution::for_expansion(f);
     for id in se.loops.inside_out() {
         if se.loops.depth(id) <= MAX_LOOP_DEPTH && se.loops.is_simplified(id) {
-            reduce(&mut se, id);
+            let mut values = LoopValues::default();
+            reduce(&mut se, id, &mut values);
             cleanup::run(&mut se, id);
+            values.restore(&mut se);
         }
     }
 }
@@ -60,7 +63,7 @@ struct Problem<'a, 'f> {
     register_costs: solve::RegisterCosts,
 }
 
-fn reduce(se: &mut ScalarEvolution, id: LoopId) -> Option<()> {
+fn reduce(se: &mut ScalarEvolution, id: LoopId, values: &mut LoopValues) -> Option<()> {
     // In llc, `canon-freeze` has just looked at each phi.
     for phi in se.f.phis(se.loops.header(id)).collect::<SmallVec<[_; 8]>>() {
         se.covers(se.f[phi].ty).then(|| se.get(phi));
@@ -72,6 +75,7 @@ fn reduce(se: &mut ScalarEvolution, id: LoopId) -> Option<()> {
         }
     }
     let mut users = users::Users::find(se, id);
+    *values = LoopValues::gather(se, id);
     (1..=MAX_USERS).contains(&users.list.len()).then_some(())?;
     prepare::add_float_counter(se, id, &mut users);
     let increment_at = prepare::test_after_increment(se, id, &mut users)?;

@@ -280,6 +280,11 @@ impl ScalarEvolution<'_> {
         self.nodes[expr].bits
     }
 
+    /// Of the expression as a tree, saturating.
+    pub(crate) fn size(&self, expr: Scev) -> usize {
+        self.nodes[expr].size.into()
+    }
+
     pub(crate) fn is_pointer(&self, expr: Scev) -> bool {
         self.nodes[expr].is_pointer
     }
