@@ -1,6 +1,7 @@
 //! Compiles generated programs with ptxmc and with llc, and runs both results on the same inputs.
 //!
 //! `cargo xtask execute FIRST COUNT [FLAGS]` tries the seeds from `FIRST` on;
+//! `--keep FOLDER` among the flags leaves the PTX and the values there, for `xtask/gpu`.
 //! `cargo xtask execute SEED` prints one program. `LLC` names llc, if that is not `llc-22`.
 
 #[path = "../tests/support/mod.rs"]
@@ -8,23 +9,29 @@
 mod support;
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::process::{Command, ExitCode};
 
 use ptxmc::ptx::Module;
 use support::interpreter::Result;
 use support::program::Program;
 
-const USAGE: &str = "usage: cargo xtask execute (FIRST COUNT [FLAGS] | SEED)";
+const USAGE: &str = "usage: cargo xtask execute (FIRST COUNT [--keep FOLDER] [FLAGS] | SEED)";
 
 fn main() -> ExitCode {
-    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let mut arguments: Vec<String> = std::env::args().skip(1).collect();
+    let kept = arguments.windows(2).position(|pair| pair[0] == "--keep");
+    let folder = kept.and_then(|at| arguments.drain(at..at + 2).next_back());
     let numbers: Vec<u64> = arguments.iter().map_while(|argument| argument.parse().ok()).collect();
     let outcome = match numbers[..] {
         [seed] => {
             print!("{}", Program::generate(seed).ir);
             Ok(())
         }
-        [first, count] => survey(first..first.saturating_add(count), &arguments[2..].join(" ")),
+        [first, count] => {
+            let seeds = first..first.saturating_add(count);
+            survey(seeds, &arguments[2..].join(" "), folder.as_deref().map(Path::new))
+        }
         _ => Err(USAGE.into()),
     };
     outcome.map(|()| ExitCode::SUCCESS).unwrap_or_else(|error| {
@@ -49,7 +56,22 @@ fn llc(source: &str, flags: &str) -> Result<Option<Module>> {
     Ok(output.status.success().then(|| Module::read_lenient(output.stdout)))
 }
 
-fn survey(seeds: std::ops::Range<u64>, flags: &str) -> Result {
+/// Writes a program's values, our PTX, and llc's if that is another.
+fn keep(
+    stem: &Path,
+    program: &Program,
+    ours: &Module,
+    theirs: Option<&Module>,
+) -> std::io::Result<()> {
+    std::fs::create_dir_all(stem.with_file_name(""))?;
+    std::fs::write(stem.with_extension("io"), [&program.input[..], &program.expected].concat())?;
+    std::fs::write(stem.with_extension("ptxmc.ptx"), ours.as_bytes())?;
+    let theirs = theirs.filter(|theirs| theirs.as_bytes() != ours.as_bytes());
+    theirs
+        .map_or(Ok(()), |theirs| std::fs::write(stem.with_extension("llc.ptx"), theirs.as_bytes()))
+}
+
+fn survey(seeds: std::ops::Range<u64>, flags: &str, folder: Option<&Path>) -> Result {
     let mut counts = BTreeMap::<_, u64>::new();
     for seed in seeds {
         let program = Program::generate(seed);
@@ -62,6 +84,10 @@ fn survey(seeds: std::ops::Range<u64>, flags: &str) -> Result {
         let theirs = llc(&program.ir, flags)?;
         let ours = std::panic::catch_unwind(|| support::compile(&program.ir, flags));
         let ours = ours.unwrap_or_else(|_| Err("panic".into()));
+        if let (Some(folder), Ok(ours)) = (folder, &ours) {
+            keep(&folder.join(seed.to_string()), &program, ours, theirs.as_ref())
+                .map_err(|error| format!("cannot write to {}: {error}", folder.display()))?;
+        }
         match ours.as_ref().map(|module| support::verify(&program, module)) {
             Ok(Ok(())) => note("ptxmc is right", ""),
             Ok(Err(error)) => note("ptxmc is wrong", &error),

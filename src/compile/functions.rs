@@ -1,10 +1,12 @@
 //! Compiles the functions of a module whose IR is final, on as many threads as pay.
 
 use std::collections::BTreeMap;
+use std::fmt::Write;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::thread;
+use std::time::Instant;
 
 use crate::dag::Selector;
 use crate::emit::{Dwarf, Emitter, FunctionText, Joined};
@@ -17,6 +19,9 @@ const INSTS_PER_THREAD: usize = 500;
 /// As much as a main thread usually has.
 const STACK_BYTES: usize = 8 << 20;
 
+/// What `-time-passes` calls the stages of a function.
+const STAGES: [&str; 3] = ["selection", "machine passes", "emission"];
+
 /// The text of each definition, in order.
 pub(super) fn compile_all(
     module: &Module,
@@ -26,7 +31,7 @@ pub(super) fn compile_all(
     log: &mut String,
 ) -> Result<Joined> {
     let (next, results) = (AtomicUsize::new(0), Mutex::default());
-    let queue = Queue { module, emitter, options, next, results };
+    let queue = Queue { module, emitter, options, next, results, nanoseconds: Default::default() };
     thread::scope(|scope| {
         // Debug info is numbered in the order of the functions.
         let threads = if dwarf.is_some() { 1 } else { queue.useful_threads() };
@@ -39,6 +44,11 @@ pub(super) fn compile_all(
     });
     let results = queue.results.into_inner().unwrap_or_else(PoisonError::into_inner);
     log.push_str(&results.log);
+    if options.flags().time_passes {
+        for (stage, time) in STAGES.iter().zip(queue.nanoseconds) {
+            let _ = writeln!(log, "{:10.3} ms  {stage}", time.into_inner() as f64 / 1e6);
+        }
+    }
     results.error.map_or(Ok(results.joined), Err)
 }
 
@@ -59,6 +69,8 @@ struct Queue<'a> {
     /// The position of the first definition that no thread has taken.
     next: AtomicUsize,
     results: Mutex<Results>,
+    /// For each of [`STAGES`], over all threads.
+    nanoseconds: [AtomicU64; STAGES.len()],
 }
 
 /// What has been done, up to the first function that is not finished or has failed.
@@ -96,6 +108,16 @@ impl Queue<'_> {
         }
     }
 
+    /// Runs the stage with this place in [`STAGES`].
+    fn timed<T>(&self, stage: usize, run: impl FnOnce() -> T) -> T {
+        let start = self.options.flags().time_passes.then(Instant::now);
+        let result = run();
+        if let Some(start) = start {
+            self.nanoseconds[stage].fetch_add(start.elapsed().as_nanos() as u64, Ordering::Relaxed);
+        }
+        result
+    }
+
     /// Takes functions until none is left, reusing one set of buffers.
     fn work(&self, mut dwarf: Option<&mut Dwarf>) {
         let Self { module, emitter, options, .. } = *self;
@@ -107,9 +129,10 @@ impl Queue<'_> {
             let f = module.func(function);
             let text = guard(|| {
                 mf.clear();
-                selector.select(f, emitter.abi(), options, &mut mf, &mut log)?;
-                pass::run(&mut mf, &pass::Context { f, options, position }, &mut log);
-                emitter.function(position, &mf, dwarf.as_deref_mut())
+                self.timed(0, || selector.select(f, emitter.abi(), options, &mut mf, &mut log))?;
+                let context = pass::Context { f, options, position };
+                self.timed(1, || pass::run(&mut mf, &context, &mut log));
+                self.timed(2, || emitter.function(position, &mf, dwarf.as_deref_mut()))
             });
             let name = module.cx.global_name(function);
             let text = text.map_err(|error| error.at(f.global().span).in_function(name));

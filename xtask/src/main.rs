@@ -42,6 +42,11 @@ const COMMANDS: &[Command] = &[
     Command { name: "parity", summary: "compare with a live llc", run: measure::parity::run },
     Command { name: "bench", summary: "time ptxmc against llc", run: measure::bench::run },
     Command {
+        name: "latency",
+        summary: "time a small kernel in process",
+        run: measure::bench::latency,
+    },
+    Command {
         name: "passes",
         summary: "rank the IR passes by departures from llc",
         run: measure::passes::run,

@@ -1,6 +1,7 @@
 //! `ptxmc compile`, which takes llc's arguments.
 
 use std::path::Path;
+use std::time::Instant;
 
 use ptxmc::{Compiled, Options, ir};
 
@@ -44,8 +45,13 @@ fn run(arguments: &[String]) -> Outcome {
     };
     let output = output.unwrap_or_else(|| default_output(path));
 
+    let start = Instant::now();
     let input = Input::read(path)?;
-    let compiled = compile(&input, &libraries, &options)?;
+    let module = read(&input, &libraries)?;
+    if arguments.iter().any(|argument| names_flag(argument, "time-passes")) {
+        io::note(&format!("{:10.3} ms  reading", start.elapsed().as_secs_f64() * 1e3));
+    }
+    let compiled = ptxmc::compile(module, &options).map_err(|error| input.reject(&error))?;
     for warning in compiled.warnings() {
         io::note(&input.render(warning));
     }
@@ -62,13 +68,17 @@ fn run(arguments: &[String]) -> Outcome {
 }
 
 pub fn compile(input: &Input, libraries: &[String], options: &Options) -> Outcome<Compiled> {
+    ptxmc::compile(read(input, libraries)?, options).map_err(|error| input.reject(&error))
+}
+
+fn read(input: &Input, libraries: &[String]) -> Outcome<ir::Module> {
     let parse = |input: &Input| ir::Module::parse(&input.bytes).map_err(|e| input.reject(&e));
     let mut module = parse(input)?;
     if !libraries.is_empty() {
         let libraries = libraries.iter().map(|path| parse(&Input::read(path)?));
         module.link(&libraries.collect::<Outcome<Vec<_>>>()?).map_err(|e| input.reject(&e))?;
     }
-    ptxmc::compile(module, options).map_err(|error| input.reject(&error))
+    Ok(module)
 }
 
 /// Whether `argument` is the flag `name`, with one dash or two and with or without `=VALUE`.

@@ -72,6 +72,11 @@ impl Llvm {
         self.probe(&["selector"], &["-fno-access-control"])
     }
 
+    /// LLVM's whole back end: see `xtask/probe/compiler.cpp`.
+    pub fn compiler_probe(&self) -> Result<Probe> {
+        self.probe(&["compiler"], &[])
+    }
+
     /// Builds a program from sources in `xtask/probe`, unless that is done already.
     fn probe(&self, sources: &[&str], extra_flags: &[&str]) -> Result<Probe> {
         let folder = crate::root().join("target/probe").join(&self.version);

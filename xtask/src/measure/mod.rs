@@ -8,6 +8,7 @@ pub mod parity;
 pub mod passes;
 pub mod process;
 
+use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
@@ -77,6 +78,14 @@ impl Selection {
         }
         Ok(Self { levels, sets })
     }
+}
+
+/// What the first line of a file gives as its flags.
+fn flags_of(file: &Path) -> Result<Vec<String>> {
+    let mut line = String::new();
+    BufReader::new(fs::File::open(file)?).read_line(&mut line)?;
+    let flags = line.strip_prefix("; flags:").unwrap_or_default();
+    Ok(flags.split_whitespace().map(String::from).collect())
 }
 
 fn set_name(set: &Path) -> String {
