@@ -79,14 +79,23 @@ impl<K: Entity, V> EntityVec<K, V> {
     }
 
     /// The entry for `key`, after growing the table with defaults to reach it.
+    #[inline]
     pub(crate) fn grow_to(&mut self, key: K) -> &mut V
     where
         V: Default,
     {
         if key.index() >= self.items.len() {
-            self.items.resize_with(key.index() + 1, V::default);
+            self.grow(key.index() + 1);
         }
         &mut self.items[key.index()]
+    }
+
+    #[inline(never)]
+    fn grow(&mut self, len: usize)
+    where
+        V: Default,
+    {
+        self.items.resize_with(len, V::default);
     }
 
     #[inline]

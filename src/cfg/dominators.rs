@@ -150,7 +150,9 @@ struct Search<B> {
 
 impl<B: Entity> Search<B> {
     fn new(bound: usize) -> Self {
-        Self { numbers: vec![NONE; bound], blocks: Vec::new(), parents: vec![0] }
+        let mut parents = Vec::with_capacity(bound + 1);
+        parents.push(0);
+        Self { numbers: vec![NONE; bound], blocks: Vec::with_capacity(bound), parents }
     }
 
     fn has(&self, block: B) -> bool {
@@ -168,7 +170,7 @@ impl<B: Entity> Search<B> {
                 self.numbers[block.index()] = number;
                 self.blocks.push(block);
                 self.parents.push(parent);
-                stack.extend(forward(block).iter().rev().map(|&next| (next, number)));
+                forward(block).iter().rev().for_each(|&next| stack.push((next, number)));
             }
         }
     }
@@ -185,9 +187,12 @@ impl<B: Entity> Search<B> {
         let mut path = Vec::new();
         for current in (1..self.parents.len()).rev() {
             semi[current] = self.parents[current];
-            for source in
-                backward(self.blocks[current - 1]).iter().filter(|&&source| self.has(source))
-            {
+            // The only way into a block is from its parent, unless that is a root.
+            let sources = match backward(self.blocks[current - 1]) {
+                [_] if self.parents[current] != 0 => &[],
+                sources => sources,
+            };
+            for source in sources.iter().filter(|&&source| self.has(source)) {
                 let source = self.numbers[source.index()] as usize;
                 let mut top = source;
                 while ancestor[top] as usize > current {

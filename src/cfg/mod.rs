@@ -32,10 +32,11 @@ impl<B: Entity> Cfg<B> {
         layout: impl IntoIterator<Item = B>,
         mut successors: impl FnMut(B) -> S,
     ) -> Self {
-        let layout: Vec<B> = layout.into_iter().collect();
+        let (blocks, mut layout) = (layout, Vec::with_capacity(bound));
+        layout.extend(blocks);
         let mut edges = Vec::with_capacity(2 * layout.len());
         for &from in &layout {
-            edges.extend(successors(from).into_iter().map(|to| (from, to)));
+            successors(from).into_iter().for_each(|to| edges.push((from, to)));
         }
         Self {
             layout,
@@ -137,14 +138,14 @@ impl<T: Copy> Lists<T> {
     /// Sorts `pairs` into `len` lists by their first element, stably.
     fn group(len: usize, pairs: impl DoubleEndedIterator<Item = (usize, T)> + Clone) -> Self {
         let mut starts = vec![0u32; len + 1];
-        let mut items = Vec::new();
-        for (key, item) in pairs.clone() {
-            starts[key] += 1;
-            items.push(item);
+        pairs.clone().for_each(|(key, _)| starts[key] += 1);
+        let mut count = 0;
+        for start in &mut starts {
+            count += *start;
+            *start = count;
         }
-        for key in 0..len {
-            starts[key + 1] += starts[key];
-        }
+        let mut items =
+            pairs.clone().next().map_or(Vec::new(), |(_, any)| vec![any; count as usize]);
         for (key, item) in pairs.rev() {
             starts[key] -= 1;
             items[starts[key] as usize] = item;
@@ -157,6 +158,7 @@ impl<T: Copy> Lists<T> {
     }
 
     /// Empty for an index made after the lists were.
+    #[inline]
     fn get(&self, key: usize) -> &[T] {
         match self.starts.get(key..key + 2) {
             Some(&[start, end]) => &self.items[start as usize..end as usize],

@@ -3,8 +3,8 @@
 use std::ops::{Deref, DerefMut};
 
 use super::{
-    Attr, Attrs, Body, Const, Context, Global, GlobalId, InlineAsm, InstId, Intrinsic, MdId,
-    MemoryEffects, Op, Ordering, TypeId, Value,
+    Attachments, Attr, Attrs, Body, Const, Context, Global, GlobalId, InlineAsm, InstId, Intrinsic,
+    MdId, MemoryEffects, Op, Ordering, TypeId, Value,
 };
 use crate::Error;
 use crate::num::ApInt;
@@ -90,20 +90,29 @@ impl<C: Deref<Target = Context>, B: Deref<Target = Body>> Function<C, B> {
     }
 
     /// The attachment of one kind, such as `"range"`.
+    #[inline]
     pub(crate) fn metadata(&self, inst: InstId, kind: &str) -> Option<MdId> {
-        self.cx.attachment(self.body[inst].metadata, kind)
+        let list = Some(self.body[inst].metadata).filter(|&list| list != Attachments::default())?;
+        self.cx.attachment(list, kind)
     }
 
     /// The function that `inst` calls directly, by its own signature.
     /// LLVM: `CallBase::getCalledFunction`.
+    #[inline]
     pub(crate) fn called_function(&self, inst: InstId) -> Option<GlobalId> {
-        let Op::Call(call) = self.body[inst].op else { return None };
-        let callee = self.as_global(self.callee(inst))?;
+        let Op::Call(call) = &self.body[inst].op else { return None };
+        self.callee_of_type(inst, call.signature)
+    }
+
+    /// Apart, so that asking about an instruction which is no call costs one comparison.
+    fn callee_of_type(&self, call: InstId, signature: TypeId) -> Option<GlobalId> {
+        let callee = self.as_global(self.callee(call))?;
         let global = &self.cx[callee];
-        (global.is_function() && global.value_type == call.signature).then_some(callee)
+        (global.is_function() && global.value_type == signature).then_some(callee)
     }
 
     /// The intrinsic that `inst` calls.
+    #[inline]
     pub(crate) fn intrinsic(&self, inst: InstId) -> Option<Intrinsic> {
         self.cx[self.called_function(inst)?].intrinsic
     }

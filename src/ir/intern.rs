@@ -12,7 +12,7 @@ use crate::entity::{Entity, EntityVec};
 #[derive(Clone, Debug)]
 pub(crate) struct Interner<K, V> {
     items: EntityVec<K, V>,
-    table: HashTable<K>,
+    table: HashTable<(u32, K)>,
 }
 
 impl<K, V> Default for Interner<K, V> {
@@ -23,12 +23,13 @@ impl<K, V> Default for Interner<K, V> {
 
 impl<K: Entity, V: Hash + Eq> Interner<K, V> {
     pub(crate) fn intern(&mut self, item: V) -> K {
-        let hash = FxBuildHasher.hash_one(&item);
-        if let Some(&key) = self.table.find(hash, |&key| self.items[key] == item) {
+        let hash = FxBuildHasher.hash_one(&item) as u32;
+        let same = |&(other, key): &(u32, K)| other == hash && self.items[key] == item;
+        if let Some(&(_, key)) = self.table.find(widen(hash), same) {
             return key;
         }
         let key = self.items.push(item);
-        self.table.insert_unique(hash, key, |&key| FxBuildHasher.hash_one(&self.items[key]));
+        self.table.insert_unique(widen(hash), (hash, key), |&(hash, _)| widen(hash));
         key
     }
 

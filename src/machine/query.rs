@@ -54,10 +54,16 @@ impl MachineFunction {
     pub(super) fn flags(&self, inst: Inst) -> OpcodeFlags {
         match self[inst].op {
             Op::Ptx(opcode) => opcode.flags(),
+            op => self.pseudo_flags(inst, op),
+        }
+    }
+
+    fn pseudo_flags(&self, inst: Inst, op: Op) -> OpcodeFlags {
+        match op {
             Op::Copy => OpcodeFlags::CHEAP_AS_A_MOVE,
             Op::ImplicitDef => OpcodeFlags::CHEAP_AS_A_MOVE | OpcodeFlags::META,
             Op::LifetimeStart | Op::LifetimeEnd | Op::DebugValue => OpcodeFlags::META,
-            Op::Phi => OpcodeFlags::empty(),
+            Op::Ptx(_) | Op::Phi => OpcodeFlags::empty(),
             Op::InlineAsm => {
                 let mut flags = OpcodeFlags::empty();
                 if let Some(asm) = self.inline_asm_of(inst) {
@@ -154,10 +160,11 @@ impl MachineFunction {
 
     /// Whether it may run at another place, or not at all. LLVM: `isSafeToMove`.
     pub(super) fn can_move(&self, inst: Inst, across_store: bool) -> bool {
+        use OpcodeFlags as F;
+        let flags = self.flags(inst);
         let is_fixed = matches!(self[inst].op, Op::Phi | Op::InlineAsm)
-            || self.acts_as_store(inst)
-            || self.is(inst, OpcodeFlags::TERMINATOR | OpcodeFlags::SIDE_EFFECTS);
-        let reads_stores = self.is(inst, OpcodeFlags::MAY_LOAD) && !self.is_invariant_load(inst);
-        !(is_fixed || reads_stores && across_store)
+            || flags.intersects(F::MAY_STORE | F::CALL | F::TERMINATOR | F::SIDE_EFFECTS);
+        let is_held = || self.is_ordered(inst) || across_store && !self.is_invariant_load(inst);
+        !(is_fixed || flags.contains(F::MAY_LOAD) && is_held())
     }
 }

@@ -74,7 +74,7 @@ impl<'a> Printer<'a> {
         Self { out, buffer: [0; _], len: 0 }
     }
 
-    #[inline]
+    #[inline(never)]
     pub(crate) fn flush(&mut self) {
         let text = str::from_utf8(&self.buffer[..usize::from(self.len)]);
         self.out.push_str(text.expect("only whole strings are buffered"));
@@ -99,6 +99,7 @@ impl<'a> Printer<'a> {
         self.chunk(*text, N as u8);
     }
 
+    #[inline(never)]
     pub(crate) fn string(&mut self, text: &str) {
         let start = usize::from(self.len);
         if start + text.len() <= usize::from(FLUSH_ABOVE) {
@@ -111,7 +112,7 @@ impl<'a> Printer<'a> {
     }
 
     /// Prints a run of the tables' text, and leaves room for another step.
-    #[inline]
+    #[inline(always)]
     fn text(&mut self, packed: u32) {
         let range = run(packed);
         if self.len > FLUSH_ABOVE - CHUNK as u8 {
@@ -119,8 +120,13 @@ impl<'a> Printer<'a> {
         }
         match TEXT.as_bytes()[range.start..].first_chunk::<CHUNK>() {
             Some(chunk) if range.len() <= CHUNK => self.chunk(*chunk, range.len() as u8),
-            _ => self.string(&TEXT[range]),
+            _ => self.long_text(packed),
         }
+    }
+
+    #[inline(never)]
+    fn long_text(&mut self, packed: u32) {
+        self.string(&TEXT[run(packed)]);
     }
 
     #[inline]

@@ -2,7 +2,7 @@
 //!
 //! The result of an operation holds every result of that operation on members of its operands.
 
-use super::{ApInt, KnownBits, high_mask};
+use super::{ApInt, KnownBits, high_mask, low_mask};
 
 /// The values from `lower` up to, but without, `upper`. Equal bounds are zero for the empty range
 /// and all ones for the full one.
@@ -22,6 +22,7 @@ pub(crate) enum Prefer {
 
 impl ConstantRange {
     /// Equal bounds give the full range.
+    #[inline]
     pub(crate) fn new(lower: ApInt, upper: ApInt) -> Self {
         if lower == upper { Self::full(lower.bits()) } else { Self { lower, upper } }
     }
@@ -32,6 +33,7 @@ impl ConstantRange {
     pub(crate) fn single(value: ApInt) -> Self {
         Self::inclusive(value.clone(), value)
     }
+    #[inline]
     pub(crate) fn full(bits: u32) -> Self {
         Self { lower: ApInt::all_ones(bits), upper: ApInt::all_ones(bits) }
     }
@@ -76,15 +78,19 @@ impl ConstantRange {
     pub(crate) fn upper(&self) -> &ApInt {
         &self.upper
     }
+    #[inline]
     pub(crate) fn is_full(&self) -> bool {
         self.lower == self.upper && !self.lower.is_zero()
     }
+    #[inline]
     pub(crate) fn is_empty(&self) -> bool {
         self.lower == self.upper && self.lower.is_zero()
     }
+    #[inline]
     pub(crate) fn is_wrapped(&self) -> bool {
         self.lower.ugt(&self.upper) && !self.upper.is_zero()
     }
+    #[inline]
     pub(crate) fn is_sign_wrapped(&self) -> bool {
         self.lower.sgt(&self.upper) && !self.upper.is_signed_min()
     }
@@ -102,6 +108,12 @@ impl ConstantRange {
         }
     }
 
+    /// How far `value` is above the lower bound, in a range of at most 128 bits.
+    #[inline]
+    fn distance_to(&self, value: &ApInt) -> u128 {
+        value.low_u128().wrapping_sub(self.lower.low_u128()) & low_mask(self.bits())
+    }
+
     fn is_smaller_than(&self, other: &Self) -> bool {
         !self.is_full()
             && (other.is_full() || (&self.upper - &self.lower).ult(&(&other.upper - &other.lower)))
@@ -112,6 +124,14 @@ impl ConstantRange {
     }
 
     pub(crate) fn contains_range(&self, other: &Self) -> bool {
+        if self.bits() <= 64 {
+            return self.is_full()
+                || other.is_empty()
+                || !other.is_full() && {
+                    let offset = self.distance_to(&other.lower);
+                    offset + other.distance_to(&other.upper) <= self.distance_to(&self.upper)
+                };
+        }
         self.is_full()
             || other.is_empty()
             || ((&other.lower - &self.lower).zext(self.bits() + 1) + other.size()).ule(&self.size())

@@ -43,18 +43,11 @@ impl Writer {
     }
 
     /// Appends a decimal number, without the cost of the formatting machinery.
-    pub(crate) fn uint(&mut self, mut value: u64) -> &mut Self {
-        let mut digits = [0; 20];
-        let mut start = digits.len();
-        loop {
-            start -= 1;
-            digits[start] = b'0' + (value % 10) as u8;
-            value /= 10;
-            if value == 0 {
-                break;
-            }
+    pub(crate) fn uint(&mut self, value: u64) -> &mut Self {
+        if value >= 10 {
+            self.uint(value / 10);
         }
-        self.text.extend(digits[start..].iter().map(|&digit| char::from(digit)));
+        self.text.push(char::from(b'0' + (value % 10) as u8));
         self
     }
 

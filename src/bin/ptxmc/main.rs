@@ -3,6 +3,7 @@
 //! Exit status: 0 for success, 1 for bad input or a difference found, 2 for wrong usage or a
 //! failure of input or output.
 
+mod allocator;
 mod arguments;
 mod check;
 mod compile;
@@ -21,6 +22,9 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use io::{Failure, Outcome};
+
+#[global_allocator]
+static ALLOCATOR: allocator::Allocator = allocator::Allocator;
 
 struct Command {
     name: &'static str,

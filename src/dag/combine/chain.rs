@@ -1,8 +1,7 @@
 //! Rules for the nodes that order side effects.
 
-use rustc_hash::FxHashSet;
-
 use super::prelude::*;
+use super::worklist::NodeSet;
 
 /// LLVM: `-combiner-tokenfactor-inline-limit`.
 const MAX_FACTOR_OPERANDS: usize = 2048;
@@ -51,8 +50,9 @@ impl Combiner<'_> {
             self.queue(user);
         }
         // Take in the factors that only this one uses, and drop repeated operands.
-        let (mut factors, mut chains, mut seen) =
-            (Values::from_slice(&[n]), Values::new(), FxHashSet::default());
+        let [mut seen, mut implied] = std::mem::take(&mut self.worklist.sets);
+        [&mut seen, &mut implied].into_iter().for_each(NodeSet::clear);
+        let (mut factors, mut chains) = (Values::from_slice(&[n]), Values::new());
         let (mut changed, mut next) = (false, 0);
         while let Some(&factor) = factors.get(next) {
             if chains.len() > MAX_FACTOR_OPERANDS {
@@ -76,9 +76,10 @@ impl Combiner<'_> {
         for &factor in &factors[1..] {
             self.queue(factor);
         }
-        let implied = self.implied_chains(&chains, &seen);
+        self.find_implied_chains(&chains, &seen, &mut implied);
         let count = chains.len();
-        chains.retain(|chain| !implied.contains(&chain.node));
+        chains.retain(|chain| !implied.contains(chain.node));
+        self.worklist.sets = [seen, implied];
         match *chains {
             _ if !changed && chains.len() == count => None,
             [] => Some(self.entry()),
@@ -86,13 +87,12 @@ impl Combiner<'_> {
         }
     }
 
-    /// The nodes found by a bounded search up from `chains`.
+    /// Adds the nodes found by a bounded search up from `chains` to `reached`.
     /// The search ends once only one of them is left that could reach another.
-    fn implied_chains(&self, chains: &[Value], members: &FxHashSet<NodeId>) -> FxHashSet<NodeId> {
+    fn find_implied_chains(&self, chains: &[Value], members: &NodeSet, reached: &mut NodeSet) {
         let mut work: Vec<(NodeId, usize)> =
             chains.iter().map(|chain| chain.node).zip(0..).collect();
         let (mut open, mut searches) = (vec![1u32; chains.len()], chains.len());
-        let mut reached = FxHashSet::default();
         for position in 0..1024 {
             let Some(&(node, owner)) = work.get(position).filter(|_| searches > 1) else { break };
             let inputs = match self.op(node) {
@@ -106,7 +106,7 @@ impl Combiner<'_> {
                 }
             };
             for input in inputs {
-                if members.contains(&input.node)
+                if members.contains(input.node)
                     && let Some(absorbed) = chains.iter().position(|chain| chain.node == input.node)
                 {
                     work[position + 1..]
@@ -125,7 +125,6 @@ impl Combiner<'_> {
             open[owner] = open[owner].wrapping_sub(1);
             searches = searches.wrapping_sub(usize::from(open[owner] == 0));
         }
-        reached
     }
 
     /// Makes what follows the load `old` follow `new` too. LLVM: `makeEquivalentMemoryOrdering`.

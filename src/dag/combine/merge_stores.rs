@@ -90,18 +90,19 @@ impl Combiner<'_> {
         let followers = |node: NodeId| {
             self.uses(node).filter(|used| used.operand == 0).map(|used| used.user.value(0))
         };
-        let mut stores = Vec::new();
+        let (mut stores, address) = (Vec::new(), self.decompose_address(n));
         for follower in followers(root.node).take(MAX_NODES) {
             let is_between = through_loads && self.op(follower) == Load;
             let found = followers(follower.node).filter(|_| is_between).chain([follower]);
-            stores.extend(
-                found.filter_map(|other| Some((self.partner_distance(n, other, source)?, other))),
-            );
+            stores.extend(found.filter(|&other| self.op(other) == Store).filter_map(|other| {
+                let distance = address.distance_to(self.decompose_address(other))?;
+                self.is_partner(n, other, source)?.then_some((distance, other))
+            }));
         }
         stores
     }
 
-    fn partner_distance(&self, n: Value, other: Value, source: Source) -> Option<i64> {
+    fn is_partner(&self, n: Value, other: Value, source: Source) -> Option<bool> {
         let are_alike = |a: Value, b: Value, op| {
             let hint =
                 |node| self.mem(node).map(|mem| (mem.flags & MemFlags::NON_TEMPORAL, mem.space));
@@ -124,7 +125,7 @@ impl Combiner<'_> {
                     && self.distance(own, value).is_some()
             }
         };
-        matches.then(|| self.distance(n, other))?
+        Some(matches)
     }
 
     /// Merges as many of the first stores of a run as the target allows. Returns how many stores

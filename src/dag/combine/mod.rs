@@ -191,7 +191,10 @@ impl Combiner<'_> {
             if self.delete_if_unused(node) {
                 continue;
             }
-            if self.level == Level::AfterOperations {
+            if self.operands(node).is_empty() && legalize::is_always_legal(self.op(node)) {
+                continue;
+            }
+            if self.level == Level::AfterOperations && !legalize::is_always_legal(self.op(node)) {
                 let valid = legalize::node(self.dag, node, &mut updated)?;
                 for node in updated.drain(..) {
                     self.queue_with_users(node);
@@ -223,7 +226,19 @@ impl Combiner<'_> {
 
     /// LLVM: `DAGCombiner::combine`.
     fn combine(&mut self, n: Value) -> Option<Value> {
-        if self.operands(n).is_empty() {
+        // Copies and calls are much of any block, and no rule is about them.
+        if self.operands(n).is_empty()
+            || matches!(
+                self.op(n),
+                Op::CopyToReg
+                    | Op::CopyFromReg
+                    | Op::Br
+                    | Op::Call
+                    | Op::CallSeqStart
+                    | Op::CallSeqEnd
+                    | Op::DeclareScalarParam
+            )
+        {
             return None;
         }
         // Rules read constants as `u128`; wider integers are simplified once they are split.

@@ -6,7 +6,7 @@
 
 use super::prelude::*;
 use crate::dag::AsNode;
-use crate::entity::Entity;
+use crate::entity::{Entity, EntityVec};
 
 #[derive(Clone, Copy, Default)]
 struct State {
@@ -23,6 +23,32 @@ pub(crate) struct Worklist {
     /// Nodes that may be unused. LLVM: `PruningList`.
     suspects: Vec<NodeId>,
     doomed: Vec<NodeId>,
+    /// For rules to borrow.
+    pub(super) sets: [NodeSet; 2],
+}
+
+/// A set that is emptied in constant time.
+#[derive(Default)]
+pub(super) struct NodeSet {
+    /// Members have the current stamp.
+    stamps: EntityVec<NodeId, u64>,
+    current: u64,
+}
+
+impl NodeSet {
+    /// Also needed before the first use.
+    pub(super) fn clear(&mut self) {
+        self.current += 1;
+    }
+
+    /// Whether the node is new to the set.
+    pub(super) fn insert(&mut self, node: NodeId) -> bool {
+        std::mem::replace(self.stamps.grow_to(node), self.current) != self.current
+    }
+
+    pub(super) fn contains(&self, node: NodeId) -> bool {
+        self.stamps.get(node) == Some(&self.current)
+    }
 }
 
 impl Worklist {
@@ -33,9 +59,9 @@ impl Worklist {
     /// Suspects the nodes created since the last call, given how many there are now.
     #[inline]
     fn notice(&mut self, num_ids: usize) {
-        if self.states.len() < num_ids {
-            self.suspects.extend((self.states.len()..num_ids).map(NodeId::new));
-            self.states.resize(num_ids, State { suspect: true, ..State::default() });
+        while self.states.len() < num_ids {
+            self.suspects.push(NodeId::new(self.states.len()));
+            self.states.push(State { suspect: true, ..State::default() });
         }
     }
 
@@ -58,7 +84,12 @@ impl Combiner<'_> {
         self.worklist.states.clear();
         self.worklist.states.resize(self.dag.num_ids(), State::default());
         for node in self.dag.nodes() {
-            self.worklist.push(node, self.dag.is_unused(node));
+            let suspect = self.dag.is_unused(node);
+            self.worklist.states[node.index()] = State { queued: true, visited: false, suspect };
+            self.worklist.stack.push(node);
+            if suspect {
+                self.worklist.suspects.push(node);
+            }
         }
     }
 
@@ -106,16 +137,24 @@ impl Combiner<'_> {
         Some(node)
     }
 
+    #[inline]
     fn is_dead(&self, node: NodeId) -> bool {
         self.is_unused(node) && !matches!(self.op(node), Deleted | EntryToken | Handle)
     }
 
     /// Deletes an unused node and what only it used, and queues the operands that remain.
     /// LLVM: `recursivelyDeleteUnusedNodes`.
+    #[inline]
     pub(super) fn delete_if_unused(&mut self, node: NodeId) -> bool {
-        if !self.is_dead(node) {
-            return false;
+        let is_dead = self.is_dead(node);
+        if is_dead {
+            self.delete_with_operands(node);
         }
+        is_dead
+    }
+
+    #[inline(never)]
+    fn delete_with_operands(&mut self, node: NodeId) {
         self.worklist.doomed.push(node);
         while let Some(node) = self.worklist.doomed.pop() {
             if !self.is_dead(node) {
@@ -129,7 +168,6 @@ impl Combiner<'_> {
             }
             self.dag.delete(node);
         }
-        true
     }
 
     /// Deletes a node if it is unused, and queues the operands that may die with it.

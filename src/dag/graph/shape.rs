@@ -6,7 +6,7 @@
 
 use std::hash::{Hash, Hasher};
 
-use super::{Dag, FrameSlot, Mem, MemBase, Node, Op, Payload};
+use super::{Dag, FrameSlot, Mem, MemBase, Node, Op, Payload, Value};
 use crate::entity::Entity;
 use crate::ir::{self, GlobalId, InstId};
 use crate::machine::{Block, FrameIndex, NameId, Operand, VReg};
@@ -94,6 +94,14 @@ impl Shape {
         for node in dag.nodes.values() {
             self.node(dag, node)?;
         }
+        // The operands and the types of all nodes lie in their order.
+        let operand = |value: &Value| (value.node.index() as u64) << 5 | u64::from(value.index);
+        let pack =
+            |values: &[Value]| values.iter().fold(0, |all, value| all << 16 | operand(value));
+        let (fours, rest) = dag.operands.as_chunks::<4>();
+        self.words.0.extend(fours.iter().map(|four| pack(four)));
+        self.words.0.push(pack(rest));
+        self.words.0.extend(dag.vts.iter().map(|vt| vt.word()));
         (&dag.masks, dag.ranges.values().as_slice()).hash(&mut self.words);
         Some(&self.words.0)
     }
@@ -110,23 +118,10 @@ impl Shape {
         }
         let origin = node.loc.inst.map_or(0, |inst| self.place_of_origin(inst) as u64 + 1);
         let sizes = u64::from(node.num_values) << 8 | count;
-        let kind = (node.op as u64) << 20
-            | payload_kind(node.payload) << 16
-            | u64::from(node.flags.bits());
-        self.words.0.push(kind << 34 | sizes << 21 | order << 11 | origin);
-        node.vt.hash(&mut self.words);
-        for index in 1..usize::from(node.num_values) {
-            dag.vts[node.first_vt as usize + index].hash(&mut self.words);
-        }
-        let mut packed = 0;
-        let operands = &dag.operands[node.first_operand as usize..][..count as usize];
-        for (position, operand) in operands.iter().enumerate() {
-            packed = packed << 16 | (operand.node.index() as u64) << 6 | u64::from(operand.index);
-            if position % 4 == 3 || position + 1 == operands.len() {
-                self.words.0.push(packed);
-            }
-        }
-        self.payload(dag, node)
+        let kind = (node.op as u64) << 20 | u64::from(node.flags.bits()) << 4;
+        let head = (kind | payload_kind(node.payload)) << 34 | sizes << 21 | order << 11 | origin;
+        self.words.0.extend([head, node.vt.word()]);
+        if matches!(node.payload, Payload::None) { Some(()) } else { self.payload(dag, node) }
     }
 
     #[inline]
@@ -246,7 +241,10 @@ fn payload_kind(payload: Payload) -> u64 {
 
 #[inline]
 fn place_in<T: Copy + PartialEq>(known: &mut Vec<T>, item: T) -> usize {
-    known.iter().rposition(|&other| other == item).unwrap_or_else(|| {
+    if known.last() == Some(&item) {
+        return known.len() - 1;
+    }
+    known.iter().position(|&other| other == item).unwrap_or_else(|| {
         known.push(item);
         known.len() - 1
     })

@@ -13,6 +13,8 @@ use crate::num::ApInt;
 /// Enough for most blocks, and quick to clear.
 const LEAST_BUCKETS: usize = 256;
 
+const MAX_HASHED_OPERANDS: usize = 32;
+
 /// The identity of a node, which may not exist yet.
 pub(super) struct Key<'a> {
     pub(super) op: Op,
@@ -140,7 +142,8 @@ impl Dag {
     #[inline(always)]
     pub(super) fn hash(&self, key: &Key) -> u32 {
         let mut hasher = start_hash(key.op, key.vt());
-        for operand in key.operands {
+        // A token factor can have thousands of operands, and is hashed again whenever one changes.
+        for operand in key.operands.iter().take(MAX_HASHED_OPERANDS) {
             hasher.write_u64((operand.node.index() as u64) << 8 ^ u64::from(operand.index));
         }
         match key.payload {

@@ -66,6 +66,11 @@ impl Vt {
         }
     }
 
+    /// A number that no other type has.
+    pub(super) const fn word(self) -> u64 {
+        self.0
+    }
+
     /// A vector of `lanes` elements of this type's scalar.
     #[inline]
     pub(crate) const fn vector(self, lanes: u32) -> Vt {

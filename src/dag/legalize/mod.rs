@@ -14,6 +14,6 @@ mod types;
 mod vectors;
 
 use self::builder::{Builder, Values};
-pub(crate) use self::operations::{node, operations};
+pub(crate) use self::operations::{is_always_legal, node, operations};
 pub(crate) use self::types::types;
 pub(crate) use self::vectors::vectors;

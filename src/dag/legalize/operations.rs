@@ -22,7 +22,10 @@ pub(crate) fn operations(dag: &mut Dag) -> Result<()> {
         let mut changed = false;
         let mut next = dag.last_node();
         while let Some(current) = next {
-            if !is_dead(dag, current) && dag.mark(current) != DONE {
+            if !is_always_legal(dag.op(current))
+                && !is_dead(dag, current)
+                && dag.mark(current) != DONE
+            {
                 dag.set_mark(current, DONE);
                 if !node(dag, current, &mut replacements)? {
                     dag.set_mark(current, -1);
@@ -73,14 +76,24 @@ pub(crate) fn node(dag: &mut Dag, node: NodeId, updated: &mut Vec<NodeId>) -> Re
     Ok(false)
 }
 
+/// Whether [`node`] has nothing to do for any node of this kind.
+#[inline]
+#[rustfmt::skip]
+pub(crate) fn is_always_legal(op: Op) -> bool {
+    use Op::*;
+    op.is_target() || matches!(
+        op,
+        Constant | TargetConstant | Register | CopyToReg | CopyFromReg | TokenFactor | Undef
+            | EntryToken | ExternalSymbol | BasicBlock | CondCode | ValueType
+    )
+}
+
 fn action(dag: &Dag, node: NodeId) -> Action {
     use Op::*;
     let op = dag.op(node);
     let operand_vt = |index| dag.vt(dag.operand(node, index));
     let vt = match op {
-        Constant | TargetConstant | Register | CopyToReg | CopyFromReg | TokenFactor | Undef
-        | EntryToken | ExternalSymbol | BasicBlock | CondCode | ValueType => return Action::Legal,
-        _ if op.is_target() => return Action::Legal,
+        _ if is_always_legal(op) => return Action::Legal,
         Load | Store => return Action::Custom,
         Poison | MergeValues | ExtractElement | SelectCc => return Action::Expand,
         SetCc if !dag.env.is_cond_legal(dag.cond_of(dag.operand(node, 2)), operand_vt(0)) => {

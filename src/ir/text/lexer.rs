@@ -53,6 +53,15 @@ impl<'a> Token<'a> {
     /// Becomes the first token at or after offset `at`. Writing in place saves a copy that stalls.
     #[inline(never)]
     pub(super) fn read(&mut self, source: &'a str, at: usize) {
+        match short_token_at(source, at) {
+            Some(token) => *self = token,
+            None => self.read_any(source, at),
+        }
+    }
+
+    /// Apart from [`Self::read`], which then needs no frame.
+    #[inline(never)]
+    fn read_any(&mut self, source: &'a str, at: usize) {
         *self = token_at(source, at);
     }
 
@@ -95,6 +104,52 @@ pub(super) fn is_name_byte(byte: u8) -> bool {
     is_letter | is_numeric | (byte == b'_') | (byte == b'$')
 }
 
+/// The kind of token that each byte starts, where no other byte has a say; else `Bad`.
+const KINDS: [Kind; 256] = {
+    let mut kinds = [Kind::Bad; 256];
+    let mut byte = 0u8;
+    while byte < 128 {
+        kinds[byte as usize] = match byte {
+            b',' | b'=' | b'(' | b')' | b'{' | b'}' | b'[' | b']' | b'<' | b'>' | b'*' | b'|'
+            | b':' | b'^' => Kind::Punct(byte),
+            b'%' => Kind::Local,
+            b'@' => Kind::Global,
+            b'$' => Kind::Comdat,
+            b'!' => Kind::Metadata,
+            b'#' => Kind::Hash,
+            b'0'..=b'9' | b'-' => Kind::Number,
+            b'a'..=b'z' | b'A'..=b'Z' | b'.' | b'_' => Kind::Word,
+            _ => Kind::Bad,
+        };
+        byte += 1;
+    }
+    kinds
+};
+
+/// What [`token_at`] gives, for the nine tokens in ten that are short, have no quotes, and follow
+/// at most the indentation of a line.
+#[inline(always)]
+fn short_token_at(source: &str, at: usize) -> Option<Token<'_>> {
+    let window = source.as_bytes().get(at..)?.first_chunk::<{ CHUNK + 8 }>()?;
+    let blanks = if window.starts_with(b"\n  ") { 3 } else { usize::from(window[0] == b' ') };
+    let (kind, start) = (KINDS[usize::from(window[blanks])], at + blanks);
+    let from = match kind {
+        Kind::Punct(_) => {
+            return Some(Token { kind, text: "", quoted: false, start, end: start + 1 });
+        }
+        Kind::Bad => return None,
+        _ => blanks + usize::from(!matches!(kind, Kind::Word | Kind::Number)),
+    };
+    let len = name_length(window[from..].first_chunk()?).filter(|&len| len > 0)?;
+    let end = at + from + len;
+    let token = Token { kind, text: source.get(at + from..end)?, quoted: false, start, end };
+    match window[from + len] {
+        b':' if kind == Kind::Word => Some(Token { kind: Kind::Label, end: end + 1, ..token }),
+        b':' | b'+' => None,
+        _ => Some(token),
+    }
+}
+
 /// The first token at or after offset `at`.
 #[inline(always)]
 pub(super) fn token_at(source: &str, mut at: usize) -> Token<'_> {
@@ -102,15 +157,8 @@ pub(super) fn token_at(source: &str, mut at: usize) -> Token<'_> {
     let plain = |kind, start, end| Token { kind, text: "", quoted: false, start, end };
     loop {
         let Some(&byte) = bytes.get(at) else { return plain(Kind::End, at, at) };
-        // The commonest cases go ahead of the jump table, whose target is hard to predict.
-        if byte == b' ' {
-            at += 1;
-            continue;
-        } else if byte.is_ascii_lowercase() {
-            return with_colon(bytes, name(source, Kind::Word, at, at));
-        }
         let sigil = match byte {
-            b'\n' | b'\t' | b'\r' => {
+            b' ' | b'\n' | b'\t' | b'\r' => {
                 at += 1;
                 continue;
             }
@@ -125,19 +173,15 @@ pub(super) fn token_at(source: &str, mut at: usize) -> Token<'_> {
                 at += length + 4;
                 continue;
             }
-            b',' | b'=' | b'(' | b')' | b'{' | b'}' | b'[' | b']' | b'<' | b'>' | b'*' | b'|'
-            | b':' | b'^' => {
-                return plain(Kind::Punct(byte), at, at + 1);
-            }
-            b'%' => Kind::Local,
-            b'@' => Kind::Global,
-            b'$' => Kind::Comdat,
-            b'!' => Kind::Metadata,
-            b'#' => Kind::Hash,
             b'"' => return with_colon(bytes, quoted(source, Kind::String, at, at)),
-            b'0'..=b'9' | b'-' | b'+' => return with_colon(bytes, number(source, at)),
-            _ if is_name_byte(byte) => return with_colon(bytes, name(source, Kind::Word, at, at)),
-            _ => return plain(Kind::Bad, at, source.ceil_char_boundary(at + 1)),
+            b'+' => return with_colon(bytes, number(source, at)),
+            _ => match KINDS[usize::from(byte)] {
+                kind @ Kind::Punct(_) => return plain(kind, at, at + 1),
+                Kind::Number => return with_colon(bytes, number(source, at)),
+                Kind::Word => return with_colon(bytes, name(source, Kind::Word, at, at)),
+                Kind::Bad => return plain(Kind::Bad, at, source.ceil_char_boundary(at + 1)),
+                sigil => sigil,
+            },
         };
         return match bytes.get(at + 1) {
             Some(&next) if is_name_byte(next) => name(source, sigil, at, at + 1),
@@ -148,16 +192,28 @@ pub(super) fn token_at(source: &str, mut at: usize) -> Token<'_> {
     }
 }
 
-/// Looks at 16 bytes at once, in a form that compiles to vector instructions: a loop over bytes
-/// would end with a branch that cannot be predicted.
+/// How many bytes are looked at together.
+const CHUNK: usize = 16;
+
+/// The length of the name that starts `chunk`, unless it fills it. This form compiles to vector
+/// instructions, where a loop that stops early would end in a branch that cannot be predicted.
+#[inline(always)]
+fn name_length(chunk: &[u8; CHUNK]) -> Option<usize> {
+    let mut stops = [0; CHUNK];
+    for (stop, &byte) in stops.iter_mut().zip(chunk) {
+        *stop = if is_name_byte(byte) { 0 } else { 0xff };
+    }
+    let stops = u128::from_le_bytes(stops);
+    (stops != 0).then(|| stops.trailing_zeros() as usize / 8)
+}
+
 #[inline]
 fn name_end(bytes: &[u8], mut at: usize) -> usize {
-    while let Some(chunk) = bytes[at..].first_chunk::<16>() {
-        let stops = u128::from_le_bytes(chunk.map(|byte| u8::from(!is_name_byte(byte))));
-        if stops != 0 {
-            return at + stops.trailing_zeros() as usize / 8;
+    while let Some(chunk) = bytes[at..].first_chunk() {
+        if let Some(len) = name_length(chunk) {
+            return at + len;
         }
-        at += 16;
+        at += CHUNK;
     }
     at + bytes[at..].iter().take_while(|&&byte| is_name_byte(byte)).count()
 }

@@ -20,7 +20,7 @@ pub(super) use self::emit::{cmp_mode, immediate, ordering};
 use self::generated::{BY_INTRINSIC, CHECKS, EMITS, PATTERNS, REQUIREMENTS, TYPES};
 use self::requirement::{Requirement, Switches};
 use super::intrinsic;
-use crate::dag::{Dag, NodeId, Op, Payload, Value};
+use crate::dag::{Dag, NodeId, Op, Payload, Value, Vt};
 use crate::ir::intrinsic::Nvvm;
 use crate::mc::Opcode;
 use crate::run::run;
@@ -30,12 +30,26 @@ use crate::{Error, Result};
 /// only operand replaces the node.
 struct Pattern(u32, u8, Option<Opcode>, u32, u32);
 
+/// The operation and the type at the paths 0 to 2: of a root and of its first two operands.
+type Heads = [(Op, Vt); 3];
+
 impl Pattern {
     fn matches(&self, dag: &Dag, root: NodeId) -> bool {
         let passes = |&(path, check): &(u32, Check)| {
             follow(dag, root, path).is_some_and(|value| check.passes(dag, value))
         };
         CHECKS[run(self.0)].iter().all(passes)
+    }
+
+    /// Whether the first check fails on `heads`, which rules out most patterns at little cost.
+    #[inline]
+    fn is_ruled_out(&self, heads: &Heads) -> bool {
+        let Some(&(path, check)) = CHECKS[run(self.0)].first() else { return false };
+        match (heads.get(path as usize), check) {
+            (Some(head), Check::Is(op)) => head.0 != op,
+            (Some(head), Check::HasType(vt)) => head.1 != vt,
+            _ => false,
+        }
     }
 
     fn requirement(&self) -> &'static Requirement {
@@ -81,7 +95,14 @@ pub(super) fn select(dag: &mut Dag, node: NodeId) -> Result<()> {
     let called = intrinsic::called(dag, node);
     let patterns =
         called.map_or_else(|| &PATTERNS[run(generated::by_op(dag.op(node)))], patterns_of);
-    let mut matching = patterns.iter().filter(|pattern| pattern.matches(dag, node));
+    let head = |path| {
+        follow(dag, node, path)
+            .map_or((Op::Deleted, Vt::OTHER), |value| (dag.op(value), dag.vt(value)))
+    };
+    let heads = [head(0), head(1), head(2)];
+    let mut matching = patterns
+        .iter()
+        .filter(|pattern| !pattern.is_ruled_out(&heads) && pattern.matches(dag, node));
     match (matching.find(|pattern| pattern.requirement().holds(&dag.env)), called) {
         (Some(pattern), _) => pattern.apply(dag, node),
         (None, Some(called)) if patterns.is_empty() => intrinsic::select(dag, node, called)?,

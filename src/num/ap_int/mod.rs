@@ -3,29 +3,70 @@
 //! Up to 128 bits are stored inline. Bits above the width are always zero. The operands of a
 //! binary operation have the same width, arithmetic wraps, and a divisor is not zero.
 
+mod operators;
+
 use std::cmp::Ordering;
-use std::fmt;
-use std::ops;
+use std::hash::{Hash, Hasher};
 
 use super::words;
 
 /// An integer with a width and no signedness of its own.
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Eq)]
 pub(crate) struct ApInt {
     bits: u32,
-    repr: Repr,
+    /// The low 128 bits, at any width.
+    low: [u64; 2],
+    /// All the words of a wider integer, behind a thin pointer.
+    wide: Option<Box<Wide>>,
 }
 
-#[derive(Clone, PartialEq, Eq, Hash)]
-enum Repr {
-    Inline([u64; 2]),
-    Heap(Box<[u64]>),
+#[derive(Clone, PartialEq, Eq)]
+struct Wide(Box<[u64]>);
+
+impl Clone for ApInt {
+    #[inline]
+    fn clone(&self) -> Self {
+        match self.wide {
+            None => Self { bits: self.bits, low: self.low, wide: None },
+            Some(_) => Self::from_words(self.bits, self.words()),
+        }
+    }
 }
+
+impl PartialEq for ApInt {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        self.low == other.low
+            && self.bits == other.bits
+            && (self.bits <= 128 || self.wide == other.wide)
+    }
+}
+
+impl Hash for ApInt {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.bits, self.low[0], self.low[1]).hash(state);
+        if let Some(wide) = &self.wide {
+            wide.0.hash(state);
+        }
+    }
+}
+
+/// Shifting 128 bits by a variable amount takes several instructions.
+static LOW_MASKS: [u128; 129] = {
+    let mut masks = [u128::MAX; 129];
+    let mut count = 0;
+    while count < 128 {
+        masks[count] = (1 << count) - 1;
+        count += 1;
+    }
+    masks
+};
 
 /// The `count` low bits set; all of them from 128 on.
 #[inline]
 pub(crate) const fn low_mask(count: u32) -> u128 {
-    if count >= 128 { u128::MAX } else { (1 << count) - 1 }
+    LOW_MASKS[if count < 128 { count as usize } else { 128 }]
 }
 
 /// The low `bits` bits of `value` read as a signed number.
@@ -57,7 +98,7 @@ impl ApInt {
         let value = value & low_mask(bits);
         let pair = [value as u64, (value >> 64) as u64];
         if bits <= 128 {
-            Self { bits, repr: Repr::Inline(pair) }
+            Self { bits, low: pair, wide: None }
         } else {
             Self::from_words(bits, &pair)
         }
@@ -68,22 +109,28 @@ impl ApInt {
         if bits <= 128 {
             Self::from_u128(bits, value as u128)
         } else {
-            Self::from_u128(128, value as u128).sext(bits)
+            let fill = (value >> 127) as u64;
+            Self::from_fn(bits, |i| *[value as u64, (value >> 64) as u64].get(i).unwrap_or(&fill))
         }
     }
 
     /// Little-endian words, truncated or zero-extended.
+    #[inline(never)]
     pub(crate) fn from_words(bits: u32, words: &[u64]) -> Self {
         Self::from_fn(bits, |i| words.get(i).copied().unwrap_or(0))
     }
 
+    #[cold]
     fn from_fn(bits: u32, word: impl Fn(usize) -> u64) -> Self {
         if bits <= 128 {
             return Self::from_u128(bits, u128::from(word(0)) | u128::from(word(1)) << 64);
         }
-        let mut words: Box<[u64]> = (0..bits.div_ceil(64) as usize).map(word).collect();
+        Self::from_wide(bits, (0..bits.div_ceil(64) as usize).map(word).collect())
+    }
+
+    fn from_wide(bits: u32, mut words: Box<[u64]>) -> Self {
         clear_unused(&mut words, bits);
-        Self { bits, repr: Repr::Heap(words) }
+        Self { bits, low: [words[0], words[1]], wide: Some(Box::new(Wide(words))) }
     }
 
     /// Digits with an optional `-`, wrapped to the width. `None` if there is no digit or a bad one.
@@ -100,29 +147,41 @@ impl ApInt {
     pub(crate) fn from_bool(value: bool) -> Self {
         Self::new(1, value.into())
     }
+    #[inline]
     pub(crate) fn zero(bits: u32) -> Self {
         Self::new(bits, 0)
     }
+    #[inline]
     pub(crate) fn one(bits: u32) -> Self {
         Self::new(bits, 1)
     }
+    #[inline]
     pub(crate) fn all_ones(bits: u32) -> Self {
         Self::from_i64(bits, -1)
     }
+    #[inline]
     pub(crate) fn one_bit_set(bits: u32, bit: u32) -> Self {
         Self::one(bits).shl(bit)
     }
+    #[inline]
     pub(crate) fn sign_mask(bits: u32) -> Self {
         Self::one_bit_set(bits, bits - 1)
     }
+    #[inline]
     pub(crate) fn signed_min(bits: u32) -> Self {
         Self::sign_mask(bits)
     }
+    #[inline]
     pub(crate) fn signed_max(bits: u32) -> Self {
         Self::low_bits_set(bits, bits - 1)
     }
+    #[inline]
     pub(crate) fn low_bits_set(bits: u32, count: u32) -> Self {
-        !Self::all_ones(bits).shl(count)
+        if bits <= 128 {
+            Self::from_u128(bits, low_mask(count))
+        } else {
+            !Self::all_ones(bits).shl(count)
+        }
     }
     /// Bits `low..high` set.
     pub(crate) fn bits_set(bits: u32, low: u32, high: u32) -> Self {
@@ -156,9 +215,9 @@ impl ApInt {
 
     /// Little-endian words, as many as the width needs.
     pub(crate) fn words(&self) -> &[u64] {
-        match &self.repr {
-            Repr::Inline(pair) => &pair[..self.bits.div_ceil(64) as usize],
-            Repr::Heap(words) => words,
+        match &self.wide {
+            None => &self.low[..self.bits.div_ceil(64) as usize],
+            Some(wide) => &wide.0,
         }
     }
 
@@ -170,11 +229,7 @@ impl ApInt {
     /// The low 128 bits.
     #[inline]
     pub(crate) fn low_u128(&self) -> u128 {
-        let (low, high) = match &self.repr {
-            Repr::Inline([low, high]) => (*low, *high),
-            Repr::Heap(words) => (words[0], words[1]),
-        };
-        u128::from(low) | u128::from(high) << 64
+        u128::from(self.low[0]) | u128::from(self.low[1]) << 64
     }
 
     /// The low 64 bits, zero-extended.
@@ -186,14 +241,17 @@ impl ApInt {
     /// The low 64 bits, sign-extended.
     #[inline]
     pub(crate) fn sext_value(&self) -> i64 {
-        sign_extend(self.low_u128(), self.bits) as i64
+        let unused = 64u32.saturating_sub(self.bits);
+        (self.low[0].unbounded_shl(unused) as i64).unbounded_shr(unused)
     }
 
+    #[inline]
     pub(crate) fn to_u64(&self) -> Option<u64> {
-        (self.active_bits() <= 64).then(|| self.zext_value())
+        (self.bits <= 64 || self.active_bits() <= 64).then(|| self.zext_value())
     }
+    #[inline]
     pub(crate) fn to_i64(&self) -> Option<i64> {
-        (self.significant_bits() <= 64).then(|| self.sext_value())
+        (self.bits <= 64 || self.significant_bits() <= 64).then(|| self.sext_value())
     }
 
     /// The unsigned value, or `limit` if that is smaller.
@@ -210,23 +268,35 @@ impl ApInt {
         self.inline().map_or_else(|| self.words().iter().all(|&w| w == 0), |value| value == 0)
     }
 
+    #[inline]
     pub(crate) fn is_one(&self) -> bool {
-        self.active_bits() == 1
+        self.low == [1, 0] && (self.bits <= 128 || self.active_bits() == 1)
     }
+    #[inline]
     pub(crate) fn is_all_ones(&self) -> bool {
-        self.count_ones() == self.bits
+        self.low_u128() == low_mask(self.bits)
+            && (self.bits <= 128 || self.count_ones() == self.bits)
     }
+    #[inline]
     pub(crate) fn is_negative(&self) -> bool {
-        self.bit(self.bits.wrapping_sub(1))
+        match self.inline() {
+            Some(value) => value > low_mask(self.bits) >> 1,
+            None => self.bit(self.bits - 1),
+        }
     }
+    #[inline]
     pub(crate) fn is_non_negative(&self) -> bool {
         !self.is_negative()
     }
     pub(crate) fn is_strictly_positive(&self) -> bool {
         !self.is_negative() && !self.is_zero()
     }
+    #[inline]
     pub(crate) fn is_signed_min(&self) -> bool {
-        self.trailing_zeros() + 1 == self.bits
+        match self.inline() {
+            Some(value) => value == (low_mask(self.bits) >> 1) + 1,
+            None => self.trailing_zeros() + 1 == self.bits,
+        }
     }
     pub(crate) fn is_signed_max(&self) -> bool {
         self.trailing_ones() + 1 == self.bits && !self.is_negative()
@@ -278,6 +348,7 @@ impl ApInt {
     pub(crate) fn significant_bits(&self) -> u32 {
         self.bits - self.num_sign_bits() + 1
     }
+    #[inline]
     pub(crate) fn leading_zeros(&self) -> u32 {
         self.bits - self.active_bits()
     }
@@ -286,6 +357,9 @@ impl ApInt {
     }
 
     pub(crate) fn trailing_zeros(&self) -> u32 {
+        if let Some(value) = self.inline() {
+            return value.trailing_zeros().min(self.bits);
+        }
         let words = self.words();
         words
             .iter()
@@ -316,6 +390,7 @@ impl ApInt {
 /// Defines the four strict and weak orderings of one signedness.
 macro_rules! orderings {
     ($compare:ident: $($name:ident $test:ident),*) => {$(
+        #[inline]
         pub(crate) fn $name(&self, other: &Self) -> bool { self.$compare(other).$test() }
     )*};
 }
@@ -330,6 +405,7 @@ impl ApInt {
         }
     }
 
+    #[inline]
     pub(crate) fn scmp(&self, other: &Self) -> Ordering {
         other.is_negative().cmp(&self.is_negative()).then_with(|| self.ucmp(other))
     }
@@ -363,19 +439,29 @@ impl ApInt {
     }
 
     pub(crate) fn sext_or_trunc(&self, bits: u32) -> Self {
-        if self.is_negative() { !(!self).zext_or_trunc(bits) } else { self.zext_or_trunc(bits) }
+        if self.bits <= 64 {
+            Self::from_i64(bits, self.sext_value())
+        } else if self.is_negative() {
+            !(!self).zext_or_trunc(bits)
+        } else {
+            self.zext_or_trunc(bits)
+        }
     }
 
+    #[inline]
     pub(crate) fn trunc(&self, bits: u32) -> Self {
         self.zext_or_trunc(bits)
     }
+    #[inline]
     pub(crate) fn zext(&self, bits: u32) -> Self {
         self.zext_or_trunc(bits)
     }
+    #[inline]
     pub(crate) fn sext(&self, bits: u32) -> Self {
         self.sext_or_trunc(bits)
     }
 
+    #[inline]
     pub(crate) fn shl(&self, amount: u32) -> Self {
         match self.inline() {
             Some(value) => Self::from_u128(self.bits, value.unbounded_shl(amount)),
@@ -445,17 +531,17 @@ impl ApInt {
         wide: fn(&mut [u64], &[u64]),
     ) -> Self {
         debug_assert_eq!(self.bits, other.bits, "operands differ in width");
-        match &self.repr {
-            Repr::Inline(_) => {
-                Self::from_u128(self.bits, inline(self.low_u128(), other.low_u128()))
-            }
-            Repr::Heap(words) => {
-                let mut words = words.clone();
-                wide(&mut words, other.words());
-                clear_unused(&mut words, self.bits);
-                Self { bits: self.bits, repr: Repr::Heap(words) }
-            }
+        match self.inline() {
+            Some(value) => Self::from_u128(self.bits, inline(value, other.low_u128())),
+            None => self.wide_binary(other, wide),
         }
+    }
+
+    #[cold]
+    fn wide_binary(&self, other: &Self, operation: fn(&mut [u64], &[u64])) -> Self {
+        let mut words: Box<[u64]> = self.words().into();
+        operation(&mut words, other.words());
+        Self::from_wide(self.bits, words)
     }
 
     pub(crate) fn abs(&self) -> Self {
@@ -463,6 +549,10 @@ impl ApInt {
     }
 
     pub(crate) fn udivrem(&self, divisor: &Self) -> (Self, Self) {
+        if self.bits <= 64 {
+            let (a, b) = (self.zext_value(), divisor.zext_value());
+            return (Self::new(self.bits, a / b), Self::new(self.bits, a % b));
+        }
         if let (Some(a), Some(b)) = (self.inline(), divisor.inline()) {
             return (Self::from_u128(self.bits, a / b), Self::from_u128(self.bits, a % b));
         }
@@ -562,105 +652,5 @@ impl ApInt {
             (true, true) => Self::signed_min(self.bits),
             (true, false) => Self::signed_max(self.bits),
         }
-    }
-}
-
-/// Implements an operator for every mix of values and references, and for a `u64` on the right.
-macro_rules! operator {
-    ($op:ident $method:ident, $assign:ident $assign_method:ident, $inline:expr, $wide:expr) => {
-        impl ops::$op<&ApInt> for &ApInt {
-            type Output = ApInt;
-            #[inline]
-            fn $method(self, other: &ApInt) -> ApInt { self.binary(other, $inline, $wide) }
-        }
-        impl ops::$op<ApInt> for &ApInt {
-            type Output = ApInt;
-            #[inline]
-            fn $method(self, other: ApInt) -> ApInt { self.$method(&other) }
-        }
-        impl ops::$op<u64> for &ApInt {
-            type Output = ApInt;
-            #[inline]
-            fn $method(self, other: u64) -> ApInt { self.$method(ApInt::new(self.bits, other)) }
-        }
-        operator!(@owned $op $method, $assign $assign_method: &ApInt, ApInt, u64);
-    };
-    (@owned $op:ident $method:ident, $assign:ident $assign_method:ident: $($right:ty),*) => {$(
-        impl ops::$op<$right> for ApInt {
-            type Output = ApInt;
-            #[inline]
-            fn $method(self, other: $right) -> ApInt { ops::$op::$method(&self, other) }
-        }
-        impl ops::$assign<$right> for ApInt {
-            #[inline]
-            fn $assign_method(&mut self, other: $right) { *self = ops::$op::$method(&*self, other); }
-        }
-    )*};
-}
-
-operator!(Add add, AddAssign add_assign, u128::wrapping_add, words::add);
-operator!(Sub sub, SubAssign sub_assign, u128::wrapping_sub, words::sub);
-operator!(Mul mul, MulAssign mul_assign, u128::wrapping_mul, words::mul);
-operator!(BitAnd bitand, BitAndAssign bitand_assign, |a, b| a & b, |a, b| a.iter_mut().zip(b).for_each(|(x, y)| *x &= y));
-operator!(BitOr bitor, BitOrAssign bitor_assign, |a, b| a | b, |a, b| a.iter_mut().zip(b).for_each(|(x, y)| *x |= y));
-operator!(BitXor bitxor, BitXorAssign bitxor_assign, |a, b| a ^ b, |a, b| a.iter_mut().zip(b).for_each(|(x, y)| *x ^= y));
-
-impl ops::Not for &ApInt {
-    type Output = ApInt;
-    #[inline]
-    fn not(self) -> ApInt {
-        self.binary(self, |a, _| !a, |a, _| a.iter_mut().for_each(|x| *x = !*x))
-    }
-}
-
-impl ops::Not for ApInt {
-    type Output = ApInt;
-    fn not(self) -> ApInt {
-        !&self
-    }
-}
-
-impl ops::Neg for &ApInt {
-    type Output = ApInt;
-    fn neg(self) -> ApInt {
-        ApInt::zero(self.bits) - self
-    }
-}
-
-impl ops::Neg for ApInt {
-    type Output = ApInt;
-    fn neg(self) -> ApInt {
-        -&self
-    }
-}
-
-impl ApInt {
-    /// Displays the unsigned value in decimal.
-    pub(crate) fn unsigned(&self) -> impl fmt::Display {
-        fmt::from_fn(move |f| {
-            if self.active_bits() <= 128 {
-                return write!(f, "{}", self.low_u128());
-            }
-            let mut rest = self.words().to_vec();
-            let mut groups = Vec::new();
-            while rest.iter().any(|&w| w != 0) {
-                groups.push(words::div_word(&mut rest, 10u64.pow(19)));
-            }
-            write!(f, "{}", groups.pop().unwrap_or(0))?;
-            groups.iter().rev().try_for_each(|group| write!(f, "{group:019}"))
-        })
-    }
-}
-
-/// The signed value in decimal, as the IR spells it.
-impl fmt::Display for ApInt {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}", if self.is_negative() { "-" } else { "" }, self.abs().unsigned())
-    }
-}
-
-impl fmt::Debug for ApInt {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "i{} {self}", self.bits)
     }
 }

@@ -1,0 +1,235 @@
+//! The command's memory allocator: a free list for each size, filled from large chunks.
+//!
+//! The IR passes make millions of small allocations, and a run touches most of its memory once.
+//! Against the system's allocator this saves the bookkeeping of the first and, on Linux, the page
+//! faults of the second, by asking for huge pages. `docs/figures.md` has the gain. Small blocks
+//! never go back to the system, which suits a process that is over in a moment.
+
+#![allow(unsafe_code, reason = "an allocator hands out raw memory")]
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::UnsafeCell;
+use std::ptr;
+use std::sync::{Mutex, PoisonError};
+
+/// What every block's address and size are multiples of.
+const GRAIN: usize = 16;
+/// Larger blocks come from the system, which can grow them without copying.
+const MAX_BLOCK: usize = 256 << 10;
+const CLASSES: usize = class_of(MAX_BLOCK) + 1;
+const HUGE_PAGE: usize = 2 << 20;
+const CHUNK: usize = 4 * HUGE_PAGE;
+
+/// Sizes go up by [`GRAIN`] to 256 bytes, and then in four steps to each power of two.
+const fn class_of(size: usize) -> usize {
+    let last = size - 1;
+    if last < 256 {
+        return last / GRAIN;
+    }
+    let step = last.ilog2() as usize - 2;
+    4 * step + (last >> step) - 12
+}
+
+const fn size_of_class(class: usize) -> usize {
+    if class < 16 { (class + 1) * GRAIN } else { (class % 4 + 5) << (class / 4 + 2) }
+}
+
+/// The class of a block that is not the system's. The size of a layout given to us is never zero.
+fn class_for(layout: Layout) -> Option<usize> {
+    (layout.size() <= MAX_BLOCK && layout.align() <= GRAIN).then(|| class_of(layout.size()))
+}
+
+/// Memory that nothing else refers to.
+struct Heap {
+    /// The first free block of each class, which starts with the address of the next.
+    free: [*mut u8; CLASSES],
+    /// What is left of the newest chunk.
+    rest: *mut u8,
+    rest_len: usize,
+}
+
+// SAFETY: a heap is the only owner of what it points to.
+unsafe impl Send for Heap {}
+
+impl Heap {
+    const EMPTY: Self =
+        Self { free: [ptr::null_mut(); CLASSES], rest: ptr::null_mut(), rest_len: 0 };
+
+    #[inline]
+    fn take(&mut self, class: usize) -> *mut u8 {
+        let block = self.free[class];
+        if block.is_null() {
+            return self.cut(class);
+        }
+        // SAFETY: `give` wrote an address to the start of each block in a list.
+        self.free[class] = unsafe { block.cast::<*mut u8>().read() };
+        block
+    }
+
+    /// # Safety
+    ///
+    /// `block` came from [`Self::take`] of any heap for this class, and is used no more.
+    #[inline]
+    unsafe fn give(&mut self, block: *mut u8, class: usize) {
+        // SAFETY: the block is ours now, and both large and aligned enough for an address.
+        unsafe { block.cast::<*mut u8>().write(self.free[class]) };
+        self.free[class] = block;
+    }
+
+    #[inline(never)]
+    fn cut(&mut self, class: usize) -> *mut u8 {
+        let size = size_of_class(class);
+        if self.rest_len < size {
+            if self.rest.is_null() && self.adopt() {
+                return self.take(class);
+            }
+            let layout = const { Layout::from_size_align(CHUNK, HUGE_PAGE) };
+            // SAFETY: the layout's size is not zero.
+            let chunk = layout.map_or(ptr::null_mut(), |layout| unsafe { System.alloc(layout) });
+            if chunk.is_null() {
+                return chunk;
+            }
+            (self.rest, self.rest_len) = (with_huge_pages(chunk, CHUNK), CHUNK);
+        }
+        let block = self.rest;
+        (self.rest, self.rest_len) = (block.wrapping_add(size), self.rest_len - size);
+        block
+    }
+
+    /// Takes over the heap of a thread that has ended, if there is one.
+    fn adopt(&mut self) -> bool {
+        let mut orphans = ORPHANS.lock().unwrap_or_else(PoisonError::into_inner);
+        let found = orphans.iter_mut().find(|heap| !heap.rest.is_null());
+        found.map(|orphan| std::mem::swap(self, orphan)).is_some()
+    }
+}
+
+/// The heaps of threads that have ended. A place whose heap has no chunk is vacant.
+static ORPHANS: Mutex<[Heap; 64]> = Mutex::new([Heap::EMPTY; 64]);
+
+/// Hands a thread's heap on when the thread ends.
+struct Bequest;
+
+impl Drop for Bequest {
+    fn drop(&mut self) {
+        let mut orphans = ORPHANS.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(vacant) = orphans.iter_mut().find(|heap| heap.rest.is_null()) {
+            with_heap(|heap| *vacant = std::mem::replace(heap, Heap::EMPTY));
+        }
+    }
+}
+
+thread_local! {
+    static HEAP: UnsafeCell<Heap> = const { UnsafeCell::new(Heap::EMPTY) };
+    static BEQUEST: Bequest = const { Bequest };
+}
+
+#[inline]
+fn with_heap<T>(action: impl FnOnce(&mut Heap) -> T) -> T {
+    // SAFETY: only this thread reaches its heap, and no action allocates or comes back here.
+    HEAP.with(|heap| action(unsafe { &mut *heap.get() }))
+}
+
+/// Asks Linux to back the whole huge pages within a new block with such pages.
+fn with_huge_pages(block: *mut u8, len: usize) -> *mut u8 {
+    #[cfg(target_os = "linux")]
+    if !block.is_null() && len >= 2 * HUGE_PAGE {
+        const MADV_HUGEPAGE: i32 = 14;
+        const PAGE: usize = 4096;
+        unsafe extern "C" {
+            fn madvise(start: *mut u8, len: usize, advice: i32) -> i32;
+        }
+        let before = block.addr() % PAGE;
+        // SAFETY: this advice changes no contents, and a refusal does no harm.
+        unsafe { madvise(block.wrapping_sub(before), before + len, MADV_HUGEPAGE) };
+    }
+    let _ = len;
+    block
+}
+
+pub struct Allocator;
+
+// SAFETY: a block is at least as large as its layout and aligned to `GRAIN`, and it is in no list
+// while it is handed out. Its layout alone says whether it is the system's.
+unsafe impl GlobalAlloc for Allocator {
+    #[inline]
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        let Some(class) = class_for(layout) else {
+            // SAFETY: the caller's promises are passed on.
+            return with_huge_pages(unsafe { System.alloc(layout) }, layout.size());
+        };
+        if with_heap(|heap| heap.free[class].is_null() && heap.rest.is_null()) {
+            // A thread's first allocation. It fails only once the thread is ending.
+            let _ = BEQUEST.try_with(|_| {});
+        }
+        with_heap(|heap| heap.take(class))
+    }
+
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller's promises are passed on, and a new block has room for the zeros.
+        unsafe {
+            if class_for(layout).is_none() {
+                return System.alloc_zeroed(layout);
+            }
+            let block = self.alloc(layout);
+            if !block.is_null() {
+                block.write_bytes(0, layout.size());
+            }
+            block
+        }
+    }
+
+    #[inline]
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        // SAFETY: the caller gives up a block that `alloc` made for this layout.
+        match class_for(layout) {
+            Some(class) => with_heap(|heap| unsafe { heap.give(block, class) }),
+            None => unsafe { System.dealloc(block, layout) },
+        }
+    }
+
+    unsafe fn realloc(&self, block: *mut u8, old: Layout, size: usize) -> *mut u8 {
+        let Ok(new) = Layout::from_size_align(size, old.align()) else { return ptr::null_mut() };
+        // SAFETY: the caller gives a block of the layout `old`, and a size that is not zero.
+        match (class_for(old), class_for(new)) {
+            (None, None) => with_huge_pages(unsafe { System.realloc(block, old, size) }, size),
+            (from, to) if from == to => block,
+            _ => unsafe {
+                let moved = self.alloc(new);
+                if !moved.is_null() {
+                    ptr::copy_nonoverlapping(block, moved, old.size().min(size));
+                    self.dealloc(block, old);
+                }
+                moved
+            },
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_size_has_the_least_class_that_holds_it() {
+        for size in 1..=MAX_BLOCK {
+            let class = class_of(size);
+            assert!(size <= size_of_class(class) && size_of_class(class).is_multiple_of(GRAIN));
+            assert!(class == 0 || size_of_class(class - 1) < size, "{size}");
+        }
+    }
+
+    #[test]
+    fn blocks_keep_their_contents_as_they_grow_and_change_threads() {
+        let grow = |seed: u32| {
+            (0..200_000).fold(Vec::new(), |mut all: Vec<u32>, number| {
+                all.push(number ^ seed);
+                all
+            })
+        };
+        for seed in 0..8 {
+            let made = std::thread::spawn(move || (grow(seed), seed.to_string())).join().unwrap();
+            assert_eq!(made, (grow(seed), seed.to_string()));
+        }
+    }
+}
