@@ -18,19 +18,21 @@ use crate::ir::{Flags, Func, FuncMut, InstId, Intrinsic, Op, TypeId, Value};
 pub(super) fn run(f: &mut FuncMut, _: &Options) {
     const MAX_ROUNDS: usize = 32;
     for _ in 0..MAX_ROUNDS {
-        let may_regroup = |inst| match f[inst].op {
-            Op::Gep(_) => f.operands(inst)[1..]
-                .iter()
-                .any(|&index| f.op_of(without_extension(f.view(), index)) == Some(Op::Add)),
-            _ => operation(f.view(), inst.into()).is_some_and(|kind| {
-                f.operands(inst).iter().any(|&inner| is_group(f.view(), inner, kind))
-            }),
-        };
-        if !f.all_insts().any(may_regroup)
-            || !(Round { se: ScalarEvolution::new(f), seen: FxHashMap::default() }).run()
+        let sites = f.find_insts(|inst| may_regroup(f.view(), inst));
+        if sites.is_empty()
+            || !(Round { se: ScalarEvolution::new(f), seen: FxHashMap::default() }).run(&sites)
         {
             break;
         }
+    }
+}
+
+fn may_regroup(f: Func, inst: InstId) -> bool {
+    let has_sum = |&index: &Value| f.op_of(without_extension(f, index)) == Some(Op::Add);
+    match f[inst].op {
+        Op::Gep(_) => f.operands(inst)[1..].iter().any(has_sum),
+        _ => operation(f, inst.into())
+            .is_some_and(|kind| f.operands(inst).iter().any(|&inner| is_group(f, inner, kind))),
     }
 }
 
@@ -65,18 +67,25 @@ struct Round<'a> {
 }
 
 impl Round<'_> {
-    /// Whether anything changed.
-    fn run(mut self) -> bool {
+    /// Whether anything changed. Only what could serve one of the `sites` is analysed.
+    fn run(mut self, sites: &[InstId]) -> bool {
         let mut replaced = Vec::new();
-        for block in self.se.loops.dominance.pre_order().to_vec() {
+        let mut types: SmallVec<[TypeId; 4]> =
+            sites.iter().map(|&site| self.se.f[site].ty).collect();
+        types.sort_unstable();
+        types.dedup();
+        for block in self.se.blocks_above(sites) {
             let mut cursor = self.se.f.first_inst(block);
             while let Some(inst) = cursor {
                 cursor = self.se.f.next_inst(inst);
-                let kind = operation(self.se.f.view(), inst.into());
-                if kind.is_none()
-                    && !(matches!(self.se.f[inst].op, Op::Gep(_))
-                        && self.se.covers(self.se.f[inst].ty))
+                let (op, ty) = (self.se.f[inst].op, self.se.f[inst].ty);
+                if !matches!(op, Op::Add | Op::Mul | Op::Gep(_) | Op::Call(_))
+                    || !types.contains(&ty)
                 {
+                    continue;
+                }
+                let kind = operation(self.se.f.view(), inst.into());
+                if kind.is_none() && !(matches!(op, Op::Gep(_)) && self.se.covers(ty)) {
                     continue;
                 }
                 let expr = self.se.get(inst);

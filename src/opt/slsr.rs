@@ -21,6 +21,8 @@ use super::local::erase_if_dead;
 use crate::ir::{ConstId, Flags, FuncMut, InstId, Op, TypeId, Value};
 use crate::num::ApInt;
 
+const MAX_LEAF_SETS: usize = 32;
+
 pub(super) fn run(f: &mut FuncMut, is_strict: bool) -> Option<InstId> {
     let is_scaled = |value| matches!(f.op_of(value), Some(Op::Mul | Op::Shl));
     let may_get_cheaper = |inst: InstId| match (f[inst].op, f.operands(inst)) {
@@ -29,15 +31,18 @@ pub(super) fn run(f: &mut FuncMut, is_strict: bool) -> Option<InstId> {
         (Op::Gep(_), _) => !is_free_address(f.view(), inst),
         (op, _) => op == Op::Mul,
     };
-    f.all_insts().find(|&inst| may_get_cheaper(inst))?;
+    let sites = f.find_insts(may_get_cheaper);
+    sites.first()?;
     let mut search = Search {
         se: ScalarEvolution::new(f),
         is_strict,
         candidates: Vec::new(),
         similar: FxHashMap::default(),
         strides: FxHashMap::default(),
+        constant_strides: Vec::new(),
+        stride_leaves: Vec::new(),
     };
-    for block in search.se.loops.dominance.pre_order().to_vec() {
+    for block in search.se.blocks_above(&sites) {
         let mut cursor = search.se.f.first_inst(block);
         while let Some(inst) = cursor {
             search.read(inst);
@@ -121,9 +126,13 @@ struct Search<'a> {
     is_strict: bool,
     candidates: Vec<Candidate>,
     /// The candidates that dominate the current instruction, the nearest last, and some that have ceased to.
-    similar: FxHashMap<Key, SmallVec<[u32; 2]>>,
+    similar: FxHashMap<Key, SmallVec<[u32; 4]>>,
+    /// Candidates with a constant stride, which are seldom looked up by it and are listed so only then.
+    constant_strides: Vec<u32>,
     /// The strides met so far, by their expressions: the values that a variable delta can be.
     strides: FxHashMap<Scev, SmallVec<[InstId; 2]>>,
+    /// The [leaves](ScalarEvolution::leaves) of each stride that has several are within one of these sets.
+    stride_leaves: Vec<u64>,
 }
 
 impl Search<'_> {
@@ -213,6 +222,17 @@ impl Search<'_> {
             if !known.contains(&stride) {
                 known.push(stride);
             }
+            let leaves = self.se.leaves(stride_expr);
+            if leaves.count_ones() > 1
+                && self.stride_leaves.iter().all(|&known| leaves & !known != 0)
+            {
+                match &mut self.stride_leaves[..] {
+                    full if full.len() == MAX_LEAF_SETS => {
+                        full[leaves.count_ones() as usize % MAX_LEAF_SETS] |= leaves
+                    }
+                    _ => self.stride_leaves.push(leaves),
+                }
+            }
         }
         let own = ease(form, self.se.as_constant(base), &index, self.se.f.as_int(stride));
         let mut candidate = Candidate {
@@ -229,17 +249,29 @@ impl Search<'_> {
         } else {
             &[Part::Base, Part::Stride, Part::Index]
         };
+        let has_constant_stride = self.se.is_constant(stride_expr);
         if own < Ease::OneStepOneValue && !is_free_address(self.se.f.view(), inst) {
+            if has_constant_stride {
+                for index in std::mem::take(&mut self.constant_strides) {
+                    let waiting = self.candidates[index as usize];
+                    self.list(&waiting, index, &[Part::Base, Part::Index]);
+                }
+            }
             parts.iter().any(|&part| self.find_basis(&mut candidate, part, own));
             self.shorten_chain(&mut candidate);
         }
-        for &part in parts {
-            self.similar
-                .entry(self.key(&candidate, part))
-                .or_default()
-                .push(self.candidates.len() as u32);
+        let index = self.candidates.len() as u32;
+        if has_constant_stride {
+            self.constant_strides.push(index);
         }
+        self.list(&candidate, index, if has_constant_stride { &[Part::Stride] } else { parts });
         self.candidates.push(candidate);
+    }
+
+    fn list(&mut self, candidate: &Candidate, index: u32, free_parts: &[Part]) {
+        for &part in free_parts {
+            self.similar.entry(self.key(candidate, part)).or_default().push(index);
+        }
     }
 
     /// Links the candidate to the nearest basis with a constant delta, and says so, or else to the nearest with any.
@@ -250,12 +282,18 @@ impl Search<'_> {
             return false;
         };
         let (f, dominance) = (&self.se.f, &self.se.loops.dominance);
-        similar.retain(|basis| {
-            dominance.dominates(
-                f.block_of(self.candidates[*basis as usize].inst),
-                f.block_of(candidate.inst),
-            )
-        });
+        // Blocks are visited down the dominator tree, so what does not dominate now never will.
+        let block = f.block_of(candidate.inst);
+        let dominates = |candidates: &[Candidate], basis: u32| {
+            dominance.dominates(f.block_of(candidates[basis as usize].inst), block)
+        };
+        let mut nearest = SmallVec::<[u32; 16]>::new();
+        while nearest.len() < MAX_COMPARED
+            && let Some(basis) = similar.pop()
+        {
+            nearest.extend(dominates(&self.candidates, basis).then_some(basis));
+        }
+        similar.extend(nearest.into_iter().rev());
         let found = similar.iter().rev().take(MAX_COMPARED).any(|&basis| {
             let Some(link) = self.link(candidate, basis as usize, part) else { return false };
             if part == Part::Index && self.ease_of(candidate, link) < own {
@@ -283,6 +321,11 @@ impl Search<'_> {
             Part::Stride => (candidate.stride_expr, other.stride_expr),
             Part::Index => (self.se.get(candidate.index), self.se.get(other.index)),
         };
+        // What is left of two expressions names every unknown that only one of them has.
+        let unshared = self.se.leaves(more) ^ self.se.leaves(less);
+        (unshared.count_ones() <= 1
+            || self.stride_leaves.iter().any(|&leaves| unshared & !leaves == 0))
+        .then_some(())?;
         let difference =
             (self.se.ty(more) == self.se.ty(less)).then(|| self.se.difference(more, less))??;
         let is_at_hand = |&&inst: &&InstId| {

@@ -2,6 +2,7 @@
 
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashSet};
+use smallvec::SmallVec;
 
 use super::Problem;
 use super::chains::Chain;
@@ -167,7 +168,7 @@ impl Problem<'_, '_> {
     /// A user of `value` below the loop's header that is no part of an expression. Copies of it go to `pending`.
     fn other_user(&mut self, expr: Scev, value: Value, pending: &mut Vec<Scev>) -> Option<User> {
         let (se, id) = (&mut *self.se, self.id);
-        let found = se.f.uses(value).collect::<Vec<_>>().into_iter().find(
+        let found = se.f.uses(value).collect::<SmallVec<[_; 16]>>().into_iter().find(
             |&crate::ir::Use { user, index }| {
                 let block = reader(&se.f, crate::ir::Use { user, index });
                 if !se.loops.dominance.dominates(se.loops.header(id), block)

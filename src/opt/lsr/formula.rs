@@ -6,7 +6,7 @@ use crate::cfg::LoopId;
 use crate::opt::analysis::scev::{Kind, NoWrap, Operands, ScalarEvolution, Scev};
 
 /// In canonical form, a second register is `scaled` by one, and is the one with the loop's counter if there is any.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub(super) struct Formula {
     pub(super) bases: Operands,
     pub(super) scaled: Option<(i64, Scev)>,
@@ -16,6 +16,13 @@ pub(super) struct Formula {
     pub(super) addend: i64,
     /// What legality is judged by. As in LLVM, it is not kept up to date with `bases`.
     pub(super) has_base: bool,
+}
+
+impl Clone for Formula {
+    /// Copies the registers in one piece, which the derived method would not.
+    fn clone(&self) -> Self {
+        Self { bases: Operands::from_slice(&self.bases), ..*self }
+    }
 }
 
 /// The place of a register that is not multiplied: an index of `bases`, or `None` for the one scaled by one.
@@ -45,12 +52,15 @@ impl Formula {
     }
 
     pub(super) fn reads(&self, register: Scev) -> bool {
-        self.registers().any(|own| own == register)
+        self.bases.contains(&register) || self.scaled.is_some_and(|scaled| scaled.1 == register)
     }
 
     /// The registers in no particular order, to tell formulas apart.
     pub(super) fn key(&self) -> Operands {
-        let mut key: Operands = self.registers().collect();
+        let mut key = Operands::from_slice(&self.bases);
+        if let Some((_, register)) = self.scaled {
+            key.push(register);
+        }
         key.sort_unstable();
         key
     }

@@ -2,10 +2,9 @@
 //!
 //! LLVM: `GenerateAllReuseFormulae`. No formula names a global: PTX cannot add a register to one in an address.
 
-use std::collections::BTreeMap;
-
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashSet};
+use smallvec::SmallVec;
 
 use super::Problem;
 use super::formula::{Formula, exact_quotient, split_constant};
@@ -29,8 +28,8 @@ impl<'a, 'f> Problem<'a, 'f> {
         for round in rounds {
             for index in 0..self.uses.list.len() {
                 for derive in round {
-                    for formula in self.uses.list[index].formulas.clone() {
-                        derive(self, index, &formula);
+                    for formula in 0..self.uses.list[index].formulas.len() {
+                        derive(self, index, &self.uses.list[index].formulas[formula].clone());
                     }
                 }
             }
@@ -62,11 +61,11 @@ impl<'a, 'f> Problem<'a, 'f> {
         &mut self,
         expr: Scev,
         factor: Option<Scev>,
-        terms: &mut Vec<Scev>,
+        terms: &mut Operands,
         depth: u32,
     ) -> Option<Scev> {
         let keep = |this: &mut Self,
-                    terms: &mut Vec<Scev>,
+                    terms: &mut Operands,
                     factor: Option<Scev>,
                     rest: Option<Scev>| {
             terms.extend(rest.map(|rest| factor.map_or(rest, |factor| this.se.mul(factor, rest))));
@@ -100,13 +99,24 @@ impl<'a, 'f> Problem<'a, 'f> {
         }
     }
 
+    fn terms_of(&mut self, register: Scev) -> Operands {
+        if self.se.parts(register).is_empty() {
+            return Operands::new();
+        } else if let Some(known) = self.terms.get(&register) {
+            return Operands::from_slice(known);
+        }
+        let mut terms = Operands::new();
+        let rest = self.take_apart(register, None, &mut terms, 0);
+        terms.extend(rest);
+        self.terms.insert(register, terms.clone());
+        terms
+    }
+
     /// Gives each term of each register a register of its own.
     fn reassociate(&mut self, index: usize, base: &Formula, depth: u32) {
         let shape = self.shape(index);
         for (slot, register) in base.slots().into_iter().filter(|_| depth < MAX_DEPTH) {
-            let mut terms = Vec::new();
-            let rest = self.take_apart(register, None, &mut terms, 0);
-            terms.extend(rest);
+            let terms = self.terms_of(register);
             for (position, &term) in terms.iter().enumerate().filter(|_| terms.len() > 1) {
                 let mut others = Operands::from_slice(&terms);
                 others.remove(position);
@@ -150,6 +160,9 @@ impl<'a, 'f> Problem<'a, 'f> {
 
     /// Adds up before the loop all that is known there. LLVM: `GenerateCombinations`.
     fn combine_invariants(&mut self, index: usize, base: &Formula) {
+        if base.len() + usize::from(base.addend != 0) < 2 {
+            return;
+        }
         let (mut rest, header) = (base.clone().unscaled(), self.se.loops.header(self.id));
         let mut invariants: Operands;
         (invariants, rest.bases) = rest.bases.iter().copied().partition(|&base| {
@@ -176,10 +189,14 @@ impl<'a, 'f> Problem<'a, 'f> {
     fn move_constants(&mut self, index: usize, base: &Formula) {
         let shape = self.shape(index);
         for (slot, register) in base.slots() {
-            for offset in shape.offsets {
-                let mut formula =
-                    Formula { offset: base.offset.wrapping_sub(offset), ..base.clone() };
-                if offset != 0 && shape.allows_formula(&formula) {
+            let moving = |offset: i64| {
+                shape
+                    .allows(offset, base.has_base, base.scale())
+                    .then(|| Formula { offset, ..base.clone() })
+            };
+            let distinct = 1 + usize::from(shape.offsets[0] != shape.offsets[1]);
+            for offset in shape.offsets.into_iter().take(distinct).filter(|&offset| offset != 0) {
+                if let Some(mut formula) = moving(base.offset.wrapping_sub(offset)) {
                     let moved = self.se.add_int(register, offset);
                     match slot {
                         _ if !self.se.is_zero(moved) => formula.set(slot, moved),
@@ -190,9 +207,10 @@ impl<'a, 'f> Problem<'a, 'f> {
                 }
             }
             let (constant, rest) = split_constant(self.se, register);
-            let mut formula =
-                Formula { offset: base.offset.wrapping_add(constant), ..base.clone() };
-            if constant != 0 && !self.se.is_zero(rest) && shape.allows_formula(&formula) {
+            if constant != 0
+                && !self.se.is_zero(rest)
+                && let Some(mut formula) = moving(base.offset.wrapping_add(constant))
+            {
                 formula.set(slot, rest);
                 self.offer(index, formula);
             }
@@ -210,7 +228,8 @@ impl<'a, 'f> Problem<'a, 'f> {
             return;
         };
         let bits = self.se.bits(first);
-        for factor in self.factors.clone() {
+        for factor in 0..self.factors.len() {
+            let factor = self.factors[factor];
             let times = |value: i64| {
                 value
                     .checked_mul(factor)
@@ -239,8 +258,9 @@ impl<'a, 'f> Problem<'a, 'f> {
                 .iter_mut()
                 .chain(formula.scaled.as_mut().map(|(_, register)| register))
                 .all(|register| {
-                    let original = std::mem::replace(register, self.se.mul(*register, factor));
-                    exact_quotient(self.se, *register, factor, false) == Some(original)
+                    self.exact_multiple(*register, factor)
+                        .map(|scaled| *register = scaled)
+                        .is_some()
                 });
             if is_exact {
                 self.uses.insert(index, formula);
@@ -248,16 +268,23 @@ impl<'a, 'f> Problem<'a, 'f> {
         }
     }
 
+    /// `register * factor`, if that is known not to wrap.
+    fn exact_multiple(&mut self, register: Scev, factor: Scev) -> Option<Scev> {
+        *self.multiples.entry((register, factor)).or_insert_with(|| {
+            let product = self.se.mul(register, factor);
+            (exact_quotient(self.se, product, factor, false) == Some(register)).then_some(product)
+        })
+    }
+
     /// Reads a counter as a multiple of another, where the user can scale it. LLVM: `GenerateScales`.
     fn factor_out_scale(&mut self, index: usize, base: &Formula) {
         let mut base = base.clone().unscaled();
         base.has_base = base.bases.len() > 1;
-        for factor in self
-            .factors
-            .clone()
-            .into_iter()
-            .filter(|_| base.scaled.is_none() && !base.bases.is_empty())
-        {
+        if base.scaled.is_some() || base.bases.is_empty() {
+            return;
+        }
+        for factor in 0..self.factors.len() {
+            let factor = self.factors[factor];
             let own = &mut self.uses.list[index];
             if !own.shape.allows(base.offset, base.has_base, factor) {
                 let negatable = Shape { kind: UseKind::Negatable, ..own.shape };
@@ -325,27 +352,26 @@ impl<'a, 'f> Problem<'a, 'f> {
     /// For registers that differ by constants: each use of one, with its distance from the least, the greatest and a
     /// middle one. LLVM: `GenerateCrossUseConstantOffsets`.
     fn distances_between_uses(&mut self) -> Vec<(usize, i64, Scev)> {
-        let mut families = IndexMap::<Scev, BTreeMap<i64, Scev>, FxBuildHasher>::default();
+        let mut families = IndexMap::<Scev, SmallVec<[(i64, Scev); 4]>, FxBuildHasher>::default();
         for &register in self.uses.registers.keys() {
             let (constant, rest) = split_constant(self.se, register);
-            families.entry(rest).or_default().entry(constant).or_insert(register);
+            families.entry(rest).or_default().push((constant, register));
         }
         let (mut found, mut seen) = (Vec::new(), FxHashSet::default());
-        for family in families.values() {
-            let (Some((&least, _)), Some((&most, _))) =
-                (family.first_key_value(), family.last_key_value())
-            else {
-                continue;
-            };
+        for mut family in families.into_values() {
+            family.sort_by_key(|member| member.0);
+            family.dedup_by_key(|member| member.0);
+            let [(least, _), .., (most, _)] = family[..] else { continue };
+            let mut constants = family.iter().map(|member| member.0);
             let middle =
-                family.range(least.midpoint(most)..).next().map_or(most, |(&constant, _)| constant);
-            let mut readers = family.values().flat_map(|&register| self.uses.readers(register));
+                constants.find(|&constant| constant >= least.midpoint(most)).unwrap_or(most);
+            let mut readers = family.iter().flat_map(|member| self.uses.readers(member.1));
             let is_shared =
                 readers.next().is_some_and(|first| readers.any(|reader| reader != first));
-            for (&constant, &register) in
-                family.iter().filter(|&(_, &register)| is_shared || self.se.is_constant(register))
+            for &(constant, register) in
+                family.iter().filter(|member| is_shared || self.se.is_constant(member.1))
             {
-                let mut readers = self.uses.readers(register).to_vec();
+                let mut readers = SmallVec::<[usize; 8]>::from_slice(self.uses.readers(register));
                 readers.sort_unstable();
                 for distance in [least, most, middle]
                     .map(|other| constant.wrapping_sub(other))

@@ -20,11 +20,11 @@ mod users;
 mod uses;
 
 use indexmap::IndexSet;
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 use super::analysis::may_have_loops;
-use super::analysis::scev::{MAX_LOOP_DEPTH, ScalarEvolution};
+use super::analysis::scev::{MAX_LOOP_DEPTH, Operands, ScalarEvolution, Scev};
 use super::canon_freeze;
 use super::debug::LoopValues;
 use crate::Options;
@@ -61,6 +61,10 @@ struct Problem<'a, 'f> {
     /// The integer types of the counters.
     types: IndexSet<TypeId, FxBuildHasher>,
     register_costs: solve::RegisterCosts,
+    /// What each register is a sum of.
+    terms: FxHashMap<Scev, Operands>,
+    /// The products of a register and a constant, where they do not wrap.
+    multiples: FxHashMap<(Scev, Scev), Option<Scev>>,
 }
 
 fn reduce(se: &mut ScalarEvolution, id: LoopId, values: &mut LoopValues) -> Option<()> {
@@ -83,8 +87,9 @@ fn reduce(se: &mut ScalarEvolution, id: LoopId, values: &mut LoopValues) -> Opti
         return None;
     }
     let chains = chains::find(se, id, &users);
-    let (uses, factors, types, register_costs) = Default::default();
-    let mut problem = Problem { se, id, increment_at, uses, factors, types, register_costs };
+    let (uses, factors, types, register_costs, terms, multiples) = Default::default();
+    let mut problem =
+        Problem { se, id, increment_at, uses, factors, types, register_costs, terms, multiples };
     problem.collect(&users, &chains);
     problem.generate();
     problem.narrow();

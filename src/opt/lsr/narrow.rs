@@ -6,9 +6,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Problem;
 use super::formula::Formula;
-use super::solve::Cost;
+use super::solve::{Cost, Held};
 use super::uses::{Use, UseKind};
-use crate::opt::analysis::scev::Operands;
 
 const MAX_COMBINATIONS: usize = u16::MAX as usize;
 
@@ -42,18 +41,19 @@ impl Problem<'_, '_> {
         &mut self,
         judge: impl Fn(&mut Self, usize, &Formula) -> Option<(Option<K>, R)>,
     ) {
+        let (mut best, mut dropped) = (FxHashMap::<K, (usize, R)>::default(), Vec::new());
         for index in 0..self.uses.list.len() {
-            let (mut formulas, mut next) = (self.uses.list[index].formulas.clone(), 0);
-            let mut best = FxHashMap::<K, (usize, R)>::default();
+            let (mut formulas, mut next) = (std::mem::take(&mut self.uses.list[index].formulas), 0);
+            best.clear();
             while let Some(formula) = formulas.get(next) {
                 match judge(self, index, formula) {
-                    None => drop(formulas.swap_remove(next)),
+                    None => dropped.push(formulas.swap_remove(next)),
                     Some((Some(key), rank)) if let Some((place, least)) = best.get_mut(&key) => {
                         if rank < *least {
                             formulas.swap(next, *place);
                             *least = rank;
                         }
-                        formulas.swap_remove(next);
+                        dropped.push(formulas.swap_remove(next));
                     }
                     Some((key, rank)) => {
                         best.extend(key.map(|key| (key, (next, rank))));
@@ -61,23 +61,20 @@ impl Problem<'_, '_> {
                     }
                 }
             }
-            self.uses.set_formulas(index, formulas);
+            self.uses.set_formulas(index, formulas, &mut dropped);
         }
     }
 
     fn cost_alone(&mut self, index: usize, formula: &Formula) -> Option<Cost> {
         let cost = self.fixed_cost(index, formula);
-        self.add_registers(cost, formula, &mut Vec::new())
+        self.add_registers(cost, formula, &mut Held::new())
     }
 
     /// LLVM: `FilterOutUndesirableDedicatedRegisters`.
     fn keep_best_per_shared_registers(&mut self) {
         self.keep_best(|this, index, formula| {
-            let shared: Operands = formula
-                .key()
-                .into_iter()
-                .filter(|&register| this.uses.is_shared(register, index))
-                .collect();
+            let mut shared = formula.key();
+            shared.retain(|register| this.uses.is_shared(*register, index));
             Some((Some(shared), this.cost_alone(index, formula)?))
         });
     }

@@ -1,6 +1,7 @@
 //! Picks one formula for each use, at the least total cost. LLVM: `Cost::RateFormula`, `SolveRecurse`.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::Problem;
 use super::formula::Formula;
@@ -40,21 +41,24 @@ impl std::ops::Add for Cost {
 /// For each register that may be used: its cost, and its step if that needs a register too.
 pub(super) type RegisterCosts = FxHashMap<Scev, Option<(Cost, Option<Scev>)>>;
 
+/// The registers that are paid for.
+pub(super) type Held = SmallVec<[Scev; 16]>;
+
 /// The state of the branch-and-bound search.
 #[derive(Default)]
 struct Search {
-    /// For each use, the [fixed cost](Problem::fixed_cost) of each formula.
+    /// For each use, its formulas, each with its [fixed cost](Problem::fixed_cost).
     options: Vec<Vec<(Cost, Formula)>>,
     chosen: Vec<usize>,
-    registers: Vec<Scev>,
+    registers: Held,
     /// Lone registers of the first use, all of whose solutions have been seen.
-    exhausted: FxHashSet<Scev>,
+    exhausted: Held,
     best: Option<(Cost, Vec<usize>)>,
 }
 
 /// Whether a phi of the loop has this expression.
 pub(super) fn is_existing_counter(se: &mut ScalarEvolution, counter: Scev, id: LoopId) -> bool {
-    let phis: Vec<_> =
+    let phis: SmallVec<[_; 8]> =
         se.f.phis(se.loops.header(id)).filter(|&phi| se.f[phi].ty == se.ty(counter)).collect();
     phis.into_iter().any(|phi| se.get(phi) == counter)
 }
@@ -161,7 +165,7 @@ impl Problem<'_, '_> {
         &mut self,
         mut cost: Cost,
         formula: &Formula,
-        held: &mut Vec<Scev>,
+        held: &mut Held,
     ) -> Option<Cost> {
         for register in formula
             .scaled

@@ -1,9 +1,10 @@
 //! The instructions where expressions of a loop's counters end. LLVM: `IVUsers`.
 
 use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
 
 use crate::cfg::LoopId;
-use crate::ir::{Func, InstId, Intrinsic, Op, Value};
+use crate::ir::{Func, InstId, Intrinsic, Op, Use, Value};
 use crate::opt::analysis::poison::is_safe_to_speculate;
 use crate::opt::analysis::scev::{Kind, LoopSet, ScalarEvolution, Scev};
 use crate::opt::cost::is_native_width;
@@ -78,10 +79,8 @@ pub(super) struct Users {
 impl Users {
     pub(super) fn find(se: &mut ScalarEvolution, id: LoopId) -> Self {
         let mut users = Self::default();
+        let mut pending = se.assumes_in(id);
         let f = se.f.view();
-        let insts = se.loops.blocks(id).iter().flat_map(|&block| f.body.insts(block));
-        let mut pending: Vec<_> =
-            insts.filter(|&inst| f.intrinsic(inst) == Some(Intrinsic::Assume)).collect();
         while let Some(inst) = pending.pop() {
             if f.users(inst.into()).all(|user| users.ephemeral.contains(&user))
                 && users.ephemeral.insert(inst)
@@ -90,7 +89,7 @@ impl Users {
                 pending.extend(operands.filter(|&operand| !f.may_have_side_effects(operand)));
             }
         }
-        for phi in f.phis(se.loops.header(id)).collect::<Vec<_>>() {
+        for phi in f.phis(se.loops.header(id)).collect::<SmallVec<[_; 8]>>() {
             users.follow(se, id, phi, 0);
         }
         users
@@ -121,8 +120,21 @@ impl Users {
         if !is_linear_in_counter(se, expr, id) && !is_summed_up(se) {
             return false;
         }
-        let mut seen = FxHashSet::default();
-        for user in se.f.users(inst.into()).filter(|&user| seen.insert(user)).collect::<Vec<_>>() {
+        let is_first_use = |operand: &Use| {
+            let operands = se.f.operands(operand.user);
+            operands.iter().filter(|&&value| value == inst.into()).count() == 1
+                || se
+                    .f
+                    .uses(inst.into())
+                    .find(|other| other.user == operand.user)
+                    .is_some_and(|first| first.index == operand.index)
+        };
+        for user in
+            se.f.uses(inst.into())
+                .filter(is_first_use)
+                .map(|operand| operand.user)
+                .collect::<SmallVec<[_; 8]>>()
+        {
             let (is_phi, is_visited) = (se.f[user].op == Op::Phi, self.visited.contains(&user));
             let ends_here =
                 is_visited || is_phi && se.loops.loop_of(se.f.block_of(user)) != Some(id);

@@ -145,33 +145,38 @@ impl Uses {
         self.readers(register).iter().any(|&reader| reader != index)
     }
 
-    /// Gives a use what is left of its formulas.
-    pub(super) fn set_formulas(&mut self, index: usize, kept: Vec<Formula>) {
-        if kept.len() != self.list[index].formulas.len() {
-            let live: FxHashSet<Scev> = kept.iter().flat_map(Formula::registers).collect();
-            for register in self.list[index]
-                .formulas
-                .iter()
-                .flat_map(Formula::registers)
-                .filter(|register| !live.contains(register))
-            {
-                self.registers[&register].retain(|reader| *reader != index);
+    /// Gives a use what is left of its formulas, and empties the list of the others.
+    pub(super) fn set_formulas(
+        &mut self,
+        index: usize,
+        kept: Vec<Formula>,
+        dropped: &mut Vec<Formula>,
+    ) {
+        if !dropped.is_empty() {
+            let mut live: SmallVec<[Scev; 32]> = kept.iter().flat_map(Formula::registers).collect();
+            live.sort_unstable();
+            for register in dropped.iter().flat_map(Formula::registers) {
+                if live.binary_search(&register).is_err() {
+                    self.registers[&register].retain(|reader| *reader != index);
+                }
             }
+            dropped.clear();
         }
         self.list[index].formulas = kept;
     }
 
     /// Drops formulas; the last one takes the place of each.
     pub(super) fn retain(&mut self, index: usize, keep: impl Fn(&Use, &Formula) -> bool) {
-        let (mut formulas, mut next) = (self.list[index].formulas.clone(), 0);
+        let (mut formulas, mut next) = (std::mem::take(&mut self.list[index].formulas), 0);
+        let mut dropped = Vec::new();
         while let Some(formula) = formulas.get(next) {
             if keep(&self.list[index], formula) {
                 next += 1
             } else {
-                drop(formulas.swap_remove(next))
+                dropped.push(formulas.swap_remove(next))
             }
         }
-        self.set_formulas(index, formulas);
+        self.set_formulas(index, formulas, &mut dropped);
     }
 
     /// The last use takes its place.

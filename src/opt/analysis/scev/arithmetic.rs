@@ -4,15 +4,23 @@
 
 use smallvec::{SmallVec, smallvec};
 
+use super::proofs::Debt;
 use super::{Kind, NoWrap, Operands, ScalarEvolution, Scev};
 use crate::cfg::LoopId;
-use crate::ir::{Op, TypeId};
-use crate::num::{ApInt, ConstantRange};
-use crate::opt::analysis::compare::no_wrap_region;
+use crate::ir::TypeId;
+use crate::num::ApInt;
 
 const MAX_DEPTH: u32 = 32;
 const MAX_TERMS: usize = 500;
 const MAX_FACTORS: usize = 32;
+
+/// What two operands folded to. Folding them again would find nothing new while they are as they were.
+#[derive(Clone, Copy)]
+pub(super) struct Folded {
+    result: Scev,
+    epoch: u32,
+    flags: [NoWrap; 2],
+}
 
 impl ScalarEvolution<'_> {
     pub(crate) fn add(&mut self, left: Scev, right: Scev) -> Scev {
@@ -97,7 +105,9 @@ impl ScalarEvolution<'_> {
                 (Some(value), Some(so_far)) => constant = Some(self.constant(fold(so_far, value))),
             }
         }
-        self.sort(&mut rest);
+        if rest.len() > 1 {
+            self.sort(&mut rest);
+        }
         if let Some((constant, value)) =
             constant.and_then(|constant| Some((constant, self.as_constant(constant)?)))
         {
@@ -128,74 +138,45 @@ impl ScalarEvolution<'_> {
         depth: u32,
         fold: impl FnOnce(&mut Self) -> Option<Scev>,
     ) -> Scev {
-        let ty = self.common_type(operands);
+        let key = match *operands {
+            [left, right] if flags.is_empty() && self.loop_of(right).is_some() => {
+                Some((kind == Kind::Add, left, right))
+            }
+            _ => None,
+        };
+        let own_flags = [0, 1].map(|index| self.nodes[operands[index]].flags);
+        if let Some(folded) = key.and_then(|key| self.folds.get(&key))
+            && folded.flags == own_flags
+            && operands.iter().all(|&operand| self.nodes[operand].forgotten <= folded.epoch)
+        {
+            return folded.result;
+        }
+        let (ty, epoch) = (self.common_type(operands), self.epoch);
         let expr = match self.find(kind, ty, operands) {
             Some(existing) if self.nodes[existing].flags.contains(flags) => return existing,
             Some(existing) => existing,
             None => match (depth <= MAX_DEPTH).then(|| fold(self)).flatten() {
-                Some(folded) => return folded,
+                Some(result) => {
+                    self.folds
+                        .extend(key.map(|key| (key, Folded { result, epoch, flags: own_flags })));
+                    return result;
+                }
                 None => self.intern(kind, ty, operands),
             },
         };
         self.add_flags(expr, flags);
-        self.request_proof(expr);
+        if !flags.is_empty()
+            || operands.len() == 2 && (kind == Kind::Mul || self.is_constant(operands[0]))
+        {
+            self.request_proof(expr);
+        }
         expr
     }
 
-    /// Has the ranges searched for more flags, now or when the flags are read.
-    pub(super) fn request_proof(&mut self, expr: Scev) {
-        self.nodes[expr].owes_proof = true;
-        if self.holds(expr, self.proves_early) {
-            self.flags(expr);
-        }
-    }
-
-    pub(super) fn prove_flags(&mut self, expr: Scev) {
-        if self.loop_of(expr).is_some() {
-            return self.prove_no_wrap_by_ranges(expr);
-        }
-        let flags = self.strengthen(self.kind(expr), &self.operands(expr), self.nodes[expr].flags);
-        self.add_flags(expr, flags);
-    }
-
-    /// Adds what the operands' ranges prove. LLVM: `StrengthenNoWrapFlags`.
-    pub(super) fn strengthen(
-        &mut self,
-        kind: Kind,
-        operands: &[Scev],
-        mut flags: NoWrap,
-    ) -> NoWrap {
-        if flags & NoWrap::BOTH == NoWrap::SIGNED
-            && operands.iter().all(|&operand| self.is_non_negative(operand))
-        {
-            flags |= NoWrap::UNSIGNED;
-        }
-        let &[left, right] = operands else { return flags };
-        if let Kind::Recurrence(_) = kind {
-            let counts_up = flags & !NoWrap::SIGNED == NoWrap::SELF
-                && self.is_zero(left)
-                && self.is_non_negative(right);
-            return flags | NoWrap::UNSIGNED.only_if(counts_up);
-        }
-        if let Some(constant) = self.as_constant(left).cloned().map(ConstantRange::single) {
-            let op = if kind == Kind::Add { Op::Add } else { Op::Mul };
-            for signed in [true, false] {
-                if !flags.contains(NoWrap::of(signed)) {
-                    let fits = no_wrap_region(op, &constant, signed)
-                        .contains_range(&self.range(right, signed));
-                    flags |= NoWrap::of(signed).only_if(fits);
-                }
-            }
-        }
-        let undoes = |quotient, factor| {
-            self.as_pair(quotient, Kind::UDiv).is_some_and(|pair| pair.1 == factor)
-        };
-        flags
-            | NoWrap::UNSIGNED
-                .only_if(kind == Kind::Mul && (undoes(left, right) || undoes(right, left)))
-    }
-
     pub(super) fn sum_with(&mut self, terms: &[Scev], flags: NoWrap, depth: u32) -> Scev {
+        if let [only] = *terms {
+            return only;
+        }
         let terms = match self.group(terms, |a, b| a + b, ApInt::is_zero, |_| false) {
             Ok(terms) => terms,
             Err(result) => return result,
@@ -316,6 +297,15 @@ impl ScalarEvolution<'_> {
     /// Multiplies out constant factors, if that lets terms meet. LLVM: `CollectAddOperandsWithScales`.
     fn collect_scaled_terms(&mut self, terms: &[Scev], depth: u32) -> Option<Scev> {
         terms.iter().find(|&&term| self.leading_constant(term, Kind::Mul).is_some())?;
+        // Terms can meet only if they share an unknown, or hold constants to multiply out.
+        let (mut leaves, mut may_meet) = (0, false);
+        for &term in terms {
+            let own = self.nodes[term].leaves;
+            may_meet |= own & leaves != 0
+                || self.as_pair(term, Kind::Mul).is_some_and(|pair| self.kind(pair.1) == Kind::Add);
+            leaves |= own;
+        }
+        may_meet.then_some(())?;
         let bits = self.bits(terms[0]);
         let mut scales = SmallVec::<[(Scev, ApInt); 8]>::new();
         let (mut constant, mut simplifies) = (ApInt::zero(bits), false);
@@ -398,7 +388,17 @@ impl ScalarEvolution<'_> {
 
     /// The operands that are fixed before loop `id`, and the others.
     fn split_invariants(&mut self, operands: &[Scev], id: LoopId) -> (Operands, Operands) {
-        operands.iter().copied().partition(|&operand| self.is_available_before(operand, id))
+        let (mut fixed, mut others) = (Operands::new(), Operands::new());
+        for &operand in operands {
+            if self.is_available_before(operand, id) { &mut fixed } else { &mut others }
+                .push(operand);
+        }
+        (fixed, others)
+    }
+
+    /// Whether the loop is sure to be entered once all of `exprs` have values.
+    fn is_always_entered(&self, id: LoopId, exprs: &[Scev]) -> bool {
+        self.f.first_inst(self.loops.header(id)).is_some_and(|top| self.always_reaches(exprs, top))
     }
 
     /// `a + {b,+,c}` => `{a + b,+,c}`, and recurrences of one loop add up term by term.
@@ -426,14 +426,23 @@ impl ScalarEvolution<'_> {
                 }
                 rest = others;
                 rest.push(recurrence);
+            } else if let [term] = invariants[..]
+                && self.is_constant(term)
+                && (self.is_constant(parts[0]) || !self.is_always_entered(id, &[parts[0]]))
+            {
+                // The start gains nothing from the flags of the sum, so they can wait.
+                parts[0] = self.sum_with(&[term, parts[0]], NoWrap::NONE, depth);
+                let debt = Debt::Sum { source: recurrence, term, flags };
+                let place = rest.iter().position(|&term| term == recurrence)?;
+                rest[place] = self.derived_recurrence(&parts, recurrence, debt);
+                return Some(self.sum_with(&rest, NoWrap::NONE, depth));
             } else {
                 invariants.push(recurrence);
                 let flags = self.strengthen(Kind::Add, &invariants, flags);
                 invariants.pop();
                 invariants.push(parts[0]);
                 // The flags hold in the loop. They hold of the start only if the loop is sure to be entered.
-                let header = self.f.first_inst(self.loops.header(id))?;
-                let holds_outside = !flags.is_empty() && self.always_reaches(&invariants, header);
+                let holds_outside = !flags.is_empty() && self.is_always_entered(id, &invariants);
                 parts[0] = self.sum_with(&invariants, flags.only_if(holds_outside), depth);
                 kept = self.flags(recurrence) & (flags | NoWrap::SELF);
             }
@@ -445,6 +454,9 @@ impl ScalarEvolution<'_> {
     }
 
     pub(super) fn product_with(&mut self, factors: &[Scev], flags: NoWrap, depth: u32) -> Scev {
+        if let [only] = *factors {
+            return only;
+        }
         let factors = match self.group(factors, |a, b| a * b, ApInt::is_one, ApInt::is_zero) {
             Ok(factors) => factors,
             Err(result) => return result,
@@ -479,12 +491,9 @@ impl ScalarEvolution<'_> {
                     exposes_constant || terms.iter().any(|&term| self.kind(term) != Kind::Mul);
                 simplifies.then(|| self.sum_with(&terms, NoWrap::NONE, depth))
             }
-            Kind::Recurrence(id) if value.is_all_ones() => {
+            Kind::Recurrence(_) if value.is_all_ones() => {
                 let parts = self.scale_parts(scale, expr, depth);
-                let stays_signed = self.flags(expr).contains(NoWrap::SIGNED)
-                    && !self.signed_min(expr).is_signed_min();
-                let kept = self.flags(expr) & (NoWrap::SELF | NoWrap::SIGNED.only_if(stays_signed));
-                Some(self.recurrence_with(&parts, id, kept))
+                Some(self.derived_recurrence(&parts, expr, Debt::Negation(expr)))
             }
             // `c * zext(a + b)` => `zext(c * a + c * b)`
             Kind::ZExt => {
@@ -533,18 +542,9 @@ impl ScalarEvolution<'_> {
             let (invariants, mut rest) = self.split_invariants(factors, id);
             let result = if !invariants.is_empty() {
                 let scale = self.product_with(&invariants, NoWrap::NONE, depth);
-                let mut kept = self.flags(recurrence)
-                    & self.strengthen(Kind::Mul, &[scale, recurrence], flags);
-                if kept & NoWrap::BOTH == NoWrap::SIGNED {
-                    let region = no_wrap_region(Op::Mul, &self.range(scale, true), true);
-                    let fits = self
-                        .operands(recurrence)
-                        .iter()
-                        .all(|&part| region.contains_range(&self.range(part, true)));
-                    kept.set(NoWrap::SIGNED, fits);
-                }
                 let parts = self.scale_parts(scale, recurrence, depth);
-                self.recurrence_with(&parts, id, kept)
+                let debt = Debt::Product { source: recurrence, scale, flags };
+                self.derived_recurrence(&parts, recurrence, debt)
             } else if let Some((a, b, _)) = self.as_affine(recurrence)
                 && let Some((c, d, _)) = factors
                     .get(index + 1)

@@ -117,7 +117,10 @@ impl ScalarEvolution<'_> {
             return folded;
         } else if self.kind(expr) == cast || self.kind(expr) == Kind::ZExt {
             return self.extend(self.first(expr), ty, self.kind(expr) == Kind::SExt, depth + 1);
-        } else if let Some(existing) = self.find(cast, ty, &[expr]) {
+        }
+        // A proof that was put off may count the trips of a loop, and meet this very extension on the way.
+        self.has_recurrence(expr).then(|| self.flags(expr));
+        if let Some(existing) = self.find(cast, ty, &[expr]) {
             return existing;
         }
         let fold = |this: &mut Self| this.push_extension(expr, ty, signed, depth + 1);

@@ -8,7 +8,7 @@ use super::implication::Comparison;
 use super::{NoWrap, ScalarEvolution, Scev};
 use crate::cfg::LoopId;
 use crate::ir::IntPredicate::{self, Ne, Ult};
-use crate::ir::{BlockId, Func, Op, TypeId, Value};
+use crate::ir::{BlockId, Flags, Func, Op, TypeId, Value};
 use crate::opt::analysis::compare::Ordered;
 
 /// A value of type `i1`, and what it is known to be.
@@ -177,9 +177,17 @@ impl ScalarEvolution<'_> {
                 is_and == holds
                     && parts.into_iter().any(|part| this.follows_from(claim, (part, holds), at))
             }
-            None => {
-                this.comparison(condition, holds).is_some_and(|fact| this.implies(fact, claim, at))
-            }
+            None => this.comparison(condition, holds).is_some_and(|mut fact| {
+                // Sides of one sign compare alike as signed numbers.
+                if this.f.flags_of(condition).contains(Flags::SAMESIGN)
+                    && claim.predicate.is_signed()
+                    && !fact.predicate.is_signed()
+                    && this.bits(fact.left) == this.bits(claim.left)
+                {
+                    fact.predicate = fact.predicate.other_sign();
+                }
+                this.implies(fact, claim, at)
+            }),
         });
         self.in_progress.remove(&condition);
         follows.unwrap_or(false)

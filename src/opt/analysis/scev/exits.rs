@@ -1,8 +1,9 @@
 //! The values that counters have when their loop ends. LLVM: `getSCEVAtScope`.
 
 use super::queries::Rewrite;
-use super::{NoWrap, Operands, ScalarEvolution, Scev};
+use super::{Kind, NoWrap, Operands, ScalarEvolution, Scev};
 use crate::cfg::LoopId;
+use crate::ir::{InstId, Op, Value};
 
 impl ScalarEvolution<'_> {
     /// `expr` with the last values of the counters whose loops are not around `scope`, where those are known.
@@ -12,10 +13,34 @@ impl ScalarEvolution<'_> {
                 let last = this.nested(|this| this.recurrence_seen_from(part, id, scope));
                 Rewrite::With(last.unwrap_or(part))
             }
-            None if this.has_recurrence(part) => Rewrite::Descend,
-            None => Rewrite::With(part),
+            None if let Kind::Unknown(Value::Inst(inst)) = this.kind(part) => {
+                if !std::mem::replace(&mut this.nodes[part].known.operands_seen, true) {
+                    this.nested(|this| this.analyse_operands(inst, scope));
+                }
+                Rewrite::With(part)
+            }
+            None => Rewrite::Descend,
         };
         self.rewrite(expr, NoWrap::BOTH, &mut rule).unwrap_or(expr)
+    }
+
+    /// LLVM tries to fold an unknown to a constant, up to the first operand that is none. That seldom succeeds, but an
+    /// address that it analyses while the trips of its loop are being counted keeps the form that it gets then.
+    fn analyse_operands(&mut self, inst: InstId, scope: Option<LoopId>) {
+        let is_foldable = match self.f[inst].op {
+            Op::ICmp(_) | Op::Select | Op::Gep(_) | Op::Load(_) | Op::ExtractValue(_) => true,
+            Op::Call(_) => self.f.intrinsic(inst).is_some(),
+            op => op.is_binary() || op.is_cast(),
+        };
+        let operands = self.f.parent(inst).filter(|_| is_foldable).map(|_| self.f.operands(inst));
+        let variable =
+            operands.and_then(|operands| operands.iter().find(|operand| !operand.is_const()));
+        if let Some(&operand) = variable
+            .filter(|&&operand| operand.as_inst().is_some() && self.covers(self.f.type_of(operand)))
+        {
+            let expr = self.get(operand);
+            self.seen_from(expr, scope);
+        }
     }
 
     fn recurrence_seen_from(&mut self, mut expr: Scev, id: LoopId, scope: Option<LoopId>) -> Scev {

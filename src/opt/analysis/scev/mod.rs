@@ -23,6 +23,7 @@ mod guards;
 mod implication;
 mod order;
 mod phis;
+mod proofs;
 mod queries;
 mod ranges;
 mod stepping;
@@ -44,7 +45,7 @@ use super::Loops;
 use crate::cfg::LoopId;
 use crate::entity::{Entity, EntityVec};
 use crate::ir::{BlockId, ConstId, FuncMut, InstId, Intrinsic, Op, TypeId, Value};
-use crate::num::{ApInt, ConstantRange};
+use crate::num::{ApInt, ConstantRange, KnownBits};
 
 /// A value whose expression would be taller is taken as unknown.
 const MAX_HEIGHT: u16 = 160;
@@ -124,8 +125,8 @@ struct Node {
     bits: u32,
     is_pointer: bool,
     flags: NoWrap,
-    /// Whether the ranges of its operands have yet to be searched for more flags.
-    owes_proof: bool,
+    /// The latest of the proofs of more flags that have been put off.
+    debt: Option<proofs::DebtId>,
     holds: Holds,
     /// Whether it is the trip count of some loop.
     is_count: bool,
@@ -135,7 +136,7 @@ struct Node {
     /// Of the expression as a tree, saturating.
     size: u16,
     hash: u32,
-    /// A bit for each unknown and each loop in it, by hash. Expressions that share no bit say nothing of each other.
+    /// Expressions that share no bit of these say nothing of each other.
     leaves: u64,
     /// The newest entry of [`ScalarEvolution::operands`] that names it.
     last_use: Option<Link>,
@@ -166,6 +167,8 @@ struct Known {
     /// The last instruction found to compute it.
     inst: Option<InstId>,
     induction_tried: [bool; 2],
+    /// Of an unknown: whether [`ScalarEvolution::seen_from`] has looked at its operands.
+    operands_seen: bool,
 }
 
 /// The analysis of one function, which it lends out as `f` for editing. The blocks must stay as they are.
@@ -183,11 +186,17 @@ pub(crate) struct ScalarEvolution<'a> {
     multiples: EntityVec<MultipleId, ApInt>,
     /// The extensions that folded to something else, each with the epoch in which it did.
     extensions: FxHashMap<(Scev, TypeId, bool), (Scev, u32)>,
+    debts: EntityVec<proofs::DebtId, (proofs::Debt, Option<proofs::DebtId>)>,
+    /// The sums and products of two operands, one a recurrence, that folded to something else.
+    folds: FxHashMap<(bool, Scev, Scev), arithmetic::Folded>,
+    /// The known bits of values and, once asked for, how many sign bits they have.
+    value_bits: FxHashMap<Value, (KnownBits, Option<u32>)>,
     /// Each instruction's expression, and the instruction that was found to compute it before.
     of_inst: EntityVec<InstId, Option<(Scev, Option<InstId>)>>,
     unknowns: Vec<(InstId, Scev)>,
     recurrences: EntityVec<LoopId, Vec<Scev>>,
     trips: EntityVec<LoopId, Option<trips::Trips>>,
+    normal_exits: EntityVec<LoopId, Option<bool>>,
     dispositions: FxHashMap<(Scev, LoopId), queries::Disposition>,
     availability: FxHashMap<(Scev, BlockId), bool>,
     assumes: Option<Vec<InstId>>,
@@ -197,6 +206,7 @@ pub(crate) struct ScalarEvolution<'a> {
     in_progress: FxHashSet<Value>,
     /// The values that [`Self::get`] has yet to analyse, and whether their operands have been.
     work: Vec<(Value, bool)>,
+    leaf_count: usize,
     /// Counts the calls of [`Self::forget`].
     epoch: u32,
     /// How many queries that can lead to further ones are open.
@@ -216,8 +226,6 @@ impl<'a> ScalarEvolution<'a> {
             of_inst: EntityVec::filled(f.inst_count(), None),
             recurrences: EntityVec::filled(loops.len(), Vec::new()),
             trips: EntityVec::filled(loops.len(), None),
-            f: FuncMut { cx: &mut *f.cx, body: &mut *f.body, id: f.id },
-            loops,
             nodes: EntityVec::default(),
             operands: Vec::with_capacity(room),
             uses: EntityVec::default(),
@@ -227,17 +235,24 @@ impl<'a> ScalarEvolution<'a> {
             ranges: EntityVec::default(),
             multiples: EntityVec::default(),
             extensions: FxHashMap::default(),
+            debts: EntityVec::default(),
+            folds: FxHashMap::default(),
+            value_bits: FxHashMap::default(),
+            normal_exits: EntityVec::filled(loops.len(), None),
             dispositions: FxHashMap::default(),
             availability: FxHashMap::default(),
             assumes: None,
             entered: None,
             in_progress: FxHashSet::default(),
             work: Vec::new(),
+            leaf_count: 0,
             epoch: 0,
             nesting: 0,
             is_walking_backedge: false,
             is_splitting: false,
             proves_early: Holds::empty(),
+            f: FuncMut { cx: &mut *f.cx, body: &mut *f.body, id: f.id },
+            loops,
         }
     }
 
@@ -258,7 +273,28 @@ impl<'a> ScalarEvolution<'a> {
         })
     }
 
-    pub(crate) fn assumes(&mut self) -> &[InstId] {
+    /// The blocks that dominate one of `insts`, down the dominator tree.
+    pub(crate) fn blocks_above(&self, insts: &[InstId]) -> Vec<BlockId> {
+        let dominance = &self.loops.dominance;
+        let mut is_above = EntityVec::filled(self.f.block_count(), false);
+        for &inst in insts {
+            let mut next = self.f.parent(inst);
+            while let Some(block) =
+                next.filter(|&block| !std::mem::replace(&mut is_above[block], true))
+            {
+                next = dominance.idom(block);
+            }
+        }
+        dominance.pre_order().iter().copied().filter(|&block| is_above[block]).collect()
+    }
+
+    pub(crate) fn assumes_in(&mut self, id: LoopId) -> Vec<InstId> {
+        let blocks = if self.assumes().is_empty() { &[] } else { self.loops.blocks(id) };
+        let insts = blocks.iter().flat_map(|&block| self.f.insts(block));
+        insts.filter(|&inst| self.f.intrinsic(inst) == Some(Intrinsic::Assume)).collect()
+    }
+
+    fn assumes(&mut self) -> &[InstId] {
         let f = &self.f;
         self.assumes.get_or_insert_with(|| {
             f.find_insts(|inst| f.intrinsic(inst) == Some(Intrinsic::Assume))
@@ -297,18 +333,6 @@ impl ScalarEvolution<'_> {
     /// The integer type in which arithmetic on `ty` is done. LLVM: `getEffectiveSCEVType`.
     pub(crate) fn int_type(&self, ty: TypeId) -> TypeId {
         self.f.cx.address_space(ty).map_or(ty, |space| self.f.cx.int_ptr_type(space))
-    }
-
-    pub(crate) fn flags(&mut self, expr: Scev) -> NoWrap {
-        if std::mem::take(&mut self.nodes[expr].owes_proof) {
-            self.nested(|this| this.prove_flags(expr));
-        }
-        self.nodes[expr].flags
-    }
-
-    fn never_wraps(&mut self, expr: Scev, signed: bool) -> bool {
-        self.nodes[expr].flags.contains(NoWrap::of(signed))
-            || self.flags(expr).contains(NoWrap::of(signed))
     }
 
     fn holds(&self, expr: Scev, any: Holds) -> bool {
@@ -387,6 +411,11 @@ impl ScalarEvolution<'_> {
         self.as_pair(expr, Kind::Recurrence(id)).map(|(start, step)| (start, step, id))
     }
 
+    /// A bit for each unknown and each loop in it. Different ones may share a bit.
+    pub(crate) fn leaves(&self, expr: Scev) -> u64 {
+        self.nodes[expr].leaves
+    }
+
     pub(crate) fn has_recurrence(&self, expr: Scev) -> bool {
         self.holds(expr, Holds::RECURRENCE)
     }
@@ -462,7 +491,7 @@ impl ScalarEvolution<'_> {
             bits: self.f.cx.scalar_bits(ty),
             is_pointer: self.f.cx.is_ptr(ty),
             flags: NoWrap::NONE,
-            owes_proof: false,
+            debt: None,
             holds,
             is_count: false,
             first_operand: self.operands.len() as u32,
@@ -497,7 +526,7 @@ impl ScalarEvolution<'_> {
     }
 
     /// What a new expression adds to the [`Node::holds`] and [`Node::leaves`] of its operands.
-    fn own_traits(&self, kind: Kind, operands: &[Scev]) -> (Holds, u64) {
+    fn own_traits(&mut self, kind: Kind, operands: &[Scev]) -> (Holds, u64) {
         let mut holds = Holds::empty();
         let leaf = match kind {
             Kind::Recurrence(id) => {
@@ -510,7 +539,8 @@ impl ScalarEvolution<'_> {
                     holds.set(Holds::VARYING, around.is_some());
                     holds.set(Holds::PHI, self.f[inst].op == Op::Phi);
                 }
-                self.unknowns.len() % 64
+                self.leaf_count += 1;
+                self.leaf_count % 64
             }
             Kind::UDiv if self.as_constant(operands[1]).is_none_or(ApInt::is_zero) => {
                 return (Holds::TRAP, 0);
@@ -518,16 +548,6 @@ impl ScalarEvolution<'_> {
             _ => return (holds, 0),
         };
         (holds, 1 << leaf)
-    }
-
-    /// Records that `expr` does not wrap.
-    fn add_flags(&mut self, expr: Scev, mut flags: NoWrap) {
-        let node = &mut self.nodes[expr];
-        if matches!(node.kind, Kind::Recurrence(_)) && !node.flags.contains(flags) {
-            flags |= NoWrap::SELF;
-            (node.known.ranges, node.known.multiple) = Default::default();
-        }
-        node.flags |= flags;
     }
 }
 
@@ -612,6 +632,8 @@ impl ScalarEvolution<'_> {
         if !stale.is_empty() {
             self.forget(&stale);
         }
-        (self.availability, self.entered) = Default::default();
+        self.availability.clear();
+        self.value_bits.clear();
+        self.entered = None;
     }
 }

@@ -100,7 +100,7 @@ pub(super) fn insertion_sort<T: Copy>(items: &mut [T], mut is_less: impl FnMut(T
         while place > 0 && is_less(items[next], items[place - 1]) {
             place -= 1;
         }
-        items[place..=next].rotate_right(1);
+        (place..next).rev().for_each(|index| items.swap(index, index + 1));
     }
 }
 

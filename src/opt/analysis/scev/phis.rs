@@ -139,7 +139,8 @@ impl ScalarEvolution<'_> {
                 },
                 _ => Rewrite::Descend,
             })?;
-        (self.value_on_entry(earlier, id)? == self.get(start)).then_some(earlier)
+        let first = self.value_on_entry(earlier, id)?;
+        (self.spreads_poison(earlier, first) && first == self.get(start)).then_some(earlier)
     }
 
     /// What `expr` is in the first iteration. LLVM: `SCEVInitRewriter`.
@@ -152,9 +153,10 @@ impl ScalarEvolution<'_> {
     }
 
     /// Whether nothing in the loop can stop execution short of an exit.
-    pub(super) fn has_only_normal_exits(&self, id: LoopId) -> bool {
+    pub(super) fn has_only_normal_exits(&mut self, id: LoopId) -> bool {
         let mut insts = self.loops.blocks(id).iter().flat_map(|&block| self.f.insts(block));
-        insts.all(|inst| poison::always_continues(self.f.view(), inst))
+        *self.normal_exits[id]
+            .get_or_insert_with(|| insts.all(|inst| poison::always_continues(self.f.view(), inst)))
     }
 
     /// LLVM: `isAddRecNeverPoison`.
@@ -163,6 +165,9 @@ impl ScalarEvolution<'_> {
             return true;
         }
         let [exiting] = self.loops.exiting_blocks(id)[..] else { return false };
+        if !self.has_only_normal_exits(id) {
+            return false;
+        }
         let f = self.f.view();
         let (mut poisoned, mut pending) =
             (FxHashSet::from_iter([Value::from(increment)]), vec![increment]);
@@ -172,7 +177,7 @@ impl ScalarEvolution<'_> {
                 if poison::must_trigger_ub(f, user, |value| poisoned.contains(&value))
                     && self.loops.dominance.dominates(f.block_of(user), exiting)
                 {
-                    return self.has_only_normal_exits(id);
+                    return true;
                 }
                 let spreads = poison::propagates_poison(f, user, operand.index)
                     && self.loops.defines(&f, id, user);

@@ -12,6 +12,9 @@ use crate::opt::analysis::poison;
 /// An expression of at most this size is walked as a tree, without a record of the parts that it shares.
 const SMALL_TREE: u16 = 24;
 
+/// One of at most this size is quicker to look through than to look up.
+const TINY_TREE: u16 = 5;
+
 /// The loops after whose increment a value is used.
 pub(crate) type LoopSet = SmallVec<[LoopId; 2]>;
 
@@ -121,13 +124,16 @@ impl ScalarEvolution<'_> {
                     .parent(inst)
                     .is_some_and(|own| dominance.properly_dominates(own, block));
             }
-            Kind::Unknown(_) | Kind::Const(_) => return true,
+            _ if self.nodes[expr].leaves == 0 || self.is_unknown(expr) => return true,
             Kind::Recurrence(id) if !dominance.dominates(self.loops.header(id), block) => {
                 return false;
             }
             _ => {}
         }
-        if let Some(&known) = self.availability.get(&(expr, block)) {
+        if self.nodes[expr].size <= TINY_TREE {
+            return (0..self.parts(expr).len())
+                .all(|index| self.precedes(self.parts(expr)[index], block));
+        } else if let Some(&known) = self.availability.get(&(expr, block)) {
             return known;
         }
         let precedes = self.operands(expr).iter().all(|&part| self.precedes(part, block));
@@ -227,7 +233,8 @@ impl ScalarEvolution<'_> {
         rule: &mut impl FnMut(&mut Self, Scev) -> Rewrite,
         done: &mut FxHashMap<Scev, Scev>,
     ) -> Option<Scev> {
-        if let Some(&result) = done.get(&expr) {
+        let is_large = self.nodes[expr].size > SMALL_TREE;
+        if is_large && let Some(&result) = done.get(&expr) {
             return Some(result);
         }
         let result = match rule(self, expr) {
@@ -248,7 +255,7 @@ impl ScalarEvolution<'_> {
                 }
             }
         };
-        if self.nodes[expr].size > SMALL_TREE {
+        if is_large {
             done.insert(expr, result);
         }
         Some(result)
@@ -272,6 +279,9 @@ impl ScalarEvolution<'_> {
             let mut parts: Operands =
                 this.operands(part).iter().map(|&part| this.shift(part, forward, moves)).collect();
             let lower = 0..if moves(this, id) { parts.len() - 1 } else { 0 };
+            if lower.is_empty() && this.parts(part).iter().eq(&parts) {
+                return Rewrite::With(part);
+            }
             if forward {
                 lower.for_each(|index| parts[index] = this.add(parts[index], parts[index + 1]));
             } else {
@@ -326,6 +336,22 @@ impl ScalarEvolution<'_> {
             is_safe
         });
         is_safe && divisors.into_iter().all(|divisor| self.is_non_zero(divisor))
+    }
+
+    /// Whether `to` is poison whenever `from` is. LLVM: `impliesPoison`.
+    pub(super) fn spreads_poison(&self, from: Scev, to: Scev) -> bool {
+        let (mut shared, mut spreads) = (Operands::new(), true);
+        self.walk(to, |part| {
+            shared.extend(self.is_unknown(part).then_some(part));
+            true
+        });
+        self.walk(from, |part| {
+            if let Kind::Unknown(value) = self.kind(part) {
+                spreads &= shared.contains(&part) || poison::is_never_poison(self.f.view(), value);
+            }
+            spreads
+        });
+        spreads
     }
 
     /// Whether `inst` can stand for `expr` without adding poison, and if so the instructions that must first lose their

@@ -45,12 +45,18 @@ impl ScalarEvolution<'_> {
         !self.unsigned_min(expr).is_zero()
     }
 
-    pub(super) fn known_bits(&self, value: Value) -> KnownBits {
-        self.facts(value).known_bits(value)
+    pub(super) fn known_bits(&mut self, value: Value) -> KnownBits {
+        let facts = Facts::at(self.f.view(), &self.loops.dominance, value.as_inst());
+        self.value_bits.entry(value).or_insert_with(|| (facts.known_bits(value), None)).0
     }
 
-    fn facts(&self, value: Value) -> Facts<'_> {
-        Facts::at(self.f.view(), &self.loops.dominance, value.as_inst())
+    /// The known bits, and the number of sign bits.
+    fn bits_and_signs(&mut self, value: Value) -> (KnownBits, u32) {
+        let (f, known) = (self.f.view(), &mut self.value_bits);
+        let facts = Facts::at(f, &self.loops.dominance, value.as_inst());
+        let (bits, signs) = known.entry(value).or_insert_with(|| (facts.known_bits(value), None));
+        let count = || if f.cx.is_int(f.type_of(value)) { facts.sign_bits(value) } else { 1 };
+        (*bits, *signs.get_or_insert_with(count))
     }
 
     pub(super) fn min_trailing_zeros(&mut self, expr: Scev) -> u32 {
@@ -108,12 +114,19 @@ impl ScalarEvolution<'_> {
         range
     }
 
-    fn narrow(&mut self, expr: Scev, signed: bool, known: ConstantRange) -> ConstantRange {
+    fn narrow(&mut self, expr: Scev, signed: bool, mut known: ConstantRange) -> ConstantRange {
         let (bits, kind, flags, parts) =
             (self.bits(expr), self.kind(expr), self.flags(expr), self.operands(expr));
         match kind {
             Kind::Recurrence(id) => return self.recurrence_range(expr, id, signed, known),
             Kind::Unknown(value) => return self.value_range(value, signed, known),
+            Kind::Add if !signed && let Some((dividend, divisor)) = self.as_remainder(expr) => {
+                let most = self.unsigned_max(dividend).umin(&(self.unsigned_max(divisor) - 1));
+                known = known.intersect(
+                    &ConstantRange::inclusive(ApInt::zero(bits), most),
+                    Prefer::Unsigned,
+                );
+            }
             _ => {}
         }
         let first = self.range(parts[0], signed);
@@ -165,10 +178,13 @@ impl ScalarEvolution<'_> {
         {
             let count = count.zext_or_trunc(bits);
             let (starts, steps) = (self.range(start, true), self.range(step, true));
-            let [down, up] = [steps.signed_min(), steps.signed_max()]
-                .map(|step| swept(&starts, step, &count, true));
+            let mut either = swept(&starts, steps.signed_min(), &count, true);
+            if !self.is_constant(step) {
+                either = either
+                    .union(&swept(&starts, steps.signed_max(), &count, true), Prefer::Smallest);
+            }
             let unsigned = swept(&self.range(start, false), self.unsigned_max(step), &count, false);
-            keep(down.union(&up, Prefer::Smallest).intersect(&unsigned, Prefer::Smallest));
+            keep(either.intersect(&unsigned, Prefer::Smallest));
         }
         known
     }
@@ -188,22 +204,21 @@ impl ScalarEvolution<'_> {
             keep(passed);
         }
         if bits <= u128::BITS {
-            let mut known_bits = self.known_bits(value);
-            let sign_bits = if self.f.cx.is_int(self.f.type_of(value)) {
-                self.facts(value).sign_bits(value)
-            } else {
-                1
-            };
+            let (mut known_bits, sign_bits) = self.bits_and_signs(value);
             let signs = crate::num::high_mask(bits, sign_bits);
             if known_bits.zero & signs != 0 {
                 known_bits = known_bits.with_zeros(signs);
             } else if known_bits.one & signs != 0 {
                 known_bits = known_bits.with_ones(signs);
             }
-            keep(ConstantRange::from_known_bits(known_bits, false));
-            let [least, most] = [ApInt::signed_min(bits), ApInt::signed_max(bits)]
-                .map(|limit| limit.ashr(sign_bits - 1));
-            keep(ConstantRange::inclusive(least, most));
+            if !known_bits.is_unknown() {
+                keep(ConstantRange::from_known_bits(known_bits, false));
+            }
+            if sign_bits > 1 {
+                let [least, most] = [ApInt::signed_min(bits), ApInt::signed_max(bits)]
+                    .map(|limit| limit.ashr(sign_bits - 1));
+                keep(ConstantRange::inclusive(least, most));
+            }
         }
         if !signed && let Some(size) = self.object_size(value).filter(|&size| size > 1) {
             // An object ends before the address space does.
@@ -295,9 +310,13 @@ impl ScalarEvolution<'_> {
         }
         for signed in [true, false] {
             if !self.flags(recurrence).contains(NoWrap::of(signed)) {
-                let values = self.range(recurrence, signed);
-                let fits = no_wrap_region(Op::Add, &self.range(step, signed), signed)
-                    .contains_range(&values);
+                let fits = if self.is_constant(step) {
+                    self.has_room(Op::Add, step, recurrence, signed)
+                } else {
+                    let values = self.range(recurrence, signed);
+                    no_wrap_region(Op::Add, &self.range(step, signed), signed)
+                        .contains_range(&values)
+                };
                 proven |= NoWrap::of(signed).only_if(fits);
             }
         }
@@ -322,6 +341,9 @@ fn swept(starts: &ConstantRange, step: ApInt, count: &ApInt, signed: bool) -> Co
 }
 
 fn gcd(mut a: ApInt, mut b: ApInt) -> ApInt {
+    if a.is_zero() || b.is_one() {
+        return b;
+    }
     while !b.is_zero() {
         (b, a) = (a.urem(&b), b);
     }

@@ -6,6 +6,7 @@ use super::ScalarEvolution;
 use crate::cfg::LoopId;
 use crate::ir::{ConstId, InstId, IntPredicate, Op, Value};
 use crate::num::ApInt;
+use crate::opt::analysis::known_bits;
 use crate::opt::fold;
 
 const MAX_ITERATIONS: u64 = 100;
@@ -118,7 +119,7 @@ impl ScalarEvolution<'_> {
         let bits = limit.bits();
         let mut settled = ApInt::zero(bits);
         if op == Op::AShr {
-            let start = self.known_bits(f.incoming_from(phi, self.loops.preheader(id)?)?);
+            let start = known_bits(f.view(), f.incoming_from(phi, self.loops.preheader(id)?)?);
             if !start.is_non_negative() {
                 settled = start.is_negative().then(|| ApInt::all_ones(bits))?;
             }

@@ -78,7 +78,7 @@ impl ScalarEvolution<'_> {
     fn sooner(&mut self, first: Scev, second: Scev, is_sequential: bool) -> Option<Scev> {
         let ty = self.ty(if self.bits(first) > self.bits(second) { first } else { second });
         let counts = [first, second].map(|count| self.resize(count, ty, false));
-        (!is_sequential || self.is_constant(second) || first == second || self.is_non_zero(first))
+        (!is_sequential || self.spreads_poison(second, first) || self.is_non_zero(first))
             .then(|| self.extremum(Kind::UMin, &counts))
     }
 
@@ -86,7 +86,7 @@ impl ScalarEvolution<'_> {
         self.trips_of(id).exits.iter().find(|exit| exit.0 == exiting)?.1.exact
     }
 
-    fn trips_of(&mut self, id: LoopId) -> &Trips {
+    pub(super) fn trips_of(&mut self, id: LoopId) -> &Trips {
         if self.trips[id].is_none() {
             // Questions that come up meanwhile get no answer, so what they led to is worked out again afterwards.
             self.trips[id] = Some(Trips::default());
@@ -247,7 +247,7 @@ impl ScalarEvolution<'_> {
     }
 
     /// Whether the loop is promised to end, having no effects by which to make progress.
-    pub(super) fn is_finite(&self, id: LoopId) -> bool {
+    pub(super) fn is_finite(&mut self, id: LoopId) -> bool {
         let f = self.f.view();
         let has_option = |md| {
             f.cx.md_item(md, 0).and_then(|name| f.cx.md_string(name))
@@ -264,8 +264,9 @@ impl ScalarEvolution<'_> {
             _ => f.may_have_side_effects(inst),
         };
         let mut insts = self.loops.blocks(id).iter().flat_map(|&block| f.insts(block));
-        (f.attrs().has(Attr::WillReturn) || must_progress && !insts.any(has_effect))
-            && self.has_only_normal_exits(id)
+        let must_end = f.attrs().has(Attr::WillReturn) || must_progress && !insts.any(has_effect);
+        drop(insts);
+        must_end && self.has_only_normal_exits(id)
     }
 
     /// A counter that steps by a power of two would repeat its values if it came round, and never end the loop.

@@ -423,6 +423,9 @@ impl ScalarEvolution<'_> {
             return self.get(gep);
         };
         let base = self.get(operands[0]);
+        if operands.len() == 2 && replaced.is_some_and(|replaced| self.is_zero(replaced.1)) {
+            return base;
+        }
         let mut flags = self.f.flags_of(gep);
         if !flags.is_empty() && !gep.as_inst().is_some_and(|inst| self.is_never_poison(inst)) {
             flags = Flags::empty();
@@ -543,9 +546,16 @@ impl ScalarEvolution<'_> {
 
     /// LLVM: `isSCEVExprNeverPoison`.
     pub(super) fn is_never_poison(&mut self, inst: InstId) -> bool {
-        poison::is_undefined_if_poison(self.f.view(), inst) && {
-            let mut operands = self.f.operands_of(inst.into());
-            operands.retain(|operand| self.covers(self.f.type_of(*operand)));
+        let f = self.f.view();
+        let mut operands = f.operands_of(inst.into());
+        operands.retain(|operand| operand.as_inst().is_some() && self.covers(f.type_of(*operand)));
+        // Where the operands are analysed already, the test that fails more often can come first.
+        let known: Option<Operands> =
+            operands.iter().map(|&operand| self.existing(operand)).collect();
+        if let Some(known) = known {
+            return self.always_reaches(&known, inst) && poison::is_undefined_if_poison(f, inst);
+        }
+        poison::is_undefined_if_poison(f, inst) && {
             let operands: Operands =
                 operands.into_iter().map(|operand| self.get(operand)).collect();
             self.always_reaches(&operands, inst)
