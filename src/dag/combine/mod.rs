@@ -249,6 +249,8 @@ impl Combiner<'_> {
             let replacement = self.visit(n);
             self.dag.default_flags = Flags::NONE;
             attempt!(replacement);
+        } else if self.op(n) == Op::Sub {
+            attempt!(self.sub_as_abs(n));
         }
         attempt!(self.combine_for_target(n));
         attempt!(self.combine_vector_for_target(n));

@@ -3,6 +3,16 @@
 use super::prelude::*;
 
 impl Combiner<'_> {
+    /// `(x ^ (x >> top)) - (x >> top)` => `abs(x)`
+    pub(super) fn sub_as_abs(&mut self, n: Value) -> Option<Value> {
+        let (a, sign) = self.pair(n);
+        let (x, _) = self.as_shift(sign, Sra).filter(|&(_, k)| k == self.width(n) - 1)?;
+        self.as_binary(a, Xor)
+            .and_then(|xor| other_than(xor, sign))
+            .filter(|&y| y == x && self.allows(Abs, self.vt(n)))?;
+        self.rewrite(n, (Abs, x))
+    }
+
     /// LLVM: `DAGCombiner::visitSUB`.
     pub(super) fn visit_sub(&mut self, n: Value) -> Option<Value> {
         let (a, b) = self.pair(n);
@@ -234,21 +244,14 @@ impl Combiner<'_> {
     }
 
     fn subtract_boolean(&mut self, n: Value, a: Value, b: Value) -> Option<Value> {
-        let (vt, top) = (self.vt(n), self.width(n) - 1);
+        let top = self.width(n) - 1;
         // `a - zext(bit)` => `a + sext(bit)`, as true is -1 here
         if let Some(bit) = self.as_unary(b, ZeroExtend)
             && self.width(bit) == 1
         {
             return self.rewrite(n, (Add, a, (SignExtend, bit)));
         }
-        // `(x ^ (x >> top)) - (x >> top)` => `abs(x)`
-        if let Some((x, k)) = self.as_shift(b, Sra)
-            && k == top
-            && self.as_binary(a, Xor).and_then(|xor| other_than(xor, b)) == Some(x)
-            && self.allows(Abs, vt)
-        {
-            return self.rewrite(n, (Abs, x));
-        }
+        attempt!(self.sub_as_abs(n));
         // `a - sext_in_reg(y, i1)` => `a + (y & 1)`
         if let Some(y) = self.as_unary(b, SignExtendInReg)
             && self.inner_vt(b) == Vt::I1
