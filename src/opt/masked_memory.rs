@@ -9,7 +9,10 @@ use crate::ir::{
     Value,
 };
 use crate::target::Target;
-use crate::{Options, Result};
+use crate::{Error, ErrorKind, Options, Result};
+
+/// The block of each lane has a phi for every lane, so the code grows with their square.
+const MAX_LANES: u64 = 256;
 
 /// Where the lanes are in memory.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -37,6 +40,10 @@ pub(super) fn run(f: &mut FuncMut, options: &Options, _: &mut Warnings) -> Resul
         if let Some(masked) = describe(f.view(), call)
             .filter(|&masked| !is_native(f.view(), masked, options.target()))
         {
+            if f.cx.member_count(f.type_of(masked.mask)) > MAX_LANES {
+                let message = format!("a masked access has at most {MAX_LANES} lanes");
+                return Err(f.locate(call, Error::new(ErrorKind::TooLarge, message)));
+            }
             let result = scalarize(&mut Builder::before(f, call), call, masked);
             local::replace(f, call, result);
         }

@@ -83,6 +83,7 @@ fn a_bad_instruction_is_explained_and_located() {
         ("%x = call i32 asm \"\", \"r\"(i32 %a)", "output constraints", "%x = call"),
         ("%x = call i32 @llvm.sqrt(i32 %a)", "wrong types", "%x = call"),
         ("call void @llvm.nvvm.cp.async.wait.group(i32 %a)", "must be a constant", "call"),
+        ("%x = call range(i8 0, 9) i32 @llvm.ctpop(i32 %a)", "type of its value", "%x = call"),
         ("call void @llvm.unheard.of()", "not an intrinsic", "call"),
         ("callbr void asm \"\", \"\"() to label %b [] b:", "not supported", "callbr"),
     ] {

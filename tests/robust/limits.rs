@@ -23,6 +23,8 @@ fn integers_and_vectors_have_a_largest_size() {
     is_refused(&copy("i16385"), "at most 16384 bits");
     is_refused(&copy("<4097 x i1>"), "at most 4096 lanes");
     is_refused(&copy("<4096 x i129>"), "at most 524288 bits");
+    let store = "@llvm.masked.store(<257 x i8> undef, ptr null, <257 x i1> undef)";
+    is_refused(&format!("define void @f() {{ call void {store} ret void }}"), "at most 256 lanes");
 }
 
 #[test]

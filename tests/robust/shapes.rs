@@ -13,12 +13,16 @@ const fn shape(name: &'static str, size: usize, ir: fn(usize) -> String) -> Shap
 
 pub const SHAPES: &[Shape] = &[
     shape("functions", 2000, functions),
-    shape("blocks", 1000, diamonds),
-    shape("straight-blocks", 2000, straight_blocks),
+    shape("blocks", 1000, |n| chain(n, DIAMOND)),
+    shape("straight-blocks", 2000, |n| chain(n, "br label %b#\nb#: %v# = mul i32 %v^, %v0\n")),
     shape("early-exits", 1000, early_exits),
-    shape("arithmetic", 3000, arithmetic),
-    shape("memory", 1000, memory),
-    shape("calls", 1000, calls),
+    shape("arithmetic", 3000, |n| chain(n, ARITHMETIC)),
+    shape("memory", 1000, |n| chain(n, MEMORY)),
+    shape("calls", 1000, |n| chain(n, "%v# = call i32 @next(i32 %v^)\n")),
+    shape("selects", 1000, |n| chain(n, SELECT)),
+    shape("atomics", 300, |n| chain(n, "%v# = atomicrmw nand ptr %p, i32 %v^ monotonic\n")),
+    shape("divisions", 300, |n| chain(n, DIVISION)),
+    shape("aggregates", 1000, aggregates),
     shape("addresses", 2000, addresses),
     shape("stack-slots", 1000, stack_slots),
     shape("live-values", 1000, live_values),
@@ -33,6 +37,7 @@ pub const SHAPES: &[Shape] = &[
     shape("initializer-bytes", 1_000_000, initializer_bytes),
     shape("initializer-words", 100_000, initializer_words),
     shape("inline-asm", 50_000, inline_asm),
+    shape("source-lines", 2000, source_lines),
     shape("metadata", 20_000, metadata),
 ];
 
@@ -51,6 +56,44 @@ fn function(body: &str) -> String {
     format!("declare i32 @next(i32)\ndefine i32 @f(ptr %p, i32 %v0) {{\nb0:\n{body}\n}}\n")
 }
 
+/// A function in which each step computes `%v#` from `%v^`.
+fn chain(n: usize, step: &str) -> String {
+    function(&format!("{}ret i32 %v{n}", each(n, step)))
+}
+
+const DIAMOND: &str = "%c# = icmp ult i32 %v^, #
+    br i1 %c#, label %t#, label %b#
+t#: %w# = load volatile i32, ptr %p
+    br label %b#
+b#: %v# = phi i32 [ %v^, %b^ ], [ %w#, %t# ]\n";
+
+const ARITHMETIC: &str = "%a# = mul i32 %v^, %v0
+    %s# = lshr i32 %a#, 3
+    %x# = xor i32 %s#, %v^
+    %v# = add i32 %x#, #\n";
+
+const MEMORY: &str = "%q# = getelementptr inbounds i32, ptr %p, i64 #
+    %w# = load i32, ptr %q#
+    %v# = add i32 %v^, %w#
+    store i32 %v#, ptr %q#\n";
+
+const SELECT: &str = "%c# = icmp ult i32 %v^, #
+    %m# = and i32 %v^, %v0
+    %v# = select i1 %c#, i32 %m#, i32 %v0\n";
+
+/// From `-O1`, each splits its block for a 32-bit path.
+const DIVISION: &str = "%w# = load volatile i64, ptr %p
+    %e# = sext i32 %v^ to i64
+    %d# = sdiv i64 %w#, %e#
+    %v# = trunc i64 %d# to i32\n";
+
+fn aggregates(n: usize) -> String {
+    let step = "%a# = insertvalue { i32, i32 } %a^, i32 %v^, 0
+        %w# = extractvalue { i32, i32 } %a#, 1
+        %v# = xor i32 %w#, #\n";
+    function(&format!("%a0 = load {{ i32, i32 }}, ptr %p\n{}ret i32 %v{n}", each(n, step)))
+}
+
 fn functions(n: usize) -> String {
     let definition = "define i32 @f#(i32 %x) {
         %y = mul i32 %x, #
@@ -60,43 +103,12 @@ fn functions(n: usize) -> String {
     format!("declare i32 @f0(i32)\n{}", each(n, definition))
 }
 
-fn diamonds(n: usize) -> String {
-    let diamond = "%c# = icmp ult i32 %v^, #
-        br i1 %c#, label %t#, label %b#
-    t#: %w# = load volatile i32, ptr %p
-        br label %b#
-    b#: %v# = phi i32 [ %v^, %b^ ], [ %w#, %t# ]\n";
-    function(&format!("{}ret i32 %v{n}", each(n, diamond)))
-}
-
-fn straight_blocks(n: usize) -> String {
-    function(&format!("{}ret i32 %v{n}", each(n, "br label %b#\nb#: %v# = mul i32 %v^, %v0\n")))
-}
-
 fn early_exits(n: usize) -> String {
     let test = "%v# = load volatile i32, ptr %p
         %c# = icmp eq i32 %v#, %v0
         br i1 %c#, label %exit, label %b#
     b#:\n";
     function(&format!("{}ret i32 0\nexit: ret i32 1", each(n, test)))
-}
-
-fn arithmetic(n: usize) -> String {
-    let step = "%a# = mul i32 %v^, %v0\n%s# = lshr i32 %a#, 3\n%x# = xor i32 %s#, %v^
-        %v# = add i32 %x#, #\n";
-    function(&format!("{}ret i32 %v{n}", each(n, step)))
-}
-
-fn memory(n: usize) -> String {
-    let step = "%q# = getelementptr inbounds i32, ptr %p, i64 #
-        %w# = load i32, ptr %q#
-        %v# = add i32 %v^, %w#
-        store i32 %v#, ptr %q#\n";
-    function(&format!("{}ret i32 %v{n}", each(n, step)))
-}
-
-fn calls(n: usize) -> String {
-    function(&format!("{}ret i32 %v{n}", each(n, "%v# = call i32 @next(i32 %v^)\n")))
 }
 
 fn addresses(n: usize) -> String {
@@ -194,6 +206,17 @@ fn initializer_words(n: usize) -> String {
 fn inline_asm(n: usize) -> String {
     let text = "add.s32 $0, $0, $1;\\0A".repeat(n);
     function(&format!("%r = call i32 asm \"{text}\", \"=r,r\"(i32 %v0)\nret i32 %r"))
+}
+
+fn source_lines(n: usize) -> String {
+    let step = "%v# = call i32 @next(i32 %v^), !dbg !DILocation(line: #, scope: !3)\n";
+    chain(n, step).replacen(") {", ") !dbg !3 {", 1)
+        + r#"!llvm.module.flags = !{!0}
+        !llvm.dbg.cu = !{!1}
+        !0 = !{i32 2, !"Debug Info Version", i32 3}
+        !1 = distinct !DICompileUnit(language: DW_LANG_C, file: !2, emissionKind: FullDebug)
+        !2 = !DIFile(filename: "f.c", directory: "/")
+        !3 = distinct !DISubprogram(name: "f", file: !2, unit: !1, spFlags: DISPFlagDefinition)"#
 }
 
 fn metadata(n: usize) -> String {

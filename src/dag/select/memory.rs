@@ -59,13 +59,12 @@ fn numbers(dag: &mut Dag, numbers: impl IntoIterator<Item = i64>, operands: &mut
     operands.extend(numbers.into_iter().map(|number| dag.target_constant(number, Vt::I32)));
 }
 
-fn known_space(mem: &Mem) -> Result<i64> {
+/// An address space that PTX does not have is taken for the generic one, as by llc.
+pub(super) fn in_known_space(mem: Mem) -> Mem {
     use space::*;
     match mem.space {
-        GENERIC | GLOBAL | SHARED | CONST | LOCAL | SHARED_CLUSTER | PARAM => Ok(mem.space.into()),
-        other => Err(Error::unsupported(format!(
-            "PTX cannot load from or store to address space {other}"
-        ))),
+        GLOBAL | SHARED | CONST | LOCAL | SHARED_CLUSTER | PARAM => mem,
+        _ => Mem { space: GENERIC, ..mem },
     }
 }
 
@@ -177,7 +176,7 @@ fn order_access(dag: &mut Dag, node: NodeId, mem: &Mem, chain: &mut Value) -> Re
         let fence = fence_opcode(dag, MemOrder::SeqCst, scope);
         *chain = dag.machine_node(fence, dag.loc(node), &[Vt::OTHER], &[*chain]).value(0);
     }
-    Ok([ordering as i64, scope as i64, known_space(mem)?])
+    Ok([ordering as i64, scope as i64, mem.space.into()])
 }
 
 fn checked_scope(dag: &Dag, scope: MemScope) -> Result<MemScope> {
@@ -240,7 +239,7 @@ pub(super) fn wide_atomic(dag: &mut Dag, node: NodeId, mem: Mem) -> Result<()> {
     let mut operands = Operands::from_slice(&address::select(dag, dag.address(node)));
     operands.extend_from_slice(&dag.operands(node)[2..]);
     let semantics =
-        [super::pattern::ordering(dag, &mem) as i64, mem.scope as i64, known_space(&mem)?];
+        [super::pattern::ordering(dag, &mem) as i64, mem.scope as i64, mem.space.into()];
     numbers(dag, semantics, &mut operands);
     operands.push(dag.operand(node, 0));
     replace(dag, node, opcode, &operands);

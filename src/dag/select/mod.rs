@@ -38,7 +38,7 @@ pub(super) fn run(dag: &mut Dag) -> Result<()> {
 fn select(dag: &mut Dag, node: NodeId) -> Result<()> {
     use Op::*;
     let op = dag.op(node);
-    if let Some(&mem) = dag.mem(node) {
+    if let Some(mem) = dag.mem(node).copied().map(memory::in_known_space) {
         dag.set_access(node, access_flags(&mem));
         let is_uniform = || {
             matches!(

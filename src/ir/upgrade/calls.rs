@@ -8,6 +8,15 @@ use crate::ir::{
 };
 use crate::{Error, Result};
 
+/// Parts of older names, each with what it is now.
+const RENAMED: [(&str, &str); 5] = [
+    ("experimental.vector.", "vector."),
+    (".v2.f", ".f"),
+    ("experimental.stepvector", "stepvector"),
+    ("flt.rounds", "get.rounding"),
+    ("invariant.group.barrier", "launder.invariant.group"),
+];
+
 /// Builds what takes the place of one call. A method gives `None` if the types do not fit.
 pub(super) struct Rewriter<'a, 'f> {
     pub(super) func: &'a mut FuncMut<'f>,
@@ -37,8 +46,7 @@ pub(super) fn upgrade(func: &mut FuncMut<'_>, inst: InstId, call: Call, name: &s
     let ty = func[inst].ty;
     let mut rewriter = Rewriter { func, inst, call, args, ty };
     let stem = name.strip_prefix("llvm.nvvm.").unwrap_or_default();
-    let renamed = name.replace("experimental.vector.", "vector.").replace(".v2.f", ".f");
-    let renamed = renamed.replace("experimental.stepvector", "stepvector");
+    let renamed = RENAMED.iter().fold(name.to_owned(), |name, (old, new)| name.replace(old, new));
     let intrinsic = Intrinsic::lookup(&renamed);
     let replacement = match name.strip_prefix("llvm.experimental.constrained.") {
         Some(stem) => constrained::replacement(&mut rewriter, stem),

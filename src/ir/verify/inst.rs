@@ -1,6 +1,6 @@
 //! The rules that one instruction must meet by itself.
 
-use super::check_signature;
+use super::{check_attrs, check_signature};
 use crate::ir::typing::require;
 use crate::ir::{
     Access, Attr, Call, Const, Context, Func, GlobalId, InlineAsm, InstId, Intrinsic, Op, Ordering,
@@ -222,6 +222,7 @@ fn check_call(func: Func<'_>, inst: InstId, call: Call) -> Result<()> {
     } else if let Some(callee) =
         func.as_global(callee).filter(|&callee| cx.global_name(callee).starts_with("llvm."))
     {
+        check_attrs(cx, func[inst].ty, cx.ret_attrs(call.attrs))?;
         return check_intrinsic_call(func, inst, callee);
     }
     check_signature(cx, func[inst].ty, args.iter().map(|&arg| func.type_of(arg)), call.attrs)
