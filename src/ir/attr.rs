@@ -163,11 +163,6 @@ impl Attrs {
         self.int(Attr::Memory).map_or(MemoryEffects::ANY, |bits| MemoryEffects(bits as u16))
     }
 
-    /// Whether the pointer has `captures(none)`.
-    pub(crate) fn captures_nothing(&self) -> bool {
-        self.int(Attr::Captures) == Some(0)
-    }
-
     /// The value of a string attribute, which is empty if it has only a key.
     pub(crate) fn string<'a>(&self, cx: &'a Context, key: &str) -> Option<&'a str> {
         self.strings.iter().find(|entry| cx[entry.0] == *key).map(|entry| &cx[entry.1])

@@ -388,7 +388,7 @@ impl Walk<'_> {
 }
 
 /// Replaces `inst` by an earlier value, which from now on promises only what both did.
-pub(super) fn merge(f: &mut FuncMut, inst: InstId, earlier: Value) {
+fn merge(f: &mut FuncMut, inst: InstId, earlier: Value) {
     if let Value::Inst(kept) = earlier {
         let (flags, common) = (f.body[kept].flags, f.body[kept].flags & f.body[inst].flags);
         if flags != common
@@ -396,24 +396,40 @@ pub(super) fn merge(f: &mut FuncMut, inst: InstId, earlier: Value) {
         {
             f.body[kept].flags = common;
         }
-        let is_checked = f.metadata(kept, "noundef").is_some();
-        let stays = |kind: &str| {
-            matches!(kind, "invariant.load" | "noundef")
-                || is_checked && matches!(kind, "range" | "nonnull" | "align")
-        };
         if matches!(f.body[kept].op, Op::Load(_)) {
-            f.body[kept].metadata = local::common_metadata(f, kept, inst, stays);
+            merge_promises(f, kept, inst);
         }
-        if let (Op::Call(mut call), Op::Call(other)) = (f.body[kept].op, f.body[inst].op)
-            && f.cx.ret_attrs(call.attrs) != f.cx.ret_attrs(other.attrs)
-            && !f.cx.ret_attrs(call.attrs).has(Attr::NoUndef)
-        {
-            let promises = [Attr::Range, Attr::NonNull, Attr::Align, Attr::NoFpClass];
-            call.attrs = f.cx.edit_attrs(call.attrs, AttrSlot::Return, |attrs| {
-                promises.into_iter().for_each(|attr| attrs.remove(attr))
-            });
-            f.body[kept].op = Op::Call(call);
-        }
+        merge_attributes(f, kept, inst);
     }
     local::replace(f, inst, earlier);
+}
+
+/// Leaves a call that is to stand for `other` too no promise about its result that the other lacks.
+pub(super) fn merge_attributes(f: &mut FuncMut, kept: InstId, other: InstId) {
+    if let (Op::Call(mut call), Op::Call(other)) = (f.body[kept].op, f.body[other].op)
+        && f.cx.ret_attrs(call.attrs) != f.cx.ret_attrs(other.attrs)
+    {
+        let theirs = f.cx.ret_attrs(other.attrs).clone();
+        let promises = [Attr::Range, Attr::NonNull, Attr::Align, Attr::NoFpClass, Attr::NoUndef];
+        call.attrs = f.cx.edit_attrs(call.attrs, AttrSlot::Return, |attrs| {
+            for attr in promises {
+                if attrs.get(attr) != theirs.get(attr) {
+                    attrs.remove(attr);
+                }
+            }
+        });
+        f.body[kept].op = Op::Call(call);
+    }
+}
+
+/// Leaves a load that is to stand for `other` too only the promises that both make, or that are about where it stands.
+///
+/// LLVM: `combineMetadataForCSE`.
+pub(super) fn merge_promises(f: &mut FuncMut, kept: InstId, other: InstId) {
+    let is_checked = f.metadata(kept, "noundef").is_some();
+    let stays = |kind: &str| match kind {
+        "range" | "nonnull" | "align" => is_checked,
+        _ => kind != "nontemporal",
+    };
+    f.body[kept].metadata = local::common_metadata(f, kept, other, stays);
 }

@@ -2,6 +2,7 @@
 
 use smallvec::{SmallVec, smallvec};
 
+use super::analysis::AllocKind;
 use super::build::Builder;
 use crate::ir::{
     Attachments, BlockId, Func, FuncMut, InstId, IntPredicate, Intrinsic, Op, Position, Value,
@@ -30,7 +31,8 @@ fn is_removable(f: Func, inst: InstId) -> bool {
             let slot = f.operand(inst, 0);
             f.users(slot).all(|user| is_lifetime_marker(f, user))
         }
-        _ => false,
+        Some(_) => false,
+        None => AllocKind::of(f, inst).contains(AllocKind::ALLOC),
     }
 }
 

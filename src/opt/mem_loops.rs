@@ -150,14 +150,8 @@ fn move_bytes(f: &mut FuncMut, at: InstId, transfer: Transfer) {
         b.add_block("", guards.map(|guards| guards[1]).or(Some(exit))),
         b.add_block("", Some(exit)),
     );
-    if guards.is_some() {
-        b.set_name(exit, "memmove_done");
-    }
+    b.set_name(exit, "memmove_done");
     b.set_name(backward, &format!("memmove_bwd{main}_loop"));
-    if guards.is_none() {
-        b.set_name(forward, "memmove_fwd_loop");
-        b.set_name(exit, "memmove_done");
-    }
     let [before_backward, before_forward] = guards.unwrap_or([head; 2]);
 
     let loops = |b: &mut Builder| {
@@ -170,9 +164,7 @@ fn move_bytes(f: &mut FuncMut, at: InstId, transfer: Transfer) {
         let is_done = b.icmp(Eq, index, 0);
         b.cond_br(is_done, exit, backward);
 
-        if guards.is_some() {
-            b.set_name(forward, "memmove_fwd_main_loop");
-        }
+        b.set_name(forward, &format!("memmove_fwd{main}_loop"));
         b.append_to(forward);
         let index = b.name(&format!("fwd{main}_index")).phi(ty, &[]);
         copy_byte(b, transfer, index.into(), "element");

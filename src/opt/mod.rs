@@ -14,6 +14,7 @@ mod local;
 mod mem_loops;
 mod simplify;
 mod space;
+mod ssa;
 mod use_order;
 mod view;
 

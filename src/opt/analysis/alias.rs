@@ -3,26 +3,36 @@
 //! Four sources are asked, as in llc: address spaces (`NVPTXAAResult`), the pointers themselves (`BasicAAResult`),
 //! `!alias.scope` with `!noalias`, and `!tbaa`.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{OnceCell, RefCell};
 
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
-use super::objects::{is_identified_object, is_local_object, may_escape, source_pointer};
-use super::offsets::Address;
-use super::{object_size, underlying_object, underlying_objects};
+use super::escapes::Escape;
+use super::flow::Dominance;
+use super::objects::{is_local_object, source_pointer};
+use super::pointers::{Search, Size};
+use super::underlying_object;
 use crate::ir::{
-    Attachments, Attr, AttrSlot, Context, Func, InstId, Intrinsic, MdId, MemoryEffects, Op,
-    Ordering, Value,
+    Attachments, Attr, AttrSlot, Context, Func, InstId, MdId, MemoryEffects, Op, Ordering,
+    TailCall, Value,
 };
-use crate::opt::space;
+use crate::opt::{mem_loops, space};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum AliasResult {
     No,
     May,
-    /// They overlap, and the second starts this many bytes after the first.
+    /// They start at the same address, or one holds the other. The second starts this many bytes after the first.
     At(i64),
+    /// They overlap in some other way.
+    Overlapping,
+}
+
+impl AliasResult {
+    pub(super) fn swapped(self) -> Self {
+        if let Self::At(distance) = self { Self::At(distance.wrapping_neg()) } else { self }
+    }
 }
 
 bitflags::bitflags! {
@@ -66,32 +76,62 @@ impl Location {
     }
 }
 
-/// Keeps which objects escape, so it must not outlive an edit that makes one do so.
+/// What is remembered of one function between questions. It must not outlive an edit that makes an object escape.
 #[derive(Default)]
 pub(crate) struct AliasAnalysis {
-    escapes: RefCell<FxHashMap<Value, bool>>,
-    /// How many more phis and selects the current query may open.
-    budget: Cell<u32>,
+    escapes: RefCell<FxHashMap<Value, Escape>>,
+    /// For callers that bring none. They must leave the blocks alone.
+    dominance: OnceCell<Dominance>,
 }
 
-/// A pointer and the size of the access through it.
-type Extent = (Value, Option<u64>);
-
 impl AliasAnalysis {
+    /// An object that escapes anywhere counts as escaped everywhere.
     pub(crate) fn alias(&self, f: Func, a: Location, b: Location) -> AliasResult {
-        if spaces_are_disjoint(space_of(f, a.pointer), space_of(f, b.pointer)) {
-            return AliasResult::No;
-        }
-        self.budget.set(24);
-        match self.compare(f, (a.pointer, a.size), (b.pointer, b.size), false) {
-            AliasResult::May if tags_are_disjoint(f.cx, a.tags, b.tags) => AliasResult::No,
+        Aliases { f, analysis: self, flow: None }.alias(a, b)
+    }
+
+    pub(crate) fn mod_ref(&self, f: Func, inst: InstId, location: Location) -> ModRef {
+        Aliases { f, analysis: self, flow: None }.mod_ref(inst, location)
+    }
+
+    /// Here an object counts as escaped only in the code that can run after it has.
+    pub(crate) fn along<'a>(&'a self, f: Func<'a>, dominance: &'a Dominance) -> Aliases<'a> {
+        Aliases { f, analysis: self, flow: Some(dominance) }
+    }
+}
+
+/// Answers questions about one function.
+#[derive(Clone, Copy)]
+pub(crate) struct Aliases<'a> {
+    pub(super) f: Func<'a>,
+    analysis: &'a AliasAnalysis,
+    flow: Option<&'a Dominance>,
+}
+
+impl<'a> Aliases<'a> {
+    pub(crate) fn alias(self, a: Location, b: Location) -> AliasResult {
+        self.alias_sized(a, a.size.map_or(Size::Anywhere, Size::Exactly), b)
+    }
+
+    /// Whether `location` starts exactly at `pointer`.
+    pub(crate) fn starts_at(self, pointer: Value, location: Location) -> bool {
+        let from = Location { pointer, size: None, tags: Attachments::default() };
+        self.alias_sized(from, Size::Onwards, location) == AliasResult::At(0)
+    }
+
+    fn alias_sized(self, a: Location, size: Size, b: Location) -> AliasResult {
+        match Search::new(self)
+            .compare((a.pointer, size), (b.pointer, b.size.map_or(Size::Anywhere, Size::Exactly)))
+        {
+            AliasResult::May if tags_are_disjoint(self.f.cx, a.tags, b.tags) => AliasResult::No,
             result => result,
         }
     }
 
     /// LLVM: `AAResults::getModRefInfo`.
-    pub(crate) fn mod_ref(&self, f: Func, inst: InstId, location: Location) -> ModRef {
-        let touches = |effect| match Location::of(f, inst).map(|own| self.alias(f, own, location)) {
+    pub(crate) fn mod_ref(self, inst: InstId, location: Location) -> ModRef {
+        let f = self.f;
+        let touches = |effect| match Location::of(f, inst).map(|own| self.alias(own, location)) {
             Some(AliasResult::No) => ModRef::empty(),
             _ => effect,
         };
@@ -107,7 +147,7 @@ impl AliasAnalysis {
             Op::CmpXchg { .. } | Op::AtomicRmw(..) => return touches(ModRef::all()),
             Op::Load(_) => return touches(ModRef::READ),
             Op::Store(_) => touches(ModRef::WRITE),
-            Op::Call(_) => self.call_mod_ref(f, inst, location),
+            Op::Call(_) => self.call_mod_ref(inst, location),
             Op::Fence { .. } | Op::VaArg => ModRef::all(),
             _ => ModRef::empty(),
         };
@@ -115,7 +155,10 @@ impl AliasAnalysis {
         if is_fixed { effect & ModRef::READ } else { effect }
     }
 
-    fn call_mod_ref(&self, f: Func, call: InstId, location: Location) -> ModRef {
+    fn call_mod_ref(self, call: InstId, location: Location) -> ModRef {
+        const ERRNO: MemoryEffects = MemoryEffects(0x30);
+        const OTHER: MemoryEffects = MemoryEffects(0xc0);
+        let f = self.f;
         let is_pure_asm = f
             .inline_asm(call)
             .is_some_and(|asm| !asm.side_effects && !f.cx[asm.constraints].contains("{memory}"));
@@ -126,31 +169,47 @@ impl AliasAnalysis {
         {
             return ModRef::empty();
         }
-        let object = underlying_object(f, location.pointer);
-        let is_private =
-            is_local_object(f, object) && object != call.into() && !self.escapes(f, object);
-        let elsewhere = MemoryEffects(
-            effects.0 & !MemoryEffects::ARGUMENTS.union(MemoryEffects::INACCESSIBLE).0,
-        );
-        let mut result = if is_private { ModRef::empty() } else { elsewhere.into() };
+        let has =
+            |index, attr| f.call_attrs(call, AttrSlot::Param(index)).any(|attrs| attrs.has(attr));
+        let (object, args) = (underlying_object(f, location.pointer), f.call_args(call));
+        // A tail call may run when the frame is gone.
+        if matches!(f.op_of(object), Some(Op::Alloca { .. }))
+            && matches!(f[call].op, Op::Call(site) if matches!(site.tail, Some(TailCall::Tail | TailCall::MustTail)))
+            && !(0..args.len()).any(|index| has(index, Attr::ByVal))
+        {
+            return ModRef::empty();
+        }
+        let mut result = ModRef::from(effects.intersect(OTHER));
+        if !is_local_object(f, object) {
+            let may_be_errno = location.size.is_none_or(|size| size <= 4);
+            result |= if may_be_errno { effects.intersect(ERRNO).into() } else { ModRef::empty() };
+        } else if !result.is_empty() && object != call.into() {
+            result &= self.escaped(object, Some(call), false);
+        }
 
-        let is_block_operation = matches!(
-            f.intrinsic(call),
-            Some(Intrinsic::Memcpy | Intrinsic::Memmove | Intrinsic::Memset)
-        );
-        let size = is_block_operation.then(|| f.as_u64(f.operand(call, 2))).flatten();
-        for (index, &pointer) in f.call_args(call).iter().enumerate() {
-            let has =
-                |attr| f.call_attrs(call, AttrSlot::Param(index)).any(|attrs| attrs.has(attr));
+        let is_block_operation = mem_loops::is_mem_intrinsic(f, call);
+        let size = if is_block_operation {
+            f.as_u64(args[2]).map_or(Size::Onwards, Size::Exactly)
+        } else {
+            Size::Anywhere
+        };
+        for (index, &pointer) in
+            args.iter().enumerate().filter(|arg| f.cx.is_ptr(f.type_of(*arg.1)))
+        {
             let mut effect = ModRef::from(effects.intersect(MemoryEffects::ARGUMENTS));
-            if has(Attr::ReadOnly) || has(Attr::ByVal) || is_block_operation && index == 1 {
+            if has(index, Attr::ReadOnly)
+                || has(index, Attr::ByVal)
+                || is_block_operation && index == 1
+            {
                 effect -= ModRef::WRITE;
             }
-            if f.space_of(pointer).is_some()
-                && !result.contains(effect)
-                && !has(Attr::ReadNone)
-                && self.alias(f, Location { pointer, size, tags: Attachments::default() }, location)
-                    != AliasResult::No
+            if has(index, Attr::WriteOnly) || is_block_operation && index == 0 {
+                effect -= ModRef::READ;
+            }
+            let argument = Location { pointer, size: None, tags: f[call].metadata };
+            if !result.contains(effect)
+                && !has(index, Attr::ReadNone)
+                && self.alias_sized(argument, size, location) != AliasResult::No
             {
                 result |= effect;
             }
@@ -158,79 +217,18 @@ impl AliasAnalysis {
         result
     }
 
-    fn escapes(&self, f: Func, object: Value) -> bool {
-        *self.escapes.borrow_mut().entry(object).or_insert_with(|| may_escape(f, object))
+    pub(super) fn dominance(&self) -> &'a Dominance {
+        self.flow.unwrap_or_else(|| self.analysis.dominance.get_or_init(|| Dominance::new(&self.f)))
     }
 
-    /// With `across_iterations`, the two may come from different runs of one instruction. LLVM: `aliasCheck`.
-    fn compare(&self, f: Func, a: Extent, b: Extent, across_iterations: bool) -> AliasResult {
-        let is_steady = |value: Value| {
-            !across_iterations
-                || value.as_inst().is_none_or(|inst| f.parent(inst) == Some(f.entry()))
-        };
-        if a.1 == Some(0) || b.1 == Some(0) || f.is_undef(a.0) || f.is_undef(b.0) {
-            return AliasResult::No;
-        } else if a.0 == b.0 && is_steady(a.0) {
-            return AliasResult::At(0);
+    /// What code that is not given the local `object` can do to it before `inst`, or with `or_at` in it.
+    pub(super) fn escaped(&self, object: Value, inst: Option<InstId>, or_at: bool) -> ModRef {
+        let (f, mut escapes) = (self.f, self.analysis.escapes.borrow_mut());
+        let escape = escapes.entry(object).or_insert_with(|| Escape::of(f, self.flow, object));
+        if escape.first.is_some_and(|first| f.parent(first).is_none()) {
+            *escape = Escape::of(f, self.flow, object);
         }
-        let objects = (underlying_object(f, a.0), underlying_object(f, b.0));
-        if self.excludes(f, objects.0, objects.1, b.1)
-            || self.excludes(f, objects.1, objects.0, a.1)
-        {
-            return AliasResult::No;
-        }
-
-        let (mut first, second) = (Address::new(f, a.0), Address::new(f, b.0));
-        if first.base == second.base && is_steady(first.base) {
-            first.subtract(&second, is_steady);
-            let distance = first.offset.wrapping_neg();
-            return match a.1.zip(b.1) {
-                _ if first.is_constant() && distance == 0 => AliasResult::At(0),
-                Some((size, other_size)) if first.always_misses(f, size, other_size) => {
-                    AliasResult::No
-                }
-                Some(_) if first.is_constant() => AliasResult::At(distance),
-                _ => AliasResult::May,
-            };
-        }
-        if self.choices_miss(f, objects.0, objects.1, across_iterations)
-            || self.choices_miss(f, objects.1, objects.0, across_iterations)
-        {
-            return AliasResult::No;
-        }
-        AliasResult::May
-    }
-
-    /// Whether no access of `size` bytes based on `other` can be within `object`.
-    fn excludes(&self, f: Func, object: Value, other: Value, size: Option<u64>) -> bool {
-        let may_be_escaped = || match other {
-            Value::Inst(inst) => {
-                matches!(f[inst].op, Op::Load(_) | Op::IntToPtr | Op::ExtractValue(_))
-                    || matches!(f[inst].op, Op::Call(_))
-                        && f.intrinsic(inst).is_none()
-                        && source_pointer(f, other).is_none()
-            }
-            _ => false,
-        };
-        object_size(f, object)
-            .zip(size)
-            .is_some_and(|(room, size)| room.next_multiple_of(16) < size)
-            || object != other
-                && (is_identified_object(f, object) && is_identified_object(f, other)
-                    || is_local_object(f, object)
-                        && (matches!(other, Value::Arg(_))
-                            || may_be_escaped() && !self.escapes(f, object)))
-    }
-
-    /// Whether `choice` is a phi or a select, all of whose objects are apart from `other`. LLVM: `aliasPHI`.
-    fn choices_miss(&self, f: Func, choice: Value, other: Value, across_iterations: bool) -> bool {
-        matches!(f.op_of(choice), Some(Op::Phi | Op::Select))
-            && underlying_objects(f, choice).into_iter().all(|object| {
-                let Some(budget) = self.budget.get().checked_sub(1) else { return false };
-                self.budget.set(budget);
-                let across_iterations = across_iterations || f.op_of(choice) == Some(Op::Phi);
-                self.compare(f, (object, None), (other, None), across_iterations) == AliasResult::No
-            })
+        escape.before(f, self.flow, inst, or_at)
     }
 }
 
@@ -284,7 +282,8 @@ fn space_of(f: Func, pointer: Value) -> u32 {
         .unwrap_or(space::GENERIC)
 }
 
-fn spaces_are_disjoint(a: u32, b: u32) -> bool {
+pub(super) fn spaces_are_disjoint(f: Func, a: Value, b: Value) -> bool {
+    let (a, b) = (space_of(f, a), space_of(f, b));
     let window = |space| if space == space::SHARED_CLUSTER { space::SHARED } else { space };
     a != space::GENERIC && b != space::GENERIC && window(a) != window(b)
 }

@@ -4,22 +4,15 @@
 //! holds in every lane.
 
 use super::Dominance;
-use super::compare::allowed_region;
-use super::poison::{always_continues, is_never_poison, is_never_undef_or_poison};
-use crate::ir::{
-    Attr, AttrSlot, Attrs, Const, ConstId, Flags, Func, InstId, IntPredicate, Intrinsic, Op, Value,
-};
+use super::poison::is_never_undef_or_poison;
+use crate::ir::{AttrSlot, Attrs, Const, ConstId, Flags, Func, InstId, Intrinsic, Op, Value};
 use crate::num::{ApInt, ConstantRange, KnownBits, Prefer, low_mask};
 use crate::opt::gep::{self, Step};
 
-const MAX_DEPTH: u32 = 6;
+pub(super) const MAX_DEPTH: u32 = 6;
 
 pub(crate) fn known_bits(f: Func, value: Value) -> KnownBits {
     Facts::new(f).known_bits(value)
-}
-
-pub(crate) fn is_known_non_zero(f: Func, value: Value) -> bool {
-    Facts::new(f).is_non_zero(value, 0)
 }
 
 /// The range that `!range` or a `range` attribute promises.
@@ -68,9 +61,9 @@ pub(crate) fn simple_recurrence(f: Func, phi: InstId) -> Option<(InstId, Value, 
 /// A source of facts about the values of one function.
 #[derive(Clone, Copy)]
 pub(crate) struct Facts<'a> {
-    f: Func<'a>,
-    /// The place whose `llvm.assume` calls count.
-    context: Option<(&'a Dominance, InstId)>,
+    pub(super) f: Func<'a>,
+    /// The place whose `llvm.assume` calls and dominating branches count.
+    pub(super) context: Option<(&'a Dominance, InstId)>,
 }
 
 impl<'a> Facts<'a> {
@@ -86,7 +79,7 @@ impl<'a> Facts<'a> {
         }
     }
 
-    fn moved_to(self, inst: InstId) -> Self {
+    pub(super) fn moved_to(self, inst: InstId) -> Self {
         Self { context: self.context.map(|(dominance, _)| (dominance, inst)), ..self }
     }
 
@@ -94,26 +87,27 @@ impl<'a> Facts<'a> {
         self.bits(value, 0)
     }
 
-    fn width(self, value: Value) -> u32 {
+    pub(super) fn width(self, value: Value) -> u32 {
         self.f.cx.scalar_bits(self.f.type_of(value))
     }
 
-    fn bits(self, value: Value, depth: u32) -> KnownBits {
+    pub(super) fn bits(self, value: Value, depth: u32) -> KnownBits {
         let (f, width) = (self.f, self.width(value));
         let unknown = KnownBits::unknown(width);
         if width == 0 || width > u128::BITS {
             return unknown;
         }
         let declared = || declared_range(f, value).map_or(unknown, |range| range.to_known_bits());
-        let known = match value {
+        let mut known = match value {
             Value::Const(constant) => return self.constant_bits(constant, depth),
             Value::Arg(_) if depth >= MAX_DEPTH => return declared(),
             Value::Arg(index) => declared().union(aligned(width, f.param_attrs(index as usize))),
             Value::Inst(inst) if depth < MAX_DEPTH => declared().union(self.inst_bits(inst, depth)),
             _ => return unknown,
         };
-        let known = self.assumptions(value).fold(known, |known, condition| {
-            known.union(self.bits_if(value, condition, true, depth))
+        self.find_assumed(value, |condition| {
+            known = known.union(self.bits_if(value, condition, true, depth));
+            None::<()>
         });
         if known.has_conflict() { unknown } else { known }
     }
@@ -188,6 +182,11 @@ impl<'a> Facts<'a> {
         let (nuw, nsw, exact) =
             (flags.contains(Flags::NUW), flags.contains(Flags::NSW), flags.contains(Flags::EXACT));
         match op {
+            Op::And | Op::Or | Op::Xor
+                if let Some(known) = self.lowest_bit_idiom(op, operands, depth) =>
+            {
+                known
+            }
             Op::And => operand(0) & operand(1),
             Op::Or => operand(0) | operand(1),
             Op::Xor => operand(0) ^ operand(1),
@@ -271,10 +270,27 @@ impl<'a> Facts<'a> {
                     address.add_sub(offset, true, false, false)
                 },
             ),
-            Op::Freeze if is_never_poison(f, operands[0]) => operand(0),
+            Op::Freeze if self.is_never_poison(operands[0]) => operand(0),
             Op::ExtractElement => operand(0),
             _ => KnownBits::unknown(width),
         }
+    }
+
+    /// `x` combined with `x` plus an odd number, which differ in their lowest bit.
+    fn lowest_bit_idiom(self, op: Op, operands: &[Value], depth: u32) -> Option<KnownBits> {
+        let is_odd_step = |x: Value, other: Value| {
+            self.f
+                .as_binary(other, Op::Add)
+                .is_some_and(|(a, b)| a == x && self.f.as_int(b).is_some_and(|b| b.bit(0)))
+        };
+        (is_odd_step(operands[0], operands[1]) || is_odd_step(operands[1], operands[0]))
+            .then_some(())?;
+        let [x, y] = [0, 1].map(|index| self.bits(operands[index], depth + 1));
+        Some(match op {
+            Op::And => (x & y).with_zeros(1),
+            Op::Or => (x | y).with_ones(1),
+            _ => (x ^ y).with_ones(1),
+        })
     }
 
     fn intrinsic_bits(self, call: InstId, intrinsic: Intrinsic, depth: u32) -> KnownBits {
@@ -380,56 +396,6 @@ impl<'a> Facts<'a> {
         })
     }
 
-    /// The assumed comparisons of `value` that hold at the context.
-    fn assumptions(self, value: Value) -> impl Iterator<Item = Value> {
-        const USES_SEARCHED: usize = 32;
-        let f = self.f;
-        self.context.into_iter().flat_map(move |(dominance, at)| {
-            let comparisons = f
-                .body
-                .users(value)
-                .take(USES_SEARCHED)
-                .filter(move |&user| matches!(f[user].op, Op::ICmp(_)));
-            comparisons.map(Value::from).filter(move |&condition| {
-                let mut assumes = f
-                    .body
-                    .users(condition)
-                    .filter(|&user| f.intrinsic(user) == Some(Intrinsic::Assume));
-                assumes.any(|assume| assumption_holds(f, dominance, assume, at))
-            })
-        })
-    }
-
-    /// What `condition` being `holds` says of `value`. LLVM: `computeKnownBitsFromCond`.
-    fn bits_if(self, value: Value, condition: Value, holds: bool, depth: u32) -> KnownBits {
-        let (f, unknown) = (self.f, KnownBits::unknown(self.width(value)));
-        let Some(condition) = condition.as_inst() else { return unknown };
-        match (f[condition].op, f.operands(condition)) {
-            (op @ (Op::And | Op::Or), &[left, right]) if depth < MAX_DEPTH => {
-                let [left, right] =
-                    [left, right].map(|part| self.bits_if(value, part, holds, depth + 1));
-                if (op == Op::And) == holds { left.union(right) } else { left.intersect(right) }
-            }
-            (Op::ICmp(predicate), &[left, right]) if let Some(bound) = f.as_int(right) => {
-                let predicate = if holds { predicate } else { predicate.inverse() };
-                if left == value {
-                    return allowed_region(predicate, &ConstantRange::single(bound.clone()))
-                        .to_known_bits();
-                }
-                if let Some(masked) = left.as_inst().filter(|&masked| f[masked].op == Op::And)
-                    && (predicate, f.operand(masked, 0)) == (IntPredicate::Eq, value)
-                    && let Some(mask) = f.as_int(f.operand(masked, 1))
-                {
-                    return unknown
-                        .with_zeros(mask.low_u128() & !bound.low_u128())
-                        .with_ones(bound.low_u128());
-                }
-                unknown
-            }
-            _ => unknown,
-        }
-    }
-
     /// How many leading bits are equal, at least 1. LLVM: `ComputeNumSignBits`.
     pub(crate) fn sign_bits(self, value: Value) -> u32 {
         self.count_sign_bits(value, 0)
@@ -473,104 +439,6 @@ impl<'a> Facts<'a> {
         });
         structural.unwrap_or(1).max(self.bits(value, depth).min_sign_bits()).clamp(1, width.max(1))
     }
-
-    /// LLVM: `isKnownNonZero`.
-    pub(crate) fn is_non_zero(self, value: Value, depth: u32) -> bool {
-        let f = self.f;
-        // Only the generic address space has nothing at address zero.
-        let is_generic = f.type_of(value) == crate::ir::TypeId::PTR;
-        let is_promised = |attrs: &Attrs| {
-            attrs.has(Attr::NonNull)
-                || is_generic && (attrs.has(Attr::Dereferenceable) || attrs.has(Attr::ByVal))
-        };
-        if let Some(global) = f.as_global(value) {
-            return is_generic && f.cx[global].linkage != crate::ir::Linkage::ExternWeak;
-        }
-        if declared_range(f, value).is_some_and(|range| !range.unsigned_min().is_zero()) {
-            return true;
-        }
-        let structural = match value {
-            Value::Arg(index) => is_promised(f.param_attrs(index as usize)),
-            Value::Inst(inst) if depth < MAX_DEPTH => {
-                let operand = |index| self.is_non_zero(f.operand(inst, index), depth + 1);
-                let has = |flags| f[inst].flags.intersects(flags);
-                match f[inst].op {
-                    Op::Alloca { .. } => is_generic,
-                    Op::Load(_) => f.metadata(inst, "nonnull").is_some(),
-                    Op::Gep(_) => {
-                        (has(Flags::NUW) || is_generic && f[inst].flags.contains(Flags::INBOUNDS))
-                            && operand(0)
-                    }
-                    Op::ZExt | Op::SExt => operand(0),
-                    Op::PtrToInt | Op::IntToPtr => {
-                        self.width(f.operand(inst, 0)) <= self.width(value) && operand(0)
-                    }
-                    Op::Trunc | Op::Shl => has(Flags::NUW | Flags::NSW) && operand(0),
-                    Op::LShr | Op::AShr | Op::UDiv | Op::SDiv => has(Flags::EXACT) && operand(0),
-                    Op::Or => operand(1) || operand(0),
-                    Op::Sub | Op::Xor => {
-                        let [x, y] =
-                            [0, 1].map(|index| self.bits(f.operand(inst, index), depth + 1));
-                        x.equals(y) == Some(false) || x.is_zero() && operand(1)
-                    }
-                    Op::Add => has(Flags::NUW) && (operand(1) || operand(0)),
-                    Op::Mul => has(Flags::NUW | Flags::NSW) && operand(1) && operand(0),
-                    Op::Select => operand(1) && operand(2),
-                    Op::Phi => f.operands(inst).iter().all(|&incoming| {
-                        incoming == value
-                            || Facts::new(f).is_non_zero(incoming, (depth + 1).max(MAX_DEPTH - 1))
-                    }),
-                    Op::Call(_) => match f.intrinsic(inst) {
-                        Some(Intrinsic::UMax | Intrinsic::UAddSat) => operand(0) || operand(1),
-                        Some(Intrinsic::UMin | Intrinsic::SMin | Intrinsic::SMax) => {
-                            operand(0) && operand(1)
-                        }
-                        Some(
-                            Intrinsic::Abs
-                            | Intrinsic::BSwap
-                            | Intrinsic::BitReverse
-                            | Intrinsic::CtPop,
-                        ) => operand(0),
-                        _ => f.call_attrs(inst, AttrSlot::Return).any(is_promised),
-                    },
-                    _ => false,
-                }
-            }
-            _ => false,
-        };
-        structural || self.bits(value, depth).is_non_zero() || self.is_guarded_from_zero(value)
-    }
-
-    /// Whether a branch on the way here has ruled zero out.
-    /// LLVM: `isKnownNonNullFromDominatingCondition`.
-    fn is_guarded_from_zero(self, value: Value) -> bool {
-        const MAX_USES: usize = 20;
-        let (f, Some((dominance, here))) = (self.f, self.context) else { return false };
-        f.uses(value).take(MAX_USES).any(|one| {
-            let Op::ICmp(predicate) = f[one.user].op else { return false };
-            let predicate = if one.index == 0 { predicate } else { predicate.swapped() };
-            let bound = f.operand(one.user, 1 - one.index);
-            let holds_for_zero = match f.as_int(bound) {
-                Some(bound) => crate::opt::fold::int_predicate_holds(
-                    predicate,
-                    &crate::num::ApInt::zero(bound.bits()),
-                    bound,
-                ),
-                None if predicate.is_equality() && f.is_null(bound) => {
-                    predicate == crate::ir::IntPredicate::Eq
-                }
-                None if predicate == crate::ir::IntPredicate::Ugt => false,
-                None if predicate == crate::ir::IntPredicate::Ule => true,
-                None => return false,
-            };
-            f.users(one.user.into()).filter(|&branch| f[branch].op == Op::CondBr).any(|branch| {
-                let target = f.operand(branch, 1 + usize::from(holds_for_zero)).as_block();
-                target.is_some_and(|target| {
-                    dominance.edge_dominates((f.block_of(branch), target), f.block_of(here))
-                })
-            })
-        })
-    }
 }
 
 fn aligned(width: u32, attrs: &Attrs) -> KnownBits {
@@ -589,22 +457,4 @@ pub(crate) fn overflow_result(f: Func, extract: InstId) -> Option<(Op, InstId)> 
         _ => return None,
     };
     Some((op, call))
-}
-
-/// Whether `assume` runs whenever `at` does, and `at` is not there only to feed it. LLVM: `isValidAssumeForContext`.
-fn assumption_holds(f: Func, dominance: &Dominance, assume: InstId, at: InstId) -> bool {
-    const SCAN_LIMIT: usize = 15;
-    if f.block_of(assume) != f.block_of(at) {
-        return dominance.dominates(f.block_of(assume), f.block_of(at));
-    }
-    if dominance.comes_before(&f, assume, at) {
-        return true;
-    }
-    let between = std::iter::successors(Some(at), |&inst| f.next_inst(inst)).take(SCAN_LIMIT + 1);
-    let condition = f.operand(assume, 0);
-    let only_feeds =
-        !f.may_have_side_effects(at) && f.users(at.into()).all(|user| condition == user.into());
-    condition != at.into()
-        && !only_feeds
-        && between.take_while(|&inst| always_continues(f, inst)).any(|inst| inst == assume)
 }

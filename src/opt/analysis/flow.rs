@@ -2,12 +2,14 @@
 //!
 //! Both views are snapshots of the blocks. Instructions may be added, erased and moved to other blocks freely.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::ops::Deref;
+
+use smallvec::SmallVec;
 
 use crate::cfg::{Cfg, DomTree, LoopForest, LoopId};
 use crate::entity::EntityVec;
-use crate::ir::{BlockId, Body, InstId, Op, Use, Value};
+use crate::ir::{BlockId, Body, Func, InstId, Intrinsic, Op, Use, Value};
 
 pub(crate) fn cfg(body: &Body) -> Cfg<BlockId> {
     Cfg::new(body.block_count(), body.blocks(), |block| body.successors(block))
@@ -19,6 +21,7 @@ pub(crate) struct Dominance {
     tree: DomTree<BlockId>,
     /// Each instruction's block and place in it, when that block was last counted.
     places: RefCell<EntityVec<InstId, Option<(BlockId, u32)>>>,
+    has_assumptions: OnceCell<bool>,
 }
 
 impl Deref for Dominance {
@@ -32,7 +35,19 @@ impl Deref for Dominance {
 impl Dominance {
     pub(crate) fn new(body: &Body) -> Self {
         let cfg = cfg(body);
-        Self { tree: DomTree::new(&cfg), cfg, places: RefCell::default() }
+        Self {
+            tree: DomTree::new(&cfg),
+            cfg,
+            places: RefCell::default(),
+            has_assumptions: OnceCell::new(),
+        }
+    }
+
+    /// Whether the function called `llvm.assume` when this was first asked.
+    pub(super) fn has_assumptions(&self, f: Func) -> bool {
+        *self
+            .has_assumptions
+            .get_or_init(|| f.all_insts().any(|inst| f.intrinsic(inst) == Some(Intrinsic::Assume)))
     }
 
     /// To be called after moving `inst` within its block.
@@ -71,6 +86,55 @@ impl Dominance {
             }
             _ => self.is_available(body, def, operand.user),
         }
+    }
+
+    /// The last instruction that dominates both, or is one of them.
+    pub(super) fn common_inst(&self, body: &Body, a: InstId, b: InstId) -> InstId {
+        let blocks = (body.block_of(a), body.block_of(b));
+        match self.common_dominator(blocks.0, blocks.1) {
+            _ if blocks.0 == blocks.1 && self.comes_before(body, b, a) => b,
+            Some(block) if block == blocks.0 => a,
+            Some(block) if block == blocks.1 => b,
+            Some(block) => body.terminator(block),
+            None => {
+                if self.is_reachable(blocks.0) {
+                    a
+                } else {
+                    b
+                }
+            }
+        }
+    }
+
+    /// Whether `to` may run after `from`. LLVM: `isPotentiallyReachable`.
+    pub(super) fn may_reach(&self, body: &Body, from: InstId, to: InstId) -> bool {
+        let (start, goal) = (body.block_of(from), body.block_of(to));
+        if start == goal {
+            return self.comes_before(body, from, to) || self.may_repeat(start);
+        }
+        goal != body.entry() && self.leads_to(&[start], goal)
+    }
+
+    /// Whether the block may be part of a cycle.
+    pub(super) fn may_repeat(&self, block: BlockId) -> bool {
+        !self.cfg.predecessors(block).is_empty() && self.leads_to(self.cfg.successors(block), block)
+    }
+
+    /// Like LLVM, gives up with a yes after a few blocks.
+    fn leads_to(&self, starts: &[BlockId], goal: BlockId) -> bool {
+        const MAX_BLOCKS: usize = 32;
+        let mut pending = SmallVec::<[BlockId; MAX_BLOCKS]>::from_slice(starts);
+        let mut seen = SmallVec::<[BlockId; MAX_BLOCKS]>::new();
+        while let Some(block) = pending.pop() {
+            if !seen.contains(&block) {
+                seen.push(block);
+                if self.dominates(block, goal) || seen.len() == MAX_BLOCKS {
+                    return true;
+                }
+                pending.extend_from_slice(self.cfg.successors(block));
+            }
+        }
+        false
     }
 
     /// Whether every path to `block` takes the one edge from `from` to `to`.

@@ -4,19 +4,32 @@ mod alias;
 mod bits;
 mod branches;
 mod compare;
+mod conditions;
+mod escapes;
 mod flow;
+mod non_zero;
 mod objects;
 mod offsets;
+mod pointers;
 pub(crate) mod poison;
+mod ranges;
 pub(crate) mod scev;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use alias::{AliasAnalysis, AliasResult, Location, ModRef, points_to_constant_memory};
-pub(crate) use bits::{
-    Facts, declared_range, is_known_non_zero, known_bits, overflow_result, simple_recurrence,
+pub(crate) use alias::{
+    AliasAnalysis, AliasResult, Aliases, Location, ModRef, points_to_constant_memory,
 };
+pub(crate) use bits::{Facts, declared_range, known_bits, overflow_result, simple_recurrence};
 pub(crate) use branches::BranchProbabilities;
-pub(crate) use compare::{allowed_region, always_compares};
+pub(crate) use conditions::{
+    Comparison, implies, implies_comparison, predicate_implies, range_decides,
+};
+pub(crate) use escapes::only_lends_for_reading;
 pub(crate) use flow::{Dominance, Loops, cfg, may_have_loops};
-pub(crate) use objects::{object_size, underlying_object, underlying_objects};
+pub(crate) use non_zero::is_known_non_zero;
+pub(crate) use objects::{
+    AllocKind, is_allocation, is_always_readable, is_readable_at, object_size, pointee,
+    sole_object, strip_casts, underlying_object, underlying_objects,
+};
+pub(crate) use ranges::value_range;

@@ -2,6 +2,7 @@
 
 use smallvec::SmallVec;
 
+use super::Facts;
 use crate::ir::{Attr, AttrSlot, Const, Flags, Func, FuncMut, InstId, Intrinsic, Op, Value};
 
 const MAX_DEPTH: u32 = 6;
@@ -86,20 +87,71 @@ fn returns(f: Func, call: InstId, attr: Attr) -> bool {
 
 /// LLVM: `isGuaranteedNotToBePoison`.
 pub(crate) fn is_never_poison(f: Func, value: Value) -> bool {
-    is_well_defined(f, value, false, 0)
+    Facts::new(f).is_never_poison(value)
 }
 
 /// LLVM: `isGuaranteedNotToBeUndefOrPoison`.
 pub(crate) fn is_never_undef_or_poison(f: Func, value: Value) -> bool {
-    is_well_defined(f, value, true, 0)
+    Facts::new(f).is_never_undef_or_poison(value)
 }
 
-fn is_well_defined(f: Func, value: Value, undef_counts: bool, depth: u32) -> bool {
+/// Whether `other` is poison whenever `value` is. LLVM: `impliesPoison`.
+pub(crate) fn implies_poison(f: Func, value: Value, other: Value) -> bool {
+    fn spreads(f: Func, value: Value, other: Value, depth: u32) -> bool {
+        let through = |inst: InstId| {
+            let mut operands = f.operands(inst).iter().enumerate();
+            operands.any(|(index, &operand)| {
+                propagates_poison(f, inst, index) && spreads(f, value, operand, depth - 1)
+            })
+        };
+        value == other || depth > 0 && other.as_inst().is_some_and(through)
+    }
+    fn search(f: Func, value: Value, other: Value, depth: u32) -> bool {
+        let by_operands = |inst: InstId| {
+            !can_create_poison(f, inst)
+                && !has_poison_annotations(f, inst)
+                && f.operands(inst).iter().all(|&operand| search(f, operand, other, depth - 1))
+        };
+        is_never_undef_or_poison(f, value)
+            || spreads(f, value, other, 2)
+            || depth > 0 && value.as_inst().is_some_and(by_operands)
+    }
+    search(f, value, other, 2)
+}
+
+impl Facts<'_> {
+    pub(crate) fn is_never_poison(self, value: Value) -> bool {
+        is_well_defined(self, value, false, 0)
+    }
+
+    pub(crate) fn is_never_undef_or_poison(self, value: Value) -> bool {
+        is_well_defined(self, value, true, 0)
+    }
+
+    /// Whether a branch on the way to the context would have been undefined otherwise.
+    fn is_branched_upon(self, value: Value, undef_counts: bool) -> bool {
+        const MAX_USES: usize = 64;
+        let (f, Some((dominance, here))) = (self.f, self.context) else { return false };
+        let is_passed = |user: InstId| {
+            matches!(f[user].op, Op::CondBr | Op::Switch)
+                && dominance.properly_dominates(f.block_of(user), f.block_of(here))
+        };
+        f.uses(value).take(MAX_USES).any(|one| {
+            is_passed(one.user)
+                || !undef_counts
+                    && propagates_poison(f, one.user, one.index)
+                    && f.users(one.user.into()).take(MAX_USES).any(is_passed)
+        })
+    }
+}
+
+fn is_well_defined(facts: Facts, value: Value, undef_counts: bool, depth: u32) -> bool {
+    let f = facts.f;
     const PROMISES: [Attr; 3] = [Attr::NoUndef, Attr::Dereferenceable, Attr::DereferenceableOrNull];
     if depth >= MAX_DEPTH {
         return false;
     }
-    let recurse = |operand: Value| is_well_defined(f, operand, undef_counts, depth + 1);
+    let recurse = |operand: Value| is_well_defined(facts, operand, undef_counts, depth + 1);
     let is_promised = match value {
         Value::Const(constant) => {
             return match &f.cx[constant].kind {
@@ -122,7 +174,9 @@ fn is_well_defined(f: Func, value: Value, undef_counts: bool, depth: u32) -> boo
         }
         Value::Block(_) | Value::Metadata(_) => return false,
     };
-    is_promised || reaches_undefined_behaviour(f, value, !undef_counts)
+    is_promised
+        || reaches_undefined_behaviour(f, value, !undef_counts)
+        || facts.is_branched_upon(value, undef_counts)
 }
 
 /// Whether the next instruction is sure to run after this one. LLVM: `isGuaranteedToTransferExecutionToSuccessor`.

@@ -4,7 +4,6 @@
 
 use super::Gvn;
 use crate::ir::{BlockId, InstId, Op};
-use crate::opt::loop_simplify::split_edge;
 
 impl Gvn<'_, '_> {
     pub(super) fn give_up_untaken_side(&mut self, branch: InstId) {
@@ -18,7 +17,7 @@ impl Gvn<'_, '_> {
             return;
         };
         if self.f.single_predecessor(root).is_none() {
-            root = split_edge(self.f, &mut self.loops, block, root);
+            root = self.split_edge(block, root);
         }
         self.changed = true;
 
@@ -37,6 +36,16 @@ impl Gvn<'_, '_> {
         frontier.into_iter().for_each(|block| self.poison_dead_edges(block));
     }
 
+    /// Dead code takes part in the search for partial redundancy.
+    pub(super) fn number_dead_code(&mut self) {
+        for &block in &self.dead {
+            for inst in self.f.insts(block) {
+                let number = self.table.number(self.f.view(), inst.into());
+                self.table.add_leader(number, inst.into(), block);
+            }
+        }
+    }
+
     fn poison_dead_edges(&mut self, block: BlockId) {
         for from in
             self.f.predecessors(block).filter(|from| self.dead.contains(from)).collect::<Vec<_>>()
@@ -44,10 +53,12 @@ impl Gvn<'_, '_> {
             if self.f[self.f.terminator(from)].op != Op::Br
                 && self.f.successors(from).any(|next| next == block)
             {
-                self.dead.insert(split_edge(self.f, &mut self.loops, from, block));
+                let middle = self.split_edge(from, block);
+                self.dead.insert(middle);
             }
         }
         for phi in self.f.phis(block).collect::<Vec<_>>() {
+            self.memo.forget_pointer(phi.into());
             let poison = self.f.cx.const_poison(self.f.body[phi].ty);
             for index in 0..self.f.operands(phi).len() {
                 if self.dead.contains(&self.f.incoming_block(phi, index)) {

@@ -1,186 +1,351 @@
-//! What a load would read at the end of each path that leads to it. LLVM: `MemoryDependenceResults`, `PHITransAddr`.
+//! The last instruction that matters to a load, in its block or on each path that leads there.
+//!
+//! Answers are remembered as LLVM remembers them, even where a new search would get further, because that decides
+//! which loads stay. LLVM: `MemoryDependenceResults`.
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::Gvn;
-use crate::ir::{BlockId, Func, InstId, Intrinsic, Op, Ordering, Position, TypeId, Value};
-use crate::opt::analysis::{AliasResult, Location, ModRef, underlying_object};
+use super::addresses::Address;
+use crate::entity::EntityVec;
+use crate::ir::{Attachments, BlockId, Func, InstId, Intrinsic, MdId, Op, Ordering, Value};
+use crate::opt::analysis::{
+    AliasResult, Aliases, Location, ModRef, is_allocation, underlying_object,
+};
 
 const MAX_INSTS: usize = 100;
 const MAX_BLOCKS: usize = 200;
 const MAX_ANSWERS: usize = 100;
+const MAX_TRANSLATIONS: u32 = 128;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Contents {
-    /// The bytes of a value that was stored or loaded, from this one on.
-    Within(Value, u64),
-    Uninitialized,
+pub(super) enum Dependence {
+    /// An access to the same address, or what makes the memory or the address.
+    Exact(InstId),
+    /// Something that may write there, or a load that holds the bytes from this one on.
+    Partial(InstId, Option<u64>),
+    /// The block has nothing.
+    Transparent,
     Unknown,
 }
 
-/// Whether the type is a number, a pointer or a vector of numbers, of whole bytes.
-fn is_plain(f: Func, ty: TypeId) -> bool {
-    !f.cx.is_aggregate(ty)
-        && f.cx.scalar_bits(ty).is_multiple_of(8)
-        && (f.cx.is_ptr(ty) || f.cx.address_space(ty).is_none())
+/// What one block says of a load, whose address it knows as `pointer`.
+#[derive(Clone, Copy)]
+pub(super) struct Answer {
+    pub(super) block: BlockId,
+    pub(super) dependence: Dependence,
+    pub(super) pointer: Option<Value>,
+}
+
+type Tags = [Option<MdId>; 3];
+
+/// The answers for loads of one size and with the same alias tags from one pointer.
+struct ByBlock {
+    size: Option<u64>,
+    tags: Tags,
+    blocks: FxHashMap<BlockId, Dependence>,
+}
+
+#[derive(Default)]
+pub(super) struct Memo {
+    in_own_block: EntityVec<InstId, Option<Dependence>>,
+    by_pointer: FxHashMap<Value, ByBlock>,
+    /// What followed each instruction when it was erased. A search that ended at it goes on from there.
+    heirs: FxHashMap<InstId, InstId>,
+}
+
+impl Memo {
+    pub(super) fn note_erasure(&mut self, f: Func, inst: InstId) {
+        self.heirs.extend(f.next_inst(inst).map(|next| (inst, next)));
+    }
+
+    /// `inst`, or if it is erased the nearest instruction after it.
+    pub(super) fn survivor(&self, f: Func, inst: InstId) -> Option<InstId> {
+        std::iter::successors(Some(inst), |inst| self.heirs.get(inst).copied())
+            .find(|&inst| f.parent(inst).is_some())
+    }
+
+    pub(super) fn forget_pointer(&mut self, pointer: Value) {
+        self.by_pointer.remove(&pointer);
+    }
+}
+
+/// A search through the blocks above one load.
+struct Search {
+    load: InstId,
+    is_invariant: bool,
+    answers: Vec<Answer>,
+    /// The pointer that was looked for in each block.
+    visited: FxHashMap<BlockId, Option<Value>>,
+}
+
+impl Search {
+    /// Marks the blocks, and keeps those that are new. Fails without a trace if one was searched for another pointer.
+    fn enter<T>(
+        &mut self,
+        blocks: &mut SmallVec<[(BlockId, T); 4]>,
+        pointer: impl Fn(&T) -> Option<Value>,
+    ) -> bool {
+        let agrees = |(block, own): &(BlockId, T)| {
+            self.visited.get(block).is_none_or(|&old| old == pointer(own))
+        };
+        let is_consistent = blocks.iter().all(agrees);
+        blocks.retain(|(block, own)| {
+            is_consistent && self.visited.insert(*block, pointer(own)).is_none()
+        });
+        is_consistent
+    }
 }
 
 impl Gvn<'_, '_> {
-    /// Looks back from `last` for what `load` would find at `pointer`. `None` if the block does not say.
-    pub(super) fn contents_before(
-        &self,
-        load: InstId,
-        pointer: Value,
-        last: Option<InstId>,
-    ) -> Option<Contents> {
-        let (f, ty) = (self.f.view(), self.f[load].ty);
-        let wanted = Location { pointer, ..Location::of(f, load)? };
-        let (is_invariant, object) =
-            (f.metadata(load, "invariant.load").is_some(), underlying_object(f, pointer));
-        let part_of = |value: Value, distance: i64| {
-            let (whole, offset) = (f.type_of(value), u64::try_from(distance).ok()?);
-            let fits = is_plain(f, ty)
-                && is_plain(f, whole)
-                && offset + f.cx.store_size(ty) <= f.cx.store_size(whole);
-            (fits || (whole, offset) == (ty, 0)).then_some(Contents::Within(value, offset))
-        };
-        std::iter::successors(last, |&inst| f.prev_inst(inst)).enumerate().find_map(
-            |(count, inst)| match f[inst].op {
-                _ if count + 1 >= MAX_INSTS => Some(Contents::Unknown),
-                Op::Load(access) | Op::Store(access) if access.ordering > Ordering::Monotonic => {
-                    Some(Contents::Unknown)
-                }
-                op @ (Op::Load(_) | Op::Store(_)) => {
-                    let is_store = matches!(op, Op::Store(_));
-                    match self.alias.alias(f, Location::of(f, inst)?, wanted) {
-                        AliasResult::At(distance) => Some(
-                            part_of(
-                                if is_store { f.operand(inst, 0) } else { inst.into() },
-                                distance,
-                            )
-                            .unwrap_or(Contents::Unknown),
-                        ),
-                        AliasResult::May if is_store && !is_invariant => self
-                            .alias
-                            .mod_ref(f, inst, wanted)
-                            .contains(ModRef::WRITE)
-                            .then_some(Contents::Unknown),
-                        _ => None,
-                    }
-                }
-                Op::Alloca { .. } if object == inst.into() => Some(Contents::Uninitialized),
-                Op::Call(_) if f.intrinsic(inst) == Some(Intrinsic::LifetimeStart) => {
-                    (f.operand(inst, 0) == pointer).then_some(Contents::Uninitialized)
-                }
-                Op::Fence { ordering: Ordering::Release, .. } => None,
-                _ => (!is_invariant
-                    && f.may_write_memory(inst)
-                    && self.alias.mod_ref(f, inst, wanted).contains(ModRef::WRITE))
-                .then_some(Contents::Unknown),
-            },
-        )
+    pub(super) fn aliases(&self) -> Aliases<'_> {
+        self.alias.along(self.f.view(), &self.loops.dominance)
     }
 
-    /// The nearest blocks above that of `load` that say what it reads. `None` if they are too many.
-    pub(super) fn contents_on_paths(&self, load: InstId) -> Option<Vec<(BlockId, Contents)>> {
-        let (mut answers, mut visited) = (Vec::new(), FxHashMap::default());
-        let mut pending = vec![(self.f.block_of(load), self.f.operand(load, 0))];
-        while let Some((block, pointer)) = pending.pop() {
-            for from in self.f.predecessors(block) {
-                let pointer = self
-                    .translated(pointer, (from, block), 0)
-                    .filter(|_| self.loops.dominance.is_reachable(from));
-                match visited.insert(from, pointer) {
-                    Some(earlier) if earlier == pointer => continue,
-                    None if visited.len() <= MAX_BLOCKS && answers.len() <= MAX_ANSWERS => {}
-                    _ => return None,
+    pub(super) fn dependence_in_block(&mut self, load: InstId) -> Dependence {
+        let Some(location) = Location::of(self.f.view(), load) else { return Dependence::Unknown };
+        let known = *self.memo.in_own_block.grow_to(load);
+        let dependence =
+            self.refresh(known, load, location, self.f.block_of(load), self.f.prev_inst(load));
+        self.memo.in_own_block[load] = Some(dependence);
+        dependence
+    }
+
+    /// What is `known` if it still stands, and otherwise what a search back from `last` finds.
+    fn refresh(
+        &self,
+        known: Option<Dependence>,
+        load: InstId,
+        location: Location,
+        block: BlockId,
+        last: Option<InstId>,
+    ) -> Dependence {
+        let f = self.f.view();
+        let last = match known {
+            Some(Dependence::Exact(inst) | Dependence::Partial(inst, _))
+                if f.parent(inst).is_none() =>
+            {
+                self.memo.survivor(f, inst).map_or(last, |heir| f.prev_inst(heir))
+            }
+            Some(dependence) => return dependence,
+            None => last,
+        };
+        let is_invariant = f.metadata(load, "invariant.load").is_some();
+        let earlier = std::iter::successors(last, |&inst| f.prev_inst(inst));
+        let found = earlier.zip(1..).find_map(|(inst, count)| match count {
+            MAX_INSTS => Some(Dependence::Unknown),
+            _ => self.dependence_on(inst, load, location, is_invariant),
+        });
+        found.unwrap_or(if block == f.entry() {
+            Dependence::Unknown
+        } else {
+            Dependence::Transparent
+        })
+    }
+
+    /// LLVM: `getSimplePointerDependencyFrom`.
+    fn dependence_on(
+        &self,
+        inst: InstId,
+        load: InstId,
+        location: Location,
+        is_invariant: bool,
+    ) -> Option<Dependence> {
+        let (f, aliases) = (self.f.view(), self.aliases());
+        let (exact, partial) = (Dependence::Exact(inst), Dependence::Partial(inst, None));
+        let writes = || aliases.mod_ref(inst, location).contains(ModRef::WRITE);
+        let makes_object = || underlying_object(f, location.pointer) == inst.into();
+        match f[inst].op {
+            Op::Load(access) if access.ordering > Ordering::Monotonic => Some(partial),
+            Op::Load(_) => match aliases.alias(Location::of(f, inst)?, location) {
+                AliasResult::At(0) => Some(exact),
+                AliasResult::At(distance) => {
+                    Some(Dependence::Partial(inst, distance.try_into().ok()))
                 }
-                match pointer.map(|pointer| {
-                    (pointer, self.contents_before(load, pointer, self.f.last_inst(from)))
-                }) {
-                    Some((pointer, None)) if from != self.f.entry() => {
-                        pending.push((from, pointer))
-                    }
-                    found => answers
-                        .push((from, found.and_then(|found| found.1).unwrap_or(Contents::Unknown))),
+                _ => None,
+            },
+            Op::Store(_) => match aliases.alias(Location::of(f, inst)?, location) {
+                AliasResult::No => None,
+                _ if !writes() => None,
+                AliasResult::At(0) => Some(exact),
+                _ => (!is_invariant && !self.writes_back(inst, load, location)).then_some(partial),
+            },
+            Op::Alloca { .. } => makes_object().then_some(exact),
+            Op::Select => (location.pointer == inst.into()).then_some(exact),
+            Op::Call(_) if f.intrinsic(inst) == Some(Intrinsic::LifetimeStart) => {
+                aliases.starts_at(f.operand(inst, 0), location).then_some(exact)
+            }
+            Op::Call(_) if is_allocation(f, inst.into()) && makes_object() => Some(exact),
+            Op::Fence { ordering: Ordering::Release, .. } => None,
+            _ => (!is_invariant && f.may_write_memory(inst) && writes()).then_some(partial),
+        }
+    }
+
+    /// Whether `store` either misses `location` or writes what is there already. LLVM: `canSkipClobberingStore`.
+    fn writes_back(&self, store: InstId, load: InstId, location: Location) -> bool {
+        let (f, aliases) = (self.f.view(), self.aliases());
+        let is_aligned =
+            |inst: InstId| f[inst].op.access().map(|access| access.align.bytes()) >= location.size;
+        let source = f.operand(store, 0).as_inst().filter(|&source| {
+            matches!(f[source].op, Op::Load(_)) && f.parent(source) == f.parent(store)
+        });
+        let Some((source, read)) =
+            source.and_then(|source| Some((source, Location::of(f, source)?)))
+        else {
+            return false;
+        };
+        let mut between =
+            std::iter::successors(Some(source), |&inst| f.next_inst(inst)).take(MAX_INSTS);
+        read.size == location.size
+            && is_aligned(store)
+            && is_aligned(load)
+            && aliases.alias(read, location) == AliasResult::At(0)
+            && between.find(|&inst| {
+                inst == store || aliases.mod_ref(inst, location).contains(ModRef::WRITE)
+            }) == Some(store)
+    }
+
+    /// The nearest blocks above that of `load` that say something of it. `None` if they are too many.
+    pub(super) fn dependences_on_paths(&mut self, load: InstId) -> Option<Vec<Answer>> {
+        let location = Location::of(self.f.view(), load)?;
+        let is_invariant = self.f.metadata(load, "invariant.load").is_some();
+        let mut search =
+            Search { load, is_invariant, answers: Vec::new(), visited: FxHashMap::default() };
+        self.search_from(
+            &mut search,
+            &Address::new(location.pointer),
+            location,
+            self.f.block_of(load),
+            0,
+        )?;
+        Some(search.answers).filter(|answers| answers.len() <= MAX_ANSWERS)
+    }
+
+    /// Makes the memo for the pointer fit `location`. Loads with different tags get the answers for one without.
+    fn prepare_memo(&mut self, mut location: Location) -> Location {
+        let tags = ["tbaa", "alias.scope", "noalias"]
+            .map(|kind| self.f.cx.attachment(location.tags, kind));
+        let memo = self.memo.by_pointer.entry(location.pointer).or_insert_with(|| ByBlock {
+            size: location.size,
+            tags,
+            blocks: FxHashMap::default(),
+        });
+        if memo.size != location.size || memo.tags != tags && memo.tags != Tags::default() {
+            memo.blocks.clear();
+        }
+        memo.size = location.size;
+        if memo.tags != tags {
+            (memo.tags, location.tags) = (Tags::default(), Attachments::default());
+        }
+        location
+    }
+
+    fn remember(
+        &mut self,
+        search: &Search,
+        pointer: Value,
+        block: BlockId,
+        dependence: Dependence,
+    ) {
+        if let Some(memo) = self.memo.by_pointer.get_mut(&pointer).filter(|_| !search.is_invariant)
+        {
+            memo.blocks.insert(block, dependence);
+        }
+    }
+
+    /// Searches `start` and the blocks above it. At `depth` 0, `start` is the load's own block, and is skipped.
+    /// LLVM: `getNonLocalPointerDepFromBB`.
+    fn search_from(
+        &mut self,
+        search: &mut Search,
+        address: &Address,
+        location: Location,
+        start: BlockId,
+        depth: u32,
+    ) -> Option<()> {
+        (depth < MAX_TRANSLATIONS).then_some(())?;
+        let (pointer, location) =
+            (address.pointer, Location { pointer: address.pointer, ..location });
+        let location = if search.is_invariant { location } else { self.prepare_memo(location) };
+        let (mut pending, mut allowance, mut is_own_block) = (vec![start], MAX_BLOCKS, depth == 0);
+        while let Some(block) = pending.pop() {
+            (search.answers.len() <= MAX_ANSWERS).then_some(())?;
+            if !is_own_block {
+                let memo = self.memo.by_pointer.get(&pointer).filter(|_| !search.is_invariant);
+                let known = memo.and_then(|memo| memo.blocks.get(&block).copied());
+                let dependence =
+                    self.refresh(known, search.load, location, block, self.f.last_inst(block));
+                if known != Some(dependence) {
+                    self.remember(search, pointer, block, dependence);
+                }
+                if dependence != Dependence::Transparent && self.loops.dominance.is_reachable(block)
+                {
+                    search.answers.push(Answer { block, dependence, pointer: Some(pointer) });
+                    continue;
                 }
             }
+            let goes_on = if address.depends_on(self.f.view(), block) {
+                self.search_translated(search, address, location, block, depth)
+            } else {
+                let mut sources: SmallVec<[_; 4]> =
+                    self.f.predecessors(block).map(|from| (from, ())).collect();
+                let fits =
+                    search.enter(&mut sources, |()| Some(pointer)) && sources.len() <= allowance;
+                if fits {
+                    allowance -= sources.len();
+                    pending.extend(sources.iter().map(|source| source.0));
+                } else {
+                    sources.iter().for_each(|source| _ = search.visited.remove(&source.0));
+                }
+                fits
+            };
+            if !goes_on {
+                (!is_own_block).then_some(())?;
+                self.remember(search, pointer, block, Dependence::Unknown);
+                search.answers.push(Answer {
+                    block,
+                    dependence: Dependence::Unknown,
+                    pointer: Some(pointer),
+                });
+            }
+            is_own_block = false;
         }
-        Some(answers)
+        Some(())
     }
 
-    /// The instruction in `block` that computes `value` and could be repeated on other operands.
-    fn address_step(&self, value: Value, block: BlockId, depth: u32) -> Option<InstId> {
-        let inst =
-            value.as_inst().filter(|&inst| self.f.parent(inst) == Some(block) && depth < 8)?;
-        let op = self.f[inst].op;
-        (op.is_cast()
-            || matches!(op, Op::Gep(_))
-            || op == Op::Add && self.f.operand(inst, 1).is_const())
-        .then_some(inst)
-    }
-
-    /// An existing value that is, at the end of `from`, what `value` is going to be in `block`.
-    fn translated(
-        &self,
-        value: Value,
-        edge @ (from, block): (BlockId, BlockId),
-        depth: u32,
-    ) -> Option<Value> {
-        let f = self.f.view();
-        match value.as_inst().filter(|&inst| f.parent(inst) == Some(block)) {
-            None => return Some(value),
-            Some(phi) if f[phi].op == Op::Phi => return f.incoming_from(phi, from),
-            Some(_) => {}
-        }
-        let inst = self.address_step(value, block, depth)?;
-        let operands: smallvec::SmallVec<[Value; 4]> = f
-            .operands(inst)
-            .iter()
-            .map(|&operand| self.translated(operand, edge, depth + 1))
-            .collect::<Option<_>>()?;
-        if matches!(f[inst].op, Op::Gep(_) | Op::Add)
-            && operands[1..].iter().all(|&offset| f.is_null(offset))
-            && f.type_of(operands[0]) == f[inst].ty
-        {
-            return Some(operands[0]);
-        }
-        let is_twin = |&twin: &InstId| {
-            (f[twin].op, f[twin].ty, f.operands(twin)) == (f[inst].op, f[inst].ty, &operands[..])
-                && self.loops.dominance.dominates(f.block_of(twin), from)
-        };
-        f.users(*operands.iter().find(|operand| !operand.is_const())?)
-            .find(is_twin)
-            .map(Value::from)
-    }
-
-    /// Like [`Self::translated`], adding to `from` the instructions that are missing. They are listed in `added`.
-    pub(super) fn materialize(
+    /// Searches above `block` for what the address is on each edge. Returns false if it could not start.
+    fn search_translated(
         &mut self,
-        value: Value,
-        edge @ (from, block): (BlockId, BlockId),
-        added: &mut Vec<InstId>,
+        search: &mut Search,
+        address: &Address,
+        location: Location,
+        block: BlockId,
         depth: u32,
-    ) -> Option<Value> {
-        if let Some(existing) = self.translated(value, edge, depth) {
-            return Some(existing);
+    ) -> bool {
+        if !address.is_translatable(self.f.view()) {
+            return false;
         }
-        let inst = self.address_step(value, block, depth)?;
-        let operands: Vec<_> = self
-            .f
-            .operands_of(value)
+        let sources: SmallVec<[_; 4]> = self.f.predecessors(block).collect();
+        let mut sources = sources
             .into_iter()
-            .map(|operand| self.materialize(operand, edge, added, depth + 1))
-            .collect::<Option<_>>()?;
-        let (op, ty, flags, at) = (
-            self.f[inst].op,
-            self.f[inst].ty,
-            self.f[inst].flags,
-            Position::Before(self.f.terminator(from)),
-        );
-        let mut b = crate::opt::build::Builder::at(self.f, at);
-        let copy = b.name_after(inst, ".phi.trans.insert").flags(flags).op(op, ty, &operands);
-        added.extend(copy.as_inst());
-        Some(copy)
+            .map(|from| (from, self.translate(address, (from, block))))
+            .collect();
+        let pointer = |address: &Option<Address>| address.as_ref().map(|address| address.pointer);
+        let is_consistent = search.enter(&mut sources, pointer);
+        for (from, address) in sources {
+            if address
+                .as_ref()
+                .and_then(|address| self.search_from(search, address, location, from, depth + 1))
+                .is_none()
+            {
+                search.answers.push(Answer {
+                    block: from,
+                    dependence: Dependence::Unknown,
+                    pointer: pointer(&address),
+                });
+            }
+        }
+        is_consistent
     }
 }

@@ -4,11 +4,12 @@ use smallvec::{SmallVec, smallvec};
 
 use super::Gvn;
 use crate::ir::{
-    BlockId, Flags, FloatPredicate, Func, InstId, IntPredicate, Op, TypeId, Use, Value,
+    Access, Align, BlockId, Flags, FloatPredicate, Func, InstId, IntPredicate, Op, TypeId, Use,
+    Value,
 };
-use crate::opt::analysis::scev::logical_operands;
-use crate::opt::analysis::underlying_object;
-use crate::opt::local::is_trivially_dead;
+use crate::opt::analysis::{is_always_readable, sole_object};
+use crate::opt::build::Builder;
+use crate::opt::local::is_lifetime_marker;
 
 /// Where a fact holds.
 #[derive(Clone, Copy)]
@@ -37,12 +38,18 @@ impl Gvn<'_, '_> {
     }
 
     pub(super) fn learn_from_assumption(&mut self, assume: InstId) {
-        if is_trivially_dead(self.f.view(), assume) {
-            self.changed = true;
-            return self.f.erase(assume);
+        let condition = self.f.operand(assume, 0);
+        if self.f.is_null(condition) {
+            // The blocks have to stay, so an impossible store marks the place.
+            let b = &mut Builder::at(self.f, crate::ir::Position::Before(assume));
+            let (value, null) = (b.poison(TypeId::I8), b.cx.const_zero(TypeId::PTR));
+            b.store(value, null.into(), Access::plain(Align::ONE));
+        }
+        if self.f.as_int(condition).is_some() && self.f.call_args(assume).len() == 1 {
+            return self.erase(assume);
         }
         let truth = self.f.cx.const_bool(true);
-        self.propagate(self.f.operand(assume, 0), truth.into(), Scope::After(assume));
+        self.propagate(condition, truth.into(), Scope::After(assume));
     }
 
     fn propagate(&mut self, left: Value, right: Value, scope: Scope) {
@@ -56,7 +63,10 @@ impl Gvn<'_, '_> {
             let Some(mut sides) = pending.pop() else { break };
             // The one that lives longest stays.
             sides.sort_by_cached_key(|&side| {
-                (side.as_inst().is_some(), !side.is_const(), self.table.number(self.f.view(), side))
+                (
+                    side.as_inst().is_some(),
+                    (!side.is_const()).then(|| self.table.number(self.f.view(), side)),
+                )
             });
             let [kept, replaced] = sides;
             if kept == replaced || replaced.is_const() || self.f.is_undef(kept) {
@@ -66,7 +76,8 @@ impl Gvn<'_, '_> {
             // Equal addresses may still belong to different objects.
             let is_same_object = f.space_of(kept).is_none()
                 || f.is_null(kept)
-                || underlying_object(f, kept) == underlying_object(f, replaced);
+                || kept.is_const() && is_always_readable(f, kept, 1, Align::ONE)
+                || sole_object(f, kept) == sole_object(f, replaced);
             if is_same_object && kept.as_inst().is_none() {
                 blocks.iter().for_each(|&block| self.table.add_leader(number, kept, block));
             }
@@ -90,9 +101,8 @@ impl Gvn<'_, '_> {
     ) {
         let [same, opposite] = [holds, !holds].map(|bit| Value::from(self.f.cx.const_bool(bit)));
         let f = self.f.view();
-        if let Some((parts, is_and)) = logical_operands(f, condition.into()) {
-            return pending
-                .extend(parts.into_iter().filter(|_| is_and == holds).map(|part| [part, same]));
+        if let Some(parts) = f.as_logical(condition.into(), holds) {
+            return pending.extend(parts.map(|part| [part, same]));
         } else if let Some(inverse) = f.as_not(condition.into()) {
             return pending.push([inverse, opposite]);
         }
@@ -121,9 +131,8 @@ impl Gvn<'_, '_> {
     fn replace_within(&mut self, old: Value, new: Value, scope: Scope, is_same_object: bool) {
         let (f, dominance) = (self.f.view(), &self.loops.dominance);
         let is_within = |operand: &Use| match scope {
-            _ if !is_same_object && !matches!(f[operand.user].op, Op::ICmp(_) | Op::PtrToInt) => {
-                false
-            }
+            _ if f.space_of(old).is_some() && is_lifetime_marker(f, operand.user) => false,
+            _ if !is_same_object && !sees_only_address(f, operand.user) => false,
             Scope::After(inst) => dominance.dominates_use(&f, inst, *operand),
             Scope::Edge(from, to) if f[operand.user].op == Op::Phi => {
                 let source = f.incoming_block(operand.user, operand.index);
@@ -134,9 +143,30 @@ impl Gvn<'_, '_> {
         };
         for operand in f.uses(old).filter(is_within).collect::<SmallVec<[_; 8]>>() {
             self.f.set_operand(operand.user, operand.index, new);
+            self.memo.forget_pointer(old);
             self.changed = true;
         }
     }
+}
+
+/// Whether a pointer that `user` takes ends up only compared or as an integer. LLVM: `isPointerUseReplacable`.
+fn sees_only_address(f: Func, user: InstId) -> bool {
+    const MAX_USERS: usize = 40;
+    let (mut pending, mut seen): (SmallVec<[_; 8]>, SmallVec<[_; 8]>) =
+        (smallvec![user], SmallVec::new());
+    for _ in 0..MAX_USERS {
+        let Some(user) = pending.pop() else { return true };
+        match f[user].op {
+            Op::ICmp(_) | Op::PtrToInt | Op::PtrToAddr => {}
+            Op::Phi | Op::Select if seen.contains(&user) => {}
+            Op::Phi | Op::Select => {
+                seen.push(user);
+                pending.extend(f.users(user.into()).take(MAX_USERS));
+            }
+            _ => break,
+        }
+    }
+    false
 }
 
 /// Whether the comparison holds only of interchangeable values. Zeros of either sign are equal, but not that.

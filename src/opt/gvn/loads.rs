@@ -3,218 +3,259 @@
 //! LLVM: `processLoad`, `processNonLocalLoad`, `PerformLoadPRE`.
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
 
 use super::Gvn;
-use super::dependence::Contents;
-use crate::ir::{BlockId, InstId, Op, Position, Value};
+use super::contents::Contents;
+use super::dependence::{Answer, Dependence};
+use crate::ir::{Attr, BlockId, Func, InstId, Op, Position, Value};
 use crate::opt::analysis::poison::always_continues;
-use crate::opt::build::Builder;
-use crate::opt::local::{common_metadata, replace};
-use crate::opt::loop_simplify::split_edge;
+use crate::opt::analysis::{is_always_readable, pointee};
+use crate::opt::local::common_metadata;
+use crate::opt::ssa::Variable;
+
+/// What the blocks above a load say of it.
+#[derive(Default)]
+struct Paths {
+    /// A dead block has no contents.
+    known: Vec<(BlockId, Option<Contents>)>,
+    unknown: Vec<BlockId>,
+}
+
+/// A place for a copy of a load.
+struct Site {
+    block: BlockId,
+    pointer: Value,
+    /// An equal load on the block's other edge, which the copy replaces.
+    twin: Option<InstId>,
+}
+
+/// Whether control may leave the block before it gets to `inst`.
+pub(super) fn may_be_skipped(f: Func, inst: InstId) -> bool {
+    f.insts(f.block_of(inst))
+        .take_while(|&earlier| earlier != inst)
+        .any(|earlier| !always_continues(f, earlier))
+}
 
 impl Gvn<'_, '_> {
-    /// Whether the load is gone.
-    pub(super) fn eliminate_load(&mut self, load: InstId) -> bool {
-        if !self.f[load].op.access().is_some_and(|access| access.is_simple()) {
-            return false;
-        } else if self.f.is_unused(load.into()) {
-            self.f.erase(load);
-            return true;
+    pub(super) fn eliminate_load(&mut self, load: InstId) -> Option<()> {
+        self.f[load].op.access().filter(|access| access.is_simple())?;
+        if self.f.is_unused(load.into()) {
+            self.erase(load);
+            return Some(());
         }
-        let value =
-            match self.contents_before(load, self.f.operand(load, 0), self.f.prev_inst(load)) {
-                Some(contents) => self.extract(load, contents, load),
-                None => self.value_from_paths(load),
-            };
-        value.map(|value| replace(self.f, load, value)).is_some()
-    }
-
-    /// The value of `load` out of `contents`, computed before `at`.
-    fn extract(&mut self, load: InstId, contents: Contents, at: InstId) -> Option<Value> {
-        let ty = self.f[load].ty;
-        let (whole, offset) = match contents {
-            Contents::Unknown => return None,
-            Contents::Uninitialized => return Some(self.f.cx.const_undef(ty).into()),
-            Contents::Within(whole, offset) => (whole, offset),
+        let value = match self.dependence_in_block(load) {
+            Dependence::Transparent => self.value_from_paths(load)?,
+            dependence => {
+                let contents = self.contents(load, dependence, self.f.operand(load, 0))?;
+                self.extract(load, contents, load)
+            }
         };
-        // A load that gains users keeps only the promises that were checked, or that this one makes too.
-        if let Some(earlier) =
-            whole.as_inst().filter(|&earlier| matches!(self.f[earlier].op, Op::Load(_)))
-        {
-            let is_checked = self.f.metadata(earlier, "noundef").is_some();
-            let stays = |kind: &str| {
-                kind == "invariant.load"
-                    || is_checked && matches!(kind, "noundef" | "range" | "nonnull" | "align")
-            };
-            self.f[earlier].metadata = common_metadata(self.f, earlier, load, stays);
-        }
-        if self.f.type_of(whole) == ty {
-            return Some(whole);
-        }
-        let [wide, narrow] = [self.f.type_of(whole), ty]
-            .map(|ty| self.f.cx.size_in_bits(ty) as u32)
-            .map(|bits| self.f.cx.int_type(bits));
-        let mut b = Builder::before(self.f, at);
-        let mut bits = b.bit_cast(whole, wide);
-        if offset != 0 {
-            bits = b.binary(Op::LShr, bits, 8 * offset as i64);
-        }
-        let bits = b.cast(Op::Trunc, bits, narrow);
-        Some(b.bit_cast(bits, ty))
+        self.substitute(load, value);
+        Some(())
     }
 
     fn value_from_paths(&mut self, load: InstId) -> Option<Value> {
-        let mut answers = self.contents_on_paths(load)?;
-        if let Some(address) = self
-            .f
-            .operand(load, 0)
-            .as_inst()
-            .filter(|&address| matches!(self.f[address].op, Op::Gep(_)))
-        {
-            for index in
-                self.f.operands_of(address.into()).into_iter().skip(1).filter_map(Value::as_inst)
+        let (answers, address) = (self.dependences_on_paths(load)?, self.f.operand(load, 0));
+        if let [Answer { dependence: Dependence::Unknown, .. }] = answers[..] {
+            return None;
+        } else if matches!(self.f.op_of(address), Some(Op::Gep(_))) {
+            for index in self.f.operands_of(address).into_iter().skip(1).filter_map(Value::as_inst)
             {
                 self.complete_on_paths(index);
             }
         }
-        let is_erased = |contents| matches!(contents, Contents::Within(Value::Inst(inst), _) if self.f.parent(inst).is_none());
-        answers
-            .iter()
-            .find(|answer| answer.1 != Contents::Unknown)
-            .filter(|_| !answers.iter().any(|answer| is_erased(answer.1)))?;
-        if answers.iter().any(|answer| answer.1 == Contents::Unknown) {
-            let (block, copy) = self.load_on_missing_path(load, &answers)?;
-            answers.retain(|answer| answer.0 != block);
-            answers.push((block, Contents::Within(copy.into(), 0)));
-        }
-        let own = self.f.block_of(load);
-        let (answers, mut merger) = (answers.into_iter().collect(), Merger::default());
-        let value = self.merge_on_entry(load, own, &answers, &mut merger)?;
-        Some(merger.finish(self, load, value))
-    }
-
-    /// Copies the load into the one predecessor through which its value is not known.
-    fn load_on_missing_path(
-        &mut self,
-        load: InstId,
-        answers: &[(BlockId, Contents)],
-    ) -> Option<(BlockId, InstId)> {
-        let (f, block) = (self.f.view(), self.f.block_of(load));
-        let known: FxHashMap<_, _> = answers
-            .iter()
-            .map(|&(block, contents)| (block, contents != Contents::Unknown))
-            .collect();
-        let is_covered = |from: BlockId| {
-            let (mut pending, mut seen) = (vec![from], FxHashSet::default());
-            while let Some(block) = pending.pop() {
-                match known.get(&block) {
-                    Some(false) => return false,
-                    None if seen.insert(block) => pending.extend(f.predecessors(block)),
-                    _ => {}
-                }
+        let mut paths = Paths::default();
+        for Answer { block, dependence, pointer } in answers {
+            if self.dead.contains(&block) {
+                paths.known.push((block, None));
+            } else if let Some(contents) =
+                pointer.and_then(|pointer| self.contents(load, dependence, pointer))
+            {
+                paths.known.push((block, Some(contents)));
+            } else {
+                paths.unknown.push(block);
             }
-            true
-        };
-        let mut missing = f.predecessors(block).filter(|&from| !is_covered(from));
-        let mut from = missing
-            .next()
-            .filter(|_| missing.next().is_none() && f.single_predecessor(block).is_none())?;
-        drop(missing);
-        let is_certain =
-            f.insts(block).take_while(|&inst| inst != load).all(|inst| always_continues(f, inst));
-        let is_critical = f[f.terminator(from)].op != Op::Br;
-        if !is_certain
-            || !self.loops.dominance.is_reachable(from)
-            || is_critical && self.loops.dominance.dominates(block, from)
+        }
+        paths.known.first()?;
+        if !paths.unknown.is_empty() {
+            for site in
+                self.sites_in_loop(load, &paths).or_else(|| self.sites_on_edges(load, &paths))?
+            {
+                self.copy_load(load, site, &mut paths);
+            }
+        }
+        let value = self.merge(load, &paths);
+        if let Some(phi) = value.as_inst().filter(|&phi| self.f[phi].op == Op::Phi) {
+            self.f.take_name(phi, load);
+        }
+        if let Value::Inst(inst) = value
+            && (!paths.unknown.is_empty()
+                || self.f.parent(inst) == self.f.parent(load) && self.f[load].debug_loc.is_some())
         {
-            return None;
-        } else if is_critical {
-            from = split_edge(self.f, &mut self.loops, from, block);
-            self.changed = true;
+            self.f.copy_location(load, inst);
         }
-        let mut added = Vec::new();
-        let Some(pointer) = self.materialize(self.f.operand(load, 0), (from, block), &mut added, 0)
-        else {
-            added.into_iter().rev().for_each(|inst| self.f.erase(inst));
-            return None;
-        };
-        let (copy, name, at) = (
-            self.f.clone_inst(load),
-            format!("{}.pre", self.f.name(load)),
-            Position::Before(self.f.terminator(from)),
-        );
-        self.f.set_operand(copy, 0, pointer);
-        self.f.insert(copy, at);
+        Some(value)
+    }
+
+    /// LLVM: `ConstructSSAForLoadSet`.
+    fn merge(&mut self, load: InstId, paths: &Paths) -> Value {
+        let own = self.f.block_of(load);
+        if let [(block, Some(contents))] = paths.known[..]
+            && self.loops.dominance.properly_dominates(block, own)
+        {
+            return self.extract(load, contents, self.f.terminator(block));
+        }
+        let mut variable = Variable::new(self.f[load].ty, self.f.name(load));
+        for &(block, contents) in &paths.known {
+            let is_itself = block == own
+                && [Contents::Loaded(load, 0), Contents::Stored(load.into(), 0)]
+                    .map(Some)
+                    .contains(&contents);
+            if let Some(contents) =
+                contents.filter(|_| !is_itself && !variable.is_defined_in(block))
+            {
+                variable.define(block, self.extract(load, contents, self.f.terminator(block)));
+            }
+        }
+        variable.on_entry(self.f, own)
+    }
+
+    fn copy_load(&mut self, load: InstId, Site { block, pointer, twin }: Site, paths: &mut Paths) {
+        let (op, ty, name) =
+            (self.f[load].op, self.f[load].ty, format!("{}.pre", self.f.name(load)));
+        let (copy, end) = (self.f.create(op, ty, &[pointer]), self.f.terminator(block));
+        self.f.insert(copy, Position::Before(end));
         self.f.set_name(copy, &name);
+        self.f.copy_location(load, copy);
         self.f[copy].metadata = self.f.cx.filter_attachments(self.f.body[load].metadata, |kind| {
-            !matches!(kind, "noundef" | "nonnull" | "align")
+            matches!(kind, "tbaa" | "alias.scope" | "noalias" | "invariant.load" | "range")
         });
-        Some((from, copy))
+        paths.known.push((block, Some(Contents::Stored(copy.into(), 0))));
+        self.memo.forget_pointer(pointer);
+        if let Some(twin) = twin {
+            self.f[copy].metadata = common_metadata(self.f, copy, twin, |kind| kind != "range");
+            paths
+                .known
+                .iter_mut()
+                .filter_map(|entry| entry.1.as_mut())
+                .for_each(|contents| contents.replace_load(twin, copy));
+            self.f.replace_all_uses(twin.into(), copy.into());
+            self.erase(twin);
+        }
     }
 
-    /// The value on entering `block`. The recursion visits each block of the search once.
-    fn merge_on_entry(
-        &mut self,
-        load: InstId,
-        block: BlockId,
-        answers: &FxHashMap<BlockId, Contents>,
-        merger: &mut Merger,
-    ) -> Option<Value> {
-        if let Some(&value) = merger.on_entry.get(&block) {
-            return Some(value);
+    /// For a load in a loop's header that only one occasional block disturbs: that block, and the preheader.
+    /// LLVM: `performLoopLoadPRE`.
+    fn sites_in_loop(&self, load: InstId, paths: &Paths) -> Option<Vec<Site>> {
+        let (f, loops, pointer) = (self.f.view(), &self.loops, self.f.operand(load, 0));
+        let own =
+            loops.loop_of(f.block_of(load)).filter(|&own| loops.header(own) == f.block_of(load))?;
+        let (preheader, latch) = (loops.preheader(own)?, loops.latch(own)?);
+        let mut inside = paths.unknown.iter().filter(|&&block| loops.contains(own, block));
+        let block = *inside.next().filter(|_| inside.next().is_none())?;
+        let never_frees = (f.attrs().has(Attr::NoFree) || !f.attrs().memory().may_write())
+            && f.attrs().has(Attr::NoSync);
+        let stays_allocated = match pointer {
+            Value::Arg(index) => never_frees || pointee(f.param_attrs(index as usize)).is_some(),
+            _ => pointer.is_const(),
+        };
+        (stays_allocated
+            && loops.loop_of(block) == Some(own)
+            && !loops.dominance.dominates(block, latch)
+            && !may_be_skipped(f, load))
+        .then(|| [block, preheader].map(|block| Site { block, pointer, twin: None }).into())
+    }
+
+    /// The edges into the nearest join on which the value is not known, if at most one of them needs a new load.
+    fn sites_on_edges(&mut self, load: InstId, paths: &Paths) -> Option<Vec<Site>> {
+        let (f, own) = (self.f.view(), self.f.block_of(load));
+        let leads_one_way = |f: Func, block| f.successors(block).nth(1).is_none();
+        let mut line: SmallVec<[_; 4]> = SmallVec::from_slice(&[own]);
+        while let Some(from) = f.single_predecessor(line[line.len() - 1]) {
+            (from != own && leads_one_way(f, from) && !paths.unknown.contains(&from))
+                .then_some(())?;
+            line.push(from);
         }
-        let ty = self.f[load].ty;
-        let phi = self.f.insert_new(Position::Start(block), Op::Phi, ty, &[]);
-        merger.on_entry.insert(block, phi.into());
-        merger.phis.push(phi);
-        for from in self.f.predecessors(block).collect::<Vec<_>>() {
-            let value = match (merger.on_exit.get(&from), answers.get(&from)) {
-                (Some(&value), _) => value,
-                (_, Some(&contents)) if contents != Contents::Within(load.into(), 0) => {
-                    self.extract(load, contents, self.f.terminator(from))?
-                }
-                (_, Some(_)) => merger.phis[0].into(),
-                _ => self.merge_on_entry(load, from, answers, merger)?,
+        let (join, mut covers) = (line[line.len() - 1], coverage(f, paths));
+        let missing: SmallVec<[_; 2]> =
+            f.predecessors(join).filter(|&from| !covers(from)).collect();
+        drop(covers);
+        let mut sites = Vec::new();
+        for from in missing {
+            let is_critical = !leads_one_way(self.f.view(), from);
+            (!is_critical || !self.loops.dominance.dominates(join, from)).then_some(())?;
+            let twin = if is_critical { self.twin_beside(load, from, join) } else { None };
+            sites.push(Site { block: from, pointer: self.f.operand(load, 0), twin });
+        }
+        sites.sort_by_key(|site| site.twin.is_some());
+        sites.get(1).is_none_or(|second| second.twin.is_some()).then_some(())?;
+
+        let f = self.f.view();
+        let is_certain = !may_be_skipped(f, load)
+            && line[1..].iter().all(|&block| !may_be_skipped(f, f.terminator(block)));
+        let (size, align) = (f.cx.store_size(f[load].ty), f[load].op.access()?.align);
+        (is_certain || is_always_readable(f, f.operand(load, 0), size, align)).then_some(())?;
+        if let Some(site) =
+            sites.first_mut().filter(|site| site.twin.is_none() && !leads_one_way(f, site.block))
+        {
+            site.block = self.split_edge(site.block, join);
+        }
+
+        let mut added = Vec::new();
+        for site in &mut sites {
+            let mut edges =
+                line.windows(2).map(|pair| (pair[1], pair[0])).chain([(site.block, join)]);
+            let Some(pointer) = edges.try_fold(site.pointer, |pointer, edge| {
+                self.materialize(pointer, edge, &mut added, 0)
+            }) else {
+                added.into_iter().rev().for_each(|inst| self.f.erase(inst));
+                return None;
             };
-            merger.on_exit.insert(from, value);
-            self.f.add_incoming(phi, value, from);
+            site.pointer = pointer;
         }
-        Some(phi.into())
+        added.into_iter().for_each(|inst| _ = self.table.number(self.f.view(), inst.into()));
+        Some(sites)
+    }
+
+    /// A load like `load` that is sure to run if `from` does not go to `join`. LLVM: `findLoadToHoistIntoPred`.
+    fn twin_beside(&mut self, load: InstId, from: BlockId, join: BlockId) -> Option<InstId> {
+        const MAX_INSTS: usize = 99;
+        let f = self.f.view();
+        let other = f
+            .successors(from)
+            .find(|&to| to != join)
+            .filter(|_| f.successors(from).count() == 2)?;
+        f.single_predecessor(other)?;
+        let is_equal = |&inst: &InstId| {
+            (f[inst].op, f[inst].ty, f.operands(inst)) == (f[load].op, f[load].ty, f.operands(load))
+        };
+        let twin = f.insts(other).take(MAX_INSTS).find(is_equal)?;
+        (self.dependence_in_block(twin) == Dependence::Transparent
+            && !may_be_skipped(self.f.view(), twin))
+        .then_some(twin)
     }
 }
 
-/// A phi in every block on the way, of which those that merge nothing are removed at the end.
-#[derive(Default)]
-struct Merger {
-    on_entry: FxHashMap<BlockId, Value>,
-    on_exit: FxHashMap<BlockId, Value>,
-    phis: Vec<InstId>,
-}
-
-impl Merger {
-    /// Returns what has become of `result`.
-    fn finish(mut self, gvn: &mut Gvn, load: InstId, mut result: Value) -> Value {
-        let (f, mut count) = (&mut *gvn.f, usize::MAX);
-        self.phis.reverse();
-        while self.phis.len() < std::mem::replace(&mut count, self.phis.len()) {
-            self.phis.retain(|&phi| {
-                let mut values =
-                    f.operands(phi).iter().copied().filter(|&value| value != phi.into());
-                let Some(only) = values.next().filter(|&first| values.all(|value| value == first))
-                else {
-                    return true;
-                };
-                result = if result == phi.into() { only } else { result };
-                replace(f, phi, only);
-                false
-            });
+/// Tells whether the value is known on every path to the end of a block. LLVM: `IsValueFullyAvailableInBlock`.
+fn coverage(f: Func, paths: &Paths) -> impl FnMut(BlockId) -> bool {
+    const MAX_BLOCKS: usize = 600;
+    let known = paths.known.iter().map(|entry| (entry.0, true));
+    let mut settled: FxHashMap<_, _> =
+        known.chain(paths.unknown.iter().map(|&block| (block, false))).collect();
+    move |start| {
+        let (mut pending, mut seen) = (vec![start], FxHashSet::default());
+        while let Some(block) = pending.pop() {
+            match settled.get(&block) {
+                Some(true) => {}
+                None if !seen.insert(block) => {}
+                None if seen.len() <= MAX_BLOCKS && !f.is_unused(block.into()) => {
+                    pending.extend(f.predecessors(block))
+                }
+                _ => return false,
+            }
         }
-        let name = f.name(load).to_owned();
-        self.phis.iter().for_each(|&phi| f.set_name(phi, &name));
-        if let Some(phi) = result.as_inst().filter(|phi| self.phis.contains(phi)) {
-            f.take_name(phi, load);
-            f.copy_location(load, phi);
-        }
-        result
+        settled.extend(seen.into_iter().map(|block| (block, true)));
+        true
     }
 }

@@ -4,6 +4,8 @@
 //! memory](loads), and a value by what a branch [shows it to equal](equalities). What is redundant on all paths but one is
 //! then [computed on that one too](partial). [Dead paths](dead) stop counting, but stay.
 
+mod addresses;
+mod contents;
 mod dead;
 mod dependence;
 mod equalities;
@@ -11,13 +13,14 @@ mod loads;
 mod numbering;
 mod partial;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
-use super::analysis::{AliasAnalysis, Loops};
-use super::{early_cse, local, simplify};
+use super::analysis::{AliasAnalysis, Loops, overflow_result, poison};
+use super::{early_cse, local, loop_simplify, simplify};
 use crate::Options;
-use crate::ir::{BlockId, Flags, FuncMut, InstId, Intrinsic, Op, TypeId, Value};
+use crate::ir::{BlockId, FuncMut, InstId, Intrinsic, Op, TypeId, Value};
 
 /// Each round only removes, or moves code up, so this is never reached in practice.
 const MAX_ROUNDS: usize = 64;
@@ -26,9 +29,10 @@ pub(super) fn run(f: &mut FuncMut, _: &Options) {
     for block in f.blocks().collect::<Vec<_>>() {
         local::merge_into_predecessor(f, block);
     }
-    let (loops, (table, alias, edges_to_split, dead)) = (Loops::new(f), Default::default());
-    let mut gvn = Gvn { f, loops, table, alias, edges_to_split, dead, changed: false };
+    let (loops, (table, alias, memo, edges_to_split, dead)) = (Loops::new(f), Default::default());
+    let mut gvn = Gvn { f, loops, table, alias, memo, edges_to_split, dead, changed: false };
     gvn.repeat(Gvn::eliminate);
+    gvn.number_dead_code();
     gvn.repeat(Gvn::eliminate_partially);
 }
 
@@ -37,9 +41,10 @@ struct Gvn<'a, 'f> {
     loops: Loops,
     table: numbering::Table,
     alias: AliasAnalysis,
+    memo: dependence::Memo,
     /// Critical edges on which an instruction is to be placed in a later round.
     edges_to_split: Vec<(BlockId, BlockId)>,
-    dead: FxHashSet<BlockId>,
+    dead: IndexSet<BlockId, FxBuildHasher>,
     changed: bool,
 }
 
@@ -63,33 +68,41 @@ impl Gvn<'_, '_> {
         }
     }
 
-    /// `visit` may erase the instruction it is given and earlier ones.
+    /// `visit` may erase instructions.
     fn for_each_inst(&mut self, block: BlockId, visit: impl Fn(&mut Self, InstId)) {
         let mut cursor = self.f.first_inst(block);
-        while let Some(inst) = cursor {
+        while let Some(inst) = cursor.and_then(|inst| self.memo.survivor(self.f.view(), inst)) {
             cursor = self.f.next_inst(inst);
             visit(self, inst);
         }
     }
 
     fn merge_duplicate_phis(&mut self, block: BlockId) {
-        let mut seen = FxHashMap::default();
-        for phi in self.f.phis(block).collect::<SmallVec<[_; 8]>>() {
-            let key: (SmallVec<[_; 2]>, _) = (self.f.incoming(phi).collect(), self.f[phi].flags);
-            let first = *seen.entry(key).or_insert(phi);
-            if first != phi {
-                self.replace(phi, first.into());
+        let mut may_have_more = self.f.phis(block).nth(1).is_some();
+        while std::mem::take(&mut may_have_more) {
+            let mut seen = FxHashMap::default();
+            for phi in self.f.phis(block).collect::<SmallVec<[_; 8]>>() {
+                let first =
+                    *seen.entry(self.f.incoming(phi).collect::<SmallVec<[_; 2]>>()).or_insert(phi);
+                if first != phi {
+                    self.weaken(first.into(), phi);
+                    self.f.replace_all_uses(phi.into(), first.into());
+                    self.erase(phi);
+                    may_have_more = true;
+                }
             }
         }
     }
 
     fn visit(&mut self, inst: InstId) {
         if let Some(value) = simplify::instruction(self.f, Some(&self.loops.dominance), inst) {
-            self.changed |= !self.f.is_unused(inst.into());
+            let was_used = !self.f.is_unused(inst.into());
             self.f.replace_all_uses(inst.into(), value);
             if local::is_trivially_dead(self.f.view(), inst) {
+                return self.substitute(inst, value);
+            } else if was_used {
                 self.changed = true;
-                return self.f.erase(inst);
+                return;
             }
         }
         let op = self.f[inst].op;
@@ -99,42 +112,56 @@ impl Gvn<'_, '_> {
             Op::Call(_) if self.f.intrinsic(inst) == Some(Intrinsic::Assume) => {
                 self.learn_from_assumption(inst)
             }
-            Op::Load(_) if self.eliminate_load(inst) => self.changed = true,
+            Op::Load(_) if self.eliminate_load(inst).is_some() => {}
             _ if self.f[inst].ty == TypeId::VOID => {}
             _ => {
                 let (number, block) =
                     (self.table.number(self.f.view(), inst.into()), self.f.block_of(inst));
-                let leader = self.table.leader(self.f, &self.loops.dominance, number, block);
-                match leader {
-                    Some(leader) if leader != inst.into() => self.replace(inst, leader),
-                    _ => self.table.add_leader(number, inst.into(), block),
+                let is_unique = matches!(op, Op::Phi | Op::Load(_));
+                match self
+                    .table
+                    .leader(self.f, &self.loops.dominance, number, block)
+                    .filter(|_| !is_unique)
+                {
+                    None => self.table.add_leader(number, inst.into(), block),
+                    Some(leader) if leader == inst.into() => {}
+                    Some(leader) => {
+                        self.weaken(leader, inst);
+                        self.substitute(inst, leader);
+                    }
                 }
             }
         }
     }
 
     /// Has `leader`, which is about to stand for `inst` too, promise no more than that did.
+    /// LLVM: `patchReplacementInstruction`.
     fn weaken(&mut self, leader: Value, inst: InstId) {
-        if let Some(leader) = leader.as_inst().filter(|&leader| {
-            self.f[leader].op != Op::Phi && !matches!(self.f[inst].op, Op::Load(_))
-        }) {
-            let is_alike = std::mem::discriminant(&self.f[leader].op)
-                == std::mem::discriminant(&self.f[inst].op);
-            let promised = if is_alike { self.f[inst].flags } else { Flags::empty() };
+        let Value::Inst(leader) = leader else { return };
+        if std::mem::discriminant(&self.f[leader].op) == std::mem::discriminant(&self.f[inst].op) {
+            let promised = self.f[inst].flags;
             self.f[leader].flags &= promised;
+            early_cse::merge_attributes(self.f, leader, inst);
+        } else if self.f[leader].op.is_binary() && overflow_result(self.f.view(), inst).is_some() {
+            self.f[leader].flags -= poison::POISON_FLAGS;
         }
     }
 
-    fn replace(&mut self, inst: InstId, value: Value) {
-        self.weaken(value, inst);
-        let is_alike = self.f.op_of(value).is_some_and(|op| {
-            std::mem::discriminant(&op) == std::mem::discriminant(&self.f[inst].op)
-        });
-        if is_alike {
-            early_cse::merge(self.f, inst, value)
-        } else {
-            local::replace(self.f, inst, value)
-        }
+    /// Replaces an instruction by `value` and erases it.
+    fn substitute(&mut self, inst: InstId, value: Value) {
+        self.f.replace_all_uses(inst.into(), value);
+        self.memo.forget_pointer(value);
+        self.erase(inst);
+    }
+
+    fn erase(&mut self, inst: InstId) {
+        self.memo.note_erasure(self.f.view(), inst);
+        self.f.erase(inst);
         self.changed = true;
+    }
+
+    fn split_edge(&mut self, from: BlockId, to: BlockId) -> BlockId {
+        self.changed = true;
+        loop_simplify::split_edge(self.f, &mut self.loops, from, to)
     }
 }

@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
+use super::addresses::Edge;
 use crate::entity::EntityVec;
 use crate::ir::{Attr, BlockId, Body, Call, Func, InstId, MemoryEffects, Op, TypeId, Value};
 use crate::opt::analysis::{Dominance, overflow_result};
@@ -57,6 +58,8 @@ pub(super) struct Table {
     of_inst: EntityVec<InstId, Option<Number>>,
     of_other: FxHashMap<Value, Number>,
     expressions: IndexMap<Expression, Number, FxBuildHasher>,
+    /// By number and edge. LLVM does not renew these either when more expressions turn up.
+    translations: FxHashMap<(Number, Edge), Number>,
 }
 
 impl Table {
@@ -65,6 +68,7 @@ impl Table {
         self.of_inst.clear();
         self.of_other.clear();
         self.expressions.clear();
+        self.translations.clear();
     }
 
     pub(super) fn existing(&self, value: Value) -> Option<Number> {
@@ -195,39 +199,64 @@ impl Table {
         number: Number,
         block: BlockId,
     ) -> Option<Value> {
-        let usable =
-            self.leaders(body, number).filter(|&(_, from)| dominance.dominates(from, block));
-        usable
-            .map(|(value, _)| value)
-            .min_by_key(|value| (!value.is_const(), value.as_inst().is_some()))
+        let leaders = &self.classes[number].leaders;
+        let is_usable = |&&(value, from): &&(Value, BlockId)| {
+            value.as_inst().is_none_or(|inst| body.parent(inst).is_some())
+                && dominance.dominates(from, block)
+        };
+        // Otherwise the oldest wins, but the very first counts as the newest.
+        let mut usable =
+            leaders.iter().skip(1).chain(leaders.first()).filter(is_usable).map(|entry| entry.0);
+        let first = usable.next()?;
+        Some(if first.is_const() {
+            first
+        } else {
+            usable.find(|value| value.is_const()).unwrap_or(first)
+        })
     }
 
-    /// What `number` in `block` is at the end of its predecessor `from`. LLVM: `phiTranslate`.
+    /// What `number` in a block is at the end of a predecessor, or else `number`. LLVM: `phiTranslate`.
     pub(super) fn translate(
-        &self,
+        &mut self,
         body: &Body,
         number: Number,
-        (from, block): (BlockId, BlockId),
-        budget: &mut u32,
+        edge: Edge,
+        depth: u32,
+    ) -> Number {
+        const MAX_DEPTH: u32 = 64;
+        if depth == MAX_DEPTH || body.phis(edge.1).next().is_none() {
+            return number;
+        } else if let Some(&known) = self.translations.get(&(number, edge)) {
+            return known;
+        }
+        let translated = self.translate_anew(body, number, edge, depth).unwrap_or(number);
+        self.translations.insert((number, edge), translated);
+        translated
+    }
+
+    fn translate_anew(
+        &mut self,
+        body: &Body,
+        number: Number,
+        edge: Edge,
+        depth: u32,
     ) -> Option<Number> {
         let class = &self.classes[number];
-        if let Some(phi) = class.phi.filter(|&phi| body.parent(phi) == Some(block)) {
-            return self.existing(body.incoming_from(phi, from)?);
+        if let Some(phi) = class.phi.filter(|&phi| body.parent(phi).is_some()) {
+            (body.parent(phi) == Some(edge.1)).then_some(())?;
+            return self.existing(body.incoming_from(phi, edge.0)?);
         }
-        let is_local = self.leaders(body, number).all(|(_, own)| own == block);
-        let Some((expression, _)) = class
-            .expression
-            .filter(|_| is_local)
-            .and_then(|index| self.expressions.get_index(index))
-        else {
-            return Some(number);
-        };
-        *budget = budget.checked_sub(1)?;
-        let operands = expression
-            .operands
-            .iter()
-            .map(|&operand| self.translate(body, operand, (from, block), budget))
-            .collect::<Option<_>>()?;
-        self.expressions.get(&Expression { operands, ..expression.clone() }.sorted()).copied()
+        self.leaders(body, number).all(|(_, own)| own == edge.1).then_some(())?;
+        // LLVM takes the index of the first expression for none.
+        let mut expression =
+            self.expressions.get_index(class.expression.filter(|&index| index != 0)?)?.0.clone();
+        for operand in &mut expression.operands {
+            *operand = self.translate(body, *operand, edge, depth + 1);
+        }
+        self.expressions.get(&expression.sorted()).copied()
+    }
+
+    pub(super) fn forget_translation(&mut self, number: Number, edge: Edge) {
+        self.translations.remove(&(number, edge));
     }
 }

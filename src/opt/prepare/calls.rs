@@ -39,7 +39,8 @@ impl State {
 }
 
 fn raise_alignment(f: &mut FuncMut, call: InstId, index: usize) {
-    let (pointer, slot) = (f.operand(call, index), AttrSlot::Param(index));
+    let (pointer, slot) =
+        (analysis::strip_casts(f.view(), f.operand(call, index)), AttrSlot::Param(index));
     if f.cx.is_ptr(f.type_of(pointer)) {
         let known =
             Some(Align::from_log2(analysis::known_bits(f.view(), pointer).min_trailing_zeros()));

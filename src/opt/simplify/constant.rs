@@ -46,8 +46,13 @@ fn in_bytes(f: &mut FuncMut, address: ConstId) -> ConstId {
     f.cx.const_expr(Op::Gep(TypeId::I8), flags, f.cx[address].ty, &[base, offset])
 }
 
-/// What a load finds in a constant variable.
-pub(super) fn load(f: &mut FuncMut, ty: TypeId, pointer: Value) -> Option<Value> {
+/// What a load finds in a constant variable, `skipped` bytes after `pointer`.
+pub(in crate::opt) fn load(
+    f: &mut FuncMut,
+    ty: TypeId,
+    pointer: Value,
+    skipped: u64,
+) -> Option<Value> {
     /// The widest value that is pieced together from bytes.
     const MAX_BYTES: u64 = 32;
     let (base, offset) = gep::strip_constant_offsets(f.view(), pointer, Flags::empty());
@@ -56,7 +61,7 @@ pub(super) fn load(f: &mut FuncMut, ty: TypeId, pointer: Value) -> Option<Value>
         && !variable.linkage.is_interposable()
         && !variable.externally_initialized;
     let (contents, offset) =
-        (variable.initializer.filter(|_| is_final)?, u64::try_from(offset).ok()?);
+        (variable.initializer.filter(|_| is_final)?, skipped.checked_add_signed(offset)?);
     if let Some((member, 0)) =
         member_at(f.cx, contents, offset, ty).filter(|&(member, _)| f.cx[member].ty == ty)
     {

@@ -2,7 +2,7 @@
 
 use super::Simplifier;
 use crate::ir::{Flags, IntPredicate, Op, Value};
-use crate::opt::analysis::poison;
+use crate::opt::analysis::{implies, poison};
 
 impl Simplifier<'_, '_> {
     pub(super) fn bitwise(&mut self, op: Op, x: Value, y: Value) -> Option<Value> {
@@ -67,7 +67,7 @@ impl Simplifier<'_, '_> {
         // The value of an operand that leaves the result to the other.
         let neutral = op == Op::And;
         for (a, b) in [(x, y), (y, x)].into_iter().filter(|_| self.is_bool(x)) {
-            match self.implies(a, neutral, b) {
+            match implies(self.f.view(), a, neutral, b) {
                 Some(outcome) if outcome == neutral => return Some(a),
                 Some(outcome) => return self.int(x, -i64::from(outcome)),
                 None => {}
@@ -112,7 +112,7 @@ impl Simplifier<'_, '_> {
             return Some(condition);
         }
         for (arm, other) in [(yes, no), (no, yes)] {
-            if f.is_poison(arm) || f.is_undef(arm) && poison::is_never_poison(f, other) {
+            if f.is_poison(arm) || f.is_undef(arm) && poison::implies_poison(f, other, condition) {
                 return Some(other);
             }
         }
@@ -126,6 +126,6 @@ impl Simplifier<'_, '_> {
             }
         }
         let (guard, taken) = self.guard()?;
-        self.implies(guard, taken, condition).map(|holds| if holds { yes } else { no })
+        implies(f, guard, taken, condition).map(|holds| if holds { yes } else { no })
     }
 }

@@ -12,7 +12,8 @@ mod logic;
 
 use smallvec::SmallVec;
 
-use super::analysis::{Dominance, Facts, poison};
+pub(super) use self::constant::load as constant_load;
+use super::analysis::{Comparison, Dominance, Facts};
 use crate::ir::{Flags, FuncMut, InstId, Op, TypeId, Value};
 use crate::num::KnownBits;
 
@@ -31,7 +32,7 @@ pub(super) fn instruction(
         Op::Phi => simplifier.phi(inst),
         Op::Call(_) => simplifier.call(inst),
         Op::Load(access) if !access.volatile => {
-            constant::load(simplifier.f, ty, simplifier.f.operand(inst, 0))
+            constant::load(simplifier.f, ty, simplifier.f.operand(inst, 0), 0)
         }
         _ if ty == TypeId::VOID => None,
         _ => {
@@ -74,10 +75,11 @@ impl Simplifier<'_, '_> {
             (_, &[lhs, rhs]) if op.is_binary() => self.binary(op, flags, lhs, rhs),
             (_, &[value]) if op.is_cast() => self.cast(op, value, ty),
             (Op::FNeg, &[value]) => self.as_negation(value),
-            (Op::Freeze, &[value]) => {
-                poison::is_never_undef_or_poison(self.f.view(), value).then_some(value)
-            }
-            (Op::ICmp(predicate), &[lhs, rhs]) => self.int_compare(predicate, lhs, rhs),
+            (Op::Freeze, &[value]) => self.facts().is_never_undef_or_poison(value).then_some(value),
+            (Op::ICmp(predicate), &[lhs, rhs]) => self.int_compare(Comparison {
+                same_sign: flags.contains(Flags::SAMESIGN),
+                ..Comparison::new(predicate, lhs, rhs)
+            }),
             (Op::FCmp(predicate), &[lhs, rhs]) => {
                 self.float_compare(predicate, flags, ty, lhs, rhs)
             }
@@ -155,7 +157,7 @@ impl Simplifier<'_, '_> {
         match common {
             None if has_undef => Some(self.f.cx.const_undef(ty).into()),
             None => self.poison(ty),
-            Some(value) if has_undef && !poison::is_never_poison(f, value) => None,
+            Some(value) if has_undef && !self.facts().is_never_poison(value) => None,
             Some(value) => {
                 (!has_undef && !has_poison || self.precedes(value, phi)).then_some(value)
             }

@@ -4,7 +4,7 @@
 
 use std::fmt::Write;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::rewrite::copy_scopes;
 use crate::ir::{Access, Flags, FuncMut, InstId, Op, TypeId, Use, Value};
@@ -15,11 +15,18 @@ use crate::opt::local;
 const MAX_BYTES: u64 = 1 << 16;
 
 pub(super) fn split_accesses(f: &mut FuncMut, slot: InstId) {
-    let mut seen = FxHashSet::default();
-    let mut pending: Vec<_> = f.uses(slot.into()).collect();
-    while let Some(Use { user, index }) = pending.pop() {
+    let (mut seen, mut pending) = (FxHashSet::default(), Vec::new());
+    let mut derived = Some(Value::Inst(slot));
+    loop {
+        pending.extend(
+            derived
+                .take()
+                .into_iter()
+                .flat_map(|pointer| f.uses(pointer))
+                .filter(|one| seen.insert(one.user)),
+        );
+        let Some(Use { user, index }) = pending.pop() else { break };
         match (f.body[user].op, index) {
-            _ if f.parent(user).is_none() => {}
             (Op::Load(access), 0) | (Op::Store(access), 1) if access.is_simple() => {
                 if let Some(ty) = f
                     .accessed_type(user)
@@ -28,42 +35,61 @@ pub(super) fn split_accesses(f: &mut FuncMut, slot: InstId) {
                     split(f, user, ty, access);
                 }
             }
-            (Op::Gep(source), _) if let Some(choice) = unfold_select(f, user, source) => {
-                pending.extend(f.uses(choice));
+            (Op::Gep(source), _) if let Some(choice) = unfold(f, user, source) => {
+                seen.extend(choice.as_inst());
+                local::replace(f, user, choice);
+                derived = Some(choice);
             }
-            (Op::Gep(_) | Op::BitCast | Op::AddrSpaceCast | Op::Phi | Op::Select, _)
-                if seen.insert(user) =>
-            {
-                pending.extend(f.uses(user.into()));
+            (Op::Gep(_) | Op::BitCast | Op::AddrSpaceCast | Op::Phi | Op::Select, _) => {
+                derived = Some(user.into())
             }
             _ => {}
         }
     }
 }
 
-/// Turns an address that depends on one `select`, and otherwise on constants, into a `select` of
-/// addresses, each at a known offset. LLVM: `unfoldGEPSelect`.
-fn unfold_select(f: &mut FuncMut, gep: InstId, source: TypeId) -> Option<Value> {
-    let (mut operands, flags) = (f.operands_of(gep.into()), f.body[gep].flags);
-    let position = operands
-        .iter()
-        .position(|&operand| operand.as_inst().is_some() && f.op_of(operand) == Some(Op::Select))?;
-    let select = operands[position];
-    let [condition, yes, no] = [0, 1, 2].map(|index| f.operand_of(select, index));
-    let is_fixed = |(index, &operand): (usize, &Value)| {
-        let arms = if index == position { [yes, no] } else { [operand; 2] };
-        arms.iter().all(|&arm| f.as_int(arm).is_some())
-    };
-    (f.cx.is_ptr(f.body[gep].ty) && operands.iter().enumerate().skip(1).all(is_fixed))
-        .then_some(())?;
-    let b = &mut Builder::before(f, gep);
-    let [yes, no] = [yes, no].map(|arm| {
+/// Turns an address that depends on one choice, and otherwise on constants, into a choice of
+/// addresses, each at a known offset. LLVM: `unfoldGEPSelect`, `unfoldGEPPhi`.
+fn unfold(f: &mut FuncMut, gep: InstId, source: TypeId) -> Option<Value> {
+    let (mut operands, flags, ty) = (f.operands_of(gep.into()), f.body[gep].flags, f.body[gep].ty);
+    let mut variables = (1..operands.len()).filter(|&index| f.as_int(operands[index]).is_none());
+    let position = variables.next().unwrap_or(0);
+    let (base, choice) = (operands[0], operands[position].as_inst()?);
+    (f.cx.is_ptr(ty) && variables.next().is_none()).then_some(())?;
+    let are_fixed =
+        |arms: &[Value]| position == 0 || arms.iter().all(|&arm| f.as_int(arm).is_some());
+    let is_at_hand = |pointer: &Value| pointer.as_inst().is_none() || f.is_fixed_slot(*pointer);
+    let mut address = |b: &mut Builder, arm, named: Value| {
         operands[position] = arm;
-        b.name_after(arm, ".sroa.gep").flags(flags).gep(source, operands[0], &operands[1..])
-    });
-    let choice = b.name_after(select, ".sroa.sel").select(condition, yes, no);
-    local::replace(f, gep, choice);
-    Some(choice)
+        b.name_after(named, ".sroa.gep").flags(flags).gep(source, operands[0], &operands[1..])
+    };
+    let (condition, arms) = match (f.body[choice].op, f.operands(choice)) {
+        (Op::Phi, arms) => {
+            (are_fixed(arms)
+                && if position == 0 { arms.iter().all(is_at_hand) } else { is_at_hand(&base) })
+            .then_some(())?;
+            let incoming: Vec<_> = f.incoming(choice).collect();
+            let b = &mut Builder::before(f, choice);
+            let phi = b.name_after(choice, ".sroa.phi").phi(ty, &[]);
+            b.move_before(b.terminator(b.entry()));
+            let mut addresses = FxHashMap::default();
+            for (arm, from) in incoming {
+                let pointer =
+                    *addresses.entry(from).or_insert_with(|| address(b, arm, choice.into()));
+                b.add_incoming(phi, pointer, from);
+            }
+            return Some(phi.into());
+        }
+        _ if position != 0 && f.op_of(base) == Some(Op::Select) => return None,
+        (Op::Select, &[condition, yes, no]) if are_fixed(&[yes, no]) => (condition, [yes, no]),
+        (Op::ZExt, &[condition]) if f.type_of(condition) == TypeId::I1 => {
+            (condition, [1, 0].map(|index| f.cx.const_int(f.body[choice].ty, index).into()))
+        }
+        _ => return None,
+    };
+    let b = &mut Builder::before(f, gep);
+    let [yes, no] = arms.map(|arm| address(b, arm, arm));
+    Some(b.name_after(choice, ".sroa.sel").select(condition, yes, no))
 }
 
 fn split(f: &mut FuncMut, inst: InstId, ty: TypeId, access: Access) {

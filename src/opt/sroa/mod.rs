@@ -4,6 +4,7 @@
 
 mod aggregates;
 mod convert;
+mod forward;
 mod partition;
 mod promote;
 mod rewrite;
@@ -72,6 +73,9 @@ impl Work {
         }
         aggregates::split_accesses(f, slot);
         let Some(mut uses) = slices::collect(f.view(), slot, size) else { return };
+        if uses.is_read_elsewhere {
+            return forward::run(f, slot, uses.slices);
+        }
         for &user in &uses.dead_users {
             (0..f.operands(user).len()).for_each(|index| self.clobber(f, Use { user, index }));
             self.dead.push(user);

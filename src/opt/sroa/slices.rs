@@ -6,6 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::InstSet;
 use crate::ir::{Func, InstId, Intrinsic, Op, TypeId, Use, Value};
+use crate::opt::analysis::only_lends_for_reading;
 use crate::opt::gep;
 
 /// The bytes `start..end`, and the operand that points to the first of them.
@@ -26,9 +27,11 @@ pub(super) struct Uses {
     pub(super) dead_users: InstSet,
     pub(super) dead_operands: Vec<Use>,
     pub(super) assumptions: Vec<InstId>,
+    /// Whether something reads the slot that is not among the slices.
+    pub(super) is_read_elsewhere: bool,
 }
 
-/// `None` if the address escapes, or is used at an unknown offset.
+/// `None` if something may write the slot at an unknown offset.
 pub(super) fn collect(f: Func, slot: InstId, size: u64) -> Option<Uses> {
     let mut collector = Collector {
         f,
@@ -110,6 +113,7 @@ impl Collector<'_> {
                     offset.zip(step).map(|(offset, step)| offset.wrapping_add_signed(step)),
                 );
             }
+            Op::Load(_) if offset.is_none() => self.uses.is_read_elsewhere = true,
             Op::Load(access) => self.access(operand, offset?, f[user].ty, access.volatile),
             Op::Store(access) if operand.index == 1 => {
                 let ty = f.type_of(f.operand(user, 0));
@@ -120,6 +124,9 @@ impl Collector<'_> {
                 }
             }
             Op::Phi | Op::Select => self.choice(operand, offset)?,
+            Op::Call(_) if f.intrinsic(user).is_none() && only_lends_for_reading(f, operand) => {
+                self.uses.is_read_elsewhere = true
+            }
             _ => match f.intrinsic(user)? {
                 Intrinsic::Assume => self.uses.assumptions.push(user),
                 Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd => {

@@ -3,16 +3,19 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::ir::{Access, Align, Attr, Flags, Func, FuncMut, InstId, Op, TypeId, Value};
+use crate::ir::{Access, Align, Func, FuncMut, InstId, Op, TypeId};
+use crate::opt::analysis::is_readable_at;
 use crate::opt::build::Builder;
-use crate::opt::{gep, local};
+use crate::opt::local;
 
-/// The type and the alignment of the loads from `choice`, if it has only plain ones of one type.
-fn loads(f: Func, choice: InstId) -> Option<(TypeId, Align)> {
-    let mut loads = f.users(choice.into()).map(|user| match f[user].op {
-        Op::Load(access) if access.is_simple() => Some((f[user].ty, access.align)),
-        _ => None,
-    });
+fn as_plain_load(f: Func, inst: InstId) -> Option<(TypeId, Align)> {
+    let Op::Load(access) = f[inst].op else { return None };
+    access.is_simple().then_some((f[inst].ty, access.align))
+}
+
+/// The type and the alignment of the loads from `phi`, if it has only plain ones of one type.
+fn loads(f: Func, phi: InstId) -> Option<(TypeId, Align)> {
+    let mut loads = f.users(phi.into()).map(|user| as_plain_load(f, user));
     let first = loads.next()??;
     loads.try_fold(first, |(ty, align), load| {
         load.filter(|load| load.0 == ty).map(|load| (ty, align.min(load.1)))
@@ -21,64 +24,42 @@ fn loads(f: Func, choice: InstId) -> Option<(TypeId, Align)> {
 
 /// LLVM: `isSafePHIToSpeculate` and `isSafeSelectToSpeculate`.
 pub(super) fn can_move_loads(f: Func, choice: InstId) -> bool {
-    let Some((ty, align)) = loads(f, choice) else { return false };
     if f[choice].op == Op::Select {
-        return f.operands(choice)[1..]
-            .iter()
-            .all(|&pointer| is_always_readable(f, pointer, ty, align));
+        return f.users(choice.into()).all(|user| {
+            as_plain_load(f, user).is_some_and(|(ty, align)| {
+                f.operands(choice)[1..]
+                    .iter()
+                    .all(|&pointer| is_readable_at(f, pointer, f.cx.store_size(ty), align, user))
+            })
+        });
     }
+    let Some((ty, align)) = loads(f, choice) else { return false };
     let before_writes =
         f.insts(f.block_of(choice)).take_while(|&inst| !f.may_have_side_effects(inst));
     let early_loads = before_writes
         .filter(|&inst| matches!(f[inst].op, Op::Load(_)) && f.operand(inst, 0) == choice.into());
     early_loads.count() == f.users(choice.into()).count()
         && f.incoming(choice).all(|(pointer, from)| {
-            f.successors(from).count() == 1 || is_always_readable(f, pointer, ty, align)
+            f.successors(from).count() == 1
+                || is_readable_at(f, pointer, f.cx.store_size(ty), align, f.terminator(from))
         })
-}
-
-/// Whether a load cannot fault, wherever it runs.
-fn is_always_readable(f: Func, pointer: Value, ty: TypeId, align: Align) -> bool {
-    let (base, offset) = gep::strip_constant_offsets(f, pointer, Flags::empty());
-    let object = match (base, f.op_of(base)) {
-        (Value::Arg(index), _) => {
-            let attrs = f.param_attrs(index as usize);
-            attrs.int(Attr::Dereferenceable).zip(attrs.align())
-        }
-        (_, Some(Op::Alloca { allocated, align })) if f.is_one(f.operand_of(base, 0)) => {
-            Some((f.cx.alloc_size(allocated), align))
-        }
-        _ => f
-            .as_global(base)
-            .map(|global| &f.cx[global])
-            .filter(|global| !global.is_declaration() && !global.is_function())
-            .map(|global| {
-                (
-                    f.cx.store_size(global.value_type),
-                    global.align.unwrap_or(f.cx.abi_align(global.value_type)),
-                )
-            }),
-    };
-    let fits = |(offset, (size, known)): (u64, (u64, Align))| {
-        offset + f.cx.store_size(ty) <= size && known.at_offset(offset) >= align
-    };
-    u64::try_from(offset).ok().zip(object).is_some_and(fits)
 }
 
 /// Does what [`can_move_loads`] has allowed, and erases `choice`.
 pub(super) fn move_loads(f: &mut FuncMut, choice: InstId) {
-    let Some((ty, align)) = loads(f.view(), choice) else { return };
-    let (users, access): (Vec<_>, _) = (f.users(choice.into()).collect(), Access::plain(align));
+    let users: Vec<_> = f.users(choice.into()).collect();
     if let (Op::Select, &[condition, yes, no]) = (f.body[choice].op, f.operands(choice)) {
         for load in users {
-            let b = &mut Builder::before(f, load);
+            let Some((ty, align)) = as_plain_load(f.view(), load) else { return };
+            let (b, access) = (&mut Builder::before(f, load), Access::plain(align));
             let yes = b.name_after(load, ".sroa.speculate.load.true").load(ty, yes, access);
             let no = b.name_after(load, ".sroa.speculate.load.false").load(ty, no, access);
             let value = b.name_after(load, ".sroa.speculated").select(condition, yes, no);
             local::replace(f, load, value);
         }
     } else {
-        let incoming: Vec<_> = f.incoming(choice).collect();
+        let Some((ty, align)) = loads(f.view(), choice) else { return };
+        let (incoming, access): (Vec<_>, _) = (f.incoming(choice).collect(), Access::plain(align));
         let b = &mut Builder::before(f, choice);
         let phi = b.name_after(choice, ".sroa.speculated").phi(ty, &[]);
         users.into_iter().for_each(|load| local::replace(b, load, phi.into()));
