@@ -219,11 +219,11 @@ impl Address {
         let (mut period, mut distances) = (0u64, single(self.offset));
         for term in &self.terms {
             let known = facts(term).known_bits(term.index.value);
-            let power =
-                1 << (term.scale.trailing_zeros() + known.min_trailing_zeros()).min(self.bits - 1);
-            let exact =
-                term.scale.unsigned_abs().checked_mul(1 << known.min_trailing_zeros().min(63));
-            let mut stride = exact.filter(|_| term.is_exact).unwrap_or(power);
+            let mut stride = if term.is_exact {
+                term.scale.unsigned_abs()
+            } else {
+                1 << term.scale.trailing_zeros()
+            };
             while stride != 0 {
                 (period, stride) = (stride, period % stride);
             }
