@@ -4,9 +4,9 @@
 
 use std::fmt::Write;
 
-use super::uses::GlobalUses;
 use crate::Options;
 use crate::entity::EntityVec;
+use crate::ir::uses::GlobalUses;
 use crate::ir::{
     Align, Attr, AttrSlot, Attrs, Const, Context, Func, GlobalId, InstId, Op, Type, TypeId,
 };

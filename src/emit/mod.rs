@@ -17,7 +17,6 @@ mod joined;
 mod names;
 mod operands;
 mod signature;
-pub(crate) mod uses;
 mod variable;
 
 pub(crate) use alias::expand_aliases;
@@ -27,9 +26,9 @@ pub(crate) use joined::{FunctionText, Joined};
 use self::abi::Abi;
 use self::annotation::Annotations;
 use self::names::Names;
-use self::uses::{EarlyUses, GlobalUses};
 use crate::debug::Emission;
 use crate::entity::EntityVec;
+use crate::ir::uses::{self, EarlyUses, GlobalUses};
 use crate::ir::{Context, GlobalId, Module};
 use crate::ptx::{self, Writer};
 use crate::target::PtxVersion;

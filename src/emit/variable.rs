@@ -5,9 +5,9 @@
 use rustc_hash::FxHashSet;
 
 use super::initializer::Image;
-use super::uses::{GlobalUses, is_internal_to_llvm};
 use super::{Emitter, alias};
 use crate::entity::EntityVec;
+use crate::ir::uses::{GlobalUses, is_internal_to_llvm};
 use crate::ir::{Const, ConstId, Context, GlobalId, GlobalKind, Linkage, Type};
 use crate::mc::Operand;
 use crate::ptx::Writer;

@@ -28,6 +28,8 @@ mod types;
 mod typing;
 mod unwind;
 mod upgrade;
+#[cfg(feature = "codegen")]
+pub(crate) mod uses;
 mod verify;
 
 pub(crate) use attr::*;

@@ -44,8 +44,9 @@ pub(super) struct Builder<'a> {
     origin: Option<InstId>,
     /// For the next instruction only.
     name: String,
+    is_named: bool,
     flags: Flags,
-    /// Goes before every name.
+    /// Goes before every name that is asked for, even an empty one.
     prefix: String,
     simplifies: bool,
 }
@@ -88,6 +89,7 @@ impl<'a> Builder<'a> {
             at,
             origin: None,
             name: String::new(),
+            is_named: false,
             flags: Flags::empty(),
             prefix: String::new(),
             simplifies: false,
@@ -128,6 +130,7 @@ impl<'a> Builder<'a> {
     /// Names the result of the next operation, if it turns out to be a new instruction.
     pub(super) fn name(&mut self, name: &str) -> &mut Self {
         self.name.push_str(name);
+        self.is_named = true;
         self
     }
 
@@ -154,7 +157,7 @@ impl<'a> Builder<'a> {
             self.f.copy_location(origin, inst);
         }
         self.f.body[inst].flags = self.flags;
-        if !self.name.is_empty() && ty != TypeId::VOID {
+        if self.is_named && ty != TypeId::VOID {
             self.name.insert_str(0, &self.prefix);
             self.f.set_name(inst, &self.name);
         }
@@ -180,6 +183,7 @@ impl<'a> Builder<'a> {
 
     fn finish<T>(&mut self, result: T) -> T {
         self.name.clear();
+        self.is_named = false;
         self.flags = Flags::empty();
         result
     }

@@ -5,7 +5,7 @@
 
 use std::hash::{BuildHasher, Hash};
 
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxBuildHasher;
 use smallvec::{SmallVec, smallvec};
 
 use super::analysis::{Dominance, poison};
@@ -20,8 +20,9 @@ pub(super) fn run(f: &mut FuncMut, _: &Options) {
     let dominance = Dominance::new(f);
     let mut walk = Walk {
         dominance: &dominance,
-        values: Scoped::default(),
-        memory: Scoped::default(),
+        truths: [false, true].map(|truth| f.cx.const_bool(truth).into()),
+        values: Scoped::new(f.inst_count()),
+        memory: Scoped::new(f.inst_count() / 2),
         generation: 0,
         last_store: None,
     };
@@ -41,35 +42,59 @@ pub(super) fn run(f: &mut FuncMut, _: &Options) {
 
 /// A map whose newest entries can be taken back.
 struct Scoped<K, V> {
-    /// Each entry has its hash, and the one before it with that hash.
-    entries: Vec<(K, V, u64, Option<u32>)>,
-    newest: FxHashMap<u64, Option<u32>>,
-}
-
-impl<K, V> Default for Scoped<K, V> {
-    fn default() -> Self {
-        Self { entries: Vec::new(), newest: FxHashMap::default() }
-    }
+    /// Each entry has its hash, and the one before it in its bucket.
+    entries: Vec<(K, V, u32, Option<u32>)>,
+    /// The newest entry of each bucket. Their number is a power of two.
+    buckets: Vec<Option<u32>>,
 }
 
 impl<K: Hash + Eq, V: Copy> Scoped<K, V> {
-    fn get(&self, key: &K) -> Option<V> {
-        let newest = *self.newest.get(&FxBuildHasher.hash_one(key))?;
-        let mut candidates = std::iter::successors(newest, |&index| self.entries[index as usize].3);
-        candidates
-            .find_map(|index| Some(&self.entries[index as usize]).filter(|entry| entry.0 == *key))
-            .map(|entry| entry.1)
+    fn new(expected: usize) -> Self {
+        Self { entries: Vec::new(), buckets: vec![None; expected.next_power_of_two()] }
     }
 
-    fn insert(&mut self, key: K, value: V) {
-        let hash = FxBuildHasher.hash_one(&key);
-        let previous = self.newest.insert(hash, Some(self.entries.len() as u32)).flatten();
+    fn bucket(&self, hash: u32) -> usize {
+        hash as usize & (self.buckets.len() - 1)
+    }
+
+    fn find(&self, key: &K, hash: u32) -> Option<V> {
+        let entry = |index: Option<u32>| Some(&self.entries[index? as usize]);
+        let mut candidates =
+            std::iter::successors(entry(self.buckets[self.bucket(hash)]), |newer| entry(newer.3));
+        candidates.find(|entry| entry.2 == hash && entry.0 == *key).map(|entry| entry.1)
+    }
+
+    fn push(&mut self, key: K, hash: u32, value: V) {
+        let bucket = self.bucket(hash);
+        let previous = self.buckets[bucket].replace(self.entries.len() as u32);
         self.entries.push((key, value, hash, previous));
     }
 
+    fn get(&self, key: &K) -> Option<V> {
+        self.find(key, FxBuildHasher.hash_one(key) as u32)
+    }
+
+    fn insert(&mut self, key: K, value: V) {
+        let hash = FxBuildHasher.hash_one(&key) as u32;
+        self.push(key, hash, value);
+    }
+
+    /// The value that the key has; without one, it gets `value`.
+    fn get_or_insert(&mut self, key: K, value: V) -> Option<V> {
+        let hash = FxBuildHasher.hash_one(&key) as u32;
+        let found = self.find(&key, hash);
+        if found.is_none() {
+            self.push(key, hash, value);
+        }
+        found
+    }
+
     fn truncate(&mut self, len: usize) {
-        for (_, _, hash, previous) in self.entries.drain(len..).rev() {
-            self.newest.insert(hash, previous);
+        while self.entries.len() > len
+            && let Some((_, _, hash, previous)) = self.entries.pop()
+        {
+            let bucket = self.bucket(hash);
+            self.buckets[bucket] = previous;
         }
     }
 }
@@ -217,6 +242,8 @@ struct Contents {
 
 struct Walk<'a> {
     dominance: &'a Dominance,
+    /// False and true.
+    truths: [Value; 2],
     values: Scoped<Expression, Value>,
     memory: Scoped<Source, Contents>,
     generation: u32,
@@ -245,7 +272,7 @@ impl Walk<'_> {
             return;
         };
         let holds = yes == block.into();
-        let known = Value::Const(f.cx.const_bool(holds));
+        let known = self.truths[usize::from(holds)];
         let mut conditions: SmallVec<[_; 4]> = smallvec![condition];
         let mut next = 0;
         while let Some(&condition) = conditions.get(next) {
@@ -284,8 +311,7 @@ impl Walk<'_> {
                 if let Some(condition) =
                     f.operand(inst, 0).as_inst().filter(|&condition| is_pure(f.view(), condition))
                 {
-                    self.values
-                        .insert(Expression::of(f.view(), condition), f.cx.const_bool(true).into());
+                    self.values.insert(Expression::of(f.view(), condition), self.truths[1]);
                 }
                 return;
             }
@@ -308,9 +334,8 @@ impl Walk<'_> {
         match op {
             _ if is_pure(f.view(), inst) => {
                 let expression = Expression::of(f.view(), inst);
-                match self.values.get(&expression) {
-                    Some(earlier) => merge(f, inst, earlier),
-                    None => self.values.insert(expression, inst.into()),
+                if let Some(earlier) = self.values.get_or_insert(expression, inst.into()) {
+                    merge(f, inst, earlier);
                 }
             }
             Op::Load(_) => self.load(f, inst),

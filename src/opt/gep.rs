@@ -1,6 +1,6 @@
 //! The arithmetic that a `getelementptr` stands for.
 
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use crate::ir::{Flags, Func, Op, Type, TypeId, Value};
 
@@ -39,8 +39,16 @@ pub(super) fn steps(f: Func, source: TypeId, indices: &[Value]) -> SmallVec<[Ste
 pub(super) fn constant_offset(f: Func, gep: Value) -> Option<i64> {
     let Op::Gep(source) = f.op_of(gep)? else { return None };
     let Type::Ptr(space) = f.cx[f.type_of(gep)] else { return None };
+    let operands = f.operands_of(gep);
+    // Nearly all have one index, which needs no walk through the type.
+    let steps = match operands[1..] {
+        [index] => {
+            smallvec![Step::Scaled(f.as_int(index).map(|_| index)?, f.cx.alloc_size(source))]
+        }
+        ref indices => steps(f, source, indices),
+    };
     let mut total = 0i64;
-    for step in steps(f, source, &f.operands_of(gep)[1..]) {
+    for step in steps {
         total = total.wrapping_add(match step {
             Step::Field(offset) => offset as i64,
             Step::Scaled(index, stride) => {

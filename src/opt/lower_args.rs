@@ -9,7 +9,7 @@ use rustc_hash::FxHashSet;
 use super::analysis::underlying_object;
 use super::build::Builder;
 use super::{gep, local, mem_loops, space};
-use crate::emit::uses;
+use crate::ir::uses;
 use crate::ir::{
     Align, Attr, AttrSlot, AttrValue, Flags, Func, FuncMut, InstId, Intrinsic, Module, Nvvm, Op,
     Position, TypeId, Use, Value,

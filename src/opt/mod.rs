@@ -59,7 +59,7 @@ use std::fmt::Write;
 use std::time::{Duration, Instant};
 
 use crate::OptLevel::{self, O0, O1, O2, O3};
-use crate::emit::uses::EarlyUses;
+use crate::ir::uses::EarlyUses;
 use crate::ir::{Attr, FuncMut, InstId, Module};
 use crate::{Error, ErrorKind, Options, Result};
 

@@ -58,6 +58,20 @@ pub(crate) fn simple_recurrence(f: Func, phi: InstId) -> Option<(InstId, Value, 
     })
 }
 
+/// What `value` brings to `phi` besides the phi's own value, if it chooses between the two.
+/// LLVM: `breakSelfRecursivePHI`.
+pub(super) fn past_recursion(f: Func, value: Value, phi: InstId) -> Value {
+    let other = |value: Value, op| match value
+        .as_inst()
+        .filter(|&inst| f[inst].op == op)
+        .map(|inst| &f.operands(inst)[usize::from(op == Op::Select)..])
+    {
+        Some(&[own, other] | &[other, own]) if own == phi.into() => other,
+        _ => value,
+    };
+    other(other(value, Op::Select), Op::Phi)
+}
+
 /// A source of facts about the values of one function.
 #[derive(Clone, Copy)]
 pub(crate) struct Facts<'a> {
@@ -338,9 +352,9 @@ impl<'a> Facts<'a> {
         }
         let mut common = None;
         for (value, from) in f.incoming(phi).filter(|&(value, _)| value != phi.into()) {
-            let branch = f.terminator(from);
+            let (branch, inner) = (f.terminator(from), past_recursion(f, value, phi));
             // One level only: going round a loop gives nothing.
-            let mut incoming = self.moved_to(branch).bits(value, MAX_DEPTH - 1);
+            let mut incoming = self.moved_to(branch).bits(inner, MAX_DEPTH - 1);
             if let (Op::CondBr, &[condition, taken, other]) = (f[branch].op, f.operands(branch))
                 && taken != other
             {

@@ -62,19 +62,18 @@ impl Comparison {
             .filter(|goal| !goal.left.is_const())
             .find_map(|goal| Some((self.about(goal.left)?, goal)));
         let (known, goal) = aligned.unwrap_or((self, goal));
-        let mut pairs = known.predicates().flat_map(|a| goal.predicates().map(move |b| (a, b)));
-        if aligned.is_some() && known.right == goal.right {
-            return pairs.find_map(|(a, b)| predicate_implies(a, b));
-        }
+        let pairs = || known.predicates().flat_map(|a| goal.predicates().map(move |b| (a, b)));
         let constants = [known.right, goal.right].map(|side| f.as_int(side).is_some());
         if aligned.is_some() && constants != [false; 2] {
             let range = |side: Self| value_range(f, side.right, side.predicate.is_signed());
             let (limits, bounds) = (range(known)?, range(goal)?);
             let outcome =
-                pairs.find_map(|(a, b)| range_decides(b, &allowed_region(a, &limits), &bounds));
+                pairs().find_map(|(a, b)| range_decides(b, &allowed_region(a, &limits), &bounds));
             if outcome.is_some() || constants == [true; 2] {
                 return outcome;
             }
+        } else if aligned.is_some() && known.right == goal.right {
+            return pairs().find_map(|(a, b)| predicate_implies(a, b));
         }
         let predicate =
             known.predicates().find(|&own| goal.predicates().any(|other| other == own))?;

@@ -6,6 +6,7 @@ mod branches;
 mod compare;
 mod conditions;
 mod escapes;
+mod floats;
 mod flow;
 mod non_zero;
 mod objects;
@@ -26,6 +27,7 @@ pub(crate) use conditions::{
     Comparison, implies, implies_comparison, predicate_implies, range_decides,
 };
 pub(crate) use escapes::only_lends_for_reading;
+pub(crate) use floats::Oddities;
 pub(crate) use flow::{Dominance, Loops, cfg, may_have_loops};
 pub(crate) use non_zero::is_known_non_zero;
 pub(crate) use objects::{

@@ -157,6 +157,7 @@ fn is_well_defined(facts: Facts, value: Value, undef_counts: bool, depth: u32) -
             return match &f.cx[constant].kind {
                 Const::Undef => !undef_counts,
                 Const::Poison | Const::Expr { .. } => false,
+                _ if f.cx.is_aggregate(f.cx[constant].ty) => false,
                 kind => kind.operands().iter().all(|&member| recurse(member.into())),
             };
         }

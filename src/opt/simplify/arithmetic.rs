@@ -3,6 +3,7 @@
 use super::Simplifier;
 use crate::ir::{Flags, IntPredicate, Op, Value};
 use crate::num::Float;
+use crate::opt::analysis::Oddities;
 use crate::opt::gep;
 
 impl Simplifier<'_, '_> {
@@ -200,28 +201,57 @@ impl Simplifier<'_, '_> {
         self.f.as_unary(value, Op::FNeg).or(difference.map(|parts| parts.1))
     }
 
-    fn is_never_negative_zero(&self, value: Value) -> bool {
-        let is_sum_with_zero =
-            self.f.as_binary(value, Op::FAdd).is_some_and(|parts| self.f.is_null(parts.1));
-        let may_flush = ["denormal-fp-math", "denormal-fp-math-f32"]
-            .iter()
-            .any(|key| self.f.attrs().string(self.f.cx, key).is_some());
-        is_sum_with_zero && !may_flush
-            || matches!(self.f.op_of(value), Some(Op::UiToFp | Op::SiToFp))
+    /// Two operations that undo each other, if rounding may differ.
+    fn cancel_floats(&self, op: Op, flags: Flags, x: Value, y: Value) -> Option<Value> {
+        let f = self.f.view();
+        let without = |whole, op, part| {
+            let (a, b) = f.as_binary(whole, op)?;
+            if b == part { Some(a) } else { (a == part && op.is_commutative()).then_some(b) }
+        };
+        let needs = Flags::REASSOC | if op == Op::FDiv { Flags::NNAN } else { Flags::NSZ };
+        flags.contains(needs).then_some(())?;
+        match op {
+            Op::FAdd => without(x, Op::FSub, y).or_else(|| without(y, Op::FSub, x)),
+            Op::FSub => without(x, Op::FAdd, y).or_else(|| {
+                f.as_binary(y, Op::FSub).filter(|parts| parts.0 == x).map(|parts| parts.1)
+            }),
+            Op::FDiv => without(x, Op::FMul, y),
+            _ => None,
+        }
     }
 
     fn float_binary(&mut self, op: Op, flags: Flags, x: Value, y: Value) -> Option<Value> {
         if op == Op::FSub && self.f.splat_float(x).is_some_and(Float::is_neg_zero) {
             return self.as_negation(y);
         }
+        if let Some(value) = self.cancel_floats(op, flags, x, y) {
+            return Some(value);
+        }
         let constant = self.f.splat_float(y);
+        // An undefined operand may be NaN, which is then the result.
+        if [x, y].iter().any(|&operand| {
+            self.f.is_undef(operand)
+                || self.f.splat_float(operand).is_some_and(|value| value.is_nan())
+        }) {
+            let ty = self.f.type_of(x);
+            let nan = self.f.splat_float(x).or(constant).filter(|value| value.is_nan());
+            let nan = nan.map_or(
+                Float::nan(self.f.cx.float_kind(self.f.cx.scalar_type(ty))?),
+                Float::quieted,
+            );
+            return if flags.contains(Flags::NNAN) {
+                self.poison(ty)
+            } else {
+                Some(self.f.cx.const_float(ty, nan.to_bits()).into())
+            };
+        }
         let is_zero = self.f.is_null(y) || constant.is_some_and(|value| value.is_zero());
         let is_identity = match op {
             Op::FAdd => {
                 is_zero
                     && (!self.f.is_null(y)
                         || flags.contains(Flags::NSZ)
-                        || self.is_never_negative_zero(x))
+                        || !Oddities::of(self.f.view(), x).contains(Oddities::NEGATIVE_ZERO))
             }
             Op::FSub => is_zero && (self.f.is_null(y) || flags.contains(Flags::NSZ)),
             Op::FMul | Op::FDiv => constant.is_some_and(|value| value.is_exactly(1.0)),

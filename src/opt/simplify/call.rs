@@ -5,6 +5,7 @@ use smallvec::SmallVec;
 use super::Simplifier;
 use crate::ir::{ConstId, Context, InstId, IntPredicate, Intrinsic, Op, TypeId, Value};
 use crate::num::{ApInt, Float, Round};
+use crate::opt::analysis::Oddities;
 use crate::opt::fold;
 
 impl Simplifier<'_, '_> {
@@ -23,10 +24,31 @@ impl Simplifier<'_, '_> {
         let inner = args[0].as_inst().and_then(|inst| self.f.intrinsic(inst));
         let is_zero = |index: usize| self.f.is_null(args[index]);
         match intrinsic {
-            FAbs | Abs | Floor | Ceil | Trunc | Rint | Round | RoundEven
-                if inner == Some(intrinsic) =>
-            {
-                Some(args[0])
+            FAbs | Abs | Canonicalize if inner == Some(intrinsic) => Some(args[0]),
+            FAbs if Oddities::of(self.f.view(), args[0]).is_empty() => Some(args[0]),
+            _ if rounds(intrinsic) => {
+                let is_whole = inner.is_some_and(rounds)
+                    || matches!(self.f.op_of(args[0]), Some(Op::UiToFp | Op::SiToFp));
+                is_whole.then_some(args[0])
+            }
+            CtPop if self.known_bits(args[0]).max_active_bits() <= 1 => Some(args[0]),
+            Cttz => self
+                .f
+                .as_binary(args[0], Op::Shl)
+                .filter(|shift| self.f.is_one(shift.0))
+                .map(|shift| shift.1),
+            PtrMask if self.f.is_all_ones(args[1]) => Some(args[0]),
+            USubWithOverflow | SSubWithOverflow | USubSat | SSubSat if args[0] == args[1] => {
+                Some(self.f.cx.const_zero(ty).into())
+            }
+            USubSat if is_zero(0) || self.f.is_all_ones(args[1]) => self.int(args[0], 0),
+            UAddSat if args.iter().any(|&arg| self.f.is_all_ones(arg)) => self.int(args[0], -1),
+            SCmp | UCmp => {
+                use IntPredicate::{Eq, Sgt, Slt, Ugt, Ult};
+                let orders = if intrinsic == SCmp { [Slt, Eq, Sgt] } else { [Ult, Eq, Ugt] };
+                let order =
+                    orders.into_iter().position(|order| self.always(order, args[0], args[1]))?;
+                self.int(call.into(), order as i64 - 1)
             }
             BSwap | BitReverse if inner == Some(intrinsic) => Some(self.f.operand_of(args[0], 0)),
             FShl if is_zero(2) => Some(args[0]),
@@ -36,7 +58,11 @@ impl Simplifier<'_, '_> {
             UMulWithOverflow | SMulWithOverflow if is_zero(0) || is_zero(1) => {
                 Some(self.f.cx.const_zero(ty).into())
             }
-            MinNum | MaxNum | Minimum | Maximum if args[0] == args[1] => Some(args[0]),
+            MinNum | MaxNum | Minimum | Maximum | MinimumNum | MaximumNum | CopySign
+                if args[0] == args[1] =>
+            {
+                Some(args[0])
+            }
             UMin => self.extreme(IntPredicate::Ule, args[0], args[1]),
             UMax => self.extreme(IntPredicate::Uge, args[0], args[1]),
             SMin => self.extreme(IntPredicate::Sle, args[0], args[1]),
@@ -48,11 +74,17 @@ impl Simplifier<'_, '_> {
     /// The operand of a minimum or a maximum that is known to win.
     fn extreme(&mut self, wins: IntPredicate, x: Value, y: Value) -> Option<Value> {
         (!self.f.is_undef(x) && !self.f.is_undef(y)).then_some(())?;
-        let mut always = |a, b| {
-            self.plain(Op::ICmp(wins), a, b).is_some_and(|holds| self.f.is_one(holds)).then_some(a)
-        };
-        always(x, y).or_else(|| always(y, x))
+        [(x, y), (y, x)].into_iter().find(|&(a, b)| self.always(wins, a, b)).map(|pair| pair.0)
     }
+
+    fn always(&mut self, predicate: IntPredicate, x: Value, y: Value) -> bool {
+        self.plain(Op::ICmp(predicate), x, y).is_some_and(|holds| self.f.is_one(holds))
+    }
+}
+
+fn rounds(intrinsic: Intrinsic) -> bool {
+    use Intrinsic::*;
+    matches!(intrinsic, Floor | Ceil | Trunc | Rint | NearbyInt | Round | RoundEven)
 }
 
 fn on_ints(
@@ -87,6 +119,8 @@ fn on_ints(
         CtPop => count(a.count_ones()),
         Ctlz => count(a.leading_zeros()),
         Cttz => count(a.trailing_zeros()),
+        SCmp => ApInt::from_i64(cx.scalar_bits(ty), a.scmp(b) as i64),
+        UCmp => ApInt::from_i64(cx.scalar_bits(ty), a.ucmp(b) as i64),
         UMin => a.umin(b),
         UMax => a.umax(b),
         SMin => a.smin(b),
@@ -111,6 +145,11 @@ fn on_floats(
     let args: SmallVec<[Float; 3]> =
         args.iter().map(|&arg| fold::float_of(cx, arg)).collect::<Option<_>>()?;
     let result = match (intrinsic, &args[..]) {
+        (Intrinsic::FpToSiSat | Intrinsic::FpToUiSat, &[a]) => {
+            let (int, _) =
+                a.to_int(cx.scalar_bits(ty), intrinsic == Intrinsic::FpToSiSat, Round::TowardZero);
+            return Some(cx.const_apint(int));
+        }
         (Intrinsic::FAbs, &[a]) => a.abs(),
         (Intrinsic::Floor, &[a]) => a.round_to_integral(Round::TowardNegative),
         (Intrinsic::Ceil, &[a]) => a.round_to_integral(Round::TowardPositive),

@@ -9,7 +9,7 @@ use crate::ir::IntPredicate::{self, Eq, Ne, Sge, Sgt, Sle, Slt, Uge, Ugt, Ule, U
 use crate::ir::{Flags, FloatPredicate, Func, Intrinsic, Op, TypeId, Value};
 use crate::num::{ApInt, ConstantRange};
 use crate::opt::analysis::{
-    self, Comparison, implies_comparison, predicate_implies, range_decides,
+    self, Comparison, Oddities, implies_comparison, predicate_implies, range_decides,
 };
 use crate::opt::{fold, gep};
 
@@ -77,8 +77,8 @@ impl Simplifier<'_, '_> {
         Comparison { predicate, left: x, right: y, .. }: Comparison,
     ) -> Option<bool> {
         let is_non_zero = || self.facts().is_non_zero(x, 0);
-        if matches!(predicate, Uge | Ult) && self.f.is_one(y) {
-            return is_non_zero().then_some(predicate == Uge);
+        if predicate == Uge && self.f.is_one(y) {
+            return is_non_zero().then_some(true);
         }
         self.f.is_null(y).then_some(())?;
         let known = match predicate {
@@ -109,13 +109,14 @@ impl Simplifier<'_, '_> {
         let ty = f.type_of(source);
         let width = f.cx.scalar_bits(ty);
         (op != Op::PtrToInt || width == f.cx.scalar_bits(f.type_of(x))).then_some(())?;
-        let other = match f.as_int(y) {
+        let other = match f.splat_int(y) {
             _ if f.is_null(y) => self.f.cx.const_zero(ty).into(),
             Some(wide) if op != Op::PtrToInt => {
                 let fits =
                     if op == Op::SExt { wide.is_signed_int_n(width) } else { wide.is_int_n(width) };
                 let narrow = fits.then(|| wide.trunc(width))?;
-                self.f.cx.const_apint(narrow).into()
+                let narrow = self.f.cx.const_apint(narrow);
+                self.f.cx.const_splat(ty, narrow).into()
             }
             _ => f.as_unary(y, op).filter(|&other| f.type_of(other) == ty)?,
         };
@@ -181,14 +182,8 @@ impl Simplifier<'_, '_> {
             return self.poison(ty);
         }
         let (f, bound) = (self.f.view(), self.f.splat_float(y));
-        let is_number = |value| {
-            matches!(f.op_of(value), Some(Op::UiToFp | Op::SiToFp))
-                || f.flags_of(value).contains(Flags::NNAN)
-                || f.splat_float(value).is_some_and(|value| !value.is_nan())
-        };
-        let is_magnitude = f.as_binary(x, Op::FMul).is_some_and(|(a, b)| a == b)
-            || f.op_of(x) == Some(Op::UiToFp)
-            || x.as_inst().is_some_and(|inst| f.intrinsic(inst) == Some(Intrinsic::FAbs));
+        let oddities = Oddities::of(f, x);
+        let is_magnitude = !oddities.contains(Oddities::NEGATIVE);
         let mut possible = match bound {
             _ if x == y => EQUAL,
             _ if f.is_undef(y) => 0,
@@ -200,9 +195,12 @@ impl Simplifier<'_, '_> {
             _ if is_magnitude && f.is_null(y) => EQUAL | GREATER,
             _ => EQUAL | GREATER | LESS,
         };
-        let is_ordered = x != y
-            && possible != 0
-            && (flags.contains(Flags::NNAN) || is_number(x) && is_number(y));
+        let are_numbers =
+            || !oddities.contains(Oddities::NAN) && !Oddities::of(f, y).contains(Oddities::NAN);
+        let asks_only_that = matches!(predicate, FloatPredicate::Ord | FloatPredicate::Uno);
+        let is_ordered = possible != 0
+            && (x != y || asks_only_that)
+            && (flags.contains(Flags::NNAN) || are_numbers());
         possible |= if is_ordered { 0 } else { UNORDERED };
         let accepted = predicate as u8 & possible;
         (accepted == 0 || accepted == possible)

@@ -1,7 +1,7 @@
 //! Bitwise operations and `select`.
 
 use super::Simplifier;
-use crate::ir::{Flags, IntPredicate, Op, Value};
+use crate::ir::{Flags, Func, IntPredicate, Op, Value};
 use crate::opt::analysis::{implies, poison};
 
 impl Simplifier<'_, '_> {
@@ -111,6 +111,9 @@ impl Simplifier<'_, '_> {
         if is_logical && (f.is_one(yes) || yes == condition) && (f.is_null(no) || no == condition) {
             return Some(condition);
         }
+        if is_logical && let Some(value) = absorb(f, condition, yes, no) {
+            return Some(value);
+        }
         for (arm, other) in [(yes, no), (no, yes)] {
             if f.is_poison(arm) || f.is_undef(arm) && poison::implies_poison(f, other, condition) {
                 return Some(other);
@@ -128,4 +131,21 @@ impl Simplifier<'_, '_> {
         let (guard, taken) = self.guard()?;
         implies(f, guard, taken, condition).map(|holds| if holds { yes } else { no })
     }
+}
+
+/// `a && (a || b)` => `a`, and the other way round, written as a `select`.
+fn absorb(f: Func, condition: Value, yes: Value, no: Value) -> Option<Value> {
+    let (other, is_and) = match (f.is_one(yes), f.is_null(no)) {
+        _ if yes == condition && f.is_one(no) => return Some(no),
+        _ if no == condition && f.is_null(yes) => return Some(yes),
+        (false, true) => (yes, true),
+        (true, false) => (no, false),
+        _ => return None,
+    };
+    let mut orders = [(condition, other), (other, condition)].into_iter();
+    orders
+        .find(|&(own, whole)| {
+            f.as_logical(whole, !is_and).is_some_and(|parts| parts.contains(&own))
+        })
+        .map(|order| order.0)
 }

@@ -13,7 +13,7 @@ mod logic;
 use smallvec::SmallVec;
 
 pub(super) use self::constant::load as constant_load;
-use super::analysis::{Comparison, Dominance, Facts};
+use super::analysis::{Comparison, Dominance, Facts, underlying_object};
 use crate::ir::{Flags, FuncMut, InstId, Op, TypeId, Value};
 use crate::num::KnownBits;
 
@@ -232,6 +232,17 @@ impl Simplifier<'_, '_> {
             || indices.len() == 1 && f.cx.alloc_size(source) == 0;
         if is_still && f.type_of(base) == ty {
             Some(base)
+        } else if let (&[index], 1) = (indices, f.cx.alloc_size(source))
+            && let Some((end, start)) = f.as_binary(index, Op::Sub)
+            && f.as_unary(start, Op::PtrToInt) == Some(base)
+        {
+            // `base + (end - base)` => `end`
+            let is_whole = f.cx.scalar_bits(f.type_of(index)) == f.cx.scalar_bits(ty);
+            f.as_unary(end, Op::PtrToInt).filter(|&end| {
+                is_whole
+                    && f.type_of(end) == ty
+                    && underlying_object(f, end) == underlying_object(f, base)
+            })
         } else if operands.iter().any(|&operand| f.is_poison(operand)) {
             self.poison(ty)
         } else {

@@ -9,6 +9,7 @@ use crate::debug::MergedCalls;
 use crate::entity::EntityVec;
 use crate::ir::{BlockId, FuncMut, InstId, Op, Position, Value};
 use crate::opt::analysis::Dominance;
+use crate::opt::analysis::poison::is_never_poison;
 use crate::opt::build::Builder;
 use crate::opt::debug::slots as debug;
 use crate::opt::{local, simplify};
@@ -20,7 +21,7 @@ pub(super) fn run(f: &mut FuncMut, mut slots: Vec<InstId>) {
     let dominance = Dominance::new(f);
     let mut promotion = Promotion {
         dominance: &dominance,
-        joins: None,
+        frontiers: None,
         slots: FxHashMap::default(),
         phis: Vec::new(),
     };
@@ -41,38 +42,27 @@ pub(super) fn run(f: &mut FuncMut, mut slots: Vec<InstId>) {
     }
 }
 
-/// The dominance frontier of each block, and its place in the function.
-struct Joins {
-    frontiers: EntityVec<BlockId, SmallVec<[BlockId; 2]>>,
-    places: EntityVec<BlockId, u32>,
-}
+type Frontiers = EntityVec<BlockId, SmallVec<[BlockId; 2]>>;
 
-impl Joins {
-    fn new(f: &FuncMut, dominance: &Dominance) -> Self {
-        let mut joins = Self {
-            frontiers: EntityVec::filled(f.block_count(), SmallVec::new()),
-            places: EntityVec::filled(f.block_count(), 0),
-        };
-        for (join, place) in f.blocks().zip(0..) {
-            joins.places[join] = place;
-            for from in f.predecessors(join).filter(|&from| dominance.is_reachable(from)) {
-                for block in std::iter::successors(Some(from), |&block| dominance.idom(block)) {
-                    if Some(block) == dominance.idom(join)
-                        || joins.frontiers[block].last() == Some(&join)
-                    {
-                        break;
-                    }
-                    joins.frontiers[block].push(join);
+/// The dominance frontier of each block.
+fn frontiers(f: &FuncMut, dominance: &Dominance) -> Frontiers {
+    let mut frontiers = Frontiers::filled(f.block_count(), SmallVec::new());
+    for join in f.blocks() {
+        for from in f.predecessors(join).filter(|&from| dominance.is_reachable(from)) {
+            for block in std::iter::successors(Some(from), |&block| dominance.idom(block)) {
+                if Some(block) == dominance.idom(join) || frontiers[block].last() == Some(&join) {
+                    break;
                 }
+                frontiers[block].push(join);
             }
         }
-        joins
     }
+    frontiers
 }
 
 struct Promotion<'a> {
     dominance: &'a Dominance,
-    joins: Option<Joins>,
+    frontiers: Option<Frontiers>,
     /// The number of each slot that needs phis, under its address and under each of its phis.
     slots: FxHashMap<Value, usize>,
     phis: Vec<InstId>,
@@ -99,8 +89,8 @@ impl Promotion<'_> {
         let (mut stores, mut loads): (Vec<_>, Vec<_>) =
             f.users(slot.into()).partition(|&user| is_store(f, user));
         if let [store] = stores[..] {
-            let is_everywhere =
-                !matches!(f.operand(store, 0), Value::Inst(_)) && !f.is_poison(f.operand(store, 0));
+            let is_everywhere = f.operand(store, 0).as_inst().is_none()
+                && is_never_poison(f.view(), f.operand(store, 0));
             loads.retain(|&load| {
                 let (value, is_reached) = (
                     f.operand(store, 0),
@@ -160,15 +150,15 @@ impl Promotion<'_> {
                 pending.extend(f.predecessors(block).filter(|from| !writers.contains(from)));
             }
         }
-        let joins = self.joins.get_or_insert_with(|| Joins::new(f, self.dominance));
+        let frontiers = self.frontiers.get_or_insert_with(|| frontiers(f, self.dominance));
         let mut blocks = Vec::new();
         pending.extend(writers);
         while let Some(block) = pending.pop() {
             let new = blocks.len();
-            blocks.extend(joins.frontiers[block].iter().filter(|join| live.remove(join)));
+            blocks.extend(frontiers[block].iter().filter(|join| live.remove(join)));
             pending.extend_from_slice(&blocks[new..]);
         }
-        blocks.sort_by_key(|&block| joins.places[block]);
+        blocks.sort_unstable();
         let Op::Alloca { allocated, .. } = f.body[slot].op else { return };
         for (version, block) in blocks.into_iter().enumerate() {
             let phi = Builder::at(f, Position::Start(block))

@@ -112,9 +112,10 @@ impl<'a> Rewriter<'a> {
 
     /// The piece's address, in the type of the pointer that it replaces.
     fn address(&self, b: &mut Builder, piece: Piece) -> Value {
-        let ty = b.type_of(b.operand(piece.operand.user, piece.operand.index));
-        let pointer = offset_by(b, self.slot.into(), piece.offset, "sroa_idx");
-        b.name("sroa_cast").cast(Op::AddrSpaceCast, pointer, ty)
+        let old = b.operand(piece.operand.user, piece.operand.index);
+        let (ty, stem) = (b.type_of(old), stem(b.body.name(old)).to_owned());
+        let pointer = offset_by(b, self.slot.into(), piece.offset, &stem);
+        b.name(&stem).name(".sroa_cast").cast(Op::AddrSpaceCast, pointer, ty)
     }
 
     fn slot_access(&self, b: &Builder) -> Access {
@@ -301,7 +302,7 @@ impl<'a> Rewriter<'a> {
         self.work.slots.extend(slot_behind(b, other));
         let other_align =
             b.call_attrs(call, AttrSlot::Param(1 - index)).find_map(|attrs| attrs.align());
-        let name = format!("{}.sroa_idx", b.body.name(other));
+        let name = b.body.name(other).to_owned();
         let other = (
             offset_by(b, other, piece.skipped, &name),
             other_align.unwrap_or(Align::ONE).at_offset(piece.skipped),
@@ -364,11 +365,28 @@ impl<'a> Rewriter<'a> {
     }
 }
 
+/// The name of a pointer without what this pass has added to it.
+fn stem(mut name: &str) -> &str {
+    if let Some((_, rest)) = name.rsplit_once(".sroa.") {
+        name = rest;
+        // The number of the slice, and its offset.
+        for _ in 0..2 {
+            let Some(rest) =
+                name.trim_start_matches(|c: char| c.is_ascii_digit()).strip_prefix('.')
+            else {
+                break;
+            };
+            name = rest;
+        }
+    }
+    name.split_once(".sroa_").map_or(name, |parts| parts.0)
+}
+
 fn offset_by(b: &mut Builder, pointer: Value, offset: u64, name: &str) -> Value {
     if offset == 0 {
         pointer
     } else {
-        b.name(name).flags(Flags::INBOUNDS).ptr_add(pointer, offset as i64)
+        b.name(name).name(".sroa_idx").flags(Flags::INBOUNDS).ptr_add(pointer, offset as i64)
     }
 }
 

@@ -1,19 +1,19 @@
 //! Where each global is used. The IR keeps no use lists for constants, so one walk finds out.
 
+use super::{Const, ConstId, Context, Func, GlobalId, GlobalKind, InstId, Linkage, Module, Op};
 use crate::entity::{Entity, EntityVec};
-use crate::ir::{Const, ConstId, Context, Func, GlobalId, GlobalKind, InstId, Linkage, Module, Op};
 
 /// The uses of one global.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct GlobalUses {
     /// Anything at all mentions it, if only `llvm.used` or an alias.
-    pub(super) any: bool,
+    pub(crate) any: bool,
     /// A variable that is emitted has its address.
-    pub(super) in_initializer: bool,
+    pub(crate) in_initializer: bool,
     /// It is used other than as the callee of a call with its own signature.
     pub(crate) address_taken: bool,
     /// The positions, among the definitions, of the first and the last function that mention it.
-    pub(super) functions: Option<(u32, u32)>,
+    pub(crate) functions: Option<(u32, u32)>,
 }
 
 /// Who is mentioning a constant.
@@ -66,7 +66,7 @@ pub(crate) fn find(module: &Module, definitions: &[GlobalId]) -> EntityVec<Globa
 }
 
 /// The functions that get code, in order.
-pub(super) fn compiled_functions(module: &Module) -> Vec<GlobalId> {
+pub(crate) fn compiled_functions(module: &Module) -> Vec<GlobalId> {
     let mut functions = module.definitions();
     functions.retain(|&function| module.cx[function].linkage != Linkage::AvailableExternally);
     functions
@@ -87,7 +87,7 @@ impl EarlyUses {
         }
     }
 
-    pub(super) fn add_to(&self, uses: &mut EntityVec<GlobalId, GlobalUses>) {
+    pub(crate) fn add_to(&self, uses: &mut EntityVec<GlobalId, GlobalUses>) {
         for (early, uses) in self.0.values().zip(uses.values_mut()) {
             let Some((first, last)) = early.functions else { continue };
             let known = uses.functions.get_or_insert((first + 1, last + 1));
@@ -98,7 +98,7 @@ impl EarlyUses {
 }
 
 /// Whether a variable speaks to the compiler and is not emitted.
-pub(super) fn is_internal_to_llvm(cx: &Context, variable: GlobalId) -> bool {
+pub(crate) fn is_internal_to_llvm(cx: &Context, variable: GlobalId) -> bool {
     let name = cx.global_name(variable);
     name.starts_with("llvm.")
         || name.starts_with("nvvm.")
