@@ -23,6 +23,7 @@ pub(crate) use alias::{
 };
 pub(crate) use bits::{Facts, declared_range, known_bits, overflow_result, simple_recurrence};
 pub(crate) use branches::BranchProbabilities;
+pub(crate) use compare::allowed_region;
 pub(crate) use conditions::{
     Comparison, implies, implies_comparison, predicate_implies, range_decides,
 };

@@ -37,7 +37,6 @@ use hashbrown::HashTable;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-pub(crate) use conditions::logical_operands;
 pub(crate) use expand::Expander;
 pub(crate) use queries::LoopSet;
 
