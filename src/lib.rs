@@ -64,6 +64,8 @@ mod emit;
 mod machine;
 #[cfg(feature = "codegen")]
 mod opt;
+#[cfg(feature = "codegen")]
+mod threads;
 
 #[cfg(feature = "codegen")]
 pub use compile::{Compiled, FpContract, OptLevel, Options, compile};

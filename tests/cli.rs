@@ -91,6 +91,40 @@ fn any_number_of_threads_gives_the_same_bytes() {
     assert!(one.stdout == many.stdout);
 }
 
+/// Each function makes the passes add types, constants, metadata and declarations of its own.
+#[test]
+fn threads_that_optimize_give_the_same_bytes_and_warnings() {
+    let function = |n: usize| {
+        let (bits, padding) = (129 + n, "  store volatile i8 0, ptr %out\n".repeat(250));
+        format!(
+            "define ptx_kernel void @f{n}(ptr noalias readonly %in, ptr %out, i{bits} %wide) {{
+              %slot = alloca [2 x i32]
+              %address = getelementptr i32, ptr %in, i64 {n}000
+              %first = load i32, ptr %address, align 8
+              %next = getelementptr i32, ptr %address, i64 1
+              %second = load i32, ptr %next
+              store i{bits} %wide, ptr %out
+              store i32 %first, ptr %slot
+              %kept = load i16, ptr %slot
+              store i16 %kept, ptr getelementptr (i8, ptr @table, i64 {n})
+              %sum = add i32 %first, %second
+              %wraps = icmp ult i32 %sum, %first
+              store i1 %wraps, ptr %out
+              %old = atomicrmw nand ptr %out, i32 %sum seq_cst
+              %other = atomicrmw add ptr %out, i32 %old seq_cst
+            {padding}  ret void
+            }}\n"
+        )
+    };
+    let source = "@table = global [64 x i8] zeroinitializer\n".to_owned()
+        + &(1..33).map(function).collect::<String>();
+    let [one, many] = ["--threads=1", "--threads=4"]
+        .map(|threads| compile(Path::new("."), &["-O2", threads], &source));
+    assert!(text(&one.stdout).contains("ld.global.nc.v2.b32"), "{}", text(&one.stderr));
+    assert!(text(&one.stderr).contains("warning"));
+    assert!(one.stdout == many.stdout && one.stderr == many.stderr);
+}
+
 #[test]
 fn a_closed_pipe_is_no_error() {
     let mut command = Command::new(PTXMC);

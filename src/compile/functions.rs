@@ -5,19 +5,16 @@ use std::fmt::Write;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
-use std::thread;
 use std::time::Instant;
 
 use crate::dag::Selector;
 use crate::emit::{Dwarf, Emitter, FunctionText, Joined};
 use crate::ir::Module;
 use crate::machine::{MachineFunction, pass};
-use crate::{Error, ErrorKind, Options, Result};
+use crate::{Error, ErrorKind, Options, Result, threads};
 
 /// Starting a thread costs about as much as compiling this many instructions.
 const INSTS_PER_THREAD: usize = 500;
-/// As much as a main thread usually has.
-const STACK_BYTES: usize = 8 << 20;
 
 /// What `-time-passes` calls the stages of a function.
 const STAGES: [&str; 3] = ["selection", "machine passes", "emission"];
@@ -32,16 +29,9 @@ pub(super) fn compile_all(
 ) -> Result<Joined> {
     let (next, results) = (AtomicUsize::new(0), Mutex::default());
     let queue = Queue { module, emitter, options, next, results, nanoseconds: Default::default() };
-    thread::scope(|scope| {
-        // Debug info is numbered in the order of the functions.
-        let threads = if dwarf.is_some() { 1 } else { queue.useful_threads() };
-        for _ in 1..threads {
-            // A thread that cannot be started only makes the others work longer.
-            let helper = thread::Builder::new().stack_size(STACK_BYTES);
-            drop(helper.spawn_scoped(scope, || queue.work(None)));
-        }
-        queue.work(dwarf);
-    });
+    // Debug info is numbered in the order of the functions.
+    let threads = if dwarf.is_some() { 1 } else { options.threads_for(module, INSTS_PER_THREAD) };
+    threads::run(1..threads, |_| queue.work(None), || queue.work(dwarf));
     let results = queue.results.into_inner().unwrap_or_else(PoisonError::into_inner);
     log.push_str(&results.log);
     if options.flags().time_passes {
@@ -98,16 +88,6 @@ impl Results {
 }
 
 impl Queue<'_> {
-    fn useful_threads(&self) -> usize {
-        let definitions = self.emitter.definitions();
-        let insts: usize = definitions.iter().map(|&id| self.module.func(id).inst_count()).sum();
-        let useful = definitions.len().min(insts / INSTS_PER_THREAD);
-        match self.options.threads {
-            0 if useful > 1 => useful.min(thread::available_parallelism().map_or(1, usize::from)),
-            limit => useful.min(limit),
-        }
-    }
-
     /// Runs the stage with this place in [`STAGES`].
     fn timed<T>(&self, stage: usize, run: impl FnOnce() -> T) -> T {
         let start = self.options.flags().time_passes.then(Instant::now);

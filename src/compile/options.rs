@@ -1,5 +1,6 @@
 //! What a compilation can be told. Defaults are llc's.
 
+use crate::ir::Module;
 use crate::target::Target;
 
 /// How hard the code generator works.
@@ -190,6 +191,19 @@ impl Options {
     #[must_use]
     pub fn with_threads(self, threads: usize) -> Self {
         Self { threads, ..self }
+    }
+
+    /// How many threads to use on the functions of `module`, if one more pays for each `insts`.
+    pub(crate) fn threads_for(&self, module: &Module, insts: usize) -> usize {
+        let definitions = module.definitions();
+        let total: usize = definitions.iter().map(|&id| module.func(id).inst_count()).sum();
+        let useful = definitions.len().min(total / insts);
+        match self.threads {
+            0 if useful > 1 => {
+                useful.min(std::thread::available_parallelism().map_or(1, usize::from))
+            }
+            limit => useful.min(limit),
+        }
     }
 
     /// The optimization level.

@@ -81,7 +81,9 @@ impl Emitter<'_> {
 fn hash_names(cx: &Context) -> u32 {
     let mut hasher = FxHasher::default();
     cx.source_filename.hash(&mut hasher);
-    cx.functions().chain(cx.variables()).for_each(|g| cx.global_name(g).hash(&mut hasher));
+    // The order in which passes declare intrinsics depends on their threads.
+    let own = cx.functions().chain(cx.variables()).filter(|&global| cx[global].intrinsic.is_none());
+    own.for_each(|global| cx.global_name(global).hash(&mut hasher));
     hasher.finish() as u32
 }
 

@@ -4,6 +4,7 @@
 //! zeros is `Zero`, and any other array of plain `i8` is `Bytes`.
 
 use super::{Context, Flags, GlobalId, Op, Symbol, Type, TypeId};
+use crate::entity::Entity;
 use crate::num::ApInt;
 
 entity!(
@@ -60,15 +61,32 @@ pub(crate) struct InlineAsm {
     pub(crate) align_stack: bool,
 }
 
+/// Most constants are integers from -1 up to this, of the types from `i1` to `i64`. They are found
+/// without hashing.
+const SMALL_INTS: usize = 128;
+pub(super) const SMALL_INT_SLOTS: usize = 5 * SMALL_INTS;
+
+#[inline]
+fn small_int_slot(ty: TypeId, kind: &Const) -> Option<usize> {
+    let Const::Int(value) = kind else { return None };
+    let row = ty.index().wrapping_sub(TypeId::I1.index());
+    let column = usize::try_from(value.sext_value().wrapping_add(1)).ok()?;
+    (row < SMALL_INT_SLOTS / SMALL_INTS && column < SMALL_INTS).then(|| row * SMALL_INTS + column)
+}
+
 impl Context {
     /// Interns a constant that is in its one form already.
+    #[inline]
     pub(super) fn intern_const(&mut self, ty: TypeId, kind: Const) -> ConstId {
-        self.constants.intern(Constant { ty, kind })
+        let Some(slot) = small_int_slot(ty, &kind) else {
+            return self.constants.intern(Constant { ty, kind });
+        };
+        *self.small_ints[slot].get_or_insert_with(|| self.constants.intern(Constant { ty, kind }))
     }
 
     /// Every constant, each after those it is made of.
     pub(super) fn const_ids(&self) -> impl Iterator<Item = ConstId> + use<> {
-        (0..self.constants.len()).map(crate::entity::Entity::new)
+        (0..self.constants.len()).map(Entity::new)
     }
 
     /// The integer of `value`'s own width.

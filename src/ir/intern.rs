@@ -80,6 +80,11 @@ impl<K: Entity, T: Copy + Hash + Eq> ListInterner<K, T> {
     pub(crate) fn is_empty(&self) -> bool {
         self.table.is_empty()
     }
+
+    #[cfg(feature = "codegen")]
+    pub(super) fn len(&self) -> usize {
+        self.ranges.len()
+    }
 }
 
 impl<K: Entity, T> Index<K> for ListInterner<K, T> {

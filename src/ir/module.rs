@@ -5,6 +5,7 @@ use std::ops::{Deref, DerefMut, Index, IndexMut};
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
+use super::constant::SMALL_INT_SLOTS;
 use super::intern::{Interner, ListInterner, Symbols};
 use super::{
     Attachments, AttrList, AttrSet, Attrs, Body, Bundles, Call, ConstId, Constant, DataLayout,
@@ -103,6 +104,7 @@ pub(crate) struct Context {
     types: Types,
     pub(super) symbols: Symbols,
     pub(super) constants: Interner<ConstId, Constant>,
+    pub(super) small_ints: Box<[Option<ConstId>; SMALL_INT_SLOTS]>,
     pub(super) attr_sets: Interner<AttrSet, Attrs>,
     pub(super) attr_lists: ListInterner<AttrList, AttrSet>,
     pub(super) attachments: ListInterner<Attachments, (Symbol, MdId)>,
@@ -130,6 +132,7 @@ impl Default for Context {
             types: Types::default(),
             symbols: Symbols::default(),
             constants: Interner::default(),
+            small_ints: Box::new([None; _]),
             attr_sets: Interner::default(),
             attr_lists: ListInterner::default(),
             attachments: ListInterner::default(),

@@ -5,7 +5,7 @@
 use smallvec::SmallVec;
 
 use super::{Block, Inst, MachineFunction, Operand, VReg};
-use crate::entity::EntityVec;
+use crate::entity::{Entity, EntityVec};
 
 #[derive(Clone, Debug, Default)]
 struct Entry {
@@ -19,10 +19,9 @@ pub(super) struct DefUse(EntityVec<VReg, Entry>);
 
 impl DefUse {
     pub(super) fn new(mf: &MachineFunction) -> Self {
-        let mut index = Self(EntityVec::filled(mf.vreg_count(), Entry::default()));
-        for inst in mf.all_insts() {
-            index.add(mf, inst);
-        }
+        let mut index = Self::default();
+        index.0.grow_to(VReg::new(mf.vreg_count()));
+        mf.all_insts().for_each(|inst| index.add(mf, inst));
         index
     }
 
@@ -39,6 +38,7 @@ impl DefUse {
     }
 
     /// Records the operands of an instruction that is new, or was forgotten.
+    #[inline]
     pub(super) fn add(&mut self, mf: &MachineFunction, inst: Inst) {
         for &operand in mf.operands(inst) {
             self.add_operand(inst, operand);
@@ -52,6 +52,7 @@ impl DefUse {
         }
     }
 
+    #[inline]
     fn add_operand(&mut self, inst: Inst, operand: Operand) {
         match operand {
             Operand::Def(reg) => self.0.grow_to(reg).def = Some(inst),

@@ -306,6 +306,23 @@ impl MachineFunction {
         self.layout().flat_map(|block| self.insts(block))
     }
 
+    /// The instructions with this operation, in order of creation, which is the quickest to walk.
+    #[inline]
+    pub(crate) fn insts_of(&self, op: Op) -> impl Iterator<Item = Inst> {
+        let wanted =
+            self.insts.iter().filter(move |(_, data)| data.op == op && data.block.is_some());
+        wanted.map(|(inst, _)| inst)
+    }
+
+    pub(crate) fn has_inline_asm(&self) -> bool {
+        self.inline_asm.len() != 0
+    }
+
+    /// Replaces the register of every operand.
+    pub(crate) fn rename_registers(&mut self, new: impl Fn(VReg) -> VReg) {
+        self.operands.iter_mut().filter_map(Operand::vreg_mut).for_each(|reg| *reg = new(*reg));
+    }
+
     /// Calls `visit` on every instruction in layout order. It may remove the one it is given.
     pub(crate) fn edit_insts(&mut self, mut visit: impl FnMut(&mut Self, Inst)) {
         let mut block = self.first_block;

@@ -12,6 +12,7 @@ mod fold;
 mod gep;
 mod local;
 mod mem_loops;
+mod runner;
 mod simplify;
 mod space;
 mod ssa;
@@ -55,12 +56,9 @@ mod unsupported;
 mod variadics;
 mod vectorizer;
 
-use std::fmt::Write;
-use std::time::{Duration, Instant};
-
+pub(crate) use self::runner::run;
 use crate::OptLevel::{self, O0, O1, O2, O3};
-use crate::ir::uses::EarlyUses;
-use crate::ir::{Attr, FuncMut, InstId, Module};
+use crate::ir::{FuncMut, InstId, Module};
 use crate::{Error, ErrorKind, Options, Result};
 
 struct Pass {
@@ -130,47 +128,6 @@ const PASSES: &[Pass] = &[
     pass("reject-unsupported", O0, Run::Lower(unsupported::run)),
 ];
 
-/// Runs the passes of the optimization level. What `-print-after` and `-time-passes` show is
-/// appended to `log`. Gives what emission needs to know of the code before its last passes.
-pub(crate) fn run(
-    module: &mut Module,
-    options: &Options,
-    warnings: &mut Vec<Error>,
-    log: &mut String,
-) -> Result<EarlyUses> {
-    let passes = schedule(options);
-    let mut runner = Runner {
-        options,
-        warnings: Warnings(warnings),
-        log,
-        times: vec![Duration::ZERO; PASSES.len()],
-    };
-    let is_local = |index: usize| !matches!(PASSES[index].run, Run::Module(_));
-    let mut early_uses = EarlyUses::default();
-    // A function goes through consecutive passes while it is in the cache.
-    for group in passes.chunk_by(|&first, &second| is_local(first) && is_local(second)) {
-        if let Run::Module(run) = PASSES[group[0]].run {
-            runner.timed(group[0], |runner| run(module, runner.options))?;
-            runner.dump(group[0], module);
-            continue;
-        }
-        if group.last() == passes.last() {
-            early_uses = EarlyUses::new(module);
-        }
-        for function in module.definitions() {
-            let mut f = module.func_mut(function);
-            for &index in group {
-                runner.timed(index, |runner| runner.run_on(&mut f, PASSES[index].run))?;
-                runner.dump(index, &f.view());
-            }
-        }
-    }
-    if options.flags().time_passes {
-        runner.report_times(&passes);
-    }
-    Ok(early_uses)
-}
-
 /// Whether a pass of this module has that name, or that name and an instance from 0: `early-cse,1`.
 pub(crate) fn knows_pass(name: &str) -> bool {
     let name = name.split_once(',').map_or(name, |parts| parts.0);
@@ -195,51 +152,6 @@ fn schedule(options: &Options) -> Vec<usize> {
         passes.drain(..position(&passes, name));
     }
     passes
-}
-
-struct Runner<'a> {
-    options: &'a Options,
-    warnings: Warnings<'a>,
-    log: &'a mut String,
-    times: Vec<Duration>,
-}
-
-impl Runner<'_> {
-    fn run_on(&mut self, f: &mut FuncMut, run: Run) -> Result<()> {
-        match run {
-            Run::Lower(run) => run(f, self.options, &mut self.warnings)?,
-            Run::Optional(run) if !f.attrs().has(Attr::OptNone) => run(f, self.options),
-            Run::Presuming(run) if !f.attrs().has(Attr::OptNone) => {
-                if let Some(address) = run(f, self.options.strict_semantics()) {
-                    let message = "a narrow index without `nsw` is assumed not to wrap";
-                    self.warnings.weakened(f, address, message);
-                }
-            }
-            _ => {}
-        }
-        Ok(())
-    }
-
-    fn timed(&mut self, index: usize, run: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
-        let start = self.options.flags().time_passes.then(Instant::now);
-        run(self)?;
-        self.times[index] += start.map_or(Duration::ZERO, |start| start.elapsed());
-        Ok(())
-    }
-
-    fn dump(&mut self, index: usize, code: &dyn std::fmt::Display) {
-        let name = PASSES[index].name;
-        if self.options.flags().prints_after(name) {
-            let _ = writeln!(self.log, "*** IR Dump After ({name}) ***\n{code}");
-        }
-    }
-
-    fn report_times(&mut self, passes: &[usize]) {
-        for &index in passes {
-            let milliseconds = self.times[index].as_secs_f64() * 1e3;
-            let _ = writeln!(self.log, "{milliseconds:10.3} ms  {}", PASSES[index].name);
-        }
-    }
 }
 
 /// The places where llc's code is weaker than the IR asks for.

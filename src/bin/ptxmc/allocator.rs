@@ -19,6 +19,8 @@ const MAX_BLOCK: usize = 256 << 10;
 const CLASSES: usize = class_of(MAX_BLOCK) + 1;
 const HUGE_PAGE: usize = 2 << 20;
 const CHUNK: usize = 4 * HUGE_PAGE;
+/// A small kernel needs no more, and clearing a huge page would slow it down.
+const FIRST_CHUNK: usize = 1 << 20;
 
 /// Sizes go up by [`GRAIN`] to 256 bytes, and then in four steps to each power of two.
 const fn class_of(size: usize) -> usize {
@@ -83,13 +85,15 @@ impl Heap {
             if self.rest.is_null() && self.adopt() {
                 return self.take(class);
             }
-            let layout = const { Layout::from_size_align(CHUNK, HUGE_PAGE) };
+            let (len, align) =
+                if self.rest.is_null() { (FIRST_CHUNK, GRAIN) } else { (CHUNK, HUGE_PAGE) };
+            let layout = Layout::from_size_align(len, align);
             // SAFETY: the layout's size is not zero.
             let chunk = layout.map_or(ptr::null_mut(), |layout| unsafe { System.alloc(layout) });
             if chunk.is_null() {
                 return chunk;
             }
-            (self.rest, self.rest_len) = (with_huge_pages(chunk, CHUNK), CHUNK);
+            (self.rest, self.rest_len) = (with_huge_pages(chunk, len), len);
         }
         let block = self.rest;
         (self.rest, self.rest_len) = (block.wrapping_add(size), self.rest_len - size);

@@ -6,6 +6,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::Span;
+use crate::entity::Entity;
 use crate::ir::{
     Attachments, AttrList, AttrSet, AttrValue, Attrs, Body, Const, ConstId, Context, DebugKind,
     Field, Global, GlobalId, GlobalKind, InlineAsm, Linkage, Md, MdId, Module, Op, StructType,
@@ -13,9 +14,36 @@ use crate::ir::{
 };
 use crate::{Error, Result};
 
+/// How many entries at the start of each table the source and the destination have in common.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Shared {
+    types: usize,
+    constants: usize,
+    attr_lists: usize,
+    attachments: usize,
+    globals: usize,
+    nodes: usize,
+}
+
+impl Shared {
+    /// For a copy of `cx` that is made now.
+    #[cfg(feature = "codegen")]
+    pub(super) fn all_of(cx: &Context) -> Self {
+        Self {
+            types: cx.type_ids().count(),
+            constants: cx.const_count(),
+            attr_lists: cx.attr_lists.len(),
+            attachments: cx.attachments.len(),
+            globals: cx.global_count(),
+            nodes: cx.metadata.len(),
+        }
+    }
+}
+
 /// What has been copied from one source so far.
 pub(super) struct Importer<'s> {
     source: &'s Module,
+    shared: Shared,
     /// Debug information is copied only into a module that has some.
     keeps_debug_info: bool,
     types: FxHashMap<TypeId, TypeId>,
@@ -33,6 +61,7 @@ impl<'s> Importer<'s> {
     pub(super) fn new(source: &'s Module, destination: &Context) -> Self {
         Self {
             source,
+            shared: Shared { types: TypeId::PTR.index() + 1, ..Shared::default() },
             keeps_debug_info: !destination.named_md("llvm.dbg.cu").is_empty(),
             types: FxHashMap::default(),
             constants: FxHashMap::default(),
@@ -43,6 +72,21 @@ impl<'s> Importer<'s> {
             pending_nodes: Vec::new(),
             conflict: None,
         }
+    }
+
+    /// For a source that began as a copy of the destination.
+    #[cfg(feature = "codegen")]
+    pub(super) fn of_fork(source: &'s Module, shared: Shared) -> Self {
+        Self { shared, keeps_debug_info: true, ..Self::new(source, &source.cx) }
+    }
+
+    /// Copies the constant expressions that a fork has made. Even unused, they keep their globals.
+    #[cfg(feature = "codegen")]
+    pub(super) fn take_expressions(&mut self, cx: &mut Context) {
+        let from = &self.source.cx;
+        let made = from.const_ids().skip(self.shared.constants);
+        made.filter(|&id| !from[id].kind.operands().is_empty())
+            .for_each(|id| _ = self.constant(cx, id));
     }
 
     /// Gives `global` the definition that `source` has. Returns the functions that got a body.
@@ -93,7 +137,9 @@ impl<'s> Importer<'s> {
 
     /// The global of the destination that stands for `source`.
     pub(super) fn global(&mut self, cx: &mut Context, source: GlobalId) -> GlobalId {
-        if let Some(&global) = self.globals.get(&source) {
+        if source.index() < self.shared.globals {
+            return source;
+        } else if let Some(&global) = self.globals.get(&source) {
             return global;
         }
         let (from, name) = (&self.source.cx[source], self.source.cx.global_name(source));
@@ -167,16 +213,8 @@ impl<'s> Importer<'s> {
     /// The copy keeps the ids, and with them the order of the use lists.
     fn body(&mut self, cx: &mut Context, source: &Body) -> Body {
         let mut body = source.clone();
-        body.params.iter_mut().for_each(|param| param.ty = self.ty(cx, param.ty));
-        body.operands.iter_mut().for_each(|operand| *operand = self.value(cx, *operand));
-        for inst in body.insts.values_mut() {
-            inst.op = self.op(cx, inst.op);
-            inst.ty = self.ty(cx, inst.ty);
-            inst.metadata = self.attachments(cx, inst.metadata);
-            inst.debug_loc =
-                inst.debug_loc.filter(|_| self.keeps_debug_info).map(|md| self.node(cx, md));
-            inst.span = Span::default();
-        }
+        self.translate(cx, &mut body);
+        body.insts.values_mut().for_each(|inst| inst.span = Span::default());
         body.records = Default::default();
         for inst in source.all_insts().filter(|_| self.keeps_debug_info).collect::<Vec<_>>() {
             for mut record in source.debug_records(inst).cloned() {
@@ -186,6 +224,19 @@ impl<'s> Importer<'s> {
             }
         }
         body
+    }
+
+    /// Makes the code of a function of the source name what the destination has.
+    pub(super) fn translate(&mut self, cx: &mut Context, body: &mut Body) {
+        body.params.iter_mut().for_each(|param| param.ty = self.ty(cx, param.ty));
+        body.operands.iter_mut().for_each(|operand| *operand = self.value(cx, *operand));
+        for inst in body.insts.values_mut() {
+            inst.op = self.op(cx, inst.op);
+            inst.ty = self.ty(cx, inst.ty);
+            inst.metadata = self.attachments(cx, inst.metadata);
+            inst.debug_loc =
+                inst.debug_loc.filter(|_| self.keeps_debug_info).map(|md| self.node(cx, md));
+        }
     }
 
     fn value(&mut self, cx: &mut Context, value: Value) -> Value {
@@ -241,7 +292,7 @@ impl<'s> Importer<'s> {
 
     /// A named struct becomes the literal one with its fields, which needs no matching by name.
     fn ty(&mut self, cx: &mut Context, ty: TypeId) -> TypeId {
-        if ty <= TypeId::PTR {
+        if ty.index() < self.shared.types {
             return ty;
         } else if let Some(&copy) = self.types.get(&ty) {
             return copy;
@@ -275,7 +326,9 @@ impl<'s> Importer<'s> {
     }
 
     fn constant(&mut self, cx: &mut Context, constant: ConstId) -> ConstId {
-        if let Some(&copy) = self.constants.get(&constant) {
+        if constant.index() < self.shared.constants {
+            return constant;
+        } else if let Some(&copy) = self.constants.get(&constant) {
             return copy;
         }
         let from = &self.source.cx[constant];
@@ -299,7 +352,9 @@ impl<'s> Importer<'s> {
     }
 
     fn attr_list(&mut self, cx: &mut Context, list: AttrList) -> AttrList {
-        if let Some(&copy) = self.attr_lists.get(&list) {
+        if list.index() < self.shared.attr_lists {
+            return list;
+        } else if let Some(&copy) = self.attr_lists.get(&list) {
             return copy;
         }
         let sets: Vec<_> =
@@ -328,6 +383,9 @@ impl<'s> Importer<'s> {
     }
 
     fn attachments(&mut self, cx: &mut Context, list: Attachments) -> Attachments {
+        if list.index() < self.shared.attachments {
+            return list;
+        }
         let from = &self.source.cx;
         // Loop metadata holds locations too.
         let keeps_debug_info = self.keeps_debug_info;
@@ -342,6 +400,9 @@ impl<'s> Importer<'s> {
     }
 
     fn node(&mut self, cx: &mut Context, source: MdId) -> MdId {
+        if source.index() < self.shared.nodes {
+            return source;
+        }
         *self.nodes.entry(source).or_insert_with(|| {
             let node = cx.add_md_tuple(&[]);
             self.pending_nodes.push((source, node));
@@ -376,6 +437,7 @@ impl<'s> Importer<'s> {
     fn metadata_constant(&mut self, cx: &mut Context, constant: ConstId) -> ConstId {
         let from = &self.source.cx[constant];
         match from.kind {
+            _ if constant.index() < self.shared.constants => constant,
             Const::Global(global) if self.globals.contains_key(&global) => {
                 self.constant(cx, constant)
             }

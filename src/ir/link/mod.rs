@@ -1,5 +1,7 @@
 //! Joins modules into one, and trims the result.
 
+#[cfg(feature = "codegen")]
+mod fork;
 mod import;
 mod inline;
 mod libdevice;

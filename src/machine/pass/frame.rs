@@ -15,7 +15,10 @@ pub(super) fn run(mf: &mut MachineFunction, context: &Context) {
     lay_out(mf);
     let (mut generic, mut local) = (false, false);
     mf.edit_insts(|mf, inst| {
-        for position in 0..mf.operands(inst).len() {
+        let is_about_frame =
+            |operand: &Operand| matches!(operand, Operand::Frame(_) | Operand::Physical(_));
+        let first = mf.operands(inst).iter().position(is_about_frame);
+        for position in first.map_or(0..0, |first| first..mf.operands(inst).len()) {
             if let [Operand::Frame(object), Operand::Imm(offset), ..] =
                 mf.operands(inst)[position..]
             {

@@ -9,8 +9,7 @@ use crate::mc::{Opcode, OpcodeFlags};
 pub(super) fn run(mf: &mut MachineFunction, context: &Context) {
     // Only OpenCL's driver binds an image to the parameter itself.
     let names_params = context.options.is_opencl();
-    if !names_params && !mf.all_insts().any(|inst| mf[inst].op == Op::Ptx(Opcode::texsurf_handles))
-    {
+    if !names_params && mf.insts_of(Opcode::texsurf_handles.into()).next().is_none() {
         return;
     }
     let mut index = DefUse::new(mf);

@@ -19,7 +19,7 @@ pub(super) fn run(mf: &mut MachineFunction, _: &Context) {
         written: EntityVec::filled(mf.block_count(), None),
         edges: Vec::new(),
     };
-    for inst in mf.all_insts().filter(|&inst| mf[inst].op == Op::ImplicitDef) {
+    for inst in mf.insts_of(Op::ImplicitDef) {
         lowering.undefined[mf.result(inst)] = Some(inst);
     }
     for block in blocks {

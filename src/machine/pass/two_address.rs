@@ -6,6 +6,9 @@ use crate::entity::Entity;
 use crate::machine::{AsmOperand, MachineFunction, Op, Operand, VReg};
 
 pub(super) fn run(mf: &mut MachineFunction, _: &Context) {
+    if !mf.has_inline_asm() {
+        return;
+    }
     let mut order = HashOrder::default();
     mf.edit_insts(|mf, inst| {
         let Some(asm) = mf.inline_asm_of(inst) else { return };

@@ -1,0 +1,30 @@
+//! Runs one piece of work on several threads.
+
+use std::{panic, thread};
+
+/// As much as a main thread usually has.
+const STACK_BYTES: usize = 8 << 20;
+
+/// Runs `own` here while `helper` runs on a thread for each of `states`, and gives what the helpers
+/// return. They must share a queue of work with `own`, since a thread may fail to start.
+pub(crate) fn run<S: Send, T: Send>(
+    states: impl IntoIterator<Item = S>,
+    helper: impl Fn(S) -> T + Sync,
+    own: impl FnOnce(),
+) -> Vec<T> {
+    thread::scope(|scope| {
+        let start = |state| {
+            let helper = &helper;
+            thread::Builder::new()
+                .stack_size(STACK_BYTES)
+                .spawn_scoped(scope, move || helper(state))
+                .ok()
+        };
+        let started: Vec<_> = states.into_iter().filter_map(start).collect();
+        own();
+        let results = started.into_iter().map(|thread| thread.join());
+        results
+            .map(|result| result.unwrap_or_else(|payload| panic::resume_unwind(payload)))
+            .collect()
+    })
+}
