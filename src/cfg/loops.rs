@@ -2,6 +2,8 @@
 //!
 //! A loop's blocks and inner loops are in reverse post-order, the header first. Outermost loops are in post-order.
 
+use std::ops::Range;
+
 use super::{Cfg, DomTree};
 use crate::entity::{Entity, EntityVec};
 
@@ -15,6 +17,8 @@ struct Loop<B> {
     header: B,
     parent: Option<LoopId>,
     depth: u32,
+    /// The places of the loop and of those in it, when each loop is listed before its inner ones.
+    places: Range<u32>,
     blocks: Vec<B>,
     children: Vec<LoopId>,
 }
@@ -45,6 +49,7 @@ impl<B: Entity> LoopForest<B> {
         }
         if forest.len() != 0 {
             forest.fill_lists(cfg);
+            forest.place_loops();
         }
         forest
     }
@@ -55,6 +60,7 @@ impl<B: Entity> LoopForest<B> {
             header,
             parent: None,
             depth: 1,
+            places: 0..1,
             blocks: Vec::new(),
             children: Vec::new(),
         });
@@ -92,6 +98,25 @@ impl<B: Entity> LoopForest<B> {
             }
         }
         self.outermost.reverse();
+    }
+
+    fn place_loops(&mut self) {
+        // Loops are numbered from the inside out. First each gets its size, and its place within its parent.
+        let mut total = 0;
+        for id in self.loops.keys() {
+            let size = self.loops[id].places.end;
+            let end = match self.loops[id].parent {
+                Some(parent) => &mut self.loops[parent].places.end,
+                None => &mut total,
+            };
+            let start = std::mem::replace(end, *end + size);
+            self.loops[id].places = start..start + size;
+        }
+        for id in self.loops.keys().rev() {
+            let base = self.loops[id].parent.map_or(0, |parent| self.loops[parent].places.start);
+            let places = &mut self.loops[id].places;
+            *places = base + places.start..base + places.end;
+        }
     }
 
     /// The number of loops at all depths.
@@ -151,9 +176,7 @@ impl<B: Entity> LoopForest<B> {
 
     /// A loop contains itself.
     pub(crate) fn contains_loop(&self, outer: LoopId, inner: LoopId) -> bool {
-        // Loops are numbered from the inside out.
-        std::iter::successors(Some(inner), |&id| self.parent(id)).find(|&id| id >= outer)
-            == Some(outer)
+        self.loops[outer].places.contains(&self.loops[inner].places.start)
     }
 
     /// The source of the back edge, if there is just one.
@@ -182,6 +205,15 @@ impl<B: Entity> LoopForest<B> {
             .iter()
             .flat_map(|&from| cfg.successors(from).iter().map(move |&to| (from, to)));
         edges.filter(move |&(_, to)| !self.contains(id, to))
+    }
+
+    /// Takes a block other than a header out of the loops around it.
+    pub(crate) fn remove_block(&mut self, block: B) {
+        let mut current = self.innermost[block.index()].take();
+        while let Some(id) = current {
+            self.loops[id].blocks.retain(|other| other.index() != block.index());
+            current = self.loops[id].parent;
+        }
     }
 
     /// Makes a new block the last of loop `id` and of the loops around it.

@@ -4,10 +4,10 @@
 
 use smallvec::SmallVec;
 
-use super::analysis::poison::is_safe_to_speculate;
+use super::analysis::poison::{has_poison_annotations, is_never_poison, is_safe_to_speculate};
 use super::analysis::{Dominance, Loops, may_have_loops};
 use super::build::Builder;
-use super::local::{remove_predecessor, replace};
+use super::local::{erase_dead_block, remove_predecessor, replace};
 use crate::Options;
 use crate::cfg::LoopId;
 use crate::ir::{Attr, BlockId, FuncMut, InstId, Op, Position, TypeId, Value};
@@ -80,7 +80,7 @@ impl Simplifier<'_, '_> {
             self.join_back_edges(header, preheader, &latches);
         }
         self.remove_constant_phis(header);
-        self.hoist_from_exit_tests(preheader);
+        self.join_exit_tests(preheader);
         true
     }
 
@@ -164,8 +164,9 @@ impl Simplifier<'_, '_> {
         }
     }
 
-    /// In a loop with one exit block, hoists the invariants at the start of each block that ends in an exit test.
-    fn hoist_from_exit_tests(&mut self, preheader: BlockId) {
+    /// In a loop with one exit block, hoists the invariants at the start of each block that ends in an exit test. A
+    /// test that is then alone joins the one before it.
+    fn join_exit_tests(&mut self, preheader: BlockId) {
         let exits = |block| self.f.successors(block).filter(|&to| !self.contains(to));
         let exiting: Vec<_> = self
             .loops
@@ -188,9 +189,16 @@ impl Simplifier<'_, '_> {
             let is_test = self.f[branch].op == Op::CondBr
                 && test.is_some_and(|test| matches!(self.f[test].op, Op::ICmp(_) | Op::FCmp(_)));
             if is_test && self.f.single_predecessor(block).is_some() {
-                let others: Vec<_> =
-                    self.f.insts(block).filter(|&inst| Some(inst) != test).collect();
-                others.into_iter().all(|inst| self.make_invariant(inst.into(), preheader, 0));
+                let others: Vec<_> = self
+                    .f
+                    .insts(block)
+                    .filter(|&inst| Some(inst) != test && inst != branch)
+                    .collect();
+                if others.into_iter().all(|inst| self.make_invariant(inst.into(), preheader, 0))
+                    && fold_into_predecessor(self.f, block).is_some()
+                {
+                    self.loops.forest.remove_block(block);
+                }
             }
         }
     }
@@ -216,6 +224,72 @@ impl Simplifier<'_, '_> {
         }
         can_move
     }
+}
+
+/// `if a { if b { x } else { y } } else { y }` => `if a && b { x } else { y }`, where `block` holds only the test of
+/// `b`. Branches with weights are left alone. LLVM: `foldBranchToCommonDest`.
+fn fold_into_predecessor(f: &mut FuncMut, block: BlockId) -> Option<()> {
+    let from = f.single_predecessor(block)?;
+    let (first, second) = (f.terminator(from), f.terminator(block));
+    let (Op::CondBr, &[mut condition, yes, no], &[test, ref targets @ ..]) =
+        (f[first].op, f.operands(first), f.operands(second))
+    else {
+        return None;
+    };
+    let common = if yes == block.into() { no } else { yes };
+    let side = targets.iter().position(|&target| target == common)?;
+    let (other, is_and) = (targets[1 - side].as_block()?, side == 1);
+    let agrees = |phi| f.incoming_from(phi, from) == f.incoming_from(phi, block);
+    (f.has_one_use(test)
+        && common != other.into()
+        && f.phis(common.as_block()?).all(agrees)
+        && [first, second].iter().all(|&branch| f.metadata(branch, "prof").is_none()))
+    .then_some(())?;
+
+    if (no == common) != is_and {
+        condition = inverted(f, condition, first);
+    }
+    for phi in f.phis(other).collect::<Vec<_>>() {
+        let value = f.incoming_from(phi, block)?;
+        f.add_incoming(phi, value, from);
+    }
+    f.insert(test.as_inst()?, Position::Before(first));
+    let is_shared = |operand| {
+        f.operands_of(condition).contains(&operand)
+            && f.op_of(condition).is_some_and(|op| matches!(op, Op::ICmp(_) | Op::FCmp(_)))
+    };
+    let adds_no_poison = !has_poison_annotations(f.view(), test.as_inst()?)
+        && f.operands_of(test)
+            .into_iter()
+            .all(|operand| is_never_poison(f.view(), operand) || is_shared(operand));
+    let mut b = Builder::before(f, first);
+    let settled = b.int(TypeId::I1, i64::from(!is_and));
+    let joined = match (adds_no_poison, is_and) {
+        (true, _) => {
+            b.name("or.cond").binary(if is_and { Op::And } else { Op::Or }, condition, test)
+        }
+        (_, true) => b.name("or.cond").select(condition, test, settled),
+        (_, false) => b.name("or.cond").select(condition, settled, test),
+    };
+    let [yes, no] = if is_and { [other.into(), common] } else { [common, other.into()] };
+    f.set_operands(first, &[joined, yes, no]);
+    if let Some(options) = f.metadata(second, "llvm.loop") {
+        f[first].metadata =
+            f.cx.with_attachment(f.body[first].metadata, "llvm.loop", Some(options));
+    }
+    erase_dead_block(f, block);
+    Some(())
+}
+
+/// The opposite of the condition of `branch`.
+fn inverted(f: &mut FuncMut, condition: Value, branch: InstId) -> Value {
+    let own = condition.as_inst().filter(|_| f.has_one_use(condition));
+    match own.map(|test| &mut f[test].op) {
+        Some(Op::ICmp(predicate)) => *predicate = predicate.inverse(),
+        Some(Op::FCmp(predicate)) => *predicate = predicate.inverse(),
+        _ => return Builder::before(f, branch).name_after(condition, ".not").xor(condition, -1),
+    }
+    condition
 }
 
 /// Leads the edges from `sources` to `block` through a new block just before it, leaving the phis as they are.

@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 
 use super::analysis::known_bits;
 use super::analysis::poison::drop_poison_annotations;
-use super::analysis::scev::{ScalarEvolution, Scev};
+use super::analysis::scev::{Samples, ScalarEvolution, Scev};
 use super::build::Builder;
 use super::cost::is_free_address;
 use super::gep::{self, Step};
@@ -20,8 +20,6 @@ use super::local::erase_if_dead;
 
 use crate::ir::{ConstId, Flags, FuncMut, InstId, Op, TypeId, Value};
 use crate::num::ApInt;
-
-const MAX_LEAF_SETS: usize = 32;
 
 pub(super) fn run(f: &mut FuncMut, is_strict: bool) -> Option<InstId> {
     let is_scaled = |value| matches!(f.op_of(value), Some(Op::Mul | Op::Shl));
@@ -40,7 +38,7 @@ pub(super) fn run(f: &mut FuncMut, is_strict: bool) -> Option<InstId> {
         similar: FxHashMap::default(),
         strides: FxHashMap::default(),
         constant_strides: Vec::new(),
-        stride_leaves: Vec::new(),
+        samples: Samples::default(),
     };
     for block in search.se.blocks_above(&sites) {
         let mut cursor = search.se.f.first_inst(block);
@@ -131,8 +129,7 @@ struct Search<'a> {
     constant_strides: Vec<u32>,
     /// The strides met so far, by their expressions: the values that a variable delta can be.
     strides: FxHashMap<Scev, SmallVec<[InstId; 2]>>,
-    /// The [leaves](ScalarEvolution::leaves) of each stride that has several are within one of these sets.
-    stride_leaves: Vec<u64>,
+    samples: Samples,
 }
 
 impl Search<'_> {
@@ -221,17 +218,7 @@ impl Search<'_> {
             let known = self.strides.entry(stride_expr).or_default();
             if !known.contains(&stride) {
                 known.push(stride);
-            }
-            let leaves = self.se.leaves(stride_expr);
-            if leaves.count_ones() > 1
-                && self.stride_leaves.iter().all(|&known| leaves & !known != 0)
-            {
-                match &mut self.stride_leaves[..] {
-                    full if full.len() == MAX_LEAF_SETS => {
-                        full[leaves.count_ones() as usize % MAX_LEAF_SETS] |= leaves
-                    }
-                    _ => self.stride_leaves.push(leaves),
-                }
+                self.samples.want(stride_expr);
             }
         }
         let own = ease(form, self.se.as_constant(base), &index, self.se.f.as_int(stride));
@@ -276,6 +263,7 @@ impl Search<'_> {
 
     /// Links the candidate to the nearest basis with a constant delta, and says so, or else to the nearest with any.
     fn find_basis(&mut self, candidate: &mut Candidate, part: Part, own: Ease) -> bool {
+        const ALWAYS_COMPARED: usize = 2;
         const MAX_COMPARED: usize = 512;
         let key = self.key(candidate, part);
         let Some(mut similar) = self.similar.get_mut(&key).map(std::mem::take) else {
@@ -294,7 +282,12 @@ impl Search<'_> {
             nearest.extend(dominates(&self.candidates, basis).then_some(basis));
         }
         similar.extend(nearest.into_iter().rev());
-        let found = similar.iter().rev().take(MAX_COMPARED).any(|&basis| {
+        let found = similar.iter().rev().take(MAX_COMPARED).enumerate().any(|(rank, &basis)| {
+            // The samples miss the rare folds that look into an extension, so the nearest are tried in any case.
+            let (more, less) = self.sides(candidate, basis as usize, part);
+            if rank >= ALWAYS_COMPARED && !self.samples.may_differ_simply(&self.se, more, less) {
+                return false;
+            }
             let Some(link) = self.link(candidate, basis as usize, part) else { return false };
             if part == Part::Index && self.ease_of(candidate, link) < own {
                 return false;
@@ -313,19 +306,20 @@ impl Search<'_> {
         found
     }
 
-    /// `None` unless the difference in `part` is a constant or a value at hand.
-    fn link(&mut self, candidate: &Candidate, basis: usize, part: Part) -> Option<Link> {
-        let other = Some(self.candidates[basis]).filter(|other| other.inst != candidate.inst)?;
-        let (more, less) = match part {
+    /// One part of a candidate and of its basis.
+    fn sides(&mut self, candidate: &Candidate, basis: usize, part: Part) -> (Scev, Scev) {
+        let other = &self.candidates[basis];
+        match part {
             Part::Base => (candidate.base, other.base),
             Part::Stride => (candidate.stride_expr, other.stride_expr),
             Part::Index => (self.se.get(candidate.index), self.se.get(other.index)),
-        };
-        // What is left of two expressions names every unknown that only one of them has.
-        let unshared = self.se.leaves(more) ^ self.se.leaves(less);
-        (unshared.count_ones() <= 1
-            || self.stride_leaves.iter().any(|&leaves| unshared & !leaves == 0))
-        .then_some(())?;
+        }
+    }
+
+    /// `None` unless the difference in `part` is a constant or a value at hand.
+    fn link(&mut self, candidate: &Candidate, basis: usize, part: Part) -> Option<Link> {
+        let other = Some(self.candidates[basis]).filter(|other| other.inst != candidate.inst)?;
+        let (more, less) = self.sides(candidate, basis, part);
         let difference =
             (self.se.ty(more) == self.se.ty(less)).then(|| self.se.difference(more, less))??;
         let is_at_hand = |&&inst: &&InstId| {

@@ -51,6 +51,11 @@ const COMMANDS: &[Command] = &[
         summary: "rank the IR passes by departures from llc",
         run: measure::passes::run,
     },
+    Command {
+        name: "machine-code",
+        summary: "compare with llc after ptxas, where the PTX differs",
+        run: measure::machine_code::run,
+    },
     Command { name: "execute", summary: "run generated programs", run: measure::execute },
     Command { name: "fuzz", summary: "fuzz the readers and the compiler", run: stress::fuzz::run },
     Command {

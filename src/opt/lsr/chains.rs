@@ -35,6 +35,9 @@ pub(super) struct Chain {
 /// The chains along the blocks that every iteration passes.
 pub(super) fn find(se: &mut ScalarEvolution, id: LoopId, users: &Users) -> Vec<Chain> {
     let (mut chains, header) = (Vec::<Chain>::new(), se.loops.header(id));
+    if users.list.len() < 2 {
+        return chains;
+    }
     let path = std::iter::successors(se.loops.latch(id), |&block| {
         se.loops.dominance.idom(block).filter(|_| block != header)
     });

@@ -14,6 +14,8 @@ use crate::ir::{Op, Value};
 use crate::opt::analysis::scev::{Kind, Scev};
 use crate::opt::local::is_lifetime_marker;
 
+const USUAL_FORMULAS: usize = 14;
+
 impl Problem<'_, '_> {
     pub(super) fn collect(&mut self, users: &Users, chains: &[Chain]) {
         self.collect_factors(users);
@@ -112,8 +114,9 @@ impl Problem<'_, '_> {
             .copied()
             .filter(|&index| uses.list[index].admit(offset, true, access));
         let index = existing.unwrap_or_else(|| {
-            let (shape, (users, formulas, tried)) =
-                (Shape { kind, offsets: [offset; 2] }, Default::default());
+            let shape = Shape { kind, offsets: [offset; 2] };
+            let (users, formulas) = (Vec::new(), Vec::with_capacity(USUAL_FORMULAS));
+            let tried = FxHashSet::with_capacity_and_hasher(USUAL_FORMULAS, FxBuildHasher);
             uses.by_expr.insert((expr, kind), uses.list.len());
             uses.list.push(Use {
                 shape,

@@ -139,7 +139,8 @@ impl<'a, 'f> Problem<'a, 'f> {
                     continue;
                 }
                 let mut formula = base.clone();
-                let addend = |expr| self.se.as_constant(expr).map(|constant| constant.sext_value());
+                let addend =
+                    |expr| self.se.as_constant(expr).map(|constant| constant.zext_value() as i64);
                 match (addend(rest), slot) {
                     (None, _) => formula.set(slot, rest),
                     (Some(_), Some(place)) => drop(formula.bases.remove(place)),

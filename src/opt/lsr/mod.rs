@@ -90,8 +90,11 @@ fn reduce(se: &mut ScalarEvolution, id: LoopId, values: &mut LoopValues) -> Opti
     let (uses, factors, types, register_costs, terms, multiples) = Default::default();
     let mut problem =
         Problem { se, id, increment_at, uses, factors, types, register_costs, terms, multiples };
+    problem.uses.registers.reserve(56);
     problem.collect(&users, &chains);
+    problem.se.prove_late(true);
     problem.generate();
+    problem.se.prove_late(false);
     problem.narrow();
     let solution = problem.solve()?;
     problem.rewrite(&solution, &chains);

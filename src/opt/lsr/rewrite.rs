@@ -227,12 +227,13 @@ impl Rewriter<'_, '_> {
             terms = [expander.se.unknown(sum)].into_iter().collect();
         }
         let offset = formula.offset.wrapping_add(job.offset);
+        let bits = expander.se.f.cx.scalar_bits(int_ty);
         let mut constant = |value| Value::from(expander.se.f.cx.const_int(int_ty, value));
         // `addend + offset - register == 0` is tested as `register - addend == offset`.
         let is_negated = subtracted.is_some() && offset != 0;
         let addend = if is_negated { formula.addend.wrapping_neg() } else { formula.addend };
         let constants = [if is_test { 0 } else { offset }, addend]
-            .map(|value| (value != 0).then(|| constant(value)));
+            .map(|value| (value << (64 - bits.min(64)) != 0).then(|| constant(value)));
         let (mut right, zero) = (
             constant(if subtracted.is_some() { offset } else { offset.wrapping_neg() }),
             constant(0),

@@ -34,8 +34,7 @@ pub fn build() -> Result<Vec<PathBuf>> {
 }
 
 fn libdevice(set: &Path) -> Result<()> {
-    let cuda = PathBuf::from(env::var_os("CUDA_HOME").unwrap_or_else(|| "/usr/local/cuda".into()));
-    let bitcode = cuda.join("nvvm/libdevice/libdevice.10.bc");
+    let bitcode = super::cuda_home().join("nvvm/libdevice/libdevice.10.bc");
     ensure!(bitcode.is_file(), "{} is missing: set CUDA_HOME", bitcode.display());
     let disassembler = env::var("LLVM_DIS").unwrap_or_else(|_| "llvm-dis-22".into());
     let text = output(Command::new(disassembler).arg(bitcode).args(["-o", "-"]))?;

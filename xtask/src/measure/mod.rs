@@ -4,6 +4,7 @@
 
 pub mod bench;
 pub mod corpus;
+pub mod machine_code;
 pub mod parity;
 pub mod passes;
 pub mod process;
@@ -18,6 +19,11 @@ use anyhow::{Context, Result, bail, ensure};
 /// `$LLC`, or else `llc-22`.
 pub fn llc() -> String {
     env::var("LLC").unwrap_or_else(|_| "llc-22".into())
+}
+
+/// The CUDA toolkit: `$CUDA_HOME`, or else `/usr/local/cuda`.
+fn cuda_home() -> PathBuf {
+    env::var_os("CUDA_HOME").unwrap_or_else(|| "/usr/local/cuda".into()).into()
 }
 
 /// Where Cargo builds.

@@ -76,7 +76,8 @@ impl ScalarEvolution<'_> {
             return self.int(left, 0);
         }
         // Otherwise the product proves as much of itself, when it is asked.
-        let is_urgent = flags.contains(NoWrap::SIGNED) || self.holds(right, self.proves_early);
+        let is_urgent = flags.contains(NoWrap::SIGNED)
+            || self.holds(right, self.proves_early) && !self.count_trips_of(right);
         let negates_exactly = is_urgent && !self.signed_min(right).is_signed_min();
         let adds_exactly =
             flags.contains(NoWrap::SIGNED) && (negates_exactly || self.is_non_negative(left));

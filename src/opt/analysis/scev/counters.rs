@@ -253,9 +253,15 @@ impl ScalarEvolution<'_> {
     /// LLVM: `IsIncrementNUW`, `IsIncrementNSW`.
     fn increment_flags(&mut self, counter: Scev, id: LoopId) -> Flags {
         let operands = [self.step(counter, id), counter];
+        // Adding a negative step wraps as an unsigned sum, unless the loop ends at once.
+        let descends = self.as_constant(operands[0]).is_some_and(ApInt::is_negative)
+            && self.max_backedges(id).is_none_or(|count| !count.is_zero());
         let [unsigned, signed] = [false, true].map(|signed| {
-            let exact = self.doubled(Op::Add, operands, signed, true);
-            NoWrap::of(signed).only_if(exact == self.doubled(Op::Add, operands, signed, false))
+            NoWrap::of(signed).only_if(
+                (signed || !descends)
+                    && self.doubled(Op::Add, operands, signed, true)
+                        == self.doubled(Op::Add, operands, signed, false),
+            )
         });
         (unsigned | signed).into()
     }

@@ -26,6 +26,7 @@ mod phis;
 mod proofs;
 mod queries;
 mod ranges;
+mod samples;
 mod stepping;
 mod trips;
 mod values;
@@ -39,6 +40,7 @@ use smallvec::SmallVec;
 
 pub(crate) use expand::Expander;
 pub(crate) use queries::LoopSet;
+pub(crate) use samples::Samples;
 
 use super::Loops;
 use crate::cfg::LoopId;
@@ -135,7 +137,7 @@ struct Node {
     /// Of the expression as a tree, saturating.
     size: u16,
     hash: u32,
-    /// Expressions that share no bit of these say nothing of each other.
+    /// A bit for each unknown and each loop in it. Expressions that share no bit say nothing of each other.
     leaves: u64,
     /// The newest entry of [`ScalarEvolution::operands`] that names it.
     last_use: Option<Link>,
@@ -230,7 +232,7 @@ impl<'a> ScalarEvolution<'a> {
             uses: EntityVec::default(),
             unknowns: Vec::new(),
             interned: HashTable::with_capacity(room),
-            small_constants: FxHashMap::default(),
+            small_constants: FxHashMap::with_capacity_and_hasher(room.min(56), FxBuildHasher),
             ranges: EntityVec::default(),
             multiples: EntityVec::default(),
             extensions: FxHashMap::default(),
@@ -258,7 +260,15 @@ impl<'a> ScalarEvolution<'a> {
     /// For an [`Expander`]. It reuses only instructions that have been analysed, and a proof about a phi analyses more
     /// of them, so those proofs are made when LLVM makes them.
     pub(crate) fn for_expansion(f: &'a mut FuncMut) -> Self {
-        Self { proves_early: Holds::RECURRENCE | Holds::PHI, ..Self::new(f) }
+        let mut this = Self::new(f);
+        this.prove_late(false);
+        this.folds.reserve(100);
+        this
+    }
+
+    /// Puts off every proof, or ceases to. That suits trying many expressions, few of which will be expanded.
+    pub(crate) fn prove_late(&mut self, is_late: bool) {
+        self.proves_early = if is_late { Holds::empty() } else { Holds::RECURRENCE | Holds::PHI };
     }
 
     /// Runs a query that may start others, unless too many are open.
@@ -408,11 +418,6 @@ impl ScalarEvolution<'_> {
     pub(crate) fn as_affine(&self, expr: Scev) -> Option<(Scev, Scev, LoopId)> {
         let id = self.loop_of(expr)?;
         self.as_pair(expr, Kind::Recurrence(id)).map(|(start, step)| (start, step, id))
-    }
-
-    /// A bit for each unknown and each loop in it. Different ones may share a bit.
-    pub(crate) fn leaves(&self, expr: Scev) -> u64 {
-        self.nodes[expr].leaves
     }
 
     pub(crate) fn has_recurrence(&self, expr: Scev) -> bool {

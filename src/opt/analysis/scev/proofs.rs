@@ -121,8 +121,9 @@ impl ScalarEvolution<'_> {
         }
     }
 
-    fn count_trips_of(&mut self, recurrence: Scev) {
-        self.loop_of(recurrence).map(|id| self.trips_of(id));
+    /// Has the side effects of asking for the range of `expr`, and says so, if that is a recurrence.
+    pub(super) fn count_trips_of(&mut self, expr: Scev) -> bool {
+        self.loop_of(expr).map(|id| self.trips_of(id)).is_some()
     }
 
     /// Whether adding `constant` to `expr`, or multiplying by it, stays within the type.
