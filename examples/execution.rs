@@ -2,7 +2,7 @@
 //!
 //! `cargo xtask execute FIRST COUNT [FLAGS]` tries the seeds from `FIRST` on;
 //! `--keep FOLDER` among the flags leaves the PTX and the values there, for `xtask/gpu`.
-//! `cargo xtask execute SEED` prints one program. `LLC` names llc, if that is not `llc-22`.
+//! `--alone` leaves llc out. `cargo xtask execute SEED` prints one program. `LLC` names llc, if that is not `llc-22`.
 
 #[path = "../tests/support/mod.rs"]
 #[expect(dead_code, reason = "only the test calls single functions")]
@@ -16,12 +16,14 @@ use ptxmc::ptx::Module;
 use support::interpreter::Result;
 use support::program::Program;
 
-const USAGE: &str = "usage: cargo xtask execute (FIRST COUNT [--keep FOLDER] [FLAGS] | SEED)";
+const USAGE: &str =
+    "usage: cargo xtask execute (FIRST COUNT [--alone] [--keep FOLDER] [FLAGS] | SEED)";
 
 fn main() -> ExitCode {
     let mut arguments: Vec<String> = std::env::args().skip(1).collect();
     let kept = arguments.windows(2).position(|pair| pair[0] == "--keep");
     let folder = kept.and_then(|at| arguments.drain(at..at + 2).next_back());
+    let with_llc = arguments.extract_if(.., |argument| argument == "--alone").count() == 0;
     let numbers: Vec<u64> = arguments.iter().map_while(|argument| argument.parse().ok()).collect();
     let outcome = match numbers[..] {
         [seed] => {
@@ -30,7 +32,7 @@ fn main() -> ExitCode {
         }
         [first, count] => {
             let seeds = first..first.saturating_add(count);
-            survey(seeds, &arguments[2..].join(" "), folder.as_deref().map(Path::new))
+            survey(seeds, &arguments[2..].join(" "), with_llc, folder.as_deref().map(Path::new))
         }
         _ => Err(USAGE.into()),
     };
@@ -71,7 +73,12 @@ fn keep(
         .map_or(Ok(()), |theirs| std::fs::write(stem.with_extension("llc.ptx"), theirs.as_bytes()))
 }
 
-fn survey(seeds: std::ops::Range<u64>, flags: &str, folder: Option<&Path>) -> Result {
+fn survey(
+    seeds: std::ops::Range<u64>,
+    flags: &str,
+    with_llc: bool,
+    folder: Option<&Path>,
+) -> Result {
     let mut counts = BTreeMap::<_, u64>::new();
     for seed in seeds {
         let program = Program::generate(seed);
@@ -81,7 +88,7 @@ fn survey(seeds: std::ops::Range<u64>, flags: &str, folder: Option<&Path>) -> Re
                 println!("seed {seed}: {what}: {}", detail.lines().take(2).collect::<String>());
             }
         };
-        let theirs = llc(&program.ir, flags)?;
+        let theirs = if with_llc { llc(&program.ir, flags)? } else { None };
         let ours = std::panic::catch_unwind(|| support::compile(&program.ir, flags));
         let ours = ours.unwrap_or_else(|_| Err("panic".into()));
         if let (Some(folder), Ok(ours)) = (folder, &ours) {
@@ -94,6 +101,7 @@ fn survey(seeds: std::ops::Range<u64>, flags: &str, folder: Option<&Path>) -> Re
             Err(error) => note("ptxmc fails", error),
         }
         match (&theirs, ours) {
+            _ if !with_llc => {}
             (None, _) => note("llc fails", "no output"),
             (Some(theirs), Ok(ours)) if theirs.as_bytes() == ours.as_bytes() => {
                 note("identical", "")
