@@ -5,7 +5,7 @@ use crate::ir::{Indices, Op, TypeId, Value};
 use crate::opt::analysis::poison;
 
 /// Unreachable code may insert into its own result.
-const MAX_CHAIN: usize = 1024;
+const MAX_CHAIN: usize = 512;
 
 impl Simplifier<'_, '_> {
     pub(super) fn aggregate(&mut self, op: Op, ty: TypeId, operands: &[Value]) -> Option<Value> {

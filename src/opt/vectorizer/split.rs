@@ -7,6 +7,9 @@ use crate::ir::{Align, Flags, Func, InstId, Op, Value};
 use crate::opt::analysis::{Location, ModRef};
 use crate::opt::{gep, masked_memory, space};
 
+/// No access moves past more, since it is held against each. LLVM has no such bound.
+const MAX_OBSTACLES: usize = 512;
+
 fn is_invariant_load(f: Func, inst: InstId) -> bool {
     matches!(f[inst].op, Op::Load(_)) && f.metadata(inst, "invariant.load").is_some()
 }
@@ -53,7 +56,7 @@ impl Vectorizer<'_> {
             match pieces.last_mut() {
                 Some(piece)
                     if is_invariant_load(f, link.inst)
-                        || !obstacles.iter().rev().any(is_in_the_way) =>
+                        || obstacles.len() <= MAX_OBSTACLES && !obstacles.iter().rev().any(is_in_the_way) =>
                 {
                     piece.push(link)
                 }
