@@ -3,7 +3,6 @@
 
 mod limits;
 mod mutate;
-#[expect(dead_code, reason = "the sizes are for the xtask")]
 mod shapes;
 mod targets;
 mod text;
@@ -33,18 +32,19 @@ fn a_short_seeded_run_of_each_fuzzer_finds_nothing() {
     }
 }
 
-/// A recursion along any chain would need more than this stack, which is a quarter of the 2 MiB
-/// that a thread has by default. Frames are larger here than in a release build.
+/// A recursion along a chain of this length would need more than this stack. `cargo xtask scaling`
+/// has far longer chains, on the 2 MiB that a thread gets by default.
 #[test]
 fn long_chains_need_no_deep_stack() {
     let work = || {
         for shape in shapes::SHAPES {
-            let source = (shape.ir)(if shape.name == "loop-depth" { 40 } else { 300 });
+            let source =
+                (shape.ir)(if shape.name == "equal-chains" { 2000 } else { shape.size.min(200) });
             for flags in ["-O0 --threads=1", "-O2 --threads=1"] {
                 let compiled = compile(&source, flags);
                 compiled.unwrap_or_else(|error| panic!("{} {flags}: {error}", shape.name));
             }
         }
     };
-    thread::Builder::new().stack_size(512 << 10).spawn(work).unwrap().join().unwrap();
+    thread::Builder::new().stack_size(384 << 10).spawn(work).unwrap().join().unwrap();
 }

@@ -22,6 +22,7 @@ pub const SHAPES: &[Shape] = &[
     shape("selects", 1000, |n| chain(n, SELECT)),
     shape("atomics", 300, |n| chain(n, "%v# = atomicrmw nand ptr %p, i32 %v^ monotonic\n")),
     shape("divisions", 300, |n| chain(n, DIVISION)),
+    shape("equal-chains", 3000, equal_chains),
     shape("aggregates", 1000, aggregates),
     shape("addresses", 2000, addresses),
     shape("stack-slots", 1000, stack_slots),
@@ -92,6 +93,13 @@ fn aggregates(n: usize) -> String {
         %w# = extractvalue { i32, i32 } %a#, 1
         %v# = xor i32 %w#, #\n";
     function(&format!("%a0 = load {{ i32, i32 }}, ptr %p\n{}ret i32 %v{n}", each(n, step)))
+}
+
+/// Two chains that turn out to have one start, so that each link merges with its twin.
+fn equal_chains(n: usize) -> String {
+    let start = "%w = load i32, ptr %p\n%t = add i32 %v0, %w\n%u0 = sub i32 %t, %w\n";
+    let steps = each(n, "%v# = mul i32 %v^, %w\n%u# = mul i32 %u^, %w\n");
+    function(&format!("{start}{steps}store i32 %u{n}, ptr %p\nret i32 %v{n}"))
 }
 
 fn functions(n: usize) -> String {

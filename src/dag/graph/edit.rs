@@ -2,6 +2,8 @@
 //!
 //! An edit that makes a node equal to another merges the two, which in turn edits their users.
 
+use smallvec::SmallVec;
+
 use super::{Dag, Flags, Key, Loc, NodeId, Op, Payload, UseId, Value, Vt};
 use crate::entity::Entity;
 
@@ -14,6 +16,17 @@ pub(crate) enum Event {
     },
     /// An operand was replaced.
     Updated(NodeId),
+}
+
+/// What takes the place of each result, if anything does.
+type Replacement<'a> = &'a dyn Fn(u32) -> Option<Value>;
+
+/// How far the replacement of one node's uses has come. They are a range of `pending_uses`.
+struct Walk {
+    from: NodeId,
+    start: usize,
+    position: usize,
+    end: usize,
 }
 
 impl Dag {
@@ -56,7 +69,38 @@ impl Dag {
         }
     }
 
-    fn replace_uses(&mut self, from: NodeId, replacement: &dyn Fn(u32) -> Option<Value>) {
+    fn replace_uses(&mut self, from: NodeId, replacement: Replacement) {
+        let mut walk = self.begin_walk(from, replacement);
+        while let Some((node, existing)) = self.continue_walk(&mut walk, replacement) {
+            self.merge(node, existing);
+        }
+        self.end_walk(&walk, replacement);
+    }
+
+    /// Replaces `node` with the equal `existing`. That can make their users equal in turn, all
+    /// the way along two chains, so the merges that are open wait on a stack.
+    fn merge(&mut self, node: NodeId, existing: NodeId) {
+        let same_of = |node: NodeId| move |index| Some(node.value(index));
+        let (mut open, mut next) = (SmallVec::<[_; 8]>::new(), Some((node, existing)));
+        loop {
+            if let Some((node, existing)) = next {
+                self.absorb_facts(existing, node);
+                open.push((self.begin_walk(node, &same_of(existing)), existing));
+            }
+            let Some((mut walk, existing)) = open.pop() else { return };
+            next = self.continue_walk(&mut walk, &same_of(existing));
+            if next.is_some() {
+                open.push((walk, existing));
+            } else {
+                self.end_walk(&walk, &same_of(existing));
+                self.record(Event::Deleted { node: walk.from, replacement: Some(existing) });
+                self.delete(walk.from);
+            }
+        }
+    }
+
+    #[inline]
+    fn begin_walk(&mut self, from: NodeId, replacement: Replacement) -> Walk {
         if !self.debug.all.is_empty() {
             for (index, to) in
                 (0..self.num_values(from)).filter_map(|index| Some((index, replacement(index)?)))
@@ -64,23 +108,33 @@ impl Dag {
                 self.move_debug_values(from.value(index), &[to]);
             }
         }
-        // Only the uses that exist now are replaced; merges below may add others.
+        // Only the uses that exist now are replaced; merges may add others.
         let start = self.pending_uses.len();
         let mut next = self.nodes[from].first_use;
         while let Some(slot) = next {
             self.pending_uses.push(slot);
             next = self.links[slot].next;
         }
-        let end = self.pending_uses.len();
-        let mut position = start;
-        while position < end {
-            let user = self.links[self.pending_uses[position]].user;
+        Walk { from, start, position: start, end: self.pending_uses.len() }
+    }
+
+    /// Replaces uses until a user has become equal to another node, and gives the two.
+    #[inline]
+    fn continue_walk(
+        &mut self,
+        walk: &mut Walk,
+        replacement: Replacement,
+    ) -> Option<(NodeId, NodeId)> {
+        while walk.position < walk.end {
+            let user = self.links[self.pending_uses[walk.position]].user;
             let mut changed = false;
-            while position < end && self.links[self.pending_uses[position]].user == user {
-                let slot = self.pending_uses[position];
-                position += 1;
+            while walk.position < walk.end
+                && self.links[self.pending_uses[walk.position]].user == user
+            {
+                let slot = self.pending_uses[walk.position];
+                walk.position += 1;
                 let old = self.operands[slot.index()];
-                if old.node == from
+                if old.node == walk.from
                     && !self.is_deleted(user)
                     && let Some(new) = replacement(old.index)
                 {
@@ -89,30 +143,33 @@ impl Dag {
                     changed = true;
                 }
             }
-            if changed {
-                self.reinsert(user);
+            if changed && let Some(existing) = self.reinsert(user) {
+                return Some((user, existing));
             }
         }
-        self.pending_uses.truncate(start);
-        if self.root.node == from {
+        None
+    }
+
+    #[inline]
+    fn end_walk(&mut self, walk: &Walk, replacement: Replacement) {
+        self.pending_uses.truncate(walk.start);
+        if self.root.node == walk.from {
             self.root = replacement(self.root.index).unwrap_or(self.root);
         }
     }
 
-    /// LLVM: `AddModifiedNodeToCSEMaps`.
-    fn reinsert(&mut self, node: NodeId) {
+    /// Gives the node that an edited one now equals, if any. LLVM: `AddModifiedNodeToCSEMaps`.
+    fn reinsert(&mut self, node: NodeId) -> Option<NodeId> {
         let key = self.key(node);
         if key.is_shareable() {
             let hash = self.hash(&key);
             if let Some(existing) = self.lookup(&key, hash) {
-                self.absorb_facts(existing, node);
-                self.replace_node(node, existing);
-                self.record(Event::Deleted { node, replacement: Some(existing) });
-                return self.delete(node);
+                return Some(existing);
             }
             self.insert_in_map(node, hash);
         }
         self.record(Event::Updated(node));
+        None
     }
 
     /// Leaves `kept` with only the promises that `merged` makes too.

@@ -56,7 +56,8 @@ impl Vectorizer<'_> {
             match pieces.last_mut() {
                 Some(piece)
                     if is_invariant_load(f, link.inst)
-                        || obstacles.len() <= MAX_OBSTACLES && !obstacles.iter().rev().any(is_in_the_way) =>
+                        || obstacles.len() <= MAX_OBSTACLES
+                            && !obstacles.iter().rev().any(is_in_the_way) =>
                 {
                     piece.push(link)
                 }

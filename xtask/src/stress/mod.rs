@@ -24,8 +24,9 @@ use anyhow::{Result, ensure};
 use crate::measure::process::{self, Cost};
 use crate::measure::target_dir;
 
-/// 2 GiB of address space and 10 s of CPU time, which unlike elapsed time ignores other load.
-const CAPPED: &str = "ulimit -v 2097152 && ulimit -t 10 && ulimit -c 0 && exec \"$@\"";
+/// 2 GiB of address space, 2 MiB of stack, and 10 s of CPU time, which ignores other load.
+const CAPPED: &str =
+    "ulimit -v 2097152 && ulimit -s 2048 && ulimit -t 10 && ulimit -c 0 && exec \"$@\"";
 
 /// Runs a program under the caps, and gives its standard error too.
 fn run_capped(program: &Path, args: &[&OsStr]) -> Result<(Cost, String)> {

@@ -125,7 +125,9 @@ impl Combiner<'_> {
     /// A chain of insertions that determines all lanes => a `BuildVector`.
     fn gather_insertions(&mut self, n: Value, mut written: Written) -> Option<Value> {
         let mut base = self.arg(n);
-        while let Some((older, value, lane)) = self.as_sole_insertion(base) {
+        // A longer chain writes lanes again and again, and would be walked once for each link.
+        for _ in 0..64 + 4 * written.len() {
+            let Some((older, value, lane)) = self.as_sole_insertion(base) else { break };
             written[lane as usize].get_or_insert(value);
             base = older;
         }
