@@ -61,6 +61,10 @@ impl<K, V> Default for EntityVec<K, V> {
 }
 
 impl<K: Entity, V> EntityVec<K, V> {
+    pub(crate) fn with_capacity(capacity: usize) -> Self {
+        Self { items: Vec::with_capacity(capacity), key: PhantomData }
+    }
+
     /// A side table for `len` entities.
     pub(crate) fn filled(len: usize, value: V) -> Self
     where

@@ -9,26 +9,35 @@ use crate::cfg::LoopId;
 use crate::ir::{BlockId, FuncMut, InstId, Op, Position, Use};
 use crate::opt::analysis::Loops;
 use crate::opt::build::Builder;
+use crate::opt::ssa::Variable;
 
 pub(super) fn insert(f: &mut FuncMut, loops: &Loops, mut pending: Vec<InstId>) {
     let mut added = Vec::new();
     while let Some(inst) = pending.pop() {
         let Some(id) = loops.loop_of(f.block_of(inst)) else { continue };
-        let outside: SmallVec<[Use; 8]> = f
-            .uses(inst.into())
-            .filter(|&operand| !loops.contains(id, reader(f, operand)))
-            .collect();
+        let is_beyond = |block| !loops.contains(id, block) && loops.dominance.is_reachable(block);
+        let outside: SmallVec<[Use; 8]> =
+            f.uses(inst.into()).filter(|&operand| is_beyond(reader(f, operand))).collect();
         if outside.is_empty() {
             continue;
         }
         let phis = add_phis(f, loops, id, inst);
+        let mut versions = None;
         for operand in outside {
-            // Where several exits lead to the reader, the value itself stands for the phi that would join them.
-            let dominates =
-                |&&phi: &&InstId| loops.dominance.dominates(f.block_of(phi), reader(f, operand));
-            if let Some(&phi) = phis.iter().find(dominates) {
-                f.set_operand(operand.user, operand.index, phi.into());
-            }
+            let block = reader(f, operand);
+            let nearest = phis.iter().find(|&&phi| phis.len() == 1 || f.block_of(phi) == block);
+            let value = nearest.map_or_else(
+                || {
+                    let versions = versions.get_or_insert_with(|| {
+                        let mut versions = Variable::new(f[inst].ty, f.name(inst));
+                        phis.iter().for_each(|&phi| versions.define(f.block_of(phi), phi.into()));
+                        versions
+                    });
+                    versions.on_entry(f, block)
+                },
+                |&phi| phi.into(),
+            );
+            f.set_operand(operand.user, operand.index, value);
         }
         pending.extend(phis.iter().filter(|&&phi| !f.is_unused(phi.into())));
         added.extend(phis);

@@ -134,7 +134,8 @@ impl<'a, 'f> Problem<'a, 'f> {
                 {
                     continue;
                 }
-                let rest = self.se.sum(&others);
+                let rest =
+                    *self.rests.entry((register, position)).or_insert_with(|| self.se.sum(&others));
                 if self.se.is_zero(rest) {
                     continue;
                 }

@@ -63,6 +63,8 @@ struct Problem<'a, 'f> {
     register_costs: solve::RegisterCosts,
     /// What each register is a sum of.
     terms: FxHashMap<Scev, Operands>,
+    /// The sum of all the terms of a register but one.
+    rests: FxHashMap<(Scev, usize), Scev>,
     /// The products of a register and a constant, where they do not wrap.
     multiples: FxHashMap<(Scev, Scev), Option<Scev>>,
 }
@@ -87,9 +89,19 @@ fn reduce(se: &mut ScalarEvolution, id: LoopId, values: &mut LoopValues) -> Opti
         return None;
     }
     let chains = chains::find(se, id, &users);
-    let (uses, factors, types, register_costs, terms, multiples) = Default::default();
-    let mut problem =
-        Problem { se, id, increment_at, uses, factors, types, register_costs, terms, multiples };
+    let (uses, factors, types, register_costs, terms, rests, multiples) = Default::default();
+    let mut problem = Problem {
+        se,
+        id,
+        increment_at,
+        uses,
+        factors,
+        types,
+        register_costs,
+        terms,
+        rests,
+        multiples,
+    };
     problem.uses.registers.reserve(56);
     problem.collect(&users, &chains);
     problem.se.prove_late(true);

@@ -1,5 +1,6 @@
 //! Prunes the formulas until the combinations are few enough to search. LLVM: `NarrowSearchSpaceUsingHeuristics`.
 
+use std::collections::hash_map::Entry;
 use std::hash::Hash;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -8,6 +9,7 @@ use super::Problem;
 use super::formula::Formula;
 use super::solve::{Cost, Held};
 use super::uses::{Use, UseKind};
+use crate::opt::analysis::scev::Scev;
 
 const MAX_COMBINATIONS: usize = u16::MAX as usize;
 
@@ -35,29 +37,36 @@ impl Problem<'_, '_> {
         products.any(|product| product >= MAX_COMBINATIONS)
     }
 
-    /// Keeps of each use the formula of least rank for each key. `judge` gives both, or `None` to drop the formula.
-    /// Formulas without a key are all kept.
+    /// Keeps of each use the formula of least rank for each key. `key_of` may drop a formula, or give it no key, which
+    /// keeps it. Only formulas that share a key are ranked.
     fn keep_best<K: Hash + Eq, R: Ord>(
         &mut self,
-        judge: impl Fn(&mut Self, usize, &Formula) -> Option<(Option<K>, R)>,
+        key_of: impl Fn(&mut Self, usize, &Formula) -> Option<Option<K>>,
+        rank_of: impl Fn(&mut Self, usize, &Formula) -> R,
     ) {
-        let (mut best, mut dropped) = (FxHashMap::<K, (usize, R)>::default(), Vec::new());
+        let (mut best, mut dropped) = (FxHashMap::<K, (usize, Option<R>)>::default(), Vec::new());
         for index in 0..self.uses.list.len() {
             let (mut formulas, mut next) = (std::mem::take(&mut self.uses.list[index].formulas), 0);
             best.clear();
+            best.reserve(formulas.len());
             while let Some(formula) = formulas.get(next) {
-                match judge(self, index, formula) {
+                match key_of(self, index, formula).map(|key| key.map(|key| best.entry(key))) {
                     None => dropped.push(formulas.swap_remove(next)),
-                    Some((Some(key), rank)) if let Some((place, least)) = best.get_mut(&key) => {
+                    Some(None) => next += 1,
+                    Some(Some(Entry::Vacant(entry))) => {
+                        entry.insert((next, None));
+                        next += 1;
+                    }
+                    Some(Some(Entry::Occupied(entry))) => {
+                        let (place, least) = entry.into_mut();
+                        let rank = rank_of(self, index, formula);
+                        let least =
+                            least.get_or_insert_with(|| rank_of(self, index, &formulas[*place]));
                         if rank < *least {
                             formulas.swap(next, *place);
                             *least = rank;
                         }
                         dropped.push(formulas.swap_remove(next));
-                    }
-                    Some((key, rank)) => {
-                        best.extend(key.map(|key| (key, (next, rank))));
-                        next += 1;
                     }
                 }
             }
@@ -72,23 +81,30 @@ impl Problem<'_, '_> {
 
     /// LLVM: `FilterOutUndesirableDedicatedRegisters`.
     fn keep_best_per_shared_registers(&mut self) {
-        self.keep_best(|this, index, formula| {
+        let shared_registers = |this: &mut Self, index, formula: &Formula| {
             let mut shared = formula.key();
+            // Only the counter of another loop, as a register or as a step, can rule a formula out.
+            let is_plain = |&register: &Scev| {
+                this.se.loop_of(register).is_none_or(|own| {
+                    own == this.id && this.se.loop_of(this.se.parts(register)[1]).is_none()
+                })
+            };
+            if !shared.iter().all(is_plain) {
+                this.cost_alone(index, formula)?;
+            }
             shared.retain(|register| this.uses.is_shared(*register, index));
-            Some((Some(shared), this.cost_alone(index, formula)?))
-        });
+            Some(Some(shared))
+        };
+        self.keep_best(shared_registers, Self::cost_alone);
     }
 
     /// LLVM: `NarrowSearchSpaceByFilterFormulaWithSameScaledReg`.
     fn keep_best_per_scaled_register(&mut self) {
-        self.keep_best(|this, index, formula| {
-            let rarity: usize = formula
-                .bases
-                .iter()
-                .map(|&base| this.uses.list.len() - this.uses.readers(base).len() + 1)
-                .sum();
-            Some((formula.scaled, (rarity, this.cost_alone(index, formula))))
-        });
+        let rank = |this: &mut Self, index, formula: &Formula| {
+            let rarity = |&base: &Scev| this.uses.list.len() - this.uses.readers(base).len() + 1;
+            (formula.bases.iter().map(rarity).sum::<usize>(), this.cost_alone(index, formula))
+        };
+        self.keep_best(|_, _, formula| Some(formula.scaled), rank);
     }
 
     /// Drops a formula with a constant in a register if one without it was tried.

@@ -1,4 +1,4 @@
-//! Sums, products and recurrences in normal form. LLVM: `getAddExpr`, `getMulExpr`, `getAddRecExpr`.
+//! Sums and products in normal form. LLVM: `getAddExpr`, `getMulExpr`.
 //!
 //! Each fold rewrites the list of operands and starts again, one level deeper.
 
@@ -175,9 +175,57 @@ impl ScalarEvolution<'_> {
     }
 
     pub(super) fn sum_with(&mut self, terms: &[Scev], flags: NoWrap, depth: u32) -> Scev {
-        if let [only] = *terms {
-            return only;
+        self.fold_plainly(Kind::Add, terms, flags, depth)
+            .unwrap_or_else(|| self.fold_sum(terms, flags, depth))
+    }
+
+    /// Takes the short way with most sums and products: those of a constant and something that it cannot meet.
+    fn fold_plainly(
+        &mut self,
+        kind: Kind,
+        operands: &[Scev],
+        flags: NoWrap,
+        depth: u32,
+    ) -> Option<Scev> {
+        let (constant, other) = match *operands {
+            [only] => return Some(only),
+            [left, right] if self.is_constant(left) => (left, right),
+            [left, right] => (right, left),
+            _ => return None,
+        };
+        let is_sum = kind == Kind::Add;
+        let value = self.as_constant(constant).filter(|value| value.bits() <= 64)?.sext_value();
+        if value == 0 {
+            return Some(if is_sum { other } else { constant });
+        } else if value == 1 && !is_sum {
+            return Some(other);
         }
+        let pair = [constant, other];
+        match self.kind(other) {
+            Kind::Const(_) => {
+                let own = self.as_constant(other)?.sext_value();
+                Some(self.int(
+                    other,
+                    if is_sum { own.wrapping_add(value) } else { own.wrapping_mul(value) },
+                ))
+            }
+            // A true bit reads as -1, and is the identity of a product.
+            _ if self.bits(other) == 1 => None,
+            Kind::Unknown(_) | Kind::PtrToInt | Kind::SExt => {
+                Some(self.fold_or_intern(kind, &pair, flags, depth, |_| None))
+            }
+            Kind::Recurrence(_) if is_sum => {
+                Some(self.fold_or_intern(kind, &pair, flags, depth, |this| {
+                    this.add_constant_to_recurrence(constant, other, flags, depth + 1)
+                        .or_else(|| this.add_to_recurrence(&pair, flags, depth + 1))
+                }))
+            }
+            _ => None,
+        }
+    }
+
+    #[inline(never)]
+    fn fold_sum(&mut self, terms: &[Scev], flags: NoWrap, depth: u32) -> Scev {
         let terms = match self.group(terms, |a, b| a + b, ApInt::is_zero, |_| false) {
             Ok(terms) => terms,
             Err(result) => return result,
@@ -402,6 +450,20 @@ impl ScalarEvolution<'_> {
         self.f.first_inst(self.loops.header(id)).is_some_and(|top| self.always_reaches(exprs, top))
     }
 
+    /// `None` if the start could gain from the flags of the sum. Otherwise those can wait.
+    fn add_constant_to_recurrence(
+        &mut self,
+        term: Scev,
+        source: Scev,
+        flags: NoWrap,
+        depth: u32,
+    ) -> Option<Scev> {
+        let (id, mut parts) = (self.loop_of(source)?, self.operands(source));
+        (self.is_constant(parts[0]) || !self.is_always_entered(id, &parts[..1])).then_some(())?;
+        parts[0] = self.sum_with(&[term, parts[0]], NoWrap::NONE, depth);
+        Some(self.derived_recurrence(&parts, source, Debt::Sum { source, term, flags }))
+    }
+
     /// `a + {b,+,c}` => `{a + b,+,c}`, and recurrences of one loop add up term by term.
     fn add_to_recurrence(&mut self, terms: &[Scev], flags: NoWrap, depth: u32) -> Option<Scev> {
         for &recurrence in terms {
@@ -427,16 +489,6 @@ impl ScalarEvolution<'_> {
                 }
                 rest = others;
                 rest.push(recurrence);
-            } else if let [term] = invariants[..]
-                && self.is_constant(term)
-                && (self.is_constant(parts[0]) || !self.is_always_entered(id, &[parts[0]]))
-            {
-                // The start gains nothing from the flags of the sum, so they can wait.
-                parts[0] = self.sum_with(&[term, parts[0]], NoWrap::NONE, depth);
-                let debt = Debt::Sum { source: recurrence, term, flags };
-                let place = rest.iter().position(|&term| term == recurrence)?;
-                rest[place] = self.derived_recurrence(&parts, recurrence, debt);
-                return Some(self.sum_with(&rest, NoWrap::NONE, depth));
             } else {
                 invariants.push(recurrence);
                 let flags = self.strengthen(Kind::Add, &invariants, flags);
@@ -455,9 +507,12 @@ impl ScalarEvolution<'_> {
     }
 
     pub(super) fn product_with(&mut self, factors: &[Scev], flags: NoWrap, depth: u32) -> Scev {
-        if let [only] = *factors {
-            return only;
-        }
+        self.fold_plainly(Kind::Mul, factors, flags, depth)
+            .unwrap_or_else(|| self.fold_product(factors, flags, depth))
+    }
+
+    #[inline(never)]
+    fn fold_product(&mut self, factors: &[Scev], flags: NoWrap, depth: u32) -> Scev {
         let factors = match self.group(factors, |a, b| a * b, ApInt::is_one, ApInt::is_zero) {
             Ok(factors) => factors,
             Err(result) => return result,
@@ -569,70 +624,5 @@ impl ScalarEvolution<'_> {
             return Some(self.product_with(&rest, NoWrap::NONE, depth));
         }
         None
-    }
-
-    pub(crate) fn affine(&mut self, start: Scev, step: Scev, id: LoopId) -> Scev {
-        self.affine_with(start, step, id, NoWrap::NONE)
-    }
-
-    /// A `step` that is a recurrence of the same loop gives one of higher order.
-    pub(super) fn affine_with(
-        &mut self,
-        start: Scev,
-        step: Scev,
-        id: LoopId,
-        flags: NoWrap,
-    ) -> Scev {
-        if self.loop_of(step) != Some(id) {
-            return self.recurrence_with(&[start, step], id, flags);
-        }
-        let mut parts = self.operands(step);
-        parts.insert(0, start);
-        self.recurrence_with(&parts, id, flags & NoWrap::SELF)
-    }
-
-    pub(crate) fn recurrence_with(&mut self, parts: &[Scev], id: LoopId, flags: NoWrap) -> Scev {
-        match *parts {
-            [only] => return only,
-            [ref lower @ .., last] if self.is_zero(last) => {
-                return self.recurrence_with(lower, id, NoWrap::NONE);
-            }
-            _ => {}
-        }
-        let flags = self.strengthen(Kind::Recurrence(id), parts, flags);
-        if let Some(swapped) = self.swap_nesting(parts, id, flags) {
-            return swapped;
-        }
-        let expr = self.intern(Kind::Recurrence(id), self.ty(parts[0]), parts);
-        self.add_flags(expr, flags);
-        expr
-    }
-
-    /// The recurrence of an outer or earlier loop belongs in the start of the other, not around it.
-    fn swap_nesting(&mut self, parts: &[Scev], id: LoopId, flags: NoWrap) -> Option<Scev> {
-        let nested = parts[0];
-        let inner = self.loop_of(nested).filter(|&inner| inner != id)?;
-        if !self.loops.dominance.dominates(self.loops.header(id), self.loops.header(inner)) {
-            return None;
-        }
-        let nested_flags = self.flags(nested);
-        let mut outer_parts = Operands::from_slice(parts);
-        outer_parts[0] = self.first(nested);
-        outer_parts.iter().all(|&part| self.is_invariant(part, id)).then_some(())?;
-        let mut inner_parts = self.operands(nested);
-        inner_parts[0] =
-            self.recurrence_with(&outer_parts, id, flags & (NoWrap::SELF | nested_flags));
-        let is_valid = inner_parts.iter().all(|&part| self.is_invariant(part, inner));
-        is_valid.then(|| {
-            self.recurrence_with(&inner_parts, inner, nested_flags & (NoWrap::SELF | flags))
-        })
-    }
-
-    /// What a recurrence grows by. LLVM: `getStepRecurrence`.
-    pub(crate) fn step(&mut self, recurrence: Scev, id: LoopId) -> Scev {
-        match *self.parts(recurrence) {
-            [_, step] => step,
-            _ => self.recurrence_with(&self.operands(recurrence)[1..], id, NoWrap::NONE),
-        }
     }
 }

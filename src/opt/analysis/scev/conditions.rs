@@ -8,7 +8,7 @@ use super::implication::Comparison;
 use super::{NoWrap, ScalarEvolution, Scev};
 use crate::cfg::LoopId;
 use crate::ir::IntPredicate::{self, Ne, Ult};
-use crate::ir::{BlockId, Flags, Func, Op, TypeId, Value};
+use crate::ir::{BlockId, Flags, Op, Value};
 use crate::opt::analysis::compare::Ordered;
 
 /// A value of type `i1`, and what it is known to be.
@@ -16,17 +16,6 @@ pub(super) type Condition = (Value, bool);
 
 /// How many branches, and how many assumptions, are looked at: the nearest.
 const MAX_CONDITIONS: usize = 128;
-
-/// The operands of `a && b`, or else of `a || b`, written with or without a select, and whether it is the former.
-pub(crate) fn logical_operands(f: Func, condition: Value) -> Option<([Value; 2], bool)> {
-    let inst = condition.as_inst().filter(|&inst| f[inst].ty == TypeId::I1)?;
-    match (f[inst].op, f.operands(inst)) {
-        (op @ (Op::And | Op::Or), &[left, right]) => Some(([left, right], op == Op::And)),
-        (Op::Select, &[left, right, no]) if f.is_null(no) => Some(([left, right], true)),
-        (Op::Select, &[left, yes, right]) if f.is_one(yes) => Some(([left, right], false)),
-        _ => None,
-    }
-}
 
 impl ScalarEvolution<'_> {
     /// The condition of the branch from `from`, and its value on the way to `to`.
@@ -172,10 +161,9 @@ impl ScalarEvolution<'_> {
         if !self.in_progress.insert(condition) {
             return false;
         }
-        let follows = self.nested(|this| match logical_operands(this.f.view(), condition) {
-            Some((parts, is_and)) => {
-                is_and == holds
-                    && parts.into_iter().any(|part| this.follows_from(claim, (part, holds), at))
+        let follows = self.nested(|this| match this.f.as_logical(condition, holds) {
+            Some(parts) => {
+                parts.into_iter().any(|part| this.follows_from(claim, (part, holds), at))
             }
             None => this.comparison(condition, holds).is_some_and(|mut fact| {
                 // Sides of one sign compare alike as signed numbers.

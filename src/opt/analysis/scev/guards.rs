@@ -5,13 +5,13 @@
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
-use super::conditions::{Condition, logical_operands};
+use super::conditions::Condition;
 use super::implication::Comparison;
 use super::queries::Rewrite;
 use super::{Kind, NoWrap, Operands, ScalarEvolution, Scev};
 use crate::cfg::LoopId;
+use crate::ir::InstId;
 use crate::ir::IntPredicate::*;
-use crate::ir::{BlockId, InstId};
 use crate::num::ConstantRange;
 use crate::opt::analysis::compare::{Ordered, allowed_region};
 
@@ -42,8 +42,8 @@ impl Guards {
 /// The comparisons that hold on entering a loop, the earliest first.
 pub(super) struct EntryFacts {
     comparisons: Vec<Comparison>,
-    /// The block above them that several edges enter.
-    join: BlockId,
+    /// The first phi of the block above them that several edges enter, and what those make of it.
+    bounded_phi: Option<(Scev, Scev)>,
 }
 
 impl ScalarEvolution<'_> {
@@ -56,15 +56,19 @@ impl ScalarEvolution<'_> {
         }
         let conditions = self.entry_conditions(header);
         let (branches, assumed) = conditions.split_at(branches.min(conditions.len()));
-        EntryFacts { comparisons: self.comparisons_in([assumed, branches].concat()), join }
+        let phi = self.f.phis(join).find(|&phi| self.covers(self.f[phi].ty));
+        let bounded_phi = phi
+            .filter(|_| !self.loops.is_header(join))
+            .and_then(|phi| self.bound_on_all_edges(phi));
+        EntryFacts { comparisons: self.comparisons_in([assumed, branches].concat()), bounded_phi }
     }
 
     /// What the conditions consist of, from the last.
     fn comparisons_in(&mut self, mut pending: Vec<Condition>) -> Vec<Comparison> {
         let (mut comparisons, mut seen) = (Vec::new(), FxHashSet::default());
         while let Some((condition, holds)) = pending.pop() {
-            match logical_operands(self.f.view(), condition) {
-                Some((parts, is_and)) if is_and == holds && seen.insert(condition) => {
+            match self.f.as_logical(condition, holds) {
+                Some(parts) if seen.insert(condition) => {
                     pending.extend(parts.map(|part| (part, holds)))
                 }
                 _ => comparisons.extend(self.comparison(condition, holds)),
@@ -86,14 +90,7 @@ impl ScalarEvolution<'_> {
                 .fold(leaves, |leaves, own| if own & leaves != 0 { own | leaves } else { leaves });
         }
         let mut guards = Guards::default();
-        for phi in self.f.phis(facts.join).collect::<SmallVec<[_; 8]>>() {
-            if let Some(own) = self.existing(phi.into())
-                && self.nodes[own].leaves & leaves != 0
-                && let Some(narrowed) = self.bound_on_all_edges(phi, own)
-            {
-                guards.set(own, narrowed);
-            }
-        }
+        guards.narrowed.extend(facts.bounded_phi);
         for &fact in &facts.comparisons {
             if self.leaves_of(fact) & leaves != 0 {
                 self.add_guard(&mut guards, fact);
@@ -109,9 +106,9 @@ impl ScalarEvolution<'_> {
         self.apply(&guards, expr)
     }
 
-    /// The phi with the loosest of the constant bounds that the last two branches to each of its edges give.
+    /// The phi, and the phi with the loosest of the constant bounds that the last two branches to each of its edges give.
     /// LLVM: `collectFromPHI`.
-    fn bound_on_all_edges(&mut self, phi: InstId, own: Scev) -> Option<Scev> {
+    fn bound_on_all_edges(&mut self, phi: InstId) -> Option<(Scev, Scev)> {
         let (block, mut loosest) = (self.f.block_of(phi), None::<(Kind, Scev)>);
         for index in 0..self.f.operands(phi).len() {
             let from = self.f.incoming_block(phi, index);
@@ -136,7 +133,8 @@ impl ScalarEvolution<'_> {
                 (earlier_kind == kind).then(|| (kind, self.extremum(opposite, &[earlier, bound])));
             loosest?;
         }
-        loosest.map(|(kind, bound)| self.extremum(kind, &[bound, own]))
+        let ((kind, bound), own) = (loosest?, self.get(phi));
+        Some((own, self.extremum(kind, &[bound, own])))
     }
 
     fn apply(&mut self, guards: &Guards, expr: Scev) -> Scev {

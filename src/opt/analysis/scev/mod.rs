@@ -26,6 +26,7 @@ mod phis;
 mod proofs;
 mod queries;
 mod ranges;
+mod recurrences;
 mod samples;
 mod stepping;
 mod trips;
@@ -227,9 +228,9 @@ impl<'a> ScalarEvolution<'a> {
             of_inst: EntityVec::filled(f.inst_count(), None),
             recurrences: EntityVec::filled(loops.len(), Vec::new()),
             trips: EntityVec::filled(loops.len(), None),
-            nodes: EntityVec::default(),
-            operands: Vec::with_capacity(room),
-            uses: EntityVec::default(),
+            nodes: EntityVec::with_capacity(room),
+            operands: Vec::with_capacity(2 * room),
+            uses: EntityVec::with_capacity(2 * room),
             unknowns: Vec::new(),
             interned: HashTable::with_capacity(room),
             small_constants: FxHashMap::with_capacity_and_hasher(room.min(56), FxBuildHasher),
@@ -262,7 +263,11 @@ impl<'a> ScalarEvolution<'a> {
     pub(crate) fn for_expansion(f: &'a mut FuncMut) -> Self {
         let mut this = Self::new(f);
         this.prove_late(false);
-        this.folds.reserve(100);
+        // A loop gives rise to some hundreds of expressions.
+        let room = this.loops.len().min(32);
+        this.folds.reserve(100 * room);
+        this.interned.reserve(200 * room, |&expr| spread(this.nodes[expr].hash));
+        this.nodes = EntityVec::with_capacity(200 * room);
         this
     }
 

@@ -1,6 +1,5 @@
 //! How often the back edge of a loop is taken. LLVM: `computeBackedgeTakenCount`, `computeExitLimit`.
 
-use super::conditions::logical_operands;
 use super::implication::Comparison;
 use super::{Kind, NoWrap, ScalarEvolution, Scev};
 use crate::cfg::LoopId;
@@ -149,8 +148,10 @@ impl ScalarEvolution<'_> {
     ) -> Limit {
         let Some(remaining) = budget.checked_sub(1) else { return Limit::default() };
         *budget = remaining;
-        if let Some((parts, is_and)) = logical_operands(self.f.view(), condition) {
-            let either_exits = is_and == stays;
+        let logical = |either_exits| {
+            Some((self.f.as_logical(condition, either_exits == stays)?, either_exits))
+        };
+        if let Some((parts, either_exits)) = logical(true).or_else(|| logical(false)) {
             let exit = Exit { is_only_way_out: exit.is_only_way_out && !either_exits, ..exit };
             let [left, right] = parts.map(|part| self.condition_limit(exit, part, stays, budget));
             if !either_exits {
