@@ -1,5 +1,7 @@
 //! Rules for loads.
 
+use std::ops::Range;
+
 use super::prelude::*;
 
 impl Combiner<'_> {
@@ -12,12 +14,54 @@ impl Combiner<'_> {
             self.retire(n.node);
             return Some(n);
         }
-        if !self.env.optimizes() {
+        if self.env.optimizes() {
+            attempt!(self.forward_store(n));
+            self.refine_alignment(n);
+            attempt!(self.free_load(n));
+        }
+        self.slice_load(n)
+    }
+
+    /// A load that is only cut into two adjacent parts => a load of each, which takes fewer
+    /// instructions. LLVM: `SliceUpLoad`.
+    fn slice_load(&mut self, n: Value) -> Option<Value> {
+        if !self.env.opt_size || self.level != Level::AfterOperations {
             return None;
         }
-        attempt!(self.forward_store(n));
-        self.refine_alignment(n);
-        self.free_load(n)
+        let mem = self.plain_load(n).filter(|mem| mem.vt.is_scalar_int())?;
+        let users = self.uses(n).filter(|found| found.value == n);
+        let slices: Option<Vec<_>> =
+            users.map(|found| self.slice_of(n, found.user.value(0))).collect();
+        let slices: [_; 2] = slices?.try_into().ok()?;
+        both_ways(slices.clone().map(|(_, bits)| (bits.start, bits.end)).into())
+            .into_iter()
+            .find(|(low, high)| low.1 == high.0)?;
+        let at = self.loc(n);
+        let chains = slices.map(|(cut, bits)| {
+            let (offset, vt) = (i64::from(bits.start / 8), Vt::int(bits.end - bits.start));
+            let (chain, base) = self.pair(n);
+            let address = self.dag.offset_address(at, base, offset, Flags::NONE);
+            let load = self.dag.load(at, vt, chain, address, mem.part(offset, vt));
+            let whole = self.dag.unary(ZeroExtend, at, self.vt(cut), load);
+            self.replace(cut, &[whole]);
+            load.result(1)
+        });
+        let chain = self.dag.token_factor(at, &chains);
+        self.dag.replace_value(n.result(1), chain);
+        self.queue(chain);
+        Some(n)
+    }
+
+    /// The truncation that `user` is or feeds, and the bits of `load` that it keeps.
+    fn slice_of(&self, load: Value, user: Value) -> Option<(Value, Range<u32>)> {
+        let (cut, start) = match self.as_shift(user, Srl) {
+            Some((_, start)) => (self.sole_user(user)?, start),
+            None => (user, 0),
+        };
+        self.as_unary(cut, Truncate)?;
+        let width = self.width(cut).min(self.width(load) - start);
+        (start.is_multiple_of(8) && width >= 8 && self.env.is_legal(Load, Vt::int(width)))
+            .then_some((cut, start..start + width))
     }
 
     /// Takes the alignment of a global or frame object, where that is better than the access's own.

@@ -1,6 +1,7 @@
 //! Rules for stores.
 
 use super::prelude::*;
+use crate::dag::{MemBase, common_align};
 
 impl Combiner<'_> {
     /// LLVM: `DAGCombiner::visitSTORE`.
@@ -26,6 +27,7 @@ impl Combiner<'_> {
         if self.is_truncating(n) && self.vt(value).is_int() {
             attempt!(self.simplify_truncating_store(n, mem));
         }
+        attempt!(self.store_one_lane(n, mem));
         attempt!(self.drop_redundant_store(n, mem));
         // `store(trunc(x))` => a truncating store
         if let Some(x) = self.as_unary(value, Truncate)
@@ -77,6 +79,32 @@ impl Combiner<'_> {
             self.queue(n);
         }
         Some(n)
+    }
+
+    /// `store(insert(load(p), x, i), p)` => `store(x, p + i)`. LLVM: `replaceStoreOfInsertLoad`.
+    fn store_one_lane(&mut self, n: Value, mem: Mem) -> Option<Value> {
+        let (chain, value, base) = self.triple(n);
+        let [load, lane, index] = self.as_op(value, InsertVectorElt)?;
+        let (loaded, vt, at) = (self.plain_load(load)?, self.vt(lane), self.loc(n));
+        if !self.has_one_use(value)
+            || !vt.is_byte_sized()
+            || (vt, self.vt(value)) != (mem.vt.scalar(), mem.vt)
+            || (self.address(load), loaded.space) != (base, mem.space)
+            || !mem.is_simple()
+            || !self.follows_without_effects(chain, load.result(1), 2)
+            || !self.env.allows_access(&mem.part(0, vt))
+        {
+            return None;
+        }
+        let (address, part) = if self.op(index) == Constant {
+            let offset = i64::from(self.lane_index(index, mem.vt)? * vt.store_bytes());
+            (self.dag.offset_address(at, base, offset, Flags::NONE), mem.part(offset, vt))
+        } else {
+            let base_align = common_align(mem.align(), vt.store_bytes().into());
+            let part = Mem { base: MemBase::Unknown, offset: 0, base_align, ..mem.part(0, vt) };
+            (self.dag.lane_address(base, mem.vt, index), part)
+        };
+        Some(self.dag.store(at, chain, lane, address, part))
     }
 
     /// Drops a store of what memory holds already, or the store before it if this one covers that.

@@ -68,7 +68,7 @@ impl Combiner<'_> {
     }
 
     /// The access of a load that neither extends nor is volatile or atomic.
-    fn plain_load(&self, value: Value) -> Option<Mem> {
+    pub(super) fn plain_load(&self, value: Value) -> Option<Mem> {
         let mem = self.mem(value).filter(|_| self.op(value) == Load)?;
         (mem.ext == LoadExt::None && mem.is_simple()).then_some(*mem)
     }
