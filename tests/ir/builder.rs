@@ -118,7 +118,7 @@ fn misuse_names_the_function_and_the_instruction() {
             "`llvm.nvvm.sqrt.rn.f` has no form `float (ptr)`",
         ),
         (|f, _, _| _ = f.param(2), "there is no parameter 2"),
-        (|f, _, _| _ = f.zero(Type::int(0)), "an integer has 1 to"),
+        (|f, _, _| _ = f.zero(Type::int(0)), "at least one bit"),
         (|f, _, _| _ = f.new_block("forgotten"), "`forgotten` does not end in a terminator"),
         (
             |f, n, p| {

@@ -31,6 +31,10 @@ fn integers_and_vectors_have_a_largest_size() {
 fn aggregates_have_a_largest_size() {
     is_refused("define [32769 x i8] @f() { ret [32769 x i8] undef }", "more than 32768 members");
     is_refused("@g = external global [4294967296 x [4294967296 x i8]]", "larger than 2^60 bytes");
+    is_refused(
+        "define void @f() { %slot = alloca i64, i64 -1 ret void }",
+        "larger than 2^60 bytes",
+    );
     let row = "[200000000 x i8]";
     is_refused(&format!("@g = global {{ {row}, i8 }} {{ {row} undef, i8 1 }}"), "128 MiB");
     assert!(compile(format!("@g = global {{ i8, {row} }} {{ i8 1, {row} undef }}"), "").is_ok());

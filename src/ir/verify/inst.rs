@@ -1,6 +1,6 @@
 //! The rules that one instruction must meet by itself.
 
-use super::{check_attrs, check_signature};
+use super::{check_attrs, check_signature, check_size};
 use crate::ir::typing::require;
 use crate::ir::{
     Access, Attr, Call, Const, Context, Func, GlobalId, InlineAsm, InstId, Intrinsic, Op, Ordering,
@@ -50,10 +50,14 @@ pub(super) fn check(func: Func<'_>, inst: InstId) -> Result<()> {
             require(second == ty && operand(2) == ty, "both choices must have one type")
         }
         Op::Gep(source) => cx.check_gep(source, ty, operands, |operand| func.type_of(operand)),
-        Op::Alloca { allocated, .. } => require(
-            cx.is_sized(allocated) && cx.is_int(first),
-            "`alloca` needs a type that has a size, and an integer count",
-        ),
+        Op::Alloca { allocated, .. } => {
+            require(
+                cx.is_sized(allocated) && cx.is_int(first),
+                "`alloca` needs a type that has a size, and an integer count",
+            )?;
+            let count = func.as_u64(operands[0]).unwrap_or(1);
+            check_size(cx.alloc_size(allocated).saturating_mul(count))
+        }
         Op::VaArg => require(cx.is_ptr(first), "`va_arg` needs a pointer"),
         Op::ExtractElement => require(
             cx.is_vector(first) && cx.is_int(second),
