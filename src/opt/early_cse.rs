@@ -267,6 +267,8 @@ impl Walk<'_> {
 
     /// Below one side of a branch its condition is known, and so are the parts that it needs.
     fn learn_branch(&mut self, f: &mut FuncMut, from: BlockId, block: BlockId) {
+        /// Keeps many branches on one condition from taking quadratic time.
+        const MAX_USES: usize = 256;
         let branch = f.terminator(from);
         let (Op::CondBr, &[condition, yes, _]) = (f.body[branch].op, f.operands(branch)) else {
             return;
@@ -281,7 +283,7 @@ impl Walk<'_> {
                 continue;
             };
             self.values.insert(Expression::of(f.view(), inst), known);
-            for one in f.uses(condition).collect::<SmallVec<[_; 4]>>() {
+            for one in f.uses(condition).take(MAX_USES).collect::<SmallVec<[_; 4]>>() {
                 let is_phi = f.body[one.user].op == Op::Phi;
                 let place = if is_phi {
                     f.incoming_block(one.user, one.index)

@@ -6,8 +6,8 @@ use super::build::Builder;
 use super::{local, space};
 use crate::ir::IntPredicate::{Eq, Ne, Ult};
 use crate::ir::{
-    Access, Align, AttrSlot, BlockId, Call, Flags, Func, FuncMut, InstId, Intrinsic, Op, TypeId,
-    Value,
+    Access, Align, AttrSlot, BlockId, Call, Flags, Func, FuncMut, InstId, Intrinsic, Op, Position,
+    TypeId, Value,
 };
 
 /// The operands of a copy.
@@ -33,10 +33,12 @@ pub(super) fn is_mixed_move(f: Func, inst: InstId) -> bool {
         && f.space_of(f.operand(inst, 0)) != f.space_of(f.operand(inst, 1))
 }
 
-/// Drops the promises of a call that [`is_mem_intrinsic`], as making it anew would.
+/// Drops the promises of a call that [`is_mem_intrinsic`] and renews its uses, as making it anew would.
 pub(super) fn keep_only_alignments(f: &mut FuncMut, call: InstId) {
     let Op::Call(old) = f.body[call].op else { return };
     f.body[call].op = Op::Call(Call::plain(old.signature));
+    let operands = f.operands_of(call.into());
+    f.set_operands(call, &operands);
     for index in 0..2 {
         let align = f.cx.param_attrs(old.attrs, index).align();
         Builder::before(f, call).set_align(call, AttrSlot::Param(index), align);
@@ -108,9 +110,6 @@ pub(super) fn copy(f: &mut FuncMut, at: InstId, transfer: Transfer) {
     let (head, exit) = local::open_block(f, at, after);
     let body = f.add_block(inside, Some(exit));
     let mut b = Builder::before(f, at);
-    count_up(&mut b, [head, body, exit], transfer.len, "loop-index", |b, index| {
-        copy_byte(b, transfer, index, "")
-    });
     b.append_to(head);
     if is_fixed {
         b.br(body);
@@ -118,6 +117,11 @@ pub(super) fn copy(f: &mut FuncMut, at: InstId, transfer: Transfer) {
         let any = b.icmp(Ne, transfer.len, 0);
         b.cond_br(any, body, exit);
     }
+    // The body comes last, which shows in the order of the counter's uses.
+    count_up(&mut b, [head, body, exit], transfer.len, "loop-index", |_, _| {});
+    let (index, increment) = (b.first_inst(body).map(Value::Inst), b.first_non_phi(body));
+    b.move_to(Position::Before(increment));
+    b.unlocated(|b| index.into_iter().for_each(|index| copy_byte(b, transfer, index, "")));
 }
 
 fn fill(f: &mut FuncMut, at: InstId, transfer: Transfer) {
@@ -159,9 +163,9 @@ fn move_bytes(f: &mut FuncMut, at: InstId, transfer: Transfer) {
         let end = b.phi(ty, &[]);
         let index = b.name(&format!("bwd{main}_index")).sub(end.into(), 1);
         copy_byte(b, transfer, index, "element");
+        let is_done = b.icmp(Eq, index, 0);
         b.add_incoming(end, index, backward);
         b.add_incoming(end, len, before_backward);
-        let is_done = b.icmp(Eq, index, 0);
         b.cond_br(is_done, exit, backward);
 
         b.set_name(forward, &format!("memmove_fwd{main}_loop"));

@@ -11,8 +11,9 @@ use smallvec::{SmallVec, smallvec};
 use super::escapes::Escape;
 use super::flow::Dominance;
 use super::objects::{is_local_object, source_pointer};
+use super::offsets::Address;
 use super::pointers::{Search, Size};
-use super::underlying_object;
+use super::{strip_casts, underlying_object};
 use crate::ir::{
     Attachments, Attr, AttrSlot, Context, Func, InstId, MdId, MemoryEffects, Op, Ordering,
     TailCall, Value,
@@ -82,9 +83,46 @@ pub(crate) struct AliasAnalysis {
     escapes: RefCell<FxHashMap<Value, Escape>>,
     /// For callers that bring none. They must leave the blocks alone.
     dominance: OnceCell<Dominance>,
+    /// Only for those callers, who ask about the same pointers again and again.
+    origins: RefCell<FxHashMap<Value, Origin>>,
+    addresses: RefCell<FxHashMap<Value, Address>>,
+}
+
+/// Where a pointer comes from.
+#[derive(Clone, Copy)]
+pub(super) struct Origin {
+    /// The same address, without casts.
+    pub(super) pointer: Value,
+    pub(super) object: Value,
+    space: u32,
+}
+
+impl Origin {
+    fn of(f: Func, pointer: Value) -> Self {
+        let bare = match strip_casts(f, pointer) {
+            Value::Inst(phi) if f[phi].op == Op::Phi && f.operands(phi).len() == 1 => {
+                strip_casts(f, f.operand(phi, 0))
+            }
+            bare => bare,
+        };
+        Self { pointer: bare, object: underlying_object(f, bare), space: space_of(f, pointer) }
+    }
+
+    pub(super) fn is_in_other_space(self, other: Self) -> bool {
+        let window = |space| if space == space::SHARED_CLUSTER { space::SHARED } else { space };
+        self.space != space::GENERIC
+            && other.space != space::GENERIC
+            && window(self.space) != window(other.space)
+    }
 }
 
 impl AliasAnalysis {
+    /// To be called after replacing a value that an address may be computed from.
+    pub(crate) fn forget_pointers(&mut self) {
+        self.origins.get_mut().clear();
+        self.addresses.get_mut().clear();
+    }
+
     /// An object that escapes anywhere counts as escaped everywhere.
     pub(crate) fn alias(&self, f: Func, a: Location, b: Location) -> AliasResult {
         Aliases { f, analysis: self, flow: None }.alias(a, b)
@@ -217,6 +255,28 @@ impl<'a> Aliases<'a> {
         result
     }
 
+    pub(super) fn origin(&self, pointer: Value) -> Origin {
+        self.memoized(&self.analysis.origins, pointer, Origin::of)
+    }
+
+    pub(super) fn address(&self, pointer: Value) -> Address {
+        self.memoized(&self.analysis.addresses, pointer, Address::new)
+    }
+
+    fn memoized<T: Clone>(
+        &self,
+        memo: &RefCell<FxHashMap<Value, T>>,
+        pointer: Value,
+        compute: fn(Func, Value) -> T,
+    ) -> T {
+        match self.flow {
+            Some(_) => compute(self.f, pointer),
+            None => {
+                memo.borrow_mut().entry(pointer).or_insert_with(|| compute(self.f, pointer)).clone()
+            }
+        }
+    }
+
     pub(super) fn dominance(&self) -> &'a Dominance {
         self.flow.unwrap_or_else(|| self.analysis.dominance.get_or_init(|| Dominance::new(&self.f)))
     }
@@ -280,12 +340,6 @@ fn space_of(f: Func, pointer: Value) -> u32 {
         .filter_map(|pointer| f.space_of(pointer))
         .find(|&space| space != space::GENERIC)
         .unwrap_or(space::GENERIC)
-}
-
-pub(super) fn spaces_are_disjoint(f: Func, a: Value, b: Value) -> bool {
-    let (a, b) = (space_of(f, a), space_of(f, b));
-    let window = |space| if space == space::SHARED_CLUSTER { space::SHARED } else { space };
-    a != space::GENERIC && b != space::GENERIC && window(a) != window(b)
 }
 
 fn tags_are_disjoint(cx: &Context, a: Attachments, b: Attachments) -> bool {

@@ -59,7 +59,8 @@ impl Facts<'_> {
             && (match value {
                 Value::Arg(index) => self.is_promised(value, f.param_attrs(index as usize)),
                 _ => self.is_non_zero_result(value, depth + 1),
-            } || self.is_guarded_from_zero(value))
+            } || self.is_guarded_from_zero(value)
+                || rounded_up_dividend(f, value).is_some_and(|x| self.is_non_zero(x, depth + 1)))
     }
 
     /// Only the generic address space has nothing at address zero.
@@ -79,6 +80,12 @@ impl Facts<'_> {
         let keeps_bits = flags.intersects(Flags::NUW | Flags::NSW | Flags::EXACT);
         match (op, value) {
             (Op::Alloca { .. }, _) => is_generic,
+            // Nothing is known of the bits of such integers.
+            (Op::Add | Op::Mul | Op::UDiv | Op::Call(_) | Op::ExtractValue(_), _)
+                if self.width(value) > u128::BITS =>
+            {
+                false
+            }
             (Op::Gep(source), _) => {
                 let moves = |step| match step {
                     Step::Field(offset) => offset != 0,
@@ -362,4 +369,17 @@ fn undo_common_step(f: Func, x: Value, y: Value) -> Option<(Value, Value)> {
     };
     let pairings = [(b == d, (a, c)), (a == c, (b, d)), (a == d, (b, c)), (b == c, (a, d))];
     pairings[..ways].iter().find(|pairing| pairing.0).map(|pairing| pairing.1)
+}
+
+/// `x`, if `value` is `x` divided by a power of two and rounded up. LLVM: `stripNullTest`.
+fn rounded_up_dividend(f: Func, value: Value) -> Option<Value> {
+    let (a, b) = f.as_binary(value, Op::Add).or_else(|| f.as_binary(value, Op::Or))?;
+    [(a, b), (b, a)].into_iter().find_map(|(quotient, carry)| {
+        let (x, places) = f.as_binary(quotient, Op::LShr)?;
+        let (rest, zero) = f.as_binary(f.as_unary(carry, Op::ZExt)?, Op::ICmp(IntPredicate::Ne))?;
+        let (own, mask) = f.as_binary(rest, Op::And)?;
+        let mask = f.as_int(mask).filter(|mask| mask.is_mask())?;
+        (own == x && f.is_null(zero) && f.as_u64(places)? == u64::from(mask.count_ones()))
+            .then_some(x)
+    })
 }

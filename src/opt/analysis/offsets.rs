@@ -32,6 +32,7 @@ struct Term {
     place: Option<InstId>,
 }
 
+#[derive(Clone)]
 pub(super) struct Address {
     pub(super) base: Value,
     pub(super) offset: i64,

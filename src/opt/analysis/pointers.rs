@@ -4,11 +4,11 @@ use std::ops::Deref;
 
 use smallvec::SmallVec;
 
-use super::alias::{AliasResult, Aliases, spaces_are_disjoint};
+use super::alias::{AliasResult, Aliases};
 use super::escapes::passes_argument_on;
 use super::objects::{self, is_identified_object, is_local_object, source_pointer};
 use super::offsets::Address;
-use super::{object_size, strip_casts, underlying_object};
+use super::{object_size, underlying_object};
 use crate::ir::{Const, Flags, GlobalKind, InstId, Op, TypeId, Value};
 
 /// Bounds the recursion through phis and selects, and the work of one query.
@@ -59,21 +59,20 @@ impl<'a> Search<'a> {
     /// LLVM: `aliasCheck`.
     pub(super) fn compare(&mut self, a: Extent, b: Extent) -> AliasResult {
         let f = self.f;
-        if spaces_are_disjoint(f, a.0, b.0) || a.1 == Size::Exactly(0) || b.1 == Size::Exactly(0) {
+        let origins = [self.origin(a.0), self.origin(b.0)];
+        if origins[0].is_in_other_space(origins[1])
+            || a.1 == Size::Exactly(0)
+            || b.1 == Size::Exactly(0)
+        {
             return AliasResult::No;
         }
-        let [mut a, mut b] = [a, b].map(|(pointer, size)| match strip_casts(f, pointer) {
-            Value::Inst(phi) if f[phi].op == Op::Phi && f.operands(phi).len() == 1 => {
-                (strip_casts(f, f.operand(phi, 0)), size)
-            }
-            pointer => (pointer, size),
-        });
+        let (mut a, mut b) = ((origins[0].pointer, a.1), (origins[1].pointer, b.1));
         if f.is_undef(a.0) || f.is_undef(b.0) {
             return AliasResult::No;
         } else if a.0 == b.0 && self.is_steady(a.0) {
             return AliasResult::At(0);
         }
-        let objects = [underlying_object(f, a.0), underlying_object(f, b.0)];
+        let objects = [origins[0].object, origins[1].object];
         if self.excludes(objects[0], objects[1], b) || self.excludes(objects[1], objects[0], a) {
             return AliasResult::No;
         }
@@ -176,7 +175,7 @@ impl<'a> Search<'a> {
         if !has_size && !matches!(f.op_of(b.0), Some(Op::Gep(_))) {
             return AliasResult::May;
         }
-        let (first, second) = (Address::new(f, a.0), Address::new(f, b.0));
+        let (first, second) = (self.address(a.0), self.address(b.0));
         if !has_size || !first.is_as_wide_as(&second) {
             let [a, b] = [a, b].map(|extent| (underlying_object(f, extent.0), Size::Anywhere));
             return if self.compare(a, b) == AliasResult::No {

@@ -112,7 +112,7 @@ pub(crate) fn implies_poison(f: Func, value: Value, other: Value) -> bool {
                 && !has_poison_annotations(f, inst)
                 && f.operands(inst).iter().all(|&operand| search(f, operand, other, depth - 1))
         };
-        is_never_undef_or_poison(f, value)
+        is_never_poison(f, value)
             || spreads(f, value, other, 2)
             || depth > 0 && value.as_inst().is_some_and(by_operands)
     }

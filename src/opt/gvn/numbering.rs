@@ -137,7 +137,7 @@ impl Table {
                 if f.call_memory(inst) == MemoryEffects::NONE
                     && !f.call_has(inst, Attr::Convergent) =>
             {
-                op = Op::Call(Call { attrs: Default::default(), ..call });
+                op = Op::Call(Call { attrs: Default::default(), tail: None, ..call });
             }
             Op::Call(_) | Op::Phi | Op::Alloca { .. } | Op::VaArg => return None,
             _ if op.access().is_some() => return None,

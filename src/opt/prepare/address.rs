@@ -337,6 +337,9 @@ impl State {
             None => {}
         }
         let base = address.base?;
+        // A pointer from another block is no nearer than the one that is replaced.
+        let is_bare = index.is_none() && address.offset == 0 && f.type_of(base) == ty;
+        (!is_bare || base.as_inst().is_none_or(|inst| f.block_of(inst) == block)).then_some(())?;
         let is_chosen = matches!(f.op_of(pointer), Some(Op::Phi | Op::Select));
         (!is_chosen || self.loops(f).dominance.is_available(f, base, first)).then_some(())?;
 

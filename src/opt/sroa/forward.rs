@@ -27,16 +27,21 @@ pub(super) fn run(f: &mut FuncMut, slot: InstId, mut slices: Vec<Slice>) {
                 && f.accessed_type(user) == ty
                 && f.body[user].op.access().is_some_and(|access| access.is_simple())
         };
-        if let Some(ty) = ty.filter(|_| group.iter().all(is_alike)) {
+        if let Some(ty) = ty.filter(|_| {
+            group.iter().all(is_alike) && group.iter().any(|slice| is_load(f, slice.operand.user))
+        }) {
             forward(f, slot, ty, group);
         }
         rest = later;
     }
 }
 
+fn is_load(f: &FuncMut, inst: InstId) -> bool {
+    matches!(f.body[inst].op, Op::Load(_))
+}
+
 /// Replaces the loads among accesses to the same bytes.
 fn forward(f: &mut FuncMut, slot: InstId, ty: TypeId, group: &[Slice]) {
-    let is_load = |f: &FuncMut, inst: InstId| matches!(f.body[inst].op, Op::Load(_));
     let first = group[0].operand.user;
     let mut variable = Variable::new(
         ty,

@@ -77,6 +77,9 @@ impl Vectorizer<'_> {
             f.body[joined].metadata = local::common_metadata(f, joined, link.inst, |_| false);
             self.replaced.push(link.inst);
         }
+        if class.is_load && !f.cx.is_float(element) {
+            self.aliases.forget_pointers();
+        }
     }
 }
 

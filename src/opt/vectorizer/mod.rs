@@ -169,6 +169,9 @@ impl Vectorizer<'_> {
 
     fn erase_replaced(&mut self) {
         let f = &mut self.evolution.f;
+        if !self.replaced.is_empty() {
+            self.aliases.forget_pointers();
+        }
         for inst in self.replaced.drain(..) {
             if let Some(pointer) = f.parent(inst).and_then(|_| f.pointer_operand(inst)) {
                 f.erase(inst);

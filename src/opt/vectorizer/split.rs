@@ -48,9 +48,10 @@ impl Vectorizer<'_> {
             }));
             let (link, conflict) =
                 (pair[1], if class.is_load { ModRef::WRITE } else { ModRef::all() });
+            let place = Location::of(f, link.inst);
             let is_in_the_way = |inst: &InstId| match members.get(inst) {
                 Some(other) => other.offset < link.end() && link.offset < other.end(),
-                None => Location::of(f, link.inst)
+                None => place
                     .is_none_or(|place| self.aliases.mod_ref(f, *inst, place).intersects(conflict)),
             };
             match pieces.last_mut() {
