@@ -1,8 +1,9 @@
 //! Members of structs, arrays and vectors.
 
 use super::Simplifier;
-use crate::ir::{Indices, Op, TypeId, Value};
+use crate::ir::{Flags, Indices, Mask, Op, TypeId, Value};
 use crate::opt::analysis::poison;
+use crate::opt::fold;
 
 /// Unreachable code may insert into its own result.
 const MAX_CHAIN: usize = 512;
@@ -44,16 +45,40 @@ impl Simplifier<'_, '_> {
                     || self.gives_way_to(element, vector))
                 .then_some(vector)
             }
-            (Op::ShuffleVector(mask), &[left, right]) => {
-                let mask = &self.f.cx[mask];
-                let from = |first: i32| mask.iter().copied().eq(first..first + mask.len() as i32);
-                [(left, 0), (right, mask.len() as i32)]
-                    .into_iter()
-                    .find(|&(vector, first)| self.f.type_of(vector) == ty && from(first))
-                    .map(|found| found.0)
-            }
+            (Op::ShuffleVector(mask), &[left, right]) => self.shuffle(mask, ty, [left, right]),
             _ => None,
         }
+    }
+
+    /// A shuffle that picks only from a constant, or that puts every lane of one vector back in its place.
+    fn shuffle(&mut self, mask: Mask, ty: TypeId, sources: [Value; 2]) -> Option<Value> {
+        const MAX_SHUFFLES: usize = 3;
+        let f = self.f.view();
+        let pick = |mask: Mask, sources: [Value; 2], lane: usize| {
+            let len = f.cx.member_count(f.type_of(sources[0])) as usize;
+            usize::try_from(f.cx[mask][lane])
+                .ok()
+                .map(|picked| (sources[picked / len], picked % len))
+        };
+        let lanes = 0..f.cx[mask].len();
+        let mut picked = lanes.clone().filter_map(|lane| pick(mask, sources, lane));
+        let first = picked.next()?.0;
+        if first.is_const() && picked.all(|other| other.0 == first) {
+            let (op, operands) = (Op::ShuffleVector(mask), [first.as_const()?; 2]);
+            return fold::constant(self.f.cx, op, Flags::empty(), ty, &operands).map(Value::Const);
+        }
+        let origin = |lane| {
+            let mut place = pick(mask, sources, lane)?;
+            for _ in 0..MAX_SHUFFLES {
+                let Some(Op::ShuffleVector(inner)) = f.op_of(place.0) else {
+                    return (place.1 == lane).then_some(place.0);
+                };
+                place = pick(inner, [0, 1].map(|index| f.operand_of(place.0, index)), place.1)?;
+            }
+            None
+        };
+        let root = origin(0).filter(|&root| f.type_of(root) == ty)?;
+        lanes.clone().all(|lane| origin(lane) == Some(root)).then_some(root)
     }
 
     fn is_outside(&self, vector: Value, index: Value) -> bool {

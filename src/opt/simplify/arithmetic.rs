@@ -15,6 +15,9 @@ impl Simplifier<'_, '_> {
         match op {
             Op::Add | Op::Sub | Op::Xor if self.f.is_undef(y) => Some(y),
             Op::Add | Op::Sub | Op::Xor | Op::Or if self.f.is_null(y) => Some(x),
+            // On single bits these are logic.
+            Op::Add | Op::Sub if self.is_bool(x) => self.bitwise(Op::Xor, x, y),
+            Op::Mul if self.is_bool(x) => self.bitwise(Op::And, x, y),
             Op::Add => self.add(flags, x, y),
             Op::Sub => self.sub(flags, x, y),
             Op::Mul => self.mul(x, y),

@@ -51,8 +51,12 @@ impl Simplifier<'_, '_> {
                 self.int(call.into(), order as i64 - 1)
             }
             BSwap | BitReverse if inner == Some(intrinsic) => Some(self.f.operand_of(args[0], 0)),
-            FShl if is_zero(2) => Some(args[0]),
-            FShr if is_zero(2) => Some(args[1]),
+            FShl | FShr => {
+                let width = u64::from(self.f.cx.scalar_bits(ty));
+                let is_whole_turns =
+                    is_zero(2) || self.f.splat_int(args[2])?.to_u64()?.is_multiple_of(width);
+                is_whole_turns.then_some(args[usize::from(intrinsic == FShr)])
+            }
             UAddSat | SAddSat | USubSat | SSubSat if is_zero(1) => Some(args[0]),
             UAddSat | SAddSat if is_zero(0) => Some(args[1]),
             UMulWithOverflow | SMulWithOverflow if is_zero(0) || is_zero(1) => {

@@ -31,6 +31,7 @@ impl Simplifier<'_, '_> {
                 .map(|bit| fold::int_predicate_holds(predicate, &ApInt::from_bool(bit), &bound))
             {
                 [false, true] => return Some(x),
+                [first, second] if first == second => return self.int(x, -i64::from(first)),
                 [true, false] if let Some(inverse) = self.f.as_not(x) => return Some(inverse),
                 _ => {}
             }
