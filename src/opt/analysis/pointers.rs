@@ -141,8 +141,8 @@ impl<'a> Search<'a> {
     }
 
     fn by_structure(&mut self, a: Extent, b: Extent, objects: [Value; 2]) -> AliasResult {
-        type Rule<'a> = fn(&mut Search<'a>, Extent, Extent) -> AliasResult;
-        let rules: [(fn(Op) -> bool, Rule); 3] = [
+        type Rule<'a> = (fn(Op) -> bool, fn(&mut Search<'a>, Extent, Extent) -> AliasResult);
+        let rules: [Rule; 3] = [
             (|op| matches!(op, Op::Gep(_)), Self::by_offsets),
             (|op| op == Op::Phi, Self::by_phi),
             (|op| op == Op::Select, Self::by_arms),
