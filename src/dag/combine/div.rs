@@ -138,10 +138,8 @@ impl Combiner<'_> {
         {
             return self.rewrite(n, (And, a, Queued((Add, b, !0))));
         }
-        if !self.is_never_zero(b, 0) {
-            return None;
-        }
-        let quotient = self.cheap_quotient(n, signed)?;
+        let quotient = if self.is_never_zero(b, 0) { self.cheap_quotient(n, signed) } else { None };
+        let Some(quotient) = quotient else { return self.nested_remainder(n, signed) };
         if let Some(division) = self.find(if signed { SDiv } else { UDiv }, &[vt], &[a, b]) {
             self.replace(division.value(0), &[quotient]);
         }
@@ -149,6 +147,19 @@ impl Combiner<'_> {
         self.queue(quotient);
         self.queue(product);
         self.rewrite(n, (Sub, a, product))
+    }
+
+    /// `x % (c * k) % c` => `x % c`
+    fn nested_remainder(&mut self, n: Value, signed: bool) -> Option<Value> {
+        let (inner, divisor) = self.pair(n);
+        let (x, multiple) = self.as_binary(inner, self.op(n))?;
+        let magnitude = |value| {
+            let c = self.splat_imm(value)?;
+            Some(if signed { sign_extend(c, self.width(n)).unsigned_abs() } else { c })
+        };
+        let c = magnitude(divisor).filter(|&c| c > 1)?;
+        magnitude(multiple).filter(|multiple| multiple % c == 0)?;
+        self.rewrite(n, (self.op(n), x, divisor))
     }
 
     /// The quotient of the operands of `n` without a division. LLVM: `visitSDIVLike`, `visitUDIVLike`.

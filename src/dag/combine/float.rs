@@ -205,7 +205,7 @@ impl Combiner<'_> {
 
     /// Divisions by one value => multiplications by its reciprocal. LLVM: `combineRepeatedFPDivisors`.
     fn share_reciprocal(&mut self, n: Value, a: Value, b: Value) -> Option<Value> {
-        if self.level == Level::AfterOperations || self.is_float_imm(a, 1.0) || self.env.min_size {
+        if self.level == Level::AfterOperations || self.is_float_imm(a, 1.0) {
             return None;
         }
         let mut divisions = Values::new();

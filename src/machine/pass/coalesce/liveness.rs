@@ -151,12 +151,12 @@ impl<'a> Liveness<'a> {
     pub(super) fn compute(&mut self, reg: VReg) -> &LiveRange {
         if self.ranges[reg].is_none() {
             let mut range = LiveRange::default();
-            let mut last = None;
-            for inst in self.mentions(reg).filter(|&inst| last.replace(inst) != Some(inst)) {
-                if self.mf.operands(inst).contains(&Operand::Def(reg)) {
-                    range.define(self.slot_of(inst, reg));
-                }
-            }
+            let defines = |&inst: &Inst| self.mf.operands(inst).contains(&Operand::Def(reg));
+            let mut defs: SmallVec<[_; 4]> = self.mentions(reg).filter(defines).collect();
+            // Newest first, as in LLVM. If the range falls apart, its first value keeps the name.
+            defs.sort_unstable_by(|a, b| b.cmp(a));
+            defs.dedup();
+            defs.into_iter().for_each(|inst| range.define(self.slot_of(inst, reg)));
             range.normalize();
             self.extend(&mut range, self.reads(reg));
             self.ranges[reg] = Some(Box::new(range));
