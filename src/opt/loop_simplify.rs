@@ -4,19 +4,20 @@
 
 use smallvec::SmallVec;
 
+use super::Warnings;
 use super::analysis::poison::{has_poison_annotations, is_never_poison, is_safe_to_speculate};
 use super::analysis::{Dominance, Loops, may_have_loops};
 use super::build::Builder;
 use super::local::{erase_dead_block, remove_predecessor, replace};
-use crate::Options;
 use crate::cfg::LoopId;
 use crate::ir::{Attr, BlockId, FuncMut, InstId, Op, Position, TypeId, Value};
+use crate::{Options, Result};
 
 type Blocks = SmallVec<[BlockId; 4]>;
 
-pub(super) fn run(f: &mut FuncMut, _: &Options) {
+pub(super) fn run(f: &mut FuncMut, _: &Options, _: &mut Warnings) -> Result<()> {
     if !may_have_loops(f) {
-        return;
+        return Ok(());
     }
     // Splitting a loop in two changes the nesting, which is then found anew.
     'anew: loop {
@@ -33,7 +34,7 @@ pub(super) fn run(f: &mut FuncMut, _: &Options) {
                 continue 'anew;
             }
         }
-        return;
+        return Ok(());
     }
 }
 

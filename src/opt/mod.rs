@@ -107,7 +107,8 @@ const PASSES: &[Pass] = &[
     pass("atomic-expand", O0, Run::Lower(atomic_expand::run)),
     pass("expand-variadics", O0, Run::Module(variadics::run)),
     pass("nvptx-lower-ctor-dtor", O0, Run::Module(ctor_dtor::run)),
-    pass("loop-simplify", O1, Run::Optional(loop_simplify::run)),
+    // An analysis asks for it in llc, so it reaches `optnone` functions too.
+    pass("loop-simplify", O1, Run::Lower(loop_simplify::run)),
     pass("canon-freeze", O1, Run::Optional(canon_freeze::run)),
     pass("loop-reduce", O1, Run::Optional(lsr::run)),
     pass("unreachableblockelim", O0, Run::Lower(unreachable_blocks::run)),
