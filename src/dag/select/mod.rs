@@ -86,6 +86,7 @@ fn select(dag: &mut Dag, node: NodeId) -> Result<()> {
                 And | Srl | Sra => special::bit_field(dag, node),
                 ExtractVectorElt => special::both_lanes(dag, node),
                 FAdd | FSub | FMul => special::bfloat_arithmetic(dag, node),
+                SintToFp => special::signed_bit_to_bfloat(dag, node),
                 _ => None,
             };
             by_hand.map_or_else(|| pattern::select(dag, node), Ok)?;

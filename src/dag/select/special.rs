@@ -2,7 +2,7 @@
 
 use super::{Operands, address, pattern, replace};
 use crate::dag::{Dag, NodeId, Op, Value, Vt};
-use crate::mc::Opcode;
+use crate::mc::{CvtMode, Opcode, Rounding};
 use crate::num::{Float, FloatKind};
 
 /// A shift and a mask, or two shifts, as one `bfe`. LLVM: `tryBFE`.
@@ -107,6 +107,19 @@ pub(super) fn bfloat_arithmetic(dag: &mut Dag, node: NodeId) -> Option<()> {
         if vt.is_vector() { Opcode::FMA_BF16x2rrr } else { Opcode::FMA_BF16rrr },
         &operands,
     );
+    Some(())
+}
+
+/// A true bit is -1. llc's pattern for this one type makes it 1.
+pub(super) fn signed_bit_to_bfloat(dag: &mut Dag, node: NodeId) -> Option<()> {
+    let bit = dag.operand(node, 0);
+    if (dag.vt(bit), dag.vt(node.value(0))) != (Vt::I1, Vt::BF16) {
+        return None;
+    }
+    let numbers = [-1, 0, CvtMode::new(Rounding::Rn).value()];
+    let [yes, no, mode] = numbers.map(|number| dag.target_constant(number, Vt::I32));
+    let word = dag.machine_node(Opcode::SELP_b32ii, dag.loc(node), &[Vt::I32], &[yes, no, bit]);
+    replace(dag, node, Opcode::CVT_bf16_s32, &[word.value(0), mode]);
     Some(())
 }
 
