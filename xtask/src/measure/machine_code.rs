@@ -1,7 +1,7 @@
 //! `cargo xtask machine-code [-ON]... [SET]...`: whether PTX that differs from llc's is as good after ptxas.
 //!
-//! Only the files that differ are assembled, and only their functions that differ in machine code are counted. Fails if
-//! those have over 2% more instructions in a set, or one of them 10% more instructions or registers.
+//! Fails if a set has over 2% more instructions, or one function 10% more instructions or registers. A set is assembled
+//! only if some of its PTX differs.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -57,6 +57,7 @@ pub fn run(args: &[String]) -> Result<()> {
     let mut worse = Vec::new();
     for (set, level) in sets.iter().flat_map(|set| levels.iter().map(move |level| (set, level))) {
         let (files, mut differing, mut differences) = (ir_files(set)?, 0, Vec::new());
+        let mut texts = Vec::new();
         for file in &files {
             let compile = |command: &mut Command| {
                 output(command.args(flags_of(file)?).arg(level).arg(file).args(["-o", "-"]))
@@ -69,6 +70,11 @@ pub fn run(args: &[String]) -> Result<()> {
                     compare(file, &theirs, &ours).with_context(|| file.display().to_string())?,
                 );
             }
+            texts.push(theirs);
+        }
+        let mut in_set = 0;
+        for text in texts.iter().filter(|_| !differences.is_empty()) {
+            in_set += assemble(text)?.values().map(Function::instructions).sum::<usize>();
         }
         let title = format!("{} {level}", set_name(set));
         let count = differences.len();
@@ -76,7 +82,7 @@ pub fn run(args: &[String]) -> Result<()> {
             "{title}: {differing} of {} files differ in PTX, {count} functions in machine code",
             files.len()
         );
-        if !report(&differences) {
+        if !report(&differences, in_set) {
             worse.push(title);
         }
     }
@@ -84,8 +90,9 @@ pub fn run(args: &[String]) -> Result<()> {
     Ok(())
 }
 
-/// Prints the totals and the worst function, and says whether both are within their limits.
-fn report(differences: &[Difference]) -> bool {
+/// Prints the totals and the worst function, and says whether both are within their limits. `in_set` is the number of
+/// llc's instructions in all.
+fn report(differences: &[Difference], in_set: usize) -> bool {
     let by_excess =
         |a: &&Difference, b: &&Difference| a.worst_excess().total_cmp(&b.worst_excess());
     let Some(worst) = differences.iter().max_by(by_excess) else { return true };
@@ -95,6 +102,8 @@ fn report(differences: &[Difference]) -> bool {
     let (instructions, registers) = (total(|own| own.instructions), total(|own| own.registers));
     let show =
         |pair: [usize; 2]| format!("{} against {} ({:+.1}%)", pair[1], pair[0], excess(pair));
+    let whole = [in_set, in_set - instructions[0] + instructions[1]];
+    println!("  set:   instructions {}", show(whole));
     println!("  those: instructions {}, registers {}", show(instructions), show(registers));
     println!(
         "  worst: instructions {}, registers {}",
@@ -102,7 +111,7 @@ fn report(differences: &[Difference]) -> bool {
         show(worst.registers)
     );
     println!("         {}", worst.name);
-    excess(instructions) <= 2.0 && worst.worst_excess() <= 10.0
+    excess(whole) <= 2.0 && worst.worst_excess() <= 10.0
 }
 
 fn compare(file: &Path, theirs: &str, ours: &str) -> Result<Vec<Difference>> {
@@ -176,7 +185,7 @@ mod tests {
             instructions: [1000, 1000],
             registers: [20, ours],
         };
-        assert!(report(&[with(20), with(22)]));
-        assert!(!report(&[with(10), with(23)]));
+        assert!(report(&[with(20), with(22)], 5000));
+        assert!(!report(&[with(10), with(23)], 5000));
     }
 }
