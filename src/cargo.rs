@@ -37,12 +37,18 @@ pub struct Build {
     manifest: PathBuf,
     cargo_arguments: Vec<OsString>,
     libraries: Vec<PathBuf>,
+    line_info: bool,
 }
 
 impl Build {
     /// The library of the package with this `Cargo.toml`, in its release profile.
     pub fn new(manifest: impl Into<PathBuf>) -> Self {
-        Self { manifest: manifest.into(), cargo_arguments: Vec::new(), libraries: Vec::new() }
+        Self {
+            manifest: manifest.into(),
+            cargo_arguments: Vec::new(),
+            libraries: Vec::new(),
+            line_info: false,
+        }
     }
 
     /// Passes an argument, such as `--features=fast`, on to cargo.
@@ -56,6 +62,14 @@ impl Build {
     #[must_use]
     pub fn link(mut self, library: impl Into<PathBuf>) -> Self {
         self.libraries.push(library.into());
+        self
+    }
+
+    /// Asks for `.file` and `.loc` directives alone, as `nvcc -lineinfo` does. Otherwise the
+    /// profile's `debug` setting decides.
+    #[must_use]
+    pub fn line_info(mut self) -> Self {
+        self.line_info = true;
         self
     }
 
@@ -82,6 +96,10 @@ impl Build {
         module.link(&libraries)?;
         module.internalize(|name| try_demangle(name).is_err());
         check_defined(&module)?;
+        if self.line_info {
+            // An installed standard library has debug info of its own level.
+            module.cx.keep_only_lines();
+        }
         crate::compile(module, options)
     }
 
@@ -108,8 +126,9 @@ impl Build {
         }
         let own_flags =
             env::var("RUSTFLAGS").ok().filter(|_| out_dir.is_none()).unwrap_or_default();
+        let lines = if self.line_info { " -Cdebuginfo=line-directives-only" } else { "" };
         let flags =
-            format!("{own_flags} -Ctarget-cpu={} -Ccodegen-units=1", options.target().cpu());
+            format!("{own_flags} -Ctarget-cpu={} -Ccodegen-units=1{lines}", options.target().cpu());
         cargo
             .env("RUSTFLAGS", flags)
             .env_remove("CARGO_ENCODED_RUSTFLAGS")

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::Instant;
 
 use crate::dag::Selector;
@@ -28,10 +28,10 @@ pub(super) fn compile_all(
     log: &mut String,
 ) -> Result<Joined> {
     let (next, results) = (AtomicUsize::new(0), Mutex::default());
-    let queue = Queue { module, emitter, options, next, results, nanoseconds: Default::default() };
-    // Debug info is numbered in the order of the functions.
-    let threads = if dwarf.is_some() { 1 } else { options.threads_for(module, INSTS_PER_THREAD) };
-    threads::run(1..threads, |_| queue.work(None), || queue.work(dwarf));
+    let (dwarf, turn, nanoseconds) = (dwarf.map(Mutex::new), Condvar::new(), Default::default());
+    let queue = Queue { module, emitter, options, next, results, turn, nanoseconds };
+    let work = || queue.work(dwarf.as_ref());
+    threads::run(1..options.threads_for(module, INSTS_PER_THREAD), |_| work(), work);
     let results = queue.results.into_inner().unwrap_or_else(PoisonError::into_inner);
     log.push_str(&results.log);
     if options.flags().time_passes {
@@ -59,6 +59,8 @@ struct Queue<'a> {
     /// The position of the first definition that no thread has taken.
     next: AtomicUsize,
     results: Mutex<Results>,
+    /// Signals a new result to the threads that wait to add to the debug info.
+    turn: Condvar,
     /// For each of [`STAGES`], over all threads.
     nanoseconds: [AtomicU64; STAGES.len()],
 }
@@ -98,8 +100,16 @@ impl Queue<'_> {
         result
     }
 
+    /// Debug info is numbered in the order of the functions, so they are emitted in that order.
+    fn wait_for_turn(&self, position: usize) {
+        let results = self.results.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_early =
+            |results: &mut Results| results.joined.len() < position && results.error.is_none();
+        drop(self.turn.wait_while(results, is_early));
+    }
+
     /// Takes functions until none is left, reusing one set of buffers.
-    fn work(&self, mut dwarf: Option<&mut Dwarf>) {
+    fn work(&self, dwarf: Option<&Mutex<&mut Dwarf>>) {
         let Self { module, emitter, options, .. } = *self;
         let (mut selector, mut mf) = (Selector::default(), MachineFunction::default());
         loop {
@@ -112,12 +122,21 @@ impl Queue<'_> {
                 self.timed(0, || selector.select(f, emitter.abi(), options, &mut mf, &mut log))?;
                 let context = pass::Context { f, options, position };
                 self.timed(1, || pass::run(&mut mf, &context, &mut log));
-                self.timed(2, || emitter.function(position, &mf, dwarf.as_deref_mut()))
+                let mut dwarf = dwarf.map(|dwarf| {
+                    self.wait_for_turn(position);
+                    dwarf.lock().unwrap_or_else(PoisonError::into_inner)
+                });
+                self.timed(2, || {
+                    emitter.function(position, &mf, dwarf.as_mut().map(|dwarf| &mut ***dwarf))
+                })
             });
             let name = module.cx.global_name(function);
             let text = text.map_err(|error| error.at(f.global().span).in_function(name));
             let failed = text.is_err();
             self.results.lock().unwrap_or_else(PoisonError::into_inner).add(position, text, log);
+            if dwarf.is_some() {
+                self.turn.notify_all();
+            }
             if failed {
                 // Every earlier function is taken already, and no later one matters.
                 self.next.store(emitter.definitions().len(), Ordering::Relaxed);

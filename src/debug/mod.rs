@@ -117,6 +117,15 @@ impl Context {
         }
     }
 
+    /// Lowers what every unit asks for to directives.
+    #[cfg(feature = "cargo")]
+    pub(crate) fn keep_only_lines(&mut self) {
+        let directives = Field::Keyword(self.symbol("DebugDirectivesOnly"));
+        for unit in self.debug_units().collect::<Vec<_>>() {
+            self.set_field(unit, "emissionKind", directives);
+        }
+    }
+
     /// What the unit of a subprogram asks for.
     pub(crate) fn emission_for(&self, subprogram: MdId) -> Emission {
         self.field_md(subprogram, "unit").map_or(Emission::Nothing, |unit| self.emission(unit))

@@ -72,6 +72,17 @@ impl Body {
         copy
     }
 
+    /// The place behind the phis of a block, ahead of any debug records.
+    /// LLVM: `getFirstInsertionPt`.
+    pub(crate) fn after_phis(&self, block: BlockId) -> Position {
+        self.phis(block).last().map_or(Position::Start(block), Position::After)
+    }
+
+    /// The place behind `inst` and the debug records that follow it.
+    pub(crate) fn before_next(&self, inst: InstId) -> Position {
+        self.next_inst(inst).map_or(Position::After(inst), Position::Before)
+    }
+
     /// Gives `to` the span and the debug location of `from`.
     pub(crate) fn copy_location(&mut self, from: InstId, to: InstId) {
         self[to].span = self[from].span;

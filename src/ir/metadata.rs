@@ -22,7 +22,7 @@ impl Default for Attachments {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Md {
     String(Symbol),
     Const(ConstId),
@@ -67,7 +67,7 @@ keywords! {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct DebugNode {
     pub(crate) kind: DebugKind,
     pub(crate) distinct: bool,
@@ -75,7 +75,7 @@ pub(crate) struct DebugNode {
 }
 
 /// The value of a field of a debug node.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Field {
     Null,
     Md(MdId),
@@ -138,6 +138,18 @@ impl Context {
     pub(crate) fn field(&self, md: MdId, name: &str) -> Option<Field> {
         let Md::Debug(node) = &self[md] else { return None };
         node.fields.iter().find(|field| self[field.0] == *name).map(|field| field.1)
+    }
+
+    /// Changes a field that a debug node has.
+    #[cfg(feature = "cargo")]
+    pub(crate) fn set_field(&mut self, md: MdId, name: &str, value: Field) {
+        let name = self.symbol(name);
+        if let Md::Debug(node) = &mut self.metadata[md] {
+            node.fields
+                .iter_mut()
+                .filter(|field| field.0 == name)
+                .for_each(|field| field.1 = value);
+        }
     }
 
     pub(crate) fn field_md(&self, md: MdId, name: &str) -> Option<MdId> {

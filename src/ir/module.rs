@@ -112,6 +112,8 @@ pub(crate) struct Context {
     masks: ListInterner<Mask, i32>,
     pub(super) bundles: ListInterner<Bundles, (Symbol, u32)>,
     pub(super) metadata: EntityVec<MdId, Md>,
+    /// The nodes that the builder has made, by their contents.
+    pub(super) built_metadata: rustc_hash::FxHashMap<Md, MdId>,
     pub(crate) named_metadata: IndexMap<String, Vec<MdId>, FxBuildHasher>,
     pub(super) globals: EntityVec<GlobalId, Global>,
     pub(super) global_order: Vec<GlobalId>,
@@ -140,6 +142,7 @@ impl Default for Context {
             masks: ListInterner::default(),
             bundles: ListInterner::default(),
             metadata: EntityVec::default(),
+            built_metadata: Default::default(),
             named_metadata: IndexMap::default(),
             globals: EntityVec::default(),
             global_order: Vec::new(),

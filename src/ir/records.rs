@@ -177,6 +177,11 @@ impl Body {
         self.records.before.entry(inst).or_default().insert(earlier, id);
     }
 
+    /// Puts the records of `from` ahead of those of `to`.
+    pub(crate) fn move_debug_records(&mut self, from: InstId, to: InstId) {
+        self.records.transfer(from, to);
+    }
+
     pub(crate) fn replace_debug_record(&mut self, id: RecordId, record: DebugRecord) {
         self.records.all[id].0 = record;
         self.records.index(id);

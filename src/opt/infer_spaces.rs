@@ -421,7 +421,7 @@ impl Rewrite {
             Some(phi) if f.body[phi].op == Op::Phi => {
                 Position::Before(f.first_non_phi(f.block_of(phi)))
             }
-            Some(inst) => Position::After(inst),
+            Some(inst) => f.before_next(inst),
             None => Position::Before(user),
         };
         let mut b = Builder::at(f, generic);

@@ -39,6 +39,8 @@ pub(super) fn keep_only_alignments(f: &mut FuncMut, call: InstId) {
     f.body[call].op = Op::Call(Call::plain(old.signature));
     let operands = f.operands_of(call.into());
     f.set_operands(call, &operands);
+    f.body[call].metadata =
+        f.cx.filter_attachments(f.body[call].metadata, |kind| kind != "DIAssignID");
     for index in 0..2 {
         let align = f.cx.param_attrs(old.attrs, index).align();
         Builder::before(f, call).set_align(call, AttrSlot::Param(index), align);

@@ -4,6 +4,7 @@
 
 mod check;
 mod diff;
+mod dwarf;
 mod edit;
 mod extract;
 mod format;
@@ -15,6 +16,7 @@ mod syntax;
 mod writer;
 
 pub use diff::{Change, Comparison, Difference, Line};
+pub use dwarf::{DebugDifference, DebugSections};
 pub use edit::Edits;
 pub use extract::{Embedded, extract};
 pub use instruction::{Guard, Instruction, Operand};

@@ -3,6 +3,8 @@
 //! That IR is in `fixtures/compile/examples`. `BLESS=1` rewrites it; `cargo xtask record` then
 //! records llc's output anew.
 
+#[path = "../../examples/debug_info/kernel.rs"]
+pub mod described;
 #[path = "../../examples/builder/kernel.rs"]
 mod kernel;
 #[path = "../../examples/frontend/lower.rs"]
@@ -49,6 +51,11 @@ fn matches_llc(name: &str, module: &Module) {
 #[test]
 fn the_builder_example_matches_llc() {
     matches_llc("dot", &kernel::build().unwrap());
+}
+
+#[test]
+fn the_debug_info_example_matches_llc() {
+    matches_llc("norm", &described::build(ptxmc::ir::builder::DebugLevel::Full).unwrap());
 }
 
 #[test]

@@ -4,6 +4,8 @@
 mod bitcode;
 mod builder;
 #[cfg(feature = "codegen")]
+mod debug;
+#[cfg(feature = "codegen")]
 mod examples;
 mod link;
 mod text;

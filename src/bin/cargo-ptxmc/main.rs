@@ -16,6 +16,7 @@ Builds a no_std kernel crate and its dependencies into one loadable PTX file.
   -o FILE                where to write the PTX
   --manifest-path FILE   the crate's Cargo.toml (the nearest one)
   --link FILE            more IR to link, such as libdevice
+  --line-info            source lines alone, whatever the profile's debug setting
   FLAGS                  those of `ptxmc compile`, such as -O3 or -mattr=+ptx80
 
 Any other option, such as --features, goes to cargo.";
@@ -50,7 +51,7 @@ fn parse(arguments: Vec<String>) -> Result<Request, String> {
         return Err("the only command is `build`".into());
     }
     let (mut sm, mut output, mut manifest) = (None, None, None);
-    let (mut libraries, mut for_cargo) = (Vec::new(), Vec::new());
+    let (mut libraries, mut for_cargo, mut line_info) = (Vec::new(), Vec::new(), false);
     while let Some(argument) = arguments.next().filter(|argument| argument != "--") {
         let (name, attached) = argument
             .split_once('=')
@@ -66,6 +67,7 @@ fn parse(arguments: Vec<String>) -> Result<Request, String> {
             "-o" => output = Some(value()?),
             "--manifest-path" => manifest = Some(PathBuf::from(value()?)),
             "--link" => libraries.push(value()?),
+            "--line-info" if attached.is_none() => line_info = true,
             _ => for_cargo.push(argument),
         }
     }
@@ -76,6 +78,7 @@ fn parse(arguments: Vec<String>) -> Result<Request, String> {
     let build = Build::new(
         manifest.or_else(nearest_manifest).ok_or("there is no Cargo.toml here or above")?,
     );
+    let build = if line_info { build.line_info() } else { build };
     let build = for_cargo
         .into_iter()
         .fold(libraries.into_iter().fold(build, Build::link), Build::cargo_argument);

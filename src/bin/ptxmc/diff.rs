@@ -15,7 +15,8 @@ pub const COMMAND: Command = Command {
     summary: "Compare PTX byte for byte, and explain the differences function by function",
     details: "\
 Each difference is one of: layout (white space or comments), numbering (of registers or labels),
-order, instructions, added or removed. The exit status is 1 if any is left.
+order, instructions, added or removed. The exit status is 1 if any is left. DWARF is compared by
+entry and attribute.
 
   --ignore-layout     ignore white space and comments
   --ignore-numbering  ignore numbering as well
@@ -90,7 +91,7 @@ impl<'a> Report<'a> {
     }
 
     fn text(&self, [a, b]: [&str; 2], colour: bool) -> String {
-        let Comparison { differences, identical_functions, .. } = self.comparison;
+        let Comparison { differences, identical_functions, debug_info, .. } = self.comparison;
         if differences.is_empty() {
             return String::new();
         }
@@ -116,6 +117,10 @@ impl<'a> Report<'a> {
                 }
             }
         }
+        if !debug_info.is_empty() {
+            text += &paint(36, "debug info:".to_owned());
+            text.extend(debug_info.iter().map(|difference| format!("  {difference}\n")));
+        }
         let differing =
             differences.iter().filter(|difference| difference.function.is_some()).count();
         let [before, after] = self.totals();
@@ -136,7 +141,11 @@ impl<'a> Report<'a> {
             })
         });
         let counts = self.changed_counts().map(|(name, counts)| (name.to_string(), json!(counts)));
+        let debug_info = self.comparison.debug_info.iter().map(|difference| {
+            json!({"entry": difference.entry, "attribute": difference.attribute, "values": difference.values})
+        });
         json!({
+            "debug_info": debug_info.collect::<Vec<_>>(),
             "equal": self.comparison.differences.is_empty(),
             "identical_functions": self.comparison.identical_functions,
             "differences": differences.collect::<Vec<_>>(),

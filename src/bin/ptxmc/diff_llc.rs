@@ -106,7 +106,14 @@ fn compare(llc: &str, common: &[String], path: &str, totals: &mut Totals) -> Out
     if actual == expected {
         totals.same_files += 1;
     } else if report.is_empty() {
-        report = excerpt(path, &expected, actual);
+        let theirs = ptxmc::ptx::Module::read_lenient(expected.as_str());
+        let entries = theirs.compare(compiled.ptx()).debug_info;
+        report = match entries.is_empty() {
+            true => excerpt(path, &expected, actual),
+            false => {
+                entries.iter().take(SHOWN_LINES).map(|entry| format!("{path}: {entry}\n")).collect()
+            }
+        };
     }
     Ok(report)
 }

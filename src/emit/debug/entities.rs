@@ -135,7 +135,7 @@ impl Dwarf<'_> {
             );
         }
         for (variable, whereabouts) in lines.whereabouts() {
-            if let Some(scope) = lines.scopes.of_variable(cx, variable) {
+            if let Some(scope) = lines.scopes.of_value(cx, variable) {
                 variables.entry(variable).or_insert_with(|| {
                     (scope, self.location_attributes(variable.node, whereabouts, registers))
                 });

@@ -131,7 +131,7 @@ impl Histories {
     /// Drops the values that hold only outside their variable's scope. LLVM: `trimLocationRanges`.
     fn trim(&mut self, f: Func, scopes: &Scopes, index: usize) {
         let Some((&variable, events)) = self.events.get_index_mut(index) else { return };
-        let Some(scope) = scopes.of_variable(f.cx, variable).map(|scope| &scopes[scope]) else {
+        let Some(scope) = scopes.of_value(f.cx, variable).map(|scope| &scopes[scope]) else {
             return;
         };
         if variable.inlined_at.is_none() && f.cx.is_kind(scope.node, DebugKind::Subprogram) {

@@ -3,6 +3,7 @@
 //! The body joins the module only once it is verified. Handles are checked when they come back,
 //! so one from elsewhere is an error rather than a panic.
 
+use super::source::Source;
 use super::ssa::Variables;
 use super::{Function, Type};
 use crate::entity::Entity;
@@ -22,7 +23,7 @@ pub struct Value {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Variable {
     owner: GlobalId,
-    index: usize,
+    pub(super) index: usize,
 }
 
 /// A basic block, for control flow that the structured helpers do not cover.
@@ -38,6 +39,7 @@ pub struct FunctionBuilder<'m> {
     pub(super) body: Body,
     pub(super) block: BlockId,
     pub(super) float_flags: Flags,
+    pub(super) source: Source,
     variables: Variables,
     error: Option<Error>,
 }
@@ -53,6 +55,7 @@ impl<'m> FunctionBuilder<'m> {
             body,
             block,
             float_flags: Flags::empty(),
+            source: Source::default(),
             variables: Variables::default(),
             error: None,
         }
@@ -99,6 +102,7 @@ impl<'m> FunctionBuilder<'m> {
         let (cx, actual) = (&self.module.cx, self.type_id(value));
         let problem = match self.variable_type(variable) {
             Some(ty) if ty == actual => {
+                self.note_assignment(variable.index, value);
                 return self.variables.set(variable.index, self.block, value);
             }
             Some(ty) => format!(
@@ -125,8 +129,9 @@ impl<'m> FunctionBuilder<'m> {
         if let Some(error) = self.error {
             return Err(error.in_function(self.module.cx.global_name(self.id)));
         }
-        self.variables.resolve(&mut self.body, &mut self.module.cx);
+        let phis = std::mem::take(&mut self.variables).resolve(&mut self.body, &mut self.module.cx);
         verify::function(Func { cx: &self.module.cx, body: &self.body, id: self.id })?;
+        self.finish_source(&phis);
         // From here on, nothing tells the function from one that was read from its own text.
         self.body.normalize_uses();
         self.body.names.last_suffix = 0;
@@ -194,6 +199,7 @@ impl FunctionBuilder<'_> {
     pub(super) fn append(&mut self, op: Op, ty: TypeId, operands: &[Value]) -> Value {
         let operands: Vec<_> = operands.iter().map(|&operand| self.unwrap(operand)).collect();
         let inst = self.body.insert_new(Position::End(self.block), op, ty, &operands);
+        self.locate(inst);
         let cx = &self.module.cx;
         if cx.is_float(cx.scalar_type(ty)) {
             self.body[inst].flags = self.float_flags & op.allowed_flags();

@@ -31,11 +31,13 @@ mod control;
 mod function;
 mod gpu;
 mod ops;
+mod source;
 mod ssa;
 mod types;
 
 pub use function::{Block, FunctionBuilder, Value, Variable};
 pub use gpu::{Axis, Scope, Shuffle};
+pub use source::{DebugLevel, Encoding, SourceType};
 pub use types::{AddressSpace, Type};
 
 pub use super::inst::{FloatPredicate, IntPredicate, Ordering, RmwOp};

@@ -37,7 +37,8 @@ impl Variables {
         })
     }
 
-    pub(super) fn resolve(&mut self, body: &mut Body, cx: &mut Context) {
+    /// Gives each phi that was made, if it has gone since or not, with its variable.
+    pub(super) fn resolve(mut self, body: &mut Body, cx: &mut Context) -> Vec<(InstId, usize)> {
         let mut filled = 0;
         while let Some(&(phi, variable)) = self.phis.get(filled) {
             let predecessors: Vec<_> = body.predecessors(body.block_of(phi)).collect();
@@ -60,5 +61,6 @@ impl Variables {
                 body.erase(phi);
             }
         }
+        self.phis
     }
 }

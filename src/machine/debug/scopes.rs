@@ -129,6 +129,12 @@ impl Scopes {
         self.find(cx, location.scope, location.inlined_at)
     }
 
+    /// Like [`Self::of_variable`], for one that has values. llc does not find the scope of such a
+    /// variable if it is declared where a macro has changed the file.
+    pub(crate) fn of_value(&self, cx: &Context, variable: Variable) -> Option<ScopeId> {
+        self.known.get(&(cx.field_md(variable.node, "scope")?, variable.inlined_at)).copied()
+    }
+
     pub(crate) fn of_variable(&self, cx: &Context, variable: Variable) -> Option<ScopeId> {
         self.find(cx, cx.field_md(variable.node, "scope")?, variable.inlined_at)
     }

@@ -252,8 +252,11 @@ fn as_value(f: &mut FuncMut, declared: RecordId, value: Value) -> Option<DebugRe
     let words = expression(f.view(), declared);
     let fills =
         f.cx.alloc_size(f.type_of(value)).saturating_mul(8) >= extent(f.view(), declared).bits;
-    let is_known =
-        if words.words().first() == Some(&op::DEREF) { words.words().len() == 1 } else { fills };
+    let is_known = if words.words().first() == Some(&op::DEREF) {
+        words == Expression::new(&[op::DEREF], None)
+    } else {
+        fills
+    };
     let location = f.cx.md_location(f.record(declared).location)?.without_line();
     Some(DebugRecord {
         kind: DebugRecordKind::Value,

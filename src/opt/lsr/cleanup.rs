@@ -48,8 +48,8 @@ fn merge_equal_counters(se: &mut ScalarEvolution, id: LoopId) -> Vec<Value> {
                 std::mem::swap(kept, &mut phi);
             }
             replaced.extend(merge_increments(se, id, *kept, phi));
-            let (top, ty) = (se.f.first_non_phi(header), se.f[phi].ty);
-            Builder::before(&mut se.f, top).name("lsr").cast(Op::Trunc, (*kept).into(), ty)
+            let (top, ty) = (se.f.after_phis(header), se.f[phi].ty);
+            Builder::at(&mut se.f, top).name("lsr").cast(Op::Trunc, (*kept).into(), ty)
         } else {
             by_expr.insert(expr, phi);
             if has_narrow && se.ty(expr) == TypeId::I64 && se.loop_of(expr).is_some() {

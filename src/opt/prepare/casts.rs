@@ -94,7 +94,7 @@ impl State {
             |one: &Use| !matches!(f.body[one.user].op, Op::Phi | Op::Load(_) | Op::Store(_));
         (!uses.is_empty() && uses.iter().all(is_plain)).then_some(())?;
         for one in &uses[..uses.len().saturating_sub(MAX_SWEEPS).max(1)] {
-            let start = Position::Before(f.first_non_phi(f.block_of(one.user)));
+            let start = f.after_phis(f.block_of(one.user));
             let truncation = Builder::at(f, start).push(Op::Trunc, narrow, &[extension.into()]);
             self.inserted.insert(truncation);
             f.set_operand(one.user, one.index, truncation.into());

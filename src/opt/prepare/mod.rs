@@ -17,7 +17,7 @@ use super::analysis::{self, Loops};
 use super::build::Builder;
 use super::{debug, gep, local, simplify};
 use crate::Options;
-use crate::ir::{Attr, BlockId, FuncMut, InstId, Intrinsic, Op, Position, Use, Value};
+use crate::ir::{Attr, BlockId, FuncMut, InstId, Intrinsic, Op, Use, Value};
 
 /// LLVM starts over after some rewrites. Past this much repeated work we carry on instead.
 const MAX_REVISITED_INSTS: usize = 1 << 18;
@@ -153,8 +153,8 @@ fn replace_per_block(
     let mut copies = FxHashMap::default();
     for &(one, block) in &away {
         let copy = *copies.entry(block).or_insert_with(|| {
-            let (copy, last_phi) = (make(f), f.prev_inst(f.first_non_phi(block)));
-            f.insert(copy, last_phi.map_or(Position::Start(block), Position::After));
+            let (copy, start) = (make(f), f.after_phis(block));
+            f.insert(copy, start);
             copy
         });
         f.set_operand(one.user, one.index, copy.into());

@@ -108,9 +108,10 @@ impl Web {
                 .name_after(member, ".tc")
                 .phi(ty, &[])
                 .into(),
-            _ => Builder::at(f, Position::After(member))
-                .name_after(member, ".bc")
-                .bit_cast(member.into(), ty),
+            _ => {
+                let behind = f.before_next(member);
+                Builder::at(f, behind).name_after(member, ".bc").bit_cast(member.into(), ty)
+            }
         };
         let twins: FxHashMap<Value, Value> =
             self.members.iter().map(|&member| (member.into(), twin(member))).collect();

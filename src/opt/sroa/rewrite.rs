@@ -351,6 +351,7 @@ impl<'a> Rewriter<'a> {
         }
         if let (Op::Phi, Value::Inst(old)) = (b.body[choice].op, old) {
             let at = if b.body[old].op == Op::Phi { b.first_non_phi(b.block_of(old)) } else { old };
+            b.move_before(old);
             b.move_to(if old == self.slot { Position::After(at) } else { Position::Before(at) });
         }
         let (pointer, align) = (self.address(b, piece), self.align(b, piece));

@@ -11,7 +11,7 @@ use normal::{Code, Naming};
 use similar::{Algorithm, DiffOp};
 
 use super::read::Tag;
-use super::{Module, Statement};
+use super::{DebugDifference, Module, Statement, dwarf};
 use crate::Span;
 
 /// How long the search for the shortest listing of one function may take before a longer will do.
@@ -84,6 +84,9 @@ pub struct Comparison<'a> {
     pub identical_functions: usize,
     /// How often each side has each instruction, by its mnemonic and modifiers.
     pub counts: BTreeMap<&'a str, [usize; 2]>,
+    /// How the DWARF differs. If there is any here, module scope has a difference of
+    /// [`Change::Instructions`], whose lines leave out the data in sections.
+    pub debug_info: Vec<DebugDifference>,
 }
 
 /// A function, or all that is outside functions.
@@ -96,7 +99,7 @@ struct Part<'a> {
 /// The parts by name. A name that is defined twice gets a second number.
 type Parts<'a> = IndexMap<(Option<&'a str>, usize), Part<'a>>;
 
-fn split(module: &Module) -> Parts<'_> {
+fn split(module: &Module, with_sections: bool) -> Parts<'_> {
     let source = module.as_str();
     let (mut functions, mut seen) = (Vec::new(), BTreeMap::new());
     let (mut between, mut done) = (Vec::new(), 0);
@@ -117,7 +120,9 @@ fn split(module: &Module) -> Parts<'_> {
     }
     between.push(&source[done..]);
     let mut in_function = false;
-    let outside = module.statements().filter(|statement| {
+    let outside =
+        module.statements_in_sections().filter(|(_, section)| with_sections || section.is_none());
+    let outside = outside.map(|(statement, _)| statement).filter(|statement| {
         let is_outside = !in_function && statement.tag() != Tag::Definition;
         in_function = !is_outside && (statement.tag(), statement.depth()) != (Tag::Close, 0);
         is_outside
@@ -138,14 +143,26 @@ impl Module {
     /// # Ok::<(), ptxmc::Error>(())
     /// ```
     pub fn compare<'a>(&'a self, other: &'a Self) -> Comparison<'a> {
-        let sides = [split(self), split(other)];
+        let sections = [self, other].map(|module| {
+            module
+                .statements_in_sections()
+                .filter_map(|(statement, section)| Some((section?, statement.text())))
+        });
+        let [ours, theirs] = sections;
+        let debug_info = match ours.eq(theirs) {
+            true => Vec::new(),
+            false => dwarf::differences([self, other], Instant::now().checked_add(LISTING_TIME)),
+        };
+        let is_explained = !debug_info.is_empty();
+        let sides = [self, other].map(|module| split(module, !is_explained));
         let mut counts = BTreeMap::<_, [usize; 2]>::new();
         for (side, parts) in sides.iter().enumerate() {
             for name in parts.values().flat_map(|part| part.code.instructions()) {
                 counts.entry(name).or_default()[side] += 1;
             }
         }
-        let mut comparison = Comparison { differences: Vec::new(), identical_functions: 0, counts };
+        let mut comparison =
+            Comparison { differences: Vec::new(), identical_functions: 0, counts, debug_info };
         let [left, right] = &sides;
         for key in left.keys().chain(right.keys().filter(|key| !left.contains_key(*key))) {
             let parts = [left.get(key), right.get(key)];
@@ -154,6 +171,10 @@ impl Module {
                     comparison.identical_functions += usize::from(key.0.is_some());
                     continue;
                 }
+                [Some(a), Some(b)] if key.0.is_none() && is_explained => (
+                    Change::Instructions,
+                    list([a, b], &[a, b].map(|part| part.code.lines(Naming::Kept))),
+                ),
                 [Some(a), Some(b)] => classify([self, other], [a, b]),
                 [Some(_), None] => (Change::Removed, Vec::new()),
                 _ => (Change::Added, Vec::new()),
@@ -195,12 +216,7 @@ fn moved_functions<'a>(sides: &[Parts<'a>; 2]) -> Vec<Line<'a>> {
 
 fn classify<'a>(modules: [&'a Module; 2], parts: [&Part<'a>; 2]) -> (Change, Vec<Line<'a>>) {
     let normal = |naming| parts.map(|part| part.code.lines(naming));
-    let list = |[a, b]: &[Vec<String>; 2]| {
-        listing(a, b, |side, index| {
-            let statement: Statement<'a> = parts[side].code.statements[index];
-            (statement.text(), statement.span())
-        })
-    };
+    let list = |lines: &[Vec<String>; 2]| list(parts, lines);
     let kept = normal(Naming::Kept);
     if kept[0] == kept[1] {
         let [a, b] = parts.map(|part| -> Vec<_> {
@@ -225,6 +241,14 @@ fn classify<'a>(modules: [&'a Module; 2], parts: [&Part<'a>; 2]) -> (Change, Vec
         list(&erased)
     };
     (if is_reordered { Change::Order } else { Change::Instructions }, lines)
+}
+
+/// The statements whose normal forms only one side has.
+fn list<'a>(parts: [&Part<'a>; 2], [a, b]: &[Vec<String>; 2]) -> Vec<Line<'a>> {
+    listing(a, b, |side, index| {
+        let statement: Statement<'a> = parts[side].code.statements[index];
+        (statement.text(), statement.span())
+    })
 }
 
 fn is_permutation(sides: &[Vec<String>; 2]) -> bool {

@@ -94,9 +94,26 @@ impl<'a, 'f> Expander<'a, 'f> {
         if let Some(&value) = self.expanded.get(&(expr, at)) {
             return value;
         }
+        let is_topmost = self.se.f.has_debug_records() && self.goes_on_top(expr, at);
         let value = self.existing_value(expr, at).unwrap_or_else(|| self.build(expr, at));
+        let mut made = self.se.f.prev_inst(at).filter(|_| is_topmost);
+        while let Some(inst) = made {
+            self.se.f.move_debug_records(inst, at);
+            made = self.se.f.prev_inst(inst);
+        }
         self.expanded.insert((expr, at), value);
         value
+    }
+
+    /// Whether `expr` goes to the very top of a loop's header, ahead of its debug records.
+    fn goes_on_top(&mut self, expr: Scev, at: InstId) -> bool {
+        let block = self.se.f.block_of(at);
+        self.se.loops.loop_of(block).is_some_and(|id| {
+            self.se.loops.header(id) == block
+                && self.se.f.first_non_phi(block) == at
+                && !self.after_increment.contains(&id)
+                && self.se.is_computable(expr, id)
+        })
     }
 
     fn outermost_place(&mut self, expr: Scev, at: InstId) -> InstId {
