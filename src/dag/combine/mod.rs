@@ -186,7 +186,8 @@ impl Combiner<'_> {
     fn drain(&mut self) -> Result<()> {
         let mut updated = Vec::new();
         // Two rules that undo each other must not hang the compiler; the graph is valid at any point.
-        let mut fuel = 1_000 + 200 * self.worklist.len();
+        // Nor must a rewrite that ripples down a long chain, once from each link.
+        let mut fuel = 1_000 + 400 * self.worklist.len().min(1_000) + 24 * self.worklist.len();
         while let Some(node) = self.next_queued() {
             if self.delete_if_unused(node) {
                 continue;
@@ -204,10 +205,10 @@ impl Combiner<'_> {
                 }
             }
             self.queue_new_operands(node);
+            fuel = fuel.saturating_sub(1);
             let Some(new) = (fuel > 0).then(|| self.combine(node.value(0))).flatten() else {
                 continue;
             };
-            fuel -= 1;
             if new.node == node || self.is_deleted(node) {
                 continue;
             }
