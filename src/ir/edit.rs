@@ -362,16 +362,23 @@ impl Body {
     }
 
     /// Moves `first` and all that follows it in its block to `at`, with their debug records.
-    pub(crate) fn move_tail(&mut self, first: InstId, mut at: Position) {
-        let (block, prev) = (self.block_of(first), self[first].prev);
-        self.join_insts(block, prev, None);
-        let mut cursor = Some(first);
-        while let Some(inst) = cursor {
-            cursor = self[inst].next;
-            self[inst].block = None;
-            self.insert(inst, at);
-            at = Position::After(inst);
+    pub(crate) fn move_tail(&mut self, first: InstId, at: Position) {
+        let (old, Inst { prev, next: second, .. }) = (self.block_of(first), self[first]);
+        let last = self.last_inst(old);
+        self.join_insts(old, prev, None);
+        self[first].block = None;
+        self.insert(first, at);
+        if second.is_none() {
+            return;
         }
+        // The rest keep their links, since a block may be split once for each of its instructions.
+        let (new, after, mut cursor) = (self.block_of(first), self[first].next, second);
+        while let Some(inst) = cursor {
+            self[inst].block = Some(new);
+            cursor = self[inst].next;
+        }
+        self.join_insts(new, Some(first), second);
+        self.join_insts(new, last, after);
     }
 
     /// Moves `first` and all that follows it into a new block, to which the old one branches.
