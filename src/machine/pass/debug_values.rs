@@ -127,13 +127,15 @@ fn repeated(mf: &MachineFunction, block: Block) -> Vec<Inst> {
 /// A statement about a variable, whichever instruction makes it.
 type Fact<'a> = (Variable, &'a Expression, &'a [Operand]);
 
+/// The facts that a block leaves, sorted, and what it says of each variable.
+type Effect<'a> = (Vec<usize>, FxHashMap<Variable, SmallVec<[&'a Expression; 2]>>);
+
 struct Propagation<'a> {
     mf: &'a MachineFunction,
     scopes: Scopes,
     /// Numbered as they are met, each with its first instruction and that one's scope.
     facts: IndexMap<Fact<'a>, (Inst, Option<ScopeId>), FxBuildHasher>,
-    /// The facts that each block leaves, sorted, and what it says of each variable.
-    effects: EntityVec<Block, (Vec<usize>, FxHashMap<Variable, SmallVec<[&'a Expression; 2]>>)>,
+    effects: EntityVec<Block, Effect<'a>>,
     order: Vec<Block>,
 }
 
