@@ -95,7 +95,7 @@ impl<'a> Emitter<'a> {
         let mut out = Writer::new(self.options.asm_verbose());
         let mut variables = Writer::default();
         let masked = self.variables(&mut variables)?;
-        self.header(&mut out, self.version(masked, warnings));
+        self.header(&mut out, self.version(masked, dwarf.as_ref(), warnings));
         // llc prints the globals late: when it is about to name the first function.
         if let Some(&first) = self.definitions.first() {
             self.announce(&mut out, first);
@@ -116,17 +116,30 @@ impl<'a> Emitter<'a> {
         Ok(out.finish())
     }
 
-    /// The target's PTX version, or 7.1 if `masked` has an initializer that needs it.
-    fn version(&self, masked: Option<GlobalId>, warnings: &mut Vec<Error>) -> PtxVersion {
+    /// The target's PTX version, or the later one that the initializer of `masked` or the debug
+    /// sections need.
+    fn version(
+        &self,
+        masked: Option<GlobalId>,
+        dwarf: Option<&Dwarf>,
+        warnings: &mut Vec<Error>,
+    ) -> PtxVersion {
         let asked = self.options.target().ptx();
-        let needed = PtxVersion::new(71).filter(|&needed| asked < needed);
-        let Some((variable, needed)) = masked.zip(needed) else { return asked };
-        let message = format!(
-            "the PTX version is raised from {asked} to {needed}, \
-             for an unaligned or truncated address in `{}`",
-            self.names[variable]
-        );
-        warnings.push(self.locate(variable, Error::new(ErrorKind::Warning, message)));
+        let (needed, reason) = match masked {
+            Some(variable) => {
+                (71, format!("an unaligned or truncated address in `{}`", self.names[variable]))
+            }
+            None if dwarf.is_some_and(Dwarf::has_location_lists) => {
+                (70, "the labels of debug info's location lists".to_owned())
+            }
+            None => return asked,
+        };
+        let Some(needed) = PtxVersion::new(needed).filter(|&needed| asked < needed) else {
+            return asked;
+        };
+        let message = format!("the PTX version is raised from {asked} to {needed}, for {reason}");
+        let warning = Error::new(ErrorKind::Warning, message);
+        warnings.push(warning.at(masked.and_then(|variable| self.cx[variable].span)));
         needed
     }
 

@@ -180,8 +180,19 @@ impl Body {
     }
 
     /// Every instruction, block after block.
+    #[inline]
     pub(crate) fn all_insts(&self) -> impl Iterator<Item = InstId> + Clone {
-        self.blocks().flat_map(|block| self.insts(block))
+        // One flat loop: every pass has it, and nested iterators are often not inlined.
+        successors(self.first_inst_from(self.first_block), |&inst| match self[inst] {
+            Inst { next: None, block: Some(block), .. } => {
+                self.first_inst_from(self.next_block(block))
+            }
+            Inst { next, .. } => next,
+        })
+    }
+
+    fn first_inst_from(&self, block: Option<BlockId>) -> Option<InstId> {
+        successors(block, |&block| self.next_block(block)).find_map(|block| self.first_inst(block))
     }
 
     pub(crate) fn first_inst(&self, block: BlockId) -> Option<InstId> {
@@ -215,7 +226,7 @@ impl Body {
     }
 
     pub(crate) fn phis(&self, block: BlockId) -> impl Iterator<Item = InstId> + Clone {
-        self.insts(block).take_while(|&inst| self[inst].op == Op::Phi)
+        self.insts(block).take_while(|&inst| matches!(self[inst].op, Op::Phi))
     }
 
     pub(crate) fn first_non_phi(&self, block: BlockId) -> InstId {
@@ -224,6 +235,7 @@ impl Body {
     }
 
     /// One for each edge, in LLVM's order: true before false, a default before the cases.
+    #[inline]
     pub(crate) fn successors(
         &self,
         block: BlockId,
@@ -267,6 +279,7 @@ impl Body {
         self.operands(call).split_last().map_or(&[], |(_, args)| args)
     }
 
+    #[inline]
     pub(crate) fn callee(&self, call: InstId) -> Value {
         self.operand(call, self[call].operand_count as usize - 1)
     }

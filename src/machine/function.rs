@@ -302,8 +302,19 @@ impl MachineFunction {
     }
 
     /// Every instruction, in layout order.
+    #[inline]
     pub(crate) fn all_insts(&self) -> impl Iterator<Item = Inst> {
-        self.layout().flat_map(|block| self.insts(block))
+        std::iter::successors(self.first_inst_from(self.first_block), |&inst| match self[inst] {
+            InstData { next: None, block: Some(block), .. } => {
+                self.first_inst_from(self[block].next())
+            }
+            InstData { next, .. } => next,
+        })
+    }
+
+    fn first_inst_from(&self, block: Option<Block>) -> Option<Inst> {
+        std::iter::successors(block, |&block| self[block].next())
+            .find_map(|block| self[block].first)
     }
 
     /// The instructions with this operation, in order of creation, which is the quickest to walk.

@@ -139,7 +139,11 @@ impl<C: Deref<Target = Context>, B: Deref<Target = Body>> Function<C, B> {
     /// The instructions that `wanted` accepts, in order, for a pass that goes on to edit them.
     pub(super) fn find_insts(&self, mut wanted: impl FnMut(InstId) -> bool) -> Vec<InstId> {
         let mut found = Vec::new();
-        self.all_insts().for_each(|inst| found.extend(wanted(inst).then_some(inst)));
+        for inst in self.all_insts() {
+            if wanted(inst) {
+                found.push(inst);
+            }
+        }
         found
     }
 }

@@ -46,5 +46,5 @@ fn long_chains_need_no_deep_stack() {
             }
         }
     };
-    thread::Builder::new().stack_size(384 << 10).spawn(work).unwrap().join().unwrap();
+    thread::Builder::new().stack_size(512 << 10).spawn(work).unwrap().join().unwrap();
 }

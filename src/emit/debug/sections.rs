@@ -63,6 +63,10 @@ fn section(out: &mut Writer, name: &str, contents: impl FnOnce(&mut Writer)) {
 }
 
 impl Dwarf<'_> {
+    pub(in crate::emit) fn has_location_lists(&self) -> bool {
+        !self.location_lists.is_empty()
+    }
+
     pub(super) fn sections(&self, out: &mut Writer) {
         let mut layout = Layout {
             dwarf: self,
