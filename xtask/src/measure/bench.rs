@@ -16,7 +16,7 @@ use super::{Selection, flags_of, ir_files, llc, process, ptxmc, set_name};
 use crate::ingest::llvm::output;
 
 /// Small files are run more often, since a millisecond is easily disturbed.
-const RUNS: [usize; 2] = [15, 3];
+const RUNS: [usize; 2] = [15, 7];
 const SMALL_BYTES: u64 = 100_000;
 const LARGE_BYTES: u64 = 1_000_000;
 
