@@ -5,7 +5,6 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsStr;
-use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{BufRead, BufReader};
 use std::path::Path;
@@ -86,11 +85,8 @@ fn show(theirs: Option<&str>, ours: Option<&str>) {
 
 /// Runs a compiler, and reads its dumps as they come: those of a large file take gigabytes.
 fn history(program: &[&OsStr], level: &str, file: &Path, shown: &str) -> Result<History> {
-    let source = fs::read_to_string(file)?;
-    let flags =
-        source.lines().next().and_then(|line| line.strip_prefix("; flags:")).unwrap_or_default();
     let mut command = Command::new(program[0]);
-    command.args(&program[1..]).args(flags.split_whitespace()).arg(level).arg(file);
+    command.args(&program[1..]).args(super::flags_of(file)?).arg(level).arg(file);
     command.args(["-print-after-all", "-stop-before=nvptx-isel", "-o", "-"]);
     let (dumps, writer) = std::io::pipe()?;
     let mut child = command.stdout(writer.try_clone()?).stderr(writer).spawn()?;
