@@ -65,6 +65,8 @@ mod machine;
 #[cfg(feature = "codegen")]
 mod opt;
 #[cfg(feature = "codegen")]
+mod stopwatch;
+#[cfg(feature = "codegen")]
 mod threads;
 
 #[cfg(feature = "codegen")]

@@ -1,16 +1,15 @@
 //! Compiles the functions of a module whose IR is final, on as many threads as pay.
 
 use std::collections::BTreeMap;
-use std::fmt::Write;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Condvar, Mutex, PoisonError};
-use std::time::Instant;
 
 use crate::dag::Selector;
 use crate::emit::{Dwarf, Emitter, FunctionText, Joined};
 use crate::ir::Module;
 use crate::machine::{MachineFunction, pass};
+use crate::stopwatch::Stopwatch;
 use crate::{Error, ErrorKind, Options, Result, threads};
 
 /// Starting a thread costs about as much as compiling this many instructions.
@@ -28,17 +27,13 @@ pub(super) fn compile_all(
     log: &mut String,
 ) -> Result<Joined> {
     let (next, results) = (AtomicUsize::new(0), Mutex::default());
-    let (dwarf, turn, nanoseconds) = (dwarf.map(Mutex::new), Condvar::new(), Default::default());
-    let queue = Queue { module, emitter, options, next, results, turn, nanoseconds };
+    let (dwarf, turn, stopwatch) = (dwarf.map(Mutex::new), Condvar::new(), Stopwatch::new(options));
+    let queue = Queue { module, emitter, options, next, results, turn, stopwatch };
     let work = || queue.work(dwarf.as_ref());
     threads::run(1..options.threads_for(module, INSTS_PER_THREAD), |_| work(), work);
     let results = queue.results.into_inner().unwrap_or_else(PoisonError::into_inner);
     log.push_str(&results.log);
-    if options.flags().time_passes {
-        for (stage, time) in STAGES.iter().zip(queue.nanoseconds) {
-            let _ = writeln!(log, "{:10.3} ms  {stage}", time.into_inner() as f64 / 1e6);
-        }
-    }
+    queue.stopwatch.report(STAGES.into_iter().enumerate(), log);
     results.error.map_or(Ok(results.joined), Err)
 }
 
@@ -61,8 +56,7 @@ struct Queue<'a> {
     results: Mutex<Results>,
     /// Signals a new result to the threads that wait to add to the debug info.
     turn: Condvar,
-    /// For each of [`STAGES`], over all threads.
-    nanoseconds: [AtomicU64; STAGES.len()],
+    stopwatch: Stopwatch<{ STAGES.len() }>,
 }
 
 /// What has been done, up to the first function that is not finished or has failed.
@@ -90,16 +84,6 @@ impl Results {
 }
 
 impl Queue<'_> {
-    /// Runs the stage with this place in [`STAGES`].
-    fn timed<T>(&self, stage: usize, run: impl FnOnce() -> T) -> T {
-        let start = self.options.flags().time_passes.then(Instant::now);
-        let result = run();
-        if let Some(start) = start {
-            self.nanoseconds[stage].fetch_add(start.elapsed().as_nanos() as u64, Ordering::Relaxed);
-        }
-        result
-    }
-
     /// Debug info is numbered in the order of the functions, so they are emitted in that order.
     fn wait_for_turn(&self, position: usize) {
         let results = self.results.lock().unwrap_or_else(PoisonError::into_inner);
@@ -110,7 +94,7 @@ impl Queue<'_> {
 
     /// Takes functions until none is left, reusing one set of buffers.
     fn work(&self, dwarf: Option<&Mutex<&mut Dwarf>>) {
-        let Self { module, emitter, options, .. } = *self;
+        let Self { module, emitter, options, ref stopwatch, .. } = *self;
         let (mut selector, mut mf) = (Selector::default(), MachineFunction::default());
         loop {
             let position = self.next.fetch_add(1, Ordering::Relaxed);
@@ -119,14 +103,15 @@ impl Queue<'_> {
             let f = module.func(function);
             let text = guard(|| {
                 mf.clear();
-                self.timed(0, || selector.select(f, emitter.abi(), options, &mut mf, &mut log))?;
+                stopwatch
+                    .time(0, || selector.select(f, emitter.abi(), options, &mut mf, &mut log))?;
                 let context = pass::Context { f, options, position };
-                self.timed(1, || pass::run(&mut mf, &context, &mut log));
+                stopwatch.time(1, || pass::run(&mut mf, &context, &mut log));
                 let mut dwarf = dwarf.map(|dwarf| {
                     self.wait_for_turn(position);
                     dwarf.lock().unwrap_or_else(PoisonError::into_inner)
                 });
-                self.timed(2, || {
+                stopwatch.time(2, || {
                     emitter.function(position, &mf, dwarf.as_mut().map(|dwarf| &mut ***dwarf))
                 })
             });

@@ -1,12 +1,11 @@
 //! Takes a module through the table of passes: dumps, timing and threads.
 
 use std::fmt::{Display, Write};
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Instant;
 
 use super::{PASSES, Run, Warnings, schedule};
 use crate::ir::uses::EarlyUses;
 use crate::ir::{Attr, FuncMut, Module};
+use crate::stopwatch::Stopwatch;
 use crate::{Error, OptLevel, Options, Result};
 
 /// A thread needs a copy of the module's tables, which pays for this many instructions.
@@ -21,13 +20,13 @@ pub(crate) fn run(
     log: &mut String,
 ) -> Result<EarlyUses> {
     let passes = schedule(options);
-    let runner = Runner { options, nanoseconds: [const { AtomicU64::new(0) }; PASSES.len()] };
+    let runner = Runner { options, stopwatch: Stopwatch::new(options) };
     let is_local = |index: usize| !matches!(PASSES[index].run, Run::Module(_));
     let mut early_uses = EarlyUses::default();
     // A function goes through consecutive passes while it is in the cache.
     for group in passes.chunk_by(|&first, &second| is_local(first) && is_local(second)) {
         if let Run::Module(run) = PASSES[group[0]].run {
-            runner.timed(group[0], || run(module, options))?;
+            runner.stopwatch.time(group[0], || run(module, options))?;
             runner.dump(group[0], module, log);
             continue;
         }
@@ -41,17 +40,13 @@ pub(crate) fn run(
             log.push_str(&more_log);
         }
     }
-    for &index in passes.iter().filter(|_| options.flags().time_passes) {
-        let milliseconds = runner.nanoseconds[index].load(Ordering::Relaxed) as f64 / 1e6;
-        let _ = writeln!(log, "{milliseconds:10.3} ms  {}", PASSES[index].name);
-    }
+    runner.stopwatch.report(passes.iter().map(|&index| (index, PASSES[index].name)), log);
     Ok(early_uses)
 }
 
 struct Runner<'a> {
     options: &'a Options,
-    /// For each pass, over all threads.
-    nanoseconds: [AtomicU64; PASSES.len()],
+    stopwatch: Stopwatch<{ PASSES.len() }>,
 }
 
 impl Runner<'_> {
@@ -68,7 +63,8 @@ impl Runner<'_> {
     fn run_group(&self, f: &mut FuncMut, group: &[usize]) -> Result<(Vec<Error>, String)> {
         let (mut warnings, mut log) = (Vec::new(), String::new());
         for &index in group {
-            self.timed(index, || self.run_on(f, PASSES[index].run, &mut Warnings(&mut warnings)))?;
+            self.stopwatch
+                .time(index, || self.run_on(f, PASSES[index].run, &mut Warnings(&mut warnings)))?;
             self.dump(index, &f.view(), &mut log);
         }
         Ok((warnings, log))
@@ -85,15 +81,6 @@ impl Runner<'_> {
                 }
             }
             _ => {}
-        }
-        Ok(())
-    }
-
-    fn timed(&self, index: usize, run: impl FnOnce() -> Result<()>) -> Result<()> {
-        let start = self.options.flags().time_passes.then(Instant::now);
-        run()?;
-        if let Some(start) = start {
-            self.nanoseconds[index].fetch_add(start.elapsed().as_nanos() as u64, Ordering::Relaxed);
         }
         Ok(())
     }
