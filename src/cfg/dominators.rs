@@ -3,6 +3,8 @@
 //! Children are in the depth-first order of the graph, as in a tree that LLVM has just computed. Dominance queries take
 //! constant time.
 
+use smallvec::SmallVec;
+
 use super::{Cfg, Lists};
 use crate::entity::Entity;
 
@@ -163,7 +165,7 @@ impl<B: Entity> Search<B> {
     where
         B: 'a,
     {
-        let mut stack = vec![(root, 0)];
+        let mut stack = SmallVec::<[_; 32]>::from_slice(&[(root, 0)]);
         while let Some((block, parent)) = stack.pop() {
             if !self.has(block) {
                 let number = self.parents.len() as u32;

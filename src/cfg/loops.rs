@@ -31,12 +31,14 @@ pub(crate) struct LoopForest<B> {
 }
 
 impl<B: Entity> LoopForest<B> {
+    /// The forest of a graph that has no loop.
+    pub(super) fn empty(cfg: &Cfg<B>) -> Self {
+        let innermost = vec![None; cfg.bound()];
+        Self { loops: EntityVec::default(), innermost, outermost: Vec::new() }
+    }
+
     pub(crate) fn new(cfg: &Cfg<B>, dominators: &DomTree<B>) -> Self {
-        let mut forest = Self {
-            loops: EntityVec::default(),
-            innermost: vec![None; cfg.bound()],
-            outermost: Vec::new(),
-        };
+        let mut forest = Self::empty(cfg);
         let mut pending = Vec::new();
         for &header in dominators.pre_order().iter().rev() {
             let is_latch = |block: &&B| {
@@ -81,7 +83,7 @@ impl<B: Entity> LoopForest<B> {
     }
 
     fn fill_lists(&mut self, cfg: &Cfg<B>) {
-        for block in cfg.reverse_post_order() {
+        for &block in cfg.reverse_post_order() {
             let mut current = self.loop_of(block);
             if let Some(id) = current.filter(|_| self.is_header(block)) {
                 match self.loops[id].parent {

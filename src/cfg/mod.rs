@@ -3,6 +3,7 @@
 //! Take a [`Cfg`] snapshot of IR or machine code, then derive the rest from it. Every order that can reach the output
 //! is LLVM's. Nothing here recurses, so the depth of the graph does not matter.
 
+mod cache;
 mod dominators;
 mod frequency;
 mod loops;
@@ -10,6 +11,7 @@ mod probability;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use cache::{FlowCache, Graph};
 pub(crate) use dominators::{DomTree, PostDomTree};
 pub(crate) use frequency::BlockFrequencies;
 pub(crate) use loops::{LoopForest, LoopId};
@@ -23,6 +25,8 @@ pub(crate) struct Cfg<B> {
     layout: Vec<B>,
     successors: Lists<B>,
     predecessors: Lists<B>,
+    reverse_post_order: Vec<B>,
+    has_cycle: bool,
 }
 
 impl<B: Entity> Cfg<B> {
@@ -38,11 +42,18 @@ impl<B: Entity> Cfg<B> {
         for &from in &layout {
             successors(from).into_iter().for_each(|to| edges.push((from, to)));
         }
-        Self {
+        let mut order = Vec::with_capacity(layout.len());
+        let mut cfg = Self {
             layout,
             successors: Lists::group(bound, edges.iter().map(|&(from, to)| (from.index(), to))),
             predecessors: Lists::group(bound, edges.iter().map(|&(from, to)| (to.index(), from))),
-        }
+            reverse_post_order: Vec::new(),
+            has_cycle: false,
+        };
+        cfg.has_cycle = cfg.walk(|_| {}, |block| order.push(block));
+        order.reverse();
+        cfg.reverse_post_order = order;
+        cfg
     }
 
     /// One more than the largest block index.
@@ -63,18 +74,24 @@ impl<B: Entity> Cfg<B> {
         self.predecessors.get(block.index())
     }
 
-    /// The reachable blocks. LLVM: `post_order`.
-    pub(crate) fn post_order(&self) -> Vec<B> {
-        let mut order = Vec::with_capacity(self.layout.len());
-        self.walk(|_| {}, |block| order.push(block));
-        order
+    /// The reachable blocks. LLVM: `ReversePostOrderTraversal`.
+    pub(crate) fn reverse_post_order(&self) -> &[B] {
+        &self.reverse_post_order
     }
 
-    /// The reachable blocks. LLVM: `ReversePostOrderTraversal`.
-    pub(crate) fn reverse_post_order(&self) -> Vec<B> {
-        let mut order = self.post_order();
-        order.reverse();
-        order
+    /// Whether the entry reaches a cycle. Without one there is no loop.
+    pub(crate) fn has_cycle(&self) -> bool {
+        self.has_cycle
+    }
+
+    /// The blocks that the entry does not reach, in layout order.
+    pub(crate) fn unreachable(&self) -> Vec<B> {
+        if self.reverse_post_order.len() == self.layout.len() {
+            return Vec::new();
+        }
+        let mut is_reached = vec![false; self.bound()];
+        self.reverse_post_order.iter().for_each(|block| is_reached[block.index()] = true);
+        self.layout.iter().copied().filter(|block| !is_reached[block.index()]).collect()
     }
 
     /// The reachable blocks. LLVM: `depth_first`.
@@ -86,14 +103,17 @@ impl<B: Entity> Cfg<B> {
 
     /// The reachable strongly connected components of more than one block.
     pub(crate) fn cycles(&self) -> Vec<Vec<B>> {
+        if !self.has_cycle {
+            return Vec::new();
+        }
         let order = self.reverse_post_order();
         let mut unclaimed = vec![false; self.bound()];
-        for block in &order {
+        for block in order {
             unclaimed[block.index()] = true;
         }
         let mut claim = |block: &B| std::mem::take(&mut unclaimed[block.index()]);
         let (mut cycles, mut component) = (Vec::new(), Vec::new());
-        for root in order {
+        for &root in order {
             component.clear();
             component.extend(Some(root).filter(&mut claim));
             let mut done = 0;
@@ -108,22 +128,38 @@ impl<B: Entity> Cfg<B> {
         cycles
     }
 
-    fn walk(&self, mut enter: impl FnMut(B), mut leave: impl FnMut(B)) {
-        let Some(&entry) = self.layout.first() else { return };
-        let mut seen = vec![false; self.bound()];
-        seen[entry.index()] = true;
+    /// Searches depth first, and returns whether it met a cycle.
+    fn walk(&self, mut enter: impl FnMut(B), mut leave: impl FnMut(B)) -> bool {
+        #[derive(Clone, Copy)]
+        enum Visit {
+            Pending,
+            Open,
+            Closed,
+        }
+        let Some(&entry) = self.layout.first() else { return false };
+        let (mut visits, mut has_cycle) = (vec![Visit::Pending; self.bound()], false);
+        visits[entry.index()] = Visit::Open;
         enter(entry);
-        let mut stack = vec![(entry, self.successors(entry).iter())];
+        let mut stack = Vec::with_capacity(self.layout.len());
+        stack.push((entry, self.successors(entry).iter()));
         while let Some((block, rest)) = stack.last_mut() {
-            if let Some(&next) = rest.find(|next| !seen[next.index()]) {
-                seen[next.index()] = true;
-                enter(next);
-                stack.push((next, self.successors(next).iter()));
-            } else {
+            let Some(&next) = rest.next() else {
+                visits[block.index()] = Visit::Closed;
                 leave(*block);
                 stack.pop();
+                continue;
+            };
+            match visits[next.index()] {
+                Visit::Pending => {
+                    visits[next.index()] = Visit::Open;
+                    enter(next);
+                    stack.push((next, self.successors(next).iter()));
+                }
+                Visit::Open => has_cycle = true,
+                Visit::Closed => {}
             }
         }
+        has_cycle
     }
 }
 

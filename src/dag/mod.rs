@@ -24,7 +24,7 @@ pub(crate) use self::graph::*;
 pub(crate) use self::legality::{Action, TypeAction};
 use self::memo::{Lookup, Memo};
 use self::schedule::{Emitter, Scheduler};
-use crate::cfg::Cfg;
+use crate::cfg::Graph;
 use crate::emit::abi::Abi;
 use crate::ir::Func;
 use crate::machine::{MachineFunction, VReg};
@@ -69,8 +69,7 @@ impl Selector {
         let mut builder =
             Builder::new(f, abi, options, dag, machine, &mut self.function, &mut self.block)?;
         let mut log = options.flags().print_after.iter().any(|name| name == "dag").then_some(log);
-        let cfg = Cfg::new(f.block_count(), f.blocks(), |block| f.successors(block));
-        for block in cfg.reverse_post_order() {
+        for &block in f.body.cfg().reverse_post_order() {
             builder.ir_block(block)?;
             loop {
                 builder.finish();

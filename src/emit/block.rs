@@ -11,9 +11,9 @@ use crate::machine::{Block, Operand};
 impl FunctionPrinter<'_> {
     pub(super) fn blocks(&mut self, debug: &mut Option<(&mut Dwarf, Lines)>) -> Result<()> {
         let mf = self.mf;
-        let loops = mf.has_backward_edge().then(|| mf.flow().loops);
+        let loops = mf.loops().map(AsRef::as_ref);
         for block in mf.layout() {
-            self.block_start(block, loops.as_ref());
+            self.block_start(block, loops);
             let mut next = mf[block].first();
             loop {
                 if debug.is_none() {

@@ -128,11 +128,14 @@ impl Attrs {
         self.present >> attr as u32 & 1 != 0
     }
 
+    #[inline]
     pub(crate) fn get(&self, attr: Attr) -> Option<&AttrValue> {
+        self.has(attr).then_some(())?;
         self.entries.iter().find(|entry| entry.0 == attr).map(|entry| &entry.1)
     }
 
     /// The number in `dereferenceable(8)` and the like.
+    #[inline]
     pub(crate) fn int(&self, attr: Attr) -> Option<u64> {
         if let &AttrValue::Int(value) = self.get(attr)? { Some(value) } else { None }
     }
@@ -151,6 +154,7 @@ impl Attrs {
     }
 
     /// The bounds of `range`: integer constants, the second one excluded.
+    #[inline]
     pub(crate) fn range(&self) -> Option<(ConstId, ConstId)> {
         if let &AttrValue::Range(low, high) = self.get(Attr::Range)? {
             Some((low, high))
@@ -159,6 +163,7 @@ impl Attrs {
         }
     }
 
+    #[inline]
     pub(crate) fn memory(&self) -> MemoryEffects {
         self.int(Attr::Memory).map_or(MemoryEffects::ANY, |bits| MemoryEffects(bits as u16))
     }
@@ -275,10 +280,12 @@ impl Context {
         used.map_or_else(AttrList::default, |last| self.attr_lists.intern(&sets[..=last]))
     }
 
+    #[inline]
     pub(crate) fn attr_set_at(&self, list: AttrList, slot: AttrSlot) -> AttrSet {
         self.attr_lists[list].get(slot.index()).copied().unwrap_or_default()
     }
 
+    #[inline]
     pub(crate) fn fn_attrs(&self, list: AttrList) -> &Attrs {
         &self[self.attr_set_at(list, AttrSlot::Function)]
     }

@@ -6,10 +6,12 @@
 use std::iter::successors;
 use std::ops::{Index, IndexMut};
 
+use super::census::Census;
 use super::names::{Name, Names};
 use super::records::Records;
 use super::{Attachments, BlockId, Flags, InstId, MdId, Op, TypeId, Value};
 use crate::Span;
+use crate::cfg::{Cfg, FlowCache, Graph};
 use crate::entity::{Entity, EntityVec};
 
 entity!(
@@ -89,6 +91,33 @@ pub(crate) struct Body {
     pub(super) links: EntityVec<Slot, Link>,
     pub(super) names: Names,
     pub(super) records: Records,
+    pub(super) census: Census,
+    pub(super) flow: FlowCache<BlockId>,
+    /// Counts the edits of instructions and blocks.
+    pub(super) revision: u64,
+    /// What the last run of `early-cse` leaves to the next.
+    pub(crate) settled: Option<Settled>,
+}
+
+/// The end of a walk down the dominator tree, in which a pass found nothing to do.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Settled {
+    /// The [`Body::revision`] that it saw.
+    pub(crate) revision: u64,
+    /// The number of blocks that came before.
+    pub(crate) start: usize,
+}
+
+impl Graph for Body {
+    type Block = BlockId;
+
+    fn flow_cache(&self) -> &FlowCache<BlockId> {
+        &self.flow
+    }
+
+    fn build_cfg(&self) -> Cfg<BlockId> {
+        Cfg::new(self.block_count(), self.blocks(), |block| self.successors(block))
+    }
 }
 
 impl Index<InstId> for Body {
@@ -103,6 +132,7 @@ impl Index<InstId> for Body {
 impl IndexMut<InstId> for Body {
     #[inline]
     fn index_mut(&mut self, inst: InstId) -> &mut Inst {
+        self.revision += 1;
         &mut self.insts[inst]
     }
 }
@@ -120,6 +150,14 @@ impl Body {
         self.links.clear();
         self.names.clear();
         self.records = Records::default();
+        self.census = Census::default();
+        self.flow.forget();
+        self.settled = None;
+    }
+
+    /// A number that changes with every edit of an instruction or a block.
+    pub(crate) fn revision(&self) -> u64 {
+        self.revision
     }
 
     #[inline]
@@ -191,6 +229,12 @@ impl Body {
         })
     }
 
+    /// The instructions in order of creation, which is the quickest to walk.
+    #[inline]
+    pub(crate) fn unordered_insts(&self) -> impl Iterator<Item = (InstId, &Inst)> {
+        self.insts.iter().filter(|(_, inst)| inst.block.is_some())
+    }
+
     fn first_inst_from(&self, block: Option<BlockId>) -> Option<InstId> {
         successors(block, |&block| self.next_block(block)).find_map(|block| self.first_inst(block))
     }
@@ -250,6 +294,7 @@ impl Body {
     }
 
     /// The predecessor of a block that exactly one edge enters.
+    #[inline]
     pub(crate) fn single_predecessor(&self, block: BlockId) -> Option<BlockId> {
         let mut predecessors = self.predecessors(block);
         predecessors.next().filter(|_| predecessors.next().is_none())
@@ -274,6 +319,11 @@ impl Body {
         self.operands(inst)[index]
     }
 
+    /// Whether `value` is an operand, or once was.
+    pub(crate) fn may_mention(&self, value: Value) -> bool {
+        self.operands.contains(&value)
+    }
+
     /// The operands of a call without its callee.
     pub(crate) fn call_args(&self, call: InstId) -> &[Value] {
         self.operands(call).split_last().map_or(&[], |(_, args)| args)
@@ -285,6 +335,7 @@ impl Body {
     }
 
     /// The address of a load, a store or an atomic update.
+    #[inline]
     pub(crate) fn pointer_operand(&self, inst: InstId) -> Option<Value> {
         let op = self[inst].op;
         op.access().map(|_| self.operand(inst, usize::from(matches!(op, Op::Store(_)))))

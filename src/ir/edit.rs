@@ -1,7 +1,7 @@
 //! Changes to a function's body. Each keeps the use lists in the order that LLVM's would have.
 
 use super::body::{Block, Link, Slot};
-use super::{Attachments, BlockId, Body, Flags, Inst, InstId, Op, TypeId, Value};
+use super::{Attachments, BlockId, Body, ConstId, Flags, Inst, InstId, Op, TypeId, Value};
 use crate::Span;
 use crate::entity::Entity;
 
@@ -138,6 +138,10 @@ impl Body {
 
     #[inline]
     fn join_insts(&mut self, block: BlockId, prev: Option<InstId>, next: Option<InstId>) {
+        // The last instruction gives the block its edges.
+        if next.is_none() {
+            self.flow.forget();
+        }
         *prev.map_or(&mut self.blocks[block].first, |prev| &mut self.insts[prev].next) = next;
         *next.map_or(&mut self.blocks[block].last, |next| &mut self.insts[next].prev) = prev;
     }
@@ -169,6 +173,16 @@ impl Body {
                 self.set_slot(slot, new);
             }
             self.records.retarget(old, Some(new));
+        }
+    }
+
+    /// Replaces each constant operand for which `replacement` gives another.
+    pub(crate) fn replace_constants(&mut self, replacement: impl Fn(ConstId) -> Option<ConstId>) {
+        self.revision += 1;
+        for operand in &mut self.operands {
+            if let Some(new) = operand.as_const().and_then(&replacement) {
+                *operand = new.into();
+            }
         }
     }
 
@@ -251,6 +265,7 @@ impl Body {
     pub(crate) fn set_incoming_block(&mut self, phi: InstId, index: usize, block: BlockId) {
         let slot = self.slot(phi, index);
         self.links[slot].incoming = Some(block);
+        self.revision += 1;
     }
 
     /// Makes the phis of `block` expect `new` wherever they expected `old`.
@@ -283,6 +298,7 @@ impl Body {
     }
 
     fn set_slot(&mut self, slot: Slot, value: Value) {
+        self.revision += 1;
         self.unlink(slot);
         self.operands[slot.index()] = value;
         self.link(slot);
@@ -320,7 +336,10 @@ impl Body {
         match value {
             Value::Inst(inst) => Some(&mut self.insts[inst].first_use),
             Value::Arg(index) => Some(&mut self.params[index as usize].first_use),
-            Value::Block(block) => Some(&mut self.blocks[block].first_use),
+            Value::Block(block) => {
+                self.flow.forget();
+                Some(&mut self.blocks[block].first_use)
+            }
             Value::Const(_) | Value::Metadata(_) => None,
         }
     }
@@ -330,6 +349,7 @@ impl Body {
 impl Body {
     /// Makes a block that has no place in the function yet.
     pub(super) fn create_block(&mut self) -> BlockId {
+        self.flow.forget();
         self.blocks.push(Block::default())
     }
 
@@ -405,6 +425,8 @@ impl Body {
     }
 
     fn join_blocks(&mut self, prev: Option<BlockId>, next: Option<BlockId>) {
+        self.flow.forget();
+        self.revision += 1;
         *prev.map_or(&mut self.first_block, |prev| &mut self.blocks[prev].next) = next;
         *next.map_or(&mut self.last_block, |next| &mut self.blocks[next].prev) = prev;
     }

@@ -3,8 +3,8 @@
 use std::ops::{Deref, DerefMut};
 
 use super::{
-    Attachments, Attr, Attrs, Body, Const, Context, Global, GlobalId, InlineAsm, InstId, Intrinsic,
-    MdId, MemoryEffects, Op, Ordering, TypeId, Value,
+    Attachments, Attr, Attrs, Body, Call, Const, Context, Global, GlobalId, InlineAsm, InstId,
+    Intrinsic, MdId, MemoryEffects, Op, Ordering, TypeId, Value,
 };
 use crate::Error;
 use crate::num::ApInt;
@@ -66,11 +66,13 @@ impl<C: Deref<Target = Context>, B: Deref<Target = Body>> Function<C, B> {
         self.body.value_type(&self.cx, value)
     }
 
+    #[inline]
     pub(crate) fn constant(&self, value: Value) -> Option<&Const> {
         Some(&self.cx[value.as_const()?].kind)
     }
 
     /// A scalar integer constant.
+    #[inline]
     pub(crate) fn as_int(&self, value: Value) -> Option<&ApInt> {
         self.cx.as_int(value.as_const()?)
     }
@@ -80,11 +82,13 @@ impl<C: Deref<Target = Context>, B: Deref<Target = Body>> Function<C, B> {
         self.cx.as_u64(value.as_const()?)
     }
 
+    #[inline]
     pub(crate) fn as_global(&self, value: Value) -> Option<GlobalId> {
         self.cx.as_global(value.as_const()?)
     }
 
     /// Whether the value is `undef` or `poison`.
+    #[inline]
     pub(crate) fn is_undef(&self, value: Value) -> bool {
         matches!(self.constant(value), Some(Const::Undef | Const::Poison))
     }
@@ -104,7 +108,7 @@ impl<C: Deref<Target = Context>, B: Deref<Target = Body>> Function<C, B> {
         self.callee_of_type(inst, call.signature)
     }
 
-    /// Apart, so that asking about an instruction which is no call costs one comparison.
+    #[inline]
     fn callee_of_type(&self, call: InstId, signature: TypeId) -> Option<GlobalId> {
         let callee = self.as_global(self.callee(call))?;
         let global = &self.cx[callee];
@@ -135,14 +139,27 @@ impl<C: Deref<Target = Context>, B: Deref<Target = Body>> Function<C, B> {
     }
 
     /// Whether a call site or its callee has a function attribute.
+    #[inline]
     pub(crate) fn call_has(&self, inst: InstId, attr: Attr) -> bool {
-        self.call_attrs(inst, super::AttrSlot::Function).any(|attrs| attrs.has(attr))
+        self.call_promises(inst).is_some_and(|promises| promises.has(attr))
     }
 
     /// What a call may do to memory.
     pub(crate) fn call_memory(&self, inst: InstId) -> MemoryEffects {
-        let all = self.call_attrs(inst, super::AttrSlot::Function).map(Attrs::memory);
-        all.fold(MemoryEffects::ANY, MemoryEffects::intersect)
+        self.call_promises(inst).map_or(MemoryEffects::ANY, CallPromises::memory)
+    }
+
+    /// The function attributes of a call, for several questions at once.
+    #[inline]
+    pub(crate) fn call_promises(&self, inst: InstId) -> Option<CallPromises<'_>> {
+        let Op::Call(call) = &self.body[inst].op else { return None };
+        Some(self.promises_of(inst, call))
+    }
+
+    fn promises_of(&self, inst: InstId, call: &Call) -> CallPromises<'_> {
+        let callee = self.callee_of_type(inst, call.signature).map(|callee| &self.cx[callee]);
+        let site = self.cx.fn_attrs(call.attrs);
+        CallPromises { site, callee: callee.map_or(site, |callee| self.cx.fn_attrs(callee.attrs)) }
     }
 
     /// LLVM: `Instruction::mayReadFromMemory`.
@@ -165,8 +182,34 @@ impl<C: Deref<Target = Context>, B: Deref<Target = Body>> Function<C, B> {
 
     /// Whether it may write, unwind or never return. LLVM: `Instruction::mayHaveSideEffects`.
     pub(crate) fn may_have_side_effects(&self, inst: InstId) -> bool {
-        self.may_write_memory(inst)
-            || matches!(self.body[inst].op, Op::Call(_))
-                && !(self.call_has(inst, Attr::NoUnwind) && self.call_has(inst, Attr::WillReturn))
+        match self.call_promises(inst) {
+            Some(promises) => !promises.always_returns() || promises.memory().may_write(),
+            None => self.may_write_memory(inst),
+        }
+    }
+}
+
+/// The function attributes of a call site and of its callee.
+#[derive(Clone, Copy)]
+pub(crate) struct CallPromises<'a> {
+    site: &'a Attrs,
+    /// Those of the site again, if the callee is not known.
+    callee: &'a Attrs,
+}
+
+impl CallPromises<'_> {
+    #[inline]
+    pub(crate) fn has(self, attr: Attr) -> bool {
+        self.site.has(attr) || self.callee.has(attr)
+    }
+
+    #[inline]
+    pub(crate) fn always_returns(self) -> bool {
+        self.has(Attr::NoUnwind) && self.has(Attr::WillReturn)
+    }
+
+    #[inline]
+    pub(crate) fn memory(self) -> MemoryEffects {
+        self.site.memory().intersect(self.callee.memory())
     }
 }

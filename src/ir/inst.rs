@@ -1,5 +1,7 @@
 //! Operations, their flags, and the values they work on.
 
+use std::mem::discriminant;
+
 use super::{Align, AttrList, ConstId, MdId, Symbol, TypeId};
 
 entity!(
@@ -73,7 +75,8 @@ impl From<BlockId> for Value {
 }
 
 /// What an instruction or a constant expression does. Operands are listed in brackets.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Eq, Hash)]
+#[expect(clippy::derived_hash_with_manual_eq, reason = "equality means what the derived one would")]
 pub(crate) enum Op {
     /// `[]` or `[value]`
     Ret,
@@ -167,7 +170,56 @@ pub(crate) enum Op {
     InsertValue(Indices),
 }
 
+/// Written out so that it is always inlined: nearly every comparison is with a known operation,
+/// and then tests one byte.
+impl PartialEq for Op {
+    #[inline(always)]
+    fn eq(&self, other: &Self) -> bool {
+        use Op::*;
+        let has_fields = matches!(
+            other,
+            Alloca { .. }
+                | Load(_)
+                | Store(_)
+                | Gep(_)
+                | Fence { .. }
+                | CmpXchg { .. }
+                | AtomicRmw(..)
+                | ICmp(_)
+                | FCmp(_)
+                | Call(_)
+                | ShuffleVector(_)
+                | ExtractValue(_)
+                | InsertValue(_)
+        );
+        discriminant(self) == discriminant(other) && (!has_fields || self.has_same_fields(other))
+    }
+}
+
 impl Op {
+    fn has_same_fields(&self, other: &Self) -> bool {
+        use Op::*;
+        match (*self, *other) {
+            (Alloca { allocated: a, align: b }, Alloca { allocated: c, align: d }) => {
+                (a, b) == (c, d)
+            }
+            (Load(a), Load(b)) | (Store(a), Store(b)) => a == b,
+            (Gep(a), Gep(b)) => a == b,
+            (Fence { ordering: a, scope: b }, Fence { ordering: c, scope: d }) => (a, b) == (c, d),
+            (
+                CmpXchg { access: a, failure: b, weak: c },
+                CmpXchg { access: d, failure: e, weak: f },
+            ) => (a, b, c) == (d, e, f),
+            (AtomicRmw(a, b), AtomicRmw(c, d)) => (a, b) == (c, d),
+            (ICmp(a), ICmp(b)) => a == b,
+            (FCmp(a), FCmp(b)) => a == b,
+            (Call(a), Call(b)) => a == b,
+            (ShuffleVector(a), ShuffleVector(b)) => a == b,
+            (ExtractValue(a), ExtractValue(b)) | (InsertValue(a), InsertValue(b)) => a == b,
+            _ => false,
+        }
+    }
+
     pub(crate) fn is_terminator(self) -> bool {
         matches!(self, Self::Ret | Self::Br | Self::CondBr | Self::Switch | Self::Unreachable)
     }

@@ -11,6 +11,7 @@ mod attr;
 mod bitcode;
 mod body;
 pub mod builder;
+mod census;
 mod constant;
 mod edit;
 mod func;
@@ -33,7 +34,8 @@ pub(crate) mod uses;
 mod verify;
 
 pub(crate) use attr::*;
-pub(crate) use body::{Body, Inst, Use};
+pub(crate) use body::{Body, Inst, Settled, Use};
+pub(crate) use census::Contents;
 pub(crate) use constant::*;
 pub(crate) use edit::Position;
 pub(crate) use func::*;

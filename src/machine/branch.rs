@@ -3,6 +3,8 @@
 //! NVPTX cannot reverse a condition, so a conditional branch always keeps its target, and only
 //! the `bra.uni` after it comes and goes.
 
+use std::sync::Arc;
+
 use super::{Block, MachineFunction, Op, Operand, Probability};
 use crate::cfg::LoopForest;
 use crate::ir;
@@ -178,7 +180,7 @@ impl MachineFunction {
         self.next_block_number = 0;
         let mut next = self.first_block;
         while let Some(block) = next {
-            self[block].number = self.next_block_number;
+            self.blocks[block].number = self.next_block_number;
             self.next_block_number += 1;
             next = self[block].next();
         }
@@ -190,7 +192,7 @@ impl MachineFunction {
         &mut self,
         from: Block,
         to: Block,
-        loops: &mut LoopForest<Block>,
+        loops: &mut Arc<LoopForest<Block>>,
     ) -> Option<Block> {
         self.branch(from).filter(|&branch| branch.simplified() == branch && loops.is_header(to))?;
         let followed_by = self[from].next();
@@ -207,7 +209,7 @@ impl MachineFunction {
         }
         let around = loops.enclosing(to).find(|&id| loops.contains(id, from));
         if let Some(id) = around {
-            loops.add_block(id, middle);
+            Arc::make_mut(loops).add_block(id, middle);
         }
         Some(middle)
     }

@@ -98,6 +98,7 @@ impl BlockData {
 impl MachineFunction {
     /// An empty block that is not in the layout yet, and so has no number.
     pub(crate) fn new_block(&mut self, source: Option<ir::BlockId>) -> Block {
+        self.flow.forget();
         self.blocks.push(BlockData { source, ..BlockData::default() })
     }
 
@@ -114,27 +115,39 @@ impl MachineFunction {
     }
 
     /// Puts a block that is out of the layout ahead of `before`, or else last.
-    pub(super) fn link_block(&mut self, before: Option<Block>, block: Block) {
+    fn link_block(&mut self, before: Option<Block>, block: Block) {
         let previous = match before {
-            Some(before) => self[before].previous.replace(block),
+            Some(before) => self.blocks[before].previous.replace(block),
             None => self.last_block.replace(block),
         };
         match previous {
-            Some(previous) => self[previous].next = Some(block),
+            Some(previous) => self.blocks[previous].next = Some(block),
             None => self.first_block = Some(block),
         }
-        (self[block].previous, self[block].next) = (previous, before);
+        (self.blocks[block].previous, self.blocks[block].next) = (previous, before);
     }
 
     /// Takes a block out of the layout. Its edges and instructions stay.
     pub(crate) fn unlink_block(&mut self, block: Block) {
-        let (previous, next) = (self[block].previous.take(), self[block].next.take());
+        self.flow.forget();
+        self.close_gap(block);
+    }
+
+    /// Puts a block ahead of `before`, or else last. Neither is the entry.
+    pub(super) fn move_block(&mut self, before: Option<Block>, block: Block) {
+        self.flow.forget_layout();
+        self.close_gap(block);
+        self.link_block(before, block);
+    }
+
+    fn close_gap(&mut self, block: Block) {
+        let (previous, next) = (self.blocks[block].previous.take(), self.blocks[block].next.take());
         match previous {
-            Some(previous) => self[previous].next = next,
+            Some(previous) => self.blocks[previous].next = next,
             None => self.first_block = next,
         }
         match next {
-            Some(next) => self[next].previous = previous,
+            Some(next) => self.blocks[next].previous = previous,
             None => self.last_block = previous,
         }
     }
@@ -206,6 +219,7 @@ impl Index<Block> for MachineFunction {
 impl IndexMut<Block> for MachineFunction {
     #[inline]
     fn index_mut(&mut self, block: Block) -> &mut BlockData {
+        self.flow.forget();
         &mut self.blocks[block]
     }
 }

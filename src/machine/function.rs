@@ -11,6 +11,7 @@ use rustc_hash::FxBuildHasher;
 
 use super::cfg::BlockData;
 use super::{Extent, InlineAsm, MemFlags, Op, Operand, RegClass};
+use crate::cfg::FlowCache;
 use crate::entity::{Entity, EntityVec};
 use crate::ir;
 
@@ -96,6 +97,7 @@ pub(crate) struct MachineFunction {
     pub(super) first_block: Option<Block>,
     pub(super) last_block: Option<Block>,
     pub(super) next_block_number: u32,
+    pub(super) flow: FlowCache<Block>,
     insts: EntityVec<Inst, InstData>,
     operands: Vec<Operand>,
     classes: EntityVec<VReg, RegClass>,
@@ -113,6 +115,7 @@ pub(crate) struct MachineFunction {
 impl MachineFunction {
     pub(crate) fn clear(&mut self) {
         self.blocks.clear();
+        self.flow.forget();
         (self.first_block, self.last_block, self.next_block_number) = (None, None, 0);
         self.insts.clear();
         self.operands.clear();

@@ -11,6 +11,7 @@ pub(crate) mod debug;
 mod def_use;
 mod dump;
 mod expression;
+mod flow;
 mod function;
 mod inst;
 pub(crate) mod pass;

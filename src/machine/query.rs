@@ -1,54 +1,9 @@
 //! What instructions do, as far as passes need to know. LLVM: `MachineInstr`.
 
 use super::{Block, Inst, MachineFunction, MemFlags, Op, Operand, VReg};
-use crate::cfg::{BlockFrequencies, Cfg, DomTree, LoopForest};
-use crate::entity::EntityVec;
 use crate::mc::OpcodeFlags;
 
-/// The shape of a function's control flow at one moment.
-pub(crate) struct Flow {
-    pub(crate) cfg: Cfg<Block>,
-    pub(crate) dominators: DomTree<Block>,
-    pub(crate) loops: LoopForest<Block>,
-}
-
-impl Flow {
-    /// Whether some cycle has more than one entry, and so is no loop.
-    pub(super) fn is_irreducible(&self) -> bool {
-        let mut is_passed = EntityVec::filled(self.cfg.bound(), false);
-        self.cfg.reverse_post_order().into_iter().any(|from| {
-            is_passed[from] = true;
-            let mut successors = self.cfg.successors(from).iter();
-            successors.any(|&to| is_passed[to] && !self.dominators.dominates(to, from))
-        })
-    }
-
-    pub(super) fn frequencies(&self, mf: &MachineFunction) -> BlockFrequencies<Block> {
-        BlockFrequencies::new(&self.cfg, &self.loops, |block, n| mf[block].probability_at(n))
-    }
-}
-
 impl MachineFunction {
-    pub(super) fn cfg(&self) -> Cfg<Block> {
-        Cfg::new(self.block_count(), self.layout(), |block| self[block].successors())
-    }
-
-    pub(crate) fn flow(&self) -> Flow {
-        let cfg = self.cfg();
-        let dominators = DomTree::new(&cfg);
-        let loops = LoopForest::new(&cfg, &dominators);
-        Flow { cfg, dominators, loops }
-    }
-
-    /// Whether an edge runs against the layout. Without one there is no loop.
-    pub(crate) fn has_backward_edge(&self) -> bool {
-        let mut seen = EntityVec::filled(self.block_count(), false);
-        self.layout().any(|block| {
-            seen[block] = true;
-            self[block].successors().any(|successor| seen[successor])
-        })
-    }
-
     /// The properties of the opcode, or of the inline assembly.
     #[inline]
     pub(super) fn flags(&self, inst: Inst) -> OpcodeFlags {

@@ -4,12 +4,15 @@
 
 use super::Warnings;
 use super::mem_loops::{self, Transfer};
-use crate::ir::{Func, FuncMut, InstId, Op, TypeId};
+use crate::ir::{Contents, Func, FuncMut, InstId, Op, TypeId};
 use crate::{Options, Result};
 
 const MIN_LOOP_BYTES: u64 = 128;
 
 pub(super) fn run(f: &mut FuncMut, _: &Options, _: &mut Warnings) -> Result<()> {
+    if !f.may_contain(Contents::LARGE_LOAD) && !f.may_call(mem_loops::fills_memory) {
+        return Ok(());
+    }
     let mut copies = f.find_insts(|inst| match f.body[inst].op {
         Op::Load(_) => {
             f.cx.store_size(f.body[inst].ty) >= MIN_LOOP_BYTES

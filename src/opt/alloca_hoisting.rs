@@ -3,10 +3,13 @@
 //! LLVM: `NVPTXAllocaHoisting`.
 
 use super::Warnings;
-use crate::ir::{FuncMut, Op, Position};
+use crate::ir::{Contents, FuncMut, Op, Position};
 use crate::{Options, Result};
 
 pub(super) fn run(f: &mut FuncMut, _: &Options, _: &mut Warnings) -> Result<()> {
+    if !f.may_contain(Contents::ALLOCA) {
+        return Ok(());
+    }
     let later = f.blocks().skip(1).flat_map(|block| f.insts(block));
     let is_fixed = |&inst: &_| {
         matches!(f.body[inst].op, Op::Alloca { .. }) && f.as_int(f.operand(inst, 0)).is_some()

@@ -8,8 +8,8 @@ use super::{Warnings, local};
 use crate::ir::IntPredicate::{Eq, Ne, Sgt, Sle, Uge, Ugt, Ule};
 use crate::ir::Ordering::{AcqRel, Acquire, Monotonic, Release, SeqCst};
 use crate::ir::{
-    Access, Align, Flags, FuncMut, InstId, Intrinsic, Op, Ordering, Position, RmwOp, SyncScope,
-    TypeId, Value,
+    Access, Align, Contents, Flags, FuncMut, InstId, Intrinsic, Op, Ordering, Position, RmwOp,
+    SyncScope, TypeId, Value,
 };
 use crate::target::Target;
 use crate::{Error, Options, Result};
@@ -20,7 +20,7 @@ const WORD_BYTES: u64 = 4;
 pub(super) fn run(f: &mut FuncMut, options: &Options, warnings: &mut Warnings) -> Result<()> {
     // Backwards through each block, and on into the blocks that this creates: names are numbered
     // in that order, and a loop's compare-and-swap may need work of its own.
-    let mut block = Some(f.entry());
+    let mut block = f.may_contain(Contents::ATOMIC).then(|| f.entry());
     while let Some(current) = block {
         let mut cursor = f.last_inst(current);
         while let Some(inst) = cursor {

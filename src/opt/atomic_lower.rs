@@ -6,13 +6,13 @@
 use super::analysis::underlying_object;
 use super::build::Builder;
 use super::{Warnings, atomic_expand, local, space};
-use crate::ir::{Access, FuncMut, IntPredicate, Op};
+use crate::ir::{Access, Contents, FuncMut, IntPredicate, Op};
 use crate::{Options, Result};
 
 pub(super) fn run(f: &mut FuncMut, _: &Options, _: &mut Warnings) -> Result<()> {
-    for inst in
-        f.find_insts(|inst| matches!(f.body[inst].op, Op::AtomicRmw(..) | Op::CmpXchg { .. }))
-    {
+    for inst in f.find_among(Contents::ATOMIC, |inst| {
+        matches!(f.body[inst].op, Op::AtomicRmw(..) | Op::CmpXchg { .. })
+    }) {
         let (op, ty, operands) = (f.body[inst].op, f.body[inst].ty, f.operands_of(inst.into()));
         let (pointer, object) = (operands[0], underlying_object(f.view(), operands[0]));
         let is_local =

@@ -19,7 +19,7 @@ use crate::num::ApInt;
 
 pub(super) fn run(f: &mut FuncMut, is_strict: bool) -> Option<InstId> {
     let mut presumed = None;
-    for block in cfg(f).reverse_post_order() {
+    for &block in cfg(f).reverse_post_order() {
         let mut cursor = f.first_inst(block);
         while let Some(inst) = cursor {
             cursor = f.next_inst(inst);

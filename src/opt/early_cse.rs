@@ -13,10 +13,16 @@ use super::{gep, local, simplify};
 use crate::Options;
 use crate::ir::{
     Attr, AttrSlot, BlockId, Call, Flags, Func, FuncMut, InstId, IntPredicate, Intrinsic,
-    MemoryEffects, Op, Ordering, TypeId, Value,
+    MemoryEffects, Op, Ordering, Settled, TypeId, Value,
 };
 
 pub(super) fn run(f: &mut FuncMut, _: &Options) {
+    // Where the last run found nothing to do, and the function is still as it was then, nothing
+    // simplifies now.
+    let settled = f.settled.filter(|settled| settled.revision == f.revision());
+    if settled.is_some_and(|settled| settled.start == 0) {
+        return;
+    }
     let dominance = Dominance::new(f);
     let mut walk = Walk {
         dominance: &dominance,
@@ -25,19 +31,26 @@ pub(super) fn run(f: &mut FuncMut, _: &Options) {
         memory: Scoped::new(f.inst_count() / 2),
         generation: 0,
         last_store: None,
+        simplified_at: None,
     };
+    let mut last_edit = Settled { revision: f.revision(), start: 0 };
     // The open blocks, each with the state at its end.
     let mut path: Vec<(BlockId, usize, usize, u32)> = Vec::new();
-    for &block in dominance.pre_order() {
+    for (position, &block) in dominance.pre_order().iter().enumerate() {
         while path.pop_if(|open| Some(open.0) != dominance.idom(block)).is_some() {}
         if let Some(&(_, values, memory, generation)) = path.last() {
             walk.values.truncate(values);
             walk.memory.truncate(memory);
             walk.generation = generation;
         }
+        walk.simplified_at = settled.filter(|it| position >= it.start).map(|it| it.revision);
         walk.block(f, block);
+        if f.revision() != last_edit.revision {
+            last_edit = Settled { revision: f.revision(), start: position + 1 };
+        }
         path.push((block, walk.values.entries.len(), walk.memory.entries.len(), walk.generation));
     }
+    f.settled = Some(last_edit);
 }
 
 /// A map whose newest entries can be taken back.
@@ -249,6 +262,8 @@ struct Walk<'a> {
     generation: u32,
     /// A store of this block that nothing has read yet.
     last_store: Option<InstId>,
+    /// The revision at which nothing in this block is known to simplify.
+    simplified_at: Option<u64>,
 }
 
 impl Walk<'_> {
@@ -322,7 +337,9 @@ impl Walk<'_> {
             ) => return,
             _ => {}
         }
-        if let Some(value) = simplify::instruction(f, Some(self.dominance), inst) {
+        if self.simplified_at != Some(f.revision())
+            && let Some(value) = simplify::instruction(f, Some(self.dominance), inst)
+        {
             f.replace_all_uses(inst.into(), value);
             if local::is_trivially_dead(f.view(), inst) {
                 return f.erase(inst);

@@ -4,7 +4,7 @@
 
 use super::build::Builder;
 use super::{Warnings, expand_div, expand_float, local};
-use crate::ir::{Flags, Func, FuncMut, InstId, Intrinsic, Op, TypeId, Value};
+use crate::ir::{Contents, Flags, Func, FuncMut, InstId, Intrinsic, Op, TypeId, Value};
 use crate::{Options, Result};
 
 /// PTX divides and converts integers of up to this width.
@@ -14,6 +14,11 @@ const MAX_NATIVE_BITS: u32 = 64;
 type Expansion = fn(&mut Builder, InstId) -> Value;
 
 pub(super) fn run(f: &mut FuncMut, options: &Options, warnings: &mut Warnings) -> Result<()> {
+    if !f.may_contain(Contents::WIDE_ARITHMETIC | Contents::FLOAT_REMAINDER)
+        && !f.may_call(may_be_expanded)
+    {
+        return Ok(());
+    }
     let mut pending = Vec::new();
     for inst in f.all_insts() {
         let Some(expansion) = expansion(f.view(), inst) else { continue };
@@ -34,6 +39,11 @@ pub(super) fn run(f: &mut FuncMut, options: &Options, warnings: &mut Warnings) -
     Ok(())
 }
 
+fn may_be_expanded(intrinsic: Intrinsic) -> bool {
+    use Intrinsic::*;
+    matches!(intrinsic, FpToSiSat | FpToUiSat | LRound | LlRound | LRint | LlRint | PowI)
+}
+
 fn expansion(f: Func, inst: InstId) -> Option<Expansion> {
     let (op, ty) = (f[inst].op, f[inst].ty);
     let is_wide = |ty| f.cx.scalar_bits(ty) > MAX_NATIVE_BITS;
@@ -52,7 +62,7 @@ fn expansion(f: Func, inst: InstId) -> Option<Expansion> {
         Op::FpToUi | Op::FpToSi if is_wide(ty) && !is_wide(source()) && is_variable() => {
             expand_float::to_wide_int
         }
-        Op::Call(_) => match f.intrinsic(inst)? {
+        Op::Call(_) => match f.intrinsic(inst).filter(|&callee| may_be_expanded(callee))? {
             _ if ty == TypeId::VOID || f.call_args(inst).is_empty() || is_wide(source()) => {
                 return None;
             }

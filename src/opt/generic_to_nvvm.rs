@@ -40,18 +40,9 @@ pub(super) fn run(module: &mut Module, _: &Options) -> Result<()> {
     }
     for function in module.definitions() {
         let f = &mut module.func_mut(function);
-        let replacement = |operand: Value| replacements[operand.as_const()?];
         // An expression in a record keeps flags that the code's copy loses, so it matches no node.
         super::debug::replace_constants(f, |old| addresses[old.as_const()?].map(Value::from));
-        for inst in f.find_insts(|inst| {
-            f.operands(inst).iter().any(|&operand| replacement(operand).is_some())
-        }) {
-            for index in 0..f.operands(inst).len() {
-                if let Some(new) = replacement(f.operand(inst, index)) {
-                    f.set_operand(inst, index, new.into());
-                }
-            }
-        }
+        f.replace_constants(|old| replacements[old]);
     }
     Ok(())
 }

@@ -23,7 +23,7 @@ pub(super) fn run(module: &mut Module, _: &Options) -> Result<()> {
             if f.attrs().has(Attr::OptNone) {
                 continue;
             }
-            for call in f.find_insts(|inst| f.intrinsic(inst) == Some(Intrinsic::Nvvm(nvvm))) {
+            for call in f.find_calls(|callee| callee == Intrinsic::Nvvm(nvvm)) {
                 if let Value::Arg(index) = f.operand(call, 0)
                     && let Some(kind) = annotations.image(f.cx, function, index as usize)
                 {

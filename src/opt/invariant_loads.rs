@@ -7,7 +7,10 @@ use crate::ir::{Attr, Func, FuncMut, InstId, Intrinsic, Op, Value};
 use crate::{Options, Result};
 
 pub(super) fn run(f: &mut FuncMut, _: &Options, _: &mut super::Warnings) -> Result<()> {
-    let loads = f.find_insts(|inst| reads_invariant_memory(f.view(), inst));
+    let mut loads = f.find_calls(|callee| callee == Intrinsic::MaskedLoad);
+    let plain = f.unordered_insts().filter(|(_, inst)| matches!(inst.op, Op::Load(_)));
+    loads.extend(plain.map(|(load, _)| load));
+    loads.retain(|&load| reads_invariant_memory(f.view(), load));
     if !loads.is_empty() {
         let mark = f.cx.add_md_tuple(&[]);
         for load in loads {
@@ -28,7 +31,6 @@ fn reads_invariant_memory(f: Func, inst: InstId) -> bool {
         }
         _ => f.as_global(object).is_some_and(|global| f.cx[global].is_constant),
     };
-    (matches!(f[inst].op, Op::Load(_)) || f.intrinsic(inst) == Some(Intrinsic::MaskedLoad))
-        && f.space_of(f.operand(inst, 0)) == Some(space::GLOBAL)
+    f.space_of(f.operand(inst, 0)) == Some(space::GLOBAL)
         && analysis::underlying_objects(f, f.operand(inst, 0)).into_iter().all(is_invariant)
 }

@@ -198,7 +198,7 @@ impl Simplifier<'_, '_> {
                 if others.into_iter().all(|inst| self.make_invariant(inst.into(), preheader, 0))
                     && fold_into_predecessor(self.f, block).is_some()
                 {
-                    self.loops.forest.remove_block(block);
+                    self.loops.forest_mut().remove_block(block);
                 }
             }
         }
@@ -324,7 +324,7 @@ fn forwarding_block(
     let around =
         loops.enclosing(block).find(|&id| sources.iter().any(|&from| loops.contains(id, from)));
     if let Some(id) = around {
-        loops.forest.add_block(id, new);
+        loops.forest_mut().add_block(id, new);
     }
     new
 }
@@ -392,7 +392,7 @@ pub(super) fn split_edge(
     }
     let around = loops.enclosing(from).find(|&around| loops.contains(around, to));
     if let Some(around) = around {
-        loops.forest.add_block(around, new);
+        loops.forest_mut().add_block(around, new);
     }
     if !others.is_empty()
         && loops.loop_of(from) != around

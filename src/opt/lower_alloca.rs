@@ -5,10 +5,10 @@
 use super::build::Builder;
 use super::space;
 use crate::Options;
-use crate::ir::{FuncMut, Op, Position, TypeId, Use};
+use crate::ir::{Contents, FuncMut, Op, Position, TypeId, Use};
 
 pub(super) fn run(f: &mut FuncMut, _: &Options) {
-    for slot in f.find_insts(|inst| {
+    for slot in f.find_among(Contents::ALLOCA, |inst| {
         matches!(f.body[inst].op, Op::Alloca { .. }) && f.body[inst].ty == TypeId::PTR
     }) {
         let uses: Vec<_> = f.uses(slot.into()).collect();

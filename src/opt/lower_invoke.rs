@@ -7,11 +7,8 @@ use crate::ir::{FuncMut, Intrinsic};
 use crate::{Options, Result};
 
 pub(super) fn run(f: &mut FuncMut, _: &Options, _: &mut Warnings) -> Result<()> {
-    if f.cx.find_global(Intrinsic::WidenableCondition.name()).is_none() {
-        return Ok(());
-    }
-    let returns = f.cx.const_bool(true).into();
-    for test in f.find_insts(|inst| f.intrinsic(inst) == Some(Intrinsic::WidenableCondition)) {
+    for test in f.find_calls(|callee| callee == Intrinsic::WidenableCondition) {
+        let returns = f.cx.const_bool(true).into();
         let block = f.block_of(test);
         let decides = f.operands(f.terminator(block)).first() == Some(&test.into());
         local::replace(f, test, returns);

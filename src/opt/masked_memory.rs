@@ -36,7 +36,7 @@ struct Masked {
 }
 
 pub(super) fn run(f: &mut FuncMut, options: &Options, _: &mut Warnings) -> Result<()> {
-    for call in f.find_insts(|inst| describe(f.view(), inst).is_some()) {
+    for call in f.find_calls(|callee| kind_of(callee).is_some()) {
         if let Some(masked) = describe(f.view(), call)
             .filter(|&masked| !is_native(f.view(), masked, options.target()))
         {
@@ -51,8 +51,9 @@ pub(super) fn run(f: &mut FuncMut, options: &Options, _: &mut Warnings) -> Resul
     Ok(())
 }
 
-fn describe(f: Func, call: InstId) -> Option<Masked> {
-    let (is_load, layout) = match f.intrinsic(call)? {
+/// Whether a masked access loads, and from where.
+fn kind_of(intrinsic: Intrinsic) -> Option<(bool, Layout)> {
+    Some(match intrinsic {
         Intrinsic::MaskedLoad => (true, Layout::Consecutive),
         Intrinsic::MaskedStore => (false, Layout::Consecutive),
         Intrinsic::MaskedGather => (true, Layout::Scattered),
@@ -60,7 +61,11 @@ fn describe(f: Func, call: InstId) -> Option<Masked> {
         Intrinsic::MaskedExpandLoad => (true, Layout::Packed),
         Intrinsic::MaskedCompressStore => (false, Layout::Packed),
         _ => return None,
-    };
+    })
+}
+
+fn describe(f: Func, call: InstId) -> Option<Masked> {
+    let (is_load, layout) = kind_of(f.intrinsic(call)?)?;
     let positions = if is_load { [0, 1, 2] } else { [1, 2, 0] };
     let [pointer, mask, vector] = positions.map(|index| f.operand(call, index));
     let align = f

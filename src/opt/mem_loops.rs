@@ -23,8 +23,12 @@ pub(super) struct Transfer {
 
 /// Whether `inst` is one of the three intrinsics, or an `.inline` form.
 pub(super) fn is_mem_intrinsic(f: Func, inst: InstId) -> bool {
+    f.intrinsic(inst).is_some_and(fills_memory)
+}
+
+pub(super) fn fills_memory(intrinsic: Intrinsic) -> bool {
     use Intrinsic::*;
-    matches!(f.intrinsic(inst), Some(Memcpy | MemcpyInline | Memmove | Memset | MemsetInline))
+    matches!(intrinsic, Memcpy | MemcpyInline | Memmove | Memset | MemsetInline)
 }
 
 /// Whether `inst` is a `memmove` between different address spaces.

@@ -4,12 +4,12 @@
 
 use super::build::Builder;
 use super::{Warnings, local};
-use crate::ir::{Flags, FuncMut, InstId, Intrinsic, Op, TypeId};
+use crate::ir::{Contents, Flags, FuncMut, InstId, Intrinsic, Op, TypeId};
 use crate::{Options, Result};
 
 pub(super) fn run(f: &mut FuncMut, options: &Options, _: &mut Warnings) -> Result<()> {
     if !options.flags().disable_ir_peephole {
-        let sums = f.find_insts(|inst| {
+        let sums = f.find_among(Contents::FLOAT_SUM, |inst| {
             let inst = &f.body[inst];
             matches!(inst.op, Op::FAdd | Op::FSub)
                 && inst.flags.contains(Flags::CONTRACT)

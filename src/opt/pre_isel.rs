@@ -18,7 +18,13 @@ pub(super) fn run(module: &mut Module, _: &Options) -> Result<()> {
     let order = UseOrder::new(&module.cx);
     for function in module.definitions() {
         let f = &mut module.func_mut(function);
-        let mut calls = f.find_insts(|inst| needs_expansion(f.view(), inst));
+        f.update_census();
+        let mut calls = f.find_calls(|intrinsic| {
+            use Intrinsic::*;
+            matches!(intrinsic, IsConstant | ObjectSize | LoadRelative)
+                || mem_loops::fills_memory(intrinsic)
+        });
+        calls.retain(|&call| needs_expansion(f.view(), call));
         order.sort(f.view(), &mut calls);
         for call in calls {
             if f.parent(call).is_some() {
@@ -37,7 +43,7 @@ fn needs_expansion(f: Func, inst: InstId) -> bool {
                 && !mem_loops::is_mixed_move(f, inst)
         }
         Some(MemcpyInline | MemsetInline) => f.as_int(f.operand(inst, 2)).is_none(),
-        intrinsic => matches!(intrinsic, Some(IsConstant | ObjectSize | LoadRelative)),
+        _ => true,
     }
 }
 

@@ -21,6 +21,9 @@ pub(super) fn run(module: &mut Module, options: &Options) -> Result<()> {
         let address = Value::Const(module.cx[reflect].address);
         for function in module.definitions() {
             let f = &mut module.func_mut(function);
+            if !f.may_mention(address) {
+                continue;
+            }
             for call in f.find_insts(|inst| f.operands(inst).contains(&address)) {
                 let Some(question) = question(f.view(), call).filter(|_| f.callee(call) == address)
                 else {

@@ -71,6 +71,7 @@ impl Runner<'_> {
     }
 
     fn run_on(&self, f: &mut FuncMut, run: Run, warnings: &mut Warnings) -> Result<()> {
+        f.update_census();
         match run {
             Run::Lower(run) => run(f, self.options, warnings)?,
             Run::Optional(run) if !f.attrs().has(Attr::OptNone) => run(f, self.options),

@@ -3,12 +3,22 @@
 //! Only what can never be selected is rejected here; the rest is for the legalizer to judge.
 
 use super::Warnings;
-use crate::ir::{Flags, Func, FuncMut, InstId, Intrinsic, Nvvm, Op, TypeId};
+use crate::ir::{Contents, Flags, Func, FuncMut, InstId, Intrinsic, Nvvm, Op, TypeId};
 use crate::target::{SmSuffix, Target};
 use crate::{Error, Options, Result};
 
+const TENSOR_MAP_SETTERS: [Nvvm; 2] =
+    [Nvvm::tensormap_replace_elemtype, Nvvm::tensormap_replace_swizzle_mode];
+
 pub(super) fn run(f: &mut FuncMut, options: &Options, _: &mut Warnings) -> Result<()> {
     let f = f.view();
+    let is_suspect = |callee| match callee {
+        Intrinsic::Nvvm(nvvm) => TENSOR_MAP_SETTERS.contains(&nvvm),
+        _ => may_need_library(callee),
+    };
+    if !f.may_contain(Contents::WIDE_ARITHMETIC) && !f.may_call(is_suspect) {
+        return Ok(());
+    }
     let is_computed = |inst: InstId| {
         !f.is_unused(inst.into()) && !f.operands(inst).iter().all(|operand| operand.is_const())
     };
@@ -42,10 +52,8 @@ fn quad_arithmetic(f: Func, inst: InstId) -> Option<Error> {
 fn tensor_map_field(f: Func, inst: InstId, nvvm: Nvvm, target: Target) -> Option<Error> {
     const FIRST_PACKED_TYPE: u64 = 13;
     const SWIZZLE_96_BYTES: u64 = 4;
+    TENSOR_MAP_SETTERS.contains(&nvvm).then_some(())?;
     let is_type = nvvm == Nvvm::tensormap_replace_elemtype;
-    if !is_type && nvvm != Nvvm::tensormap_replace_swizzle_mode {
-        return None;
-    }
     let (sm, value) = (target.sm(), f.as_u64(f.operand(inst, 1))?);
     let is_specific = sm.suffix() != SmSuffix::Plain;
     let (is_met, needs) = match (is_type, value) {
@@ -63,17 +71,22 @@ fn tensor_map_field(f: Func, inst: InstId, nvvm: Nvvm, target: Target) -> Option
     (!is_met).then(|| Error::unsupported(message()))
 }
 
+fn may_need_library(intrinsic: Intrinsic) -> bool {
+    use Intrinsic::*;
+    matches!(intrinsic, Sin | Cos | SinCos | Tan | Asin | Acos | Atan | Atan2 | Sinh | Cosh | Tanh)
+        || matches!(intrinsic, Exp | Exp2 | Exp10 | Log | Log2 | Log10 | Pow | Modf)
+}
+
 fn library_function(f: Func, inst: InstId, intrinsic: Intrinsic) -> Option<Error> {
     use Intrinsic::*;
     let has_approximation = matches!(intrinsic, Sin | Cos | SinCos | Tanh);
     let ty = f.cx.scalar_type(f.type_of(*f.call_args(inst).first()?));
     let is_double = ty == TypeId::DOUBLE;
     let is_missing = match intrinsic {
-        Tan | Asin | Acos | Atan | Atan2 | Sinh | Cosh | Exp | Exp10 | Log | Log10 | Modf => true,
         Sin | Cos | SinCos | Tanh => is_double || !f[inst].flags.contains(Flags::AFN),
         Exp2 | Log2 => is_double,
         Pow => !f.operand(inst, 1).is_const(),
-        _ => false,
+        _ => may_need_library(intrinsic),
     };
     is_missing.then(|| {
         let name = intrinsic.name();

@@ -7,8 +7,8 @@ use super::build::Builder;
 use super::local;
 use super::use_order::UseOrder;
 use crate::ir::{
-    Access, Align, Attr, AttrSlot, Context, Flags, FuncMut, InstId, Intrinsic, Module, Op,
-    Position, TailCall, TypeId, Value,
+    Access, Align, Attr, AttrSlot, Contents, Context, Flags, FuncMut, InstId, Intrinsic, Module,
+    Op, Position, TailCall, TypeId, Value,
 };
 use crate::{Error, Options, Result};
 
@@ -20,13 +20,14 @@ pub(super) fn run(module: &mut Module, _: &Options) -> Result<()> {
         if let Some(buffer) = buffer {
             f.set_name(buffer, "varargs");
         }
+        f.update_census();
+        if !f.may_contain(Contents::VARIADIC) && !f.may_call(is_list_operation) {
+            continue;
+        }
         let mut calls = f.find_insts(|inst| match f.body[inst].op {
-            Op::Call(call) => match f.intrinsic(inst) {
-                Some(intrinsic) => {
-                    matches!(intrinsic, Intrinsic::VaStart | Intrinsic::VaCopy | Intrinsic::VaEnd)
-                }
-                None => f.cx.is_variadic(call.signature),
-            },
+            Op::Call(call) => {
+                f.intrinsic(inst).map_or(f.cx.is_variadic(call.signature), is_list_operation)
+            }
             op => op == Op::VaArg,
         });
         order.sort(f.view(), &mut calls);
@@ -39,15 +40,21 @@ pub(super) fn run(module: &mut Module, _: &Options) -> Result<()> {
         }
     }
     let cx = &mut module.cx;
-    for function in cx
-        .functions()
-        .filter(|&function| cx.is_variadic(cx[function].value_type))
-        .collect::<Vec<_>>()
-    {
+    let variadic: Vec<_> =
+        cx.functions().filter(|&function| cx.is_variadic(cx[function].value_type)).collect();
+    for &function in &variadic {
         let signature = cx[function].value_type;
         cx[function].value_type = with_buffer(cx, signature);
     }
+    // A call that had the wrong signature may now have the right one, and its callee's attributes.
+    if !variadic.is_empty() {
+        module.bodies.values_mut().for_each(|body| body.settled = None);
+    }
     Ok(())
+}
+
+fn is_list_operation(intrinsic: Intrinsic) -> bool {
+    matches!(intrinsic, Intrinsic::VaStart | Intrinsic::VaCopy | Intrinsic::VaEnd)
 }
 
 fn with_buffer(cx: &mut Context, signature: TypeId) -> TypeId {

@@ -4,7 +4,9 @@ use std::ops::Deref;
 
 use smallvec::SmallVec;
 
-use crate::ir::{Body, Const, Context, Flags, Function, InstId, Op, TypeId, Value};
+use crate::ir::{
+    Body, Const, Contents, Context, Flags, Function, InstId, Intrinsic, Op, TypeId, Value,
+};
 use crate::num::{ApInt, Float};
 
 impl<C: Deref<Target = Context>, B: Deref<Target = Body>> Function<C, B> {
@@ -134,6 +136,23 @@ impl<C: Deref<Target = Context>, B: Deref<Target = Body>> Function<C, B> {
                 && self.as_int(self.operand(inst, 0)).is_some()
                 && self.parent(inst) == Some(self.entry())
         })
+    }
+
+    /// The calls of the intrinsics that `is_wanted` accepts, in order.
+    pub(super) fn find_calls(&self, is_wanted: impl Fn(Intrinsic) -> bool) -> Vec<InstId> {
+        if !self.may_call(&is_wanted) {
+            return Vec::new();
+        }
+        self.find_insts(|inst| self.intrinsic(inst).is_some_and(&is_wanted))
+    }
+
+    /// Like [`Self::find_insts`], for a `wanted` that accepts only instructions of these `kinds`.
+    pub(super) fn find_among(
+        &self,
+        kinds: Contents,
+        wanted: impl FnMut(InstId) -> bool,
+    ) -> Vec<InstId> {
+        if self.may_contain(kinds) { self.find_insts(wanted) } else { Vec::new() }
     }
 
     /// The instructions that `wanted` accepts, in order, for a pass that goes on to edit them.

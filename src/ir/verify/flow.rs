@@ -1,6 +1,6 @@
 //! The shape of blocks, the agreement of phis with edges, and dominance.
 
-use crate::cfg::{Cfg, DomTree};
+use crate::cfg::Graph;
 use crate::entity::EntityVec;
 use crate::ir::typing::require;
 use crate::ir::{BlockId, Func, InstId, Op, Value};
@@ -62,11 +62,7 @@ impl Checker {
 
     /// Expects blocks and instructions that passed their own checks.
     pub(super) fn check_values(&mut self, func: Func<'_>) -> Result<()> {
-        let dominators = func.next_block(func.entry()).map(|_| {
-            DomTree::new(&Cfg::new(func.block_count(), func.blocks(), |block| {
-                func.body.successors(block)
-            }))
-        });
+        let dominators = func.next_block(func.entry()).map(|_| func.body.dominators());
         for block in func.blocks() {
             self.check_phis(func, block)?;
             for user in func.insts(block) {
@@ -83,7 +79,7 @@ impl Checker {
                         {
                             true
                         }
-                        Some(home) => dominators.as_ref().is_some_and(|tree| {
+                        Some(home) => dominators.is_some_and(|tree| {
                             !tree.is_reachable(at) || home != at && tree.dominates(home, at)
                         }),
                     };

@@ -118,10 +118,6 @@ fn find_better_place(mf: &mut MachineFunction, previous: Block, block: Block) ->
     let falls_into = next.filter(|_| mf.can_fall_through(block));
     let branch = mf.branch(block);
     let [first, second] = branch.map_or([None; 2], Branch::targets);
-    let move_before = |mf: &mut MachineFunction, before| {
-        mf.unlink_block(block);
-        mf.link_block(before, block);
-    };
 
     let welcomes = |&&predecessor: &&Block| {
         predecessor != block
@@ -134,7 +130,7 @@ fn find_better_place(mf: &mut MachineFunction, previous: Block, block: Block) ->
         if let Some((_, next)) = branch.zip(falls_into).filter(|(b, next)| b.or_jump(*next) != *b) {
             mf.append(block, Opcode::GOTO, &[Operand::Block(next)], None);
         }
-        move_before(mf, mf[predecessor].next());
+        mf.move_block(mf[predecessor].next(), block);
         return Some(Step::Again);
     }
     if falls_into.is_some() {
@@ -146,12 +142,12 @@ fn find_better_place(mf: &mut MachineFunction, previous: Block, block: Block) ->
             && before.is_some_and(|before| before != block && !mf.can_fall_through(before))
     };
     if let Some(successor) = [second, first].into_iter().flatten().find(has_room) {
-        move_before(mf, Some(successor));
+        mf.move_block(Some(successor), block);
         return Some(Step::Again);
     }
     let is_in_the_way = mf[previous].has_successor(next?) && mf.branch(previous).is_some();
     is_in_the_way.then(|| {
-        move_before(mf, None);
+        mf.move_block(None, block);
         Step::Done
     })
 }

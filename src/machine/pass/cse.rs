@@ -6,11 +6,10 @@
 use smallvec::{SmallVec, smallvec};
 
 use super::Context;
-use crate::cfg::BlockFrequencies;
 use crate::ir::{self, Attr, Func};
 use crate::machine::def_use::DefUse;
 use crate::machine::expression::ExpressionMap;
-use crate::machine::query::Flow;
+use crate::machine::flow::Flow;
 use crate::machine::{Block, Inst, MachineFunction, Op, Operand, VReg};
 use crate::mc::OpcodeFlags;
 
@@ -51,7 +50,6 @@ impl Cse<'_> {
     /// LLVM: `PerformSimplePRE`.
     fn hoist_partial_redundancies(&mut self, order: &[Block], f: Func) {
         let mut first_seen = ExpressionMap::default();
-        let mut frequencies: Option<BlockFrequencies<Block>> = None;
         for &block in order {
             let mut next = self.mf[block].first();
             while let Some(inst) = next {
@@ -69,7 +67,7 @@ impl Cse<'_> {
                 };
                 let common = self.flow.dominators.common_dominator(block, *earlier);
                 let Some(common) = common.filter(|common| common != earlier) else { continue };
-                let frequencies = frequencies.get_or_insert_with(|| self.flow.frequencies(mf));
+                let frequencies = mf.frequencies();
                 let apart = frequencies.get(block).saturating_add(frequencies.get(*earlier));
                 let on_one_path = |(a, b)| may_reach(f, a, b) || may_reach(f, b, a);
                 if frequencies.get(common) > apart && !f.attrs().has(Attr::MinSize)

@@ -7,6 +7,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::Context;
+use crate::cfg::Graph;
 use crate::debug::{DebugValue, Expression, Variable};
 use crate::entity::EntityVec;
 use crate::machine::debug::{NOWHERE, ScopeId, Scopes};
@@ -141,7 +142,7 @@ struct Propagation<'a> {
 
 impl<'a> Propagation<'a> {
     fn new(mf: &'a MachineFunction, context: &Context) -> Self {
-        let (scopes, order) = (Scopes::new(context.f, mf), mf.cfg().reverse_post_order());
+        let (scopes, order) = (Scopes::new(context.f, mf), mf.cfg().reverse_post_order().to_vec());
         let mut facts = IndexMap::default();
         let mut effects = EntityVec::filled(mf.block_count(), Default::default());
         for &block in &order {

@@ -6,11 +6,11 @@
 use rustc_hash::FxHashMap;
 
 use super::Context;
-use crate::cfg::LoopId;
+use crate::cfg::{Graph, LoopId};
 use crate::entity::EntityVec;
 use crate::machine::def_use::DefUse;
 use crate::machine::expression::ExpressionMap;
-use crate::machine::query::Flow;
+use crate::machine::flow::Flow;
 use crate::machine::{Block, Inst, MachineFunction, Op, Operand, RegClass, VReg};
 use crate::mc::OpcodeFlags;
 
@@ -23,7 +23,7 @@ const LIMITS: Pressure = [5, 5, 7, 7, 5];
 const LARGE_SWITCH: usize = 25;
 
 pub(super) fn run(mf: &mut MachineFunction, _: &Context) {
-    if !mf.has_backward_edge() {
+    if !mf.cfg().has_cycle() {
         return;
     }
     let mut flow = mf.flow();

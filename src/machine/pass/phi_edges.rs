@@ -8,10 +8,7 @@ use crate::machine::def_use::DefUse;
 use crate::machine::{Block, MachineFunction, Op, VReg};
 
 pub(super) fn run(mf: &mut MachineFunction, _: &Context) {
-    if !mf.has_backward_edge() {
-        return;
-    }
-    let mut loops = mf.flow().loops;
+    let Some(mut loops) = mf.loops().cloned() else { return };
     let mut index = None;
     for header in mf.layout().filter(|&block| loops.is_header(block)).collect::<Vec<_>>() {
         for phi in mf.phis(header).collect::<Vec<_>>() {

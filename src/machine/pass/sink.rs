@@ -1,5 +1,7 @@
 //! Moves instructions down into the one branch that needs them. LLVM: `MachineSinking`.
 
+use std::sync::Arc;
+
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
@@ -9,7 +11,7 @@ use crate::ir::Func;
 use crate::machine::alias::Aliases;
 use crate::machine::debug::Followers;
 use crate::machine::def_use::DefUse;
-use crate::machine::query::Flow;
+use crate::machine::flow::Flow;
 use crate::machine::{Block, Inst, MachineFunction, Op, RegClass, VReg};
 use crate::mc::OpcodeFlags;
 
@@ -31,9 +33,9 @@ pub(super) fn run(mf: &mut MachineFunction, context: &Context) {
     let flow = mf.flow();
     let mut sink = Sink {
         index: DefUse::new(mf),
-        frequencies: flow.frequencies(mf),
+        frequencies: mf.frequencies().clone(),
         post_dominators: PostDomTree::new(&flow.cfg),
-        is_irreducible: mf.has_backward_edge() && flow.is_irreducible(),
+        is_irreducible: flow.is_irreducible(),
         flow,
         mf,
         f: context.f,
@@ -61,7 +63,7 @@ struct Sink<'a> {
     flow: Flow,
     is_irreducible: bool,
     post_dominators: PostDomTree<Block>,
-    frequencies: BlockFrequencies<Block>,
+    frequencies: Arc<BlockFrequencies<Block>>,
     aliases: Aliases<'a>,
     /// The result of [`Self::stores_between`] for each pair of blocks that was asked about.
     stores: FxHashMap<(Block, Block), Option<Vec<Inst>>>,
@@ -302,7 +304,7 @@ impl Sink<'_> {
             if let Some(middle) = self.mf.split_edge(from, to, &mut self.flow.loops) {
                 let frequency =
                     self.mf[from].probability_of(middle).scale(self.frequencies.get(from));
-                self.frequencies.set(middle, frequency);
+                Arc::make_mut(&mut self.frequencies).set(middle, frequency);
                 changed = true;
             }
         }

@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use super::Context;
+use crate::cfg::Graph;
 use crate::entity::{Entity, EntityVec};
 use crate::ir::Attr;
 use crate::machine::{Block, FrameIndex, Inst, MachineFunction, Op, Operand};

@@ -2,16 +2,13 @@
 //! LLVM: `UnreachableMachineBlockElim`.
 
 use super::Context;
+use crate::cfg::Graph;
 use crate::entity::EntityVec;
 use crate::machine::def_use::DefUse;
 use crate::machine::{Inst, MachineFunction, Op, Operand};
 
 pub(super) fn run(mf: &mut MachineFunction, _: &Context) {
-    let mut is_reachable = EntityVec::filled(mf.block_count(), false);
-    mf.cfg().pre_order().into_iter().for_each(|block| is_reachable[block] = true);
-    for block in mf.layout().filter(|&block| !is_reachable[block]).collect::<Vec<_>>() {
-        mf.remove_block(block);
-    }
+    mf.cfg().unreachable().into_iter().for_each(|block| mf.remove_block(block));
     mf.renumber_blocks();
 
     let mut trivial: Vec<Inst> = mf.layout().flat_map(|block| mf.phis(block)).collect();

@@ -143,8 +143,8 @@ impl<'a> Estimate<'a> {
         };
         let seeds = cfg
             .reverse_post_order()
-            .into_iter()
-            .filter_map(|block| Some((block, initial_weight(f, block)?)));
+            .iter()
+            .filter_map(|&block| Some((block, initial_weight(f, block)?)));
         let seeds: Vec<_> = seeds.collect();
         if !seeds.is_empty() {
             estimate.spread(&seeds, &PostDomTree::new(cfg));

@@ -1,24 +1,26 @@
 //! The control flow of an IR function: its graph, dominance between instructions, and its loops.
 //!
 //! Both views are snapshots of the blocks. Instructions may be added, erased and moved to other blocks freely.
+//! They cost next to nothing while the graph is as it was for the last one, since the body keeps their parts.
 
 use std::cell::{OnceCell, RefCell};
 use std::ops::Deref;
+use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use crate::cfg::{Cfg, DomTree, LoopForest, LoopId};
+use crate::cfg::{Cfg, DomTree, Graph, LoopForest, LoopId};
 use crate::entity::EntityVec;
 use crate::ir::{BlockId, Body, Func, InstId, Intrinsic, Op, Use, Value};
 
-pub(crate) fn cfg(body: &Body) -> Cfg<BlockId> {
-    Cfg::new(body.block_count(), body.blocks(), |block| body.successors(block))
+pub(crate) fn cfg(body: &Body) -> Arc<Cfg<BlockId>> {
+    body.cfg().clone()
 }
 
 /// The dominator tree, to which it dereferences, refined to instructions.
 pub(crate) struct Dominance {
-    pub(crate) cfg: Cfg<BlockId>,
-    tree: DomTree<BlockId>,
+    pub(crate) cfg: Arc<Cfg<BlockId>>,
+    tree: Arc<DomTree<BlockId>>,
     /// Each instruction's block and place in it, when that block was last counted.
     places: RefCell<EntityVec<InstId, Option<(BlockId, u32)>>>,
     has_assumptions: OnceCell<bool>,
@@ -34,20 +36,21 @@ impl Deref for Dominance {
 
 impl Dominance {
     pub(crate) fn new(body: &Body) -> Self {
-        let cfg = cfg(body);
         Self {
-            tree: DomTree::new(&cfg),
-            cfg,
+            cfg: cfg(body),
+            tree: body.dominators().clone(),
             places: RefCell::default(),
             has_assumptions: OnceCell::new(),
         }
     }
 
     /// Whether the function called `llvm.assume` when this was first asked.
+    #[inline]
     pub(super) fn has_assumptions(&self, f: Func) -> bool {
-        *self
-            .has_assumptions
-            .get_or_init(|| f.all_insts().any(|inst| f.intrinsic(inst) == Some(Intrinsic::Assume)))
+        *self.has_assumptions.get_or_init(|| {
+            f.may_call(|intrinsic| intrinsic == Intrinsic::Assume)
+                && f.unordered_insts().any(|(inst, _)| f.intrinsic(inst) == Some(Intrinsic::Assume))
+        })
     }
 
     /// To be called after moving `inst` within its block.
@@ -149,7 +152,7 @@ impl Dominance {
 /// The loop forest, to which it dereferences, with the dominance it was found by.
 pub(crate) struct Loops {
     pub(crate) dominance: Dominance,
-    pub(crate) forest: LoopForest<BlockId>,
+    forest: Arc<LoopForest<BlockId>>,
 }
 
 impl Deref for Loops {
@@ -162,8 +165,12 @@ impl Deref for Loops {
 
 impl Loops {
     pub(crate) fn new(body: &Body) -> Self {
-        let dominance = Dominance::new(body);
-        Self { forest: LoopForest::new(&dominance.cfg, &dominance), dominance }
+        Self { dominance: Dominance::new(body), forest: body.loop_forest().clone() }
+    }
+
+    /// For a pass that keeps its snapshot up to date.
+    pub(crate) fn forest_mut(&mut self) -> &mut LoopForest<BlockId> {
+        Arc::make_mut(&mut self.forest)
     }
 
     pub(crate) fn latch(&self, id: LoopId) -> Option<BlockId> {
@@ -216,11 +223,7 @@ impl Loops {
     }
 }
 
-/// Whether some edge leads to a block that is not later in the layout. Without one there is no loop.
+/// Whether the entry reaches a cycle. Without one there is no loop.
 pub(crate) fn may_have_loops(body: &Body) -> bool {
-    let mut seen = EntityVec::filled(body.block_count(), false);
-    body.blocks().any(|block| {
-        seen[block] = true;
-        body.successors(block).any(|next| seen[next])
-    })
+    body.cfg().has_cycle()
 }

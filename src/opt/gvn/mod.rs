@@ -60,7 +60,7 @@ impl Gvn<'_, '_> {
 
     fn eliminate(&mut self) {
         self.table.clear();
-        for block in self.loops.dominance.cfg.reverse_post_order() {
+        for &block in self.loops.dominance.cfg.clone().reverse_post_order() {
             if !self.dead.contains(&block) {
                 self.merge_duplicate_phis(block);
                 self.for_each_inst(block, Self::visit);

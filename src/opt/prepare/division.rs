@@ -5,7 +5,7 @@
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
-use crate::ir::{Func, FuncMut, InstId, IntPredicate, Op, TypeId, Value};
+use crate::ir::{Contents, Func, FuncMut, InstId, IntPredicate, Op, TypeId, Value};
 use crate::opt::build::Builder;
 use crate::opt::{analysis, local};
 
@@ -17,8 +17,11 @@ pub(super) fn bypass_all(f: &mut FuncMut) -> bool {
         f.body[inst].ty == TypeId::I64
             && matches!(f.body[inst].op, Op::UDiv | Op::SDiv | Op::URem | Op::SRem)
     };
-    let divisions: Vec<_> =
-        f.find_insts(is_division).into_iter().map(|inst| (f.block_of(inst), inst)).collect();
+    let divisions: Vec<_> = f
+        .find_among(Contents::DIVISION, is_division)
+        .into_iter()
+        .map(|inst| (f.block_of(inst), inst))
+        .collect();
     let mut changed = false;
     for block in divisions.chunk_by(|a, b| a.0 == b.0) {
         let mut known = IndexMap::<_, Results, FxBuildHasher>::default();

@@ -26,7 +26,7 @@ pub(super) fn run(f: &mut FuncMut, _: &Options) {
     let is_compact = f.attrs().has(Attr::OptSize) || f.attrs().has(Attr::MinSize);
     let profile = blocks::Profile::new(f.view());
     let mut changed = !is_compact && division::bypass_all(f);
-    for assumption in f.find_insts(|inst| f.intrinsic(inst) == Some(Intrinsic::Assume)) {
+    for assumption in f.find_calls(|callee| callee == Intrinsic::Assume) {
         let condition = f.operand(assumption, 0);
         f.erase(assumption);
         local::erase_if_dead(f, condition);

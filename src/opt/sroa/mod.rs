@@ -19,7 +19,7 @@ use self::rewrite::Rewriter;
 use super::build::Builder;
 use super::{debug, local};
 use crate::Options;
-use crate::ir::{FuncMut, InstId, Op, TypeId, Use, Value};
+use crate::ir::{Contents, FuncMut, InstId, Op, TypeId, Use, Value};
 
 type InstSet = IndexSet<InstId, FxBuildHasher>;
 
@@ -36,6 +36,9 @@ struct Work {
 }
 
 pub(super) fn run(f: &mut FuncMut, _: &Options) {
+    if !f.may_contain(Contents::ALLOCA) {
+        return;
+    }
     let slots =
         f.insts(f.entry()).filter(|&inst| matches!(f.body[inst].op, Op::Alloca { .. })).collect();
     let mut work = Work { slots, ..Work::default() };

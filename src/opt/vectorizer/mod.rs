@@ -62,9 +62,10 @@ pub(super) fn run(f: &mut FuncMut, options: &Options) {
         return;
     }
     let blocks: Vec<_> = analysis::cfg(f)
-        .post_order()
-        .into_iter()
-        .map(|block| classes(f.view(), block, target))
+        .reverse_post_order()
+        .iter()
+        .rev()
+        .map(|&block| classes(f.view(), block, target))
         .filter(|classes| !classes.is_empty())
         .collect();
     if blocks.is_empty() {

@@ -25,9 +25,9 @@ pub(super) fn run(mf: &mut MachineFunction, _: &Context) {
     }
     let mut blocks: Vec<_> = mf.layout().collect();
     // Deep loops come first, and then the blocks with the most edges.
-    let loops = mf.has_backward_edge().then(|| mf.flow().loops);
+    let loops = mf.loops();
     blocks.sort_by_key(|&block| {
-        let depth = loops.as_ref().map_or(0, |loops| loops.block_depth(block));
+        let depth = loops.map_or(0, |loops| loops.block_depth(block));
         (
             Reverse((depth, mf[block].predecessors().len() + mf[block].edges().len())),
             mf[block].number,

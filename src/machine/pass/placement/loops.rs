@@ -8,10 +8,10 @@ impl Placement<'_> {
     /// LLVM: `buildLoopChains`. The inner loops are chains already.
     pub(super) fn chain_loop(&mut self, id: LoopId, for_size: bool) {
         self.region = Some(id);
-        let header = self.flow.loops.header(id);
+        let header = self.loops.header(id);
         let mut top = header;
         // Each step gains, so no block is the top twice.
-        for _ in 0..if for_size { 0 } else { self.flow.loops.blocks(id).len() } {
+        for _ in 0..if for_size { 0 } else { self.loops.blocks(id).len() } {
             let Some(better) = self.better_top(top, header).filter(|&better| better != top) else {
                 break;
             };
@@ -19,7 +19,7 @@ impl Placement<'_> {
             top = better;
         }
         let exit = if top == header { self.best_exit(id) } else { None };
-        let mut blocks = self.flow.loops.blocks(id).to_vec();
+        let mut blocks = self.loops.blocks(id).to_vec();
         blocks.sort_unstable_by_key(|&block| self.mf[block].number);
         self.chain_region(top, &blocks, Some(self.chain_of[top]));
         if let Some((exiting, frequency)) = exit {
@@ -109,7 +109,7 @@ impl Placement<'_> {
 
     /// The block that should end the loop, and how often it leaves. LLVM: `findBestLoopExit`.
     fn best_exit(&self, id: LoopId) -> Option<(Block, u64)> {
-        let (mf, loops) = (self.mf, &self.flow.loops);
+        let (mf, loops) = (self.mf, self.loops);
         let mut best: Option<(Block, u64)> = None;
         let mut into_outer_loop = Vec::new();
         for &block in loops.blocks(id).iter().filter(|&&block| self.is_tail(block)) {

@@ -12,22 +12,17 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use super::Context;
-use crate::cfg::{BlockFrequencies, LoopId};
+use crate::cfg::{BlockFrequencies, Graph, LoopForest, LoopId};
 use crate::entity::EntityVec;
-use crate::machine::query::Flow;
 use crate::machine::{Block, MachineFunction};
 
 pub(super) fn run(mf: &mut MachineFunction, context: &Context) {
     if mf[mf.entry()].next().is_none() {
         return;
     }
-    let flow = mf.flow();
-    let order = Placement::new(mf, &flow).order(context.optimizes_for_size());
+    let order = Placement::new(mf).order(context.optimizes_for_size());
     let followers: Vec<_> = order.iter().map(|&block| mf[block].next()).collect();
-    for &block in &order {
-        mf.unlink_block(block);
-        mf.link_block(None, block);
-    }
+    order[1..].iter().for_each(|&block| mf.move_block(None, block));
     for (block, followed_by) in order.into_iter().zip(followers) {
         mf.update_branch(block, followed_by);
     }
@@ -47,8 +42,8 @@ struct Chain {
 
 struct Placement<'a> {
     mf: &'a MachineFunction,
-    flow: &'a Flow,
-    frequencies: BlockFrequencies<Block>,
+    loops: &'a LoopForest<Block>,
+    frequencies: &'a BlockFrequencies<Block>,
     chains: EntityVec<ChainId, Chain>,
     chain_of: EntityVec<Block, ChainId>,
     /// The loop whose blocks are being chained, or else the whole function.
@@ -62,28 +57,26 @@ struct Placement<'a> {
 }
 
 impl<'a> Placement<'a> {
-    fn new(mf: &'a MachineFunction, flow: &'a Flow) -> Self {
+    fn new(mf: &'a MachineFunction) -> Self {
         let (mut chains, mut chain_of) = (EntityVec::default(), EntityVec::default());
         for block in mf.blocks.keys() {
             chain_of.push(chains.push(Chain { blocks: vec![block], waiting_for: 0 }));
         }
-        let (frequencies, promised) =
-            (flow.frequencies(mf), EntityVec::filled(mf.block_count(), None));
         Self {
             mf,
-            flow,
-            frequencies,
+            loops: mf.loop_forest(),
+            frequencies: mf.frequencies(),
             chains,
             chain_of,
             region: None,
             ready: BinaryHeap::new(),
             arrivals: 0,
-            promised,
+            promised: EntityVec::filled(mf.block_count(), None),
         }
     }
 
     fn order(mut self, for_size: bool) -> Vec<Block> {
-        let loops = &self.flow.loops;
+        let loops = self.loops;
         // Reversed, this visits each loop after its children, and siblings in order.
         let (mut outer_first, mut pending) = (Vec::new(), loops.outermost().to_vec());
         while let Some(id) = pending.pop() {
@@ -94,12 +87,12 @@ impl<'a> Placement<'a> {
 
         self.region = None;
         let entry = self.mf.entry();
-        self.chain_region(entry, self.flow.cfg.layout(), None);
+        self.chain_region(entry, &self.mf.layout().collect::<Vec<_>>(), None);
         std::mem::take(&mut self.chains[self.chain_of[entry]].blocks)
     }
 
     fn in_region(&self, block: Block) -> bool {
-        self.region.is_none_or(|id| self.flow.loops.contains(id, block))
+        self.region.is_none_or(|id| self.loops.contains(id, block))
     }
 
     fn chain(&self, block: Block) -> &Chain {

@@ -9,7 +9,7 @@ mod prune;
 
 use rustc_hash::FxHashMap;
 
-use crate::cfg::Cfg;
+use crate::cfg::Graph;
 use crate::debug::Statement;
 use crate::entity::EntityVec;
 use crate::ir::{BlockId, DebugRecordKind, Func, InstId};
@@ -32,18 +32,18 @@ struct Group {
 }
 
 pub(crate) fn locate_variables(f: Func) -> VariableLocations {
-    let cfg = Cfg::new(f.block_count(), f.blocks(), |block| f.successors(block));
+    let cfg = f.body.cfg();
     let order = cfg.reverse_post_order();
     let homes = homes::Homes::new(f);
-    let mut groups = homes.statements(&order);
+    let mut groups = homes.statements(order);
     let declared = f.all_insts().flat_map(|inst| f.debug_records(inst));
     let declared = declared.filter(|record| record.kind == DebugRecordKind::Declare);
     let mut fixed: Vec<_> = declared.filter_map(|record| Statement::of(f.cx, record)).collect();
-    fixed.extend(homes.take_fixed(&order, &mut groups));
-    fill::restate_remainders(f, &order, &mut groups.by_block, |variable| homes.has_slot(variable));
+    fixed.extend(homes.take_fixed(order, &mut groups));
+    fill::restate_remainders(f, order, &mut groups.by_block, |variable| homes.has_slot(variable));
 
     let mut before = FxHashMap::<InstId, Vec<Statement>>::default();
-    for &block in &order {
+    for &block in order {
         let groups = &mut groups.by_block[block];
         prune::run(f, block, groups);
         // llc files a statement under the record that follows it. It finds none under a label, nor
