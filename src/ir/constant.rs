@@ -67,10 +67,9 @@ const SMALL_INTS: usize = 128;
 pub(super) const SMALL_INT_SLOTS: usize = 5 * SMALL_INTS;
 
 #[inline]
-fn small_int_slot(ty: TypeId, kind: &Const) -> Option<usize> {
-    let Const::Int(value) = kind else { return None };
+fn small_int_slot(ty: TypeId, value: i64) -> Option<usize> {
     let row = ty.index().wrapping_sub(TypeId::I1.index());
-    let column = usize::try_from(value.sext_value().wrapping_add(1)).ok()?;
+    let column = usize::try_from(value.wrapping_add(1)).ok()?;
     (row < SMALL_INT_SLOTS / SMALL_INTS && column < SMALL_INTS).then(|| row * SMALL_INTS + column)
 }
 
@@ -78,13 +77,25 @@ impl Context {
     /// Interns a constant that is in its one form already.
     #[inline]
     pub(super) fn intern_const(&mut self, ty: TypeId, kind: Const) -> ConstId {
-        let Some(slot) = small_int_slot(ty, &kind) else {
+        let slot = if let Const::Int(value) = &kind {
+            small_int_slot(ty, value.sext_value())
+        } else {
+            None
+        };
+        let Some(slot) = slot else {
             return self.constants.intern(Constant { ty, kind });
         };
         *self.small_ints[slot].get_or_insert_with(|| self.constants.intern(Constant { ty, kind }))
     }
 
     /// Every constant, each after those it is made of.
+    /// The constant of `ty`, which is an integer type of this many bits.
+    #[inline]
+    pub(super) fn const_scalar_int(&mut self, ty: TypeId, bits: u32, value: i64) -> ConstId {
+        let known = small_int_slot(ty, value).and_then(|slot| self.small_ints[slot]);
+        known.unwrap_or_else(|| self.intern_const(ty, Const::Int(ApInt::from_i64(bits, value))))
+    }
+
     pub(super) fn const_ids(&self) -> impl Iterator<Item = ConstId> + use<> {
         (0..self.constants.len()).map(Entity::new)
     }
@@ -97,8 +108,7 @@ impl Context {
 
     /// `value`, truncated or sign-extended, as an integer or in each lane of a vector.
     pub(crate) fn const_int(&mut self, ty: TypeId, value: i64) -> ConstId {
-        let value = ApInt::from_i64(self.scalar_bits(ty), value);
-        let scalar = self.intern_const(self.scalar_type(ty), Const::Int(value));
+        let scalar = self.const_scalar_int(self.scalar_type(ty), self.scalar_bits(ty), value);
         self.const_splat(ty, scalar)
     }
 

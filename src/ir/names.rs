@@ -39,9 +39,21 @@ impl Names {
     /// Adds a name that the caller knows to be new, unless it is empty.
     #[inline]
     pub(super) fn push(&mut self, name: &str) -> Option<Name> {
+        (!name.is_empty()).then(|| self.add(name))
+    }
+
+    /// Adds a name that the caller knows to be new.
+    #[inline]
+    pub(super) fn add(&mut self, name: &str) -> Name {
         let start = self.text.len() as u32;
         self.text.push_str(name);
-        (!name.is_empty()).then(|| self.ranges.push((start, self.text.len() as u32)))
+        self.ranges.push((start, self.text.len() as u32))
+    }
+
+    #[inline]
+    pub(super) fn is(&self, name: Name, text: &str) -> bool {
+        let (start, end) = self.ranges[name];
+        self.text.as_bytes()[start as usize..end as usize] == *text.as_bytes()
     }
 
     fn get(&self, name: Name) -> &str {
@@ -74,7 +86,7 @@ impl Names {
     }
 
     fn is_taken(&self, text: &str) -> bool {
-        self.table.find(FxBuildHasher.hash_one(text), |&name| self.get(name) == text).is_some()
+        self.table.find(FxBuildHasher.hash_one(text), |&name| self.is(name, text)).is_some()
     }
 
     fn release(&mut self, name: Name) {
@@ -114,12 +126,21 @@ impl Body {
         self.replace_name(to.into(), name);
     }
 
+    /// Names a value that has no name yet.
+    #[inline]
+    pub(super) fn give_name(&mut self, value: Value, name: Option<Name>) {
+        if let (Some(_), Some(slot)) = (name, self.name_mut(value)) {
+            *slot = name;
+        }
+    }
+
     pub(super) fn replace_name(&mut self, value: Value, name: Option<Name>) {
         if let Some(old) = self.name_mut(value).map_or(name, |slot| std::mem::replace(slot, name)) {
             self.names.release(old);
         }
     }
 
+    #[inline]
     fn name_mut(&mut self, value: Value) -> Option<&mut Option<Name>> {
         match value {
             Value::Inst(inst) => Some(&mut self.insts[inst].name),

@@ -247,8 +247,10 @@ impl Types {
         match bits {
             1 => TypeId::I1,
             8 => TypeId::I8,
+            16 => TypeId::I16,
             32 => TypeId::I32,
             64 => TypeId::I64,
+            128 => TypeId::I128,
             _ => self.intern_type(Type::Int(bits)),
         }
     }

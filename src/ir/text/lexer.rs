@@ -50,21 +50,6 @@ impl<'a> Token<'a> {
         if is_numeric { self.text.bytes().try_fold(0, add) } else { None }
     }
 
-    /// Becomes the first token at or after offset `at`. Writing in place saves a copy that stalls.
-    #[inline(never)]
-    pub(super) fn read(&mut self, source: &'a str, at: usize) {
-        match short_token_at(source, at) {
-            Some(token) => *self = token,
-            None => self.read_any(source, at),
-        }
-    }
-
-    /// Apart from [`Self::read`], which then needs no frame.
-    #[inline(never)]
-    fn read_any(&mut self, source: &'a str, at: usize) {
-        *self = token_at(source, at);
-    }
-
     /// The text with its escapes resolved.
     #[inline]
     pub(super) fn unescaped(&self) -> Cow<'a, str> {
@@ -98,14 +83,14 @@ pub(super) fn unescape(mut text: &[u8]) -> Vec<u8> {
 
 /// Whether a name may hold the byte without being quoted.
 #[inline]
-pub(super) fn is_name_byte(byte: u8) -> bool {
+pub(super) const fn is_name_byte(byte: u8) -> bool {
     let is_letter = (byte | 0x20).wrapping_sub(b'a') < 26;
     let is_numeric = (byte.wrapping_sub(b'-') <= b'9' - b'-') & (byte != b'/');
     is_letter | is_numeric | (byte == b'_') | (byte == b'$')
 }
 
 /// The kind of token that each byte starts, where no other byte has a say; else `Bad`.
-const KINDS: [Kind; 256] = {
+static KINDS: [Kind; 256] = {
     let mut kinds = [Kind::Bad; 256];
     let mut byte = 0u8;
     while byte < 128 {
@@ -126,69 +111,107 @@ const KINDS: [Kind; 256] = {
     kinds
 };
 
-/// What [`token_at`] gives, for the nine tokens in ten that are short, have no quotes, and follow
-/// at most the indentation of a line.
-#[inline(always)]
-fn short_token_at(source: &str, at: usize) -> Option<Token<'_>> {
-    let window = source.as_bytes().get(at..)?.first_chunk::<{ CHUNK + 8 }>()?;
-    let blanks = if window.starts_with(b"\n  ") { 3 } else { usize::from(window[0] == b' ') };
-    let (kind, start) = (KINDS[usize::from(window[blanks])], at + blanks);
-    let from = match kind {
-        Kind::Punct(_) => {
-            return Some(Token { kind, text: "", quoted: false, start, end: start + 1 });
+/// What a byte means for where tokens start and end.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Class {
+    /// White space, or what may start a comment.
+    Blank,
+    /// It would make a word or a number before it longer, or a label.
+    Joining,
+    Other,
+}
+
+static CLASSES: [Class; 256] = {
+    let mut classes = [Class::Other; 256];
+    let mut byte = 0u8;
+    while byte < 128 {
+        if matches!(byte, b' ' | b'\n' | b'\t' | b'\r' | b';' | b'/') {
+            classes[byte as usize] = Class::Blank;
+        } else if is_name_byte(byte) || byte == b':' {
+            classes[byte as usize] = Class::Joining;
         }
-        Kind::Bad => return None,
-        _ => blanks + usize::from(!matches!(kind, Kind::Word | Kind::Number)),
-    };
-    let len = name_length(window[from..].first_chunk()?).filter(|&len| len > 0)?;
-    let end = at + from + len;
-    let token = Token { kind, text: source.get(at + from..end)?, quoted: false, start, end };
-    match window[from + len] {
-        b':' if kind == Kind::Word => Some(Token { kind: Kind::Label, end: end + 1, ..token }),
-        b':' | b'+' => None,
-        _ => Some(token),
+        byte += 1;
+    }
+    classes
+};
+
+/// False only where [`skip_blanks`] would skip nothing.
+#[inline]
+pub(super) fn may_be_blank(byte: u8) -> bool {
+    CLASSES[usize::from(byte)] == Class::Blank
+}
+
+/// Whether a keyword or a run of digits is a whole token if this byte follows it.
+#[inline]
+pub(super) fn ends_word(byte: u8) -> bool {
+    CLASSES[usize::from(byte)] != Class::Joining
+}
+
+#[inline]
+pub(super) fn starts_word(byte: u8) -> bool {
+    KINDS[usize::from(byte)] == Kind::Word
+}
+
+/// The value and the length of the digits that start `bytes`, if they are a whole token.
+/// All are converted at once, since the number of steps could not be predicted.
+#[inline(always)]
+pub(super) fn short_number(bytes: &[u8; 8]) -> Option<(u32, usize)> {
+    const ONES: u64 = u64::MAX / 0xff;
+    let digits = u64::from_le_bytes(*bytes) ^ (ONES * u64::from(b'0'));
+    let others = (digits.wrapping_add(ONES * (0x80 - 10)) | digits) & (ONES * 0x80);
+    let len = others.trailing_zeros() as usize / 8;
+    if len == 0 || !ends_word(*bytes.get(len)?) {
+        return None;
+    }
+    let digits = digits << (64 - 8 * len);
+    let pairs = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
+    Some(((fours.wrapping_mul(10_000 << 32 | 1) >> 32) as u32, len))
+}
+
+/// The first offset from `at` on that is neither white space nor in a comment.
+#[inline(never)]
+pub(super) fn skip_blanks(source: &str, mut at: usize) -> usize {
+    let bytes = source.as_bytes();
+    loop {
+        at += match bytes[at..] {
+            [b'\n', b' ', b' ', next, ..] if !may_be_blank(next) => return at + 3,
+            // The comment after a label is padded to a column.
+            [b' ', ..] if let Some(chunk) = bytes[at..].first_chunk() => {
+                let others = u128::from_le_bytes(*chunk) ^ u128::from_le_bytes([b' '; CHUNK]);
+                others.trailing_zeros() as usize / 8
+            }
+            [b' ' | b'\n' | b'\t' | b'\r', ..] => 1,
+            [b';', ..] => memchr2(b'\n', b'\r', &bytes[at..]).unwrap_or(bytes.len() - at),
+            [b'/', b'*', ..] if let Some(length) = source[at + 2..].find("*/") => length + 4,
+            _ => return at,
+        };
     }
 }
 
-/// The first token at or after offset `at`.
-#[inline(always)]
-pub(super) fn token_at(source: &str, mut at: usize) -> Token<'_> {
+/// The token that starts at `at`, which [`skip_blanks`] gave.
+pub(super) fn token_at(source: &str, at: usize) -> Token<'_> {
     let bytes = source.as_bytes();
-    let plain = |kind, start, end| Token { kind, text: "", quoted: false, start, end };
-    loop {
-        let Some(&byte) = bytes.get(at) else { return plain(Kind::End, at, at) };
-        let sigil = match byte {
-            b' ' | b'\n' | b'\t' | b'\r' => {
-                at += 1;
-                continue;
-            }
-            b';' => {
-                at = memchr2(b'\n', b'\r', &bytes[at..]).map_or(bytes.len(), |length| at + length);
-                continue;
-            }
-            b'/' if bytes.get(at + 1) == Some(&b'*') => {
-                let Some(length) = source[at + 2..].find("*/") else {
-                    return plain(Kind::Bad, at, at + 2);
-                };
-                at += length + 4;
-                continue;
-            }
-            b'"' => return with_colon(bytes, quoted(source, Kind::String, at, at)),
-            b'+' => return with_colon(bytes, number(source, at)),
-            _ => match KINDS[usize::from(byte)] {
-                kind @ Kind::Punct(_) => return plain(kind, at, at + 1),
-                Kind::Number => return with_colon(bytes, number(source, at)),
-                Kind::Word => return with_colon(bytes, name(source, Kind::Word, at, at)),
-                Kind::Bad => return plain(Kind::Bad, at, source.ceil_char_boundary(at + 1)),
-                sigil => sigil,
-            },
-        };
-        return match bytes.get(at + 1) {
-            Some(&next) if is_name_byte(next) => name(source, sigil, at, at + 1),
-            _ if sigil == Kind::Metadata => plain(Kind::Punct(b'!'), at, at + 1),
-            Some(b'"') => quoted(source, sigil, at, at + 1),
-            _ => plain(Kind::Bad, at, at + 1),
-        };
+    let plain =
+        |kind, len: usize| Token { kind, text: "", quoted: false, start: at, end: at + len };
+    let sigil = match bytes[at..] {
+        [] => return plain(Kind::End, 0),
+        [b'/', b'*', ..] => return plain(Kind::Bad, 2),
+        [b'"', ..] => return with_colon(bytes, quoted(source, Kind::String, at, at)),
+        [b'+', ..] => return with_colon(bytes, number(source, at)),
+        [byte, ..] => match KINDS[usize::from(byte)] {
+            kind @ Kind::Punct(_) => return plain(kind, 1),
+            Kind::Number => return with_colon(bytes, number(source, at)),
+            Kind::Word => return with_colon(bytes, name(source, Kind::Word, at, at)),
+            Kind::Bad => return plain(Kind::Bad, source.ceil_char_boundary(at + 1) - at),
+            sigil => sigil,
+        },
+    };
+    match bytes.get(at + 1) {
+        Some(&next) if is_name_byte(next) => name(source, sigil, at, at + 1),
+        _ if sigil == Kind::Metadata => plain(Kind::Punct(b'!'), 1),
+        Some(b'"') => quoted(source, sigil, at, at + 1),
+        _ => plain(Kind::Bad, 1),
     }
 }
 
@@ -207,14 +230,20 @@ fn name_length(chunk: &[u8; CHUNK]) -> Option<usize> {
     (stops != 0).then(|| stops.trailing_zeros() as usize / 8)
 }
 
+/// The end of the bytes from `at` on that a name may hold.
 #[inline]
-fn name_end(bytes: &[u8], mut at: usize) -> usize {
+pub(super) fn name_end(bytes: &[u8], mut at: usize) -> usize {
     while let Some(chunk) = bytes[at..].first_chunk() {
         if let Some(len) = name_length(chunk) {
             return at + len;
         }
         at += CHUNK;
     }
+    last_name_end(bytes, at)
+}
+
+#[cold]
+fn last_name_end(bytes: &[u8], at: usize) -> usize {
     at + bytes[at..].iter().take_while(|&&byte| is_name_byte(byte)).count()
 }
 
@@ -252,4 +281,21 @@ fn with_colon<'a>(bytes: &[u8], mut token: Token<'a>) -> Token<'a> {
         token.end += 1;
     }
     token
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn short_numbers_are_whole_tokens_of_up_to_seven_digits() {
+        assert_eq!(short_number(b"0, i32 1"), Some((0, 1)));
+        assert_eq!(short_number(b"9081726 "), Some((9_081_726, 7)));
+        assert_eq!(short_number(b"42\xff\xff9999"), Some((42, 2)));
+        for other in
+            [b"12345678", b"1.5e+00 ", b"0x3FF000", b"17:     ", b"-1      ", b"\xb9       "]
+        {
+            assert_eq!(short_number(other), None);
+        }
+    }
 }

@@ -1,8 +1,9 @@
 //! Attributes, attribute groups and calling conventions.
 
+use memchr::memchr3;
 use rustc_hash::FxHashMap;
 
-use super::{GroupUse, Kind, Parser};
+use super::{GroupUse, Kind, Parser, lexer};
 use crate::ir::text::spelling::{ACCESSES, ALLOC_KINDS, CAPTURES, FLOAT_CLASSES, lookup};
 use crate::ir::{
     Attr, AttrSet, AttrSlot, AttrValue, Attrs, CallingConv, GlobalId, MemoryEffects, Module, Op,
@@ -17,7 +18,9 @@ impl Parser<'_> {
     }
 
     pub(super) fn calling_convention(&mut self) -> Result<CallingConv> {
-        if self.eat_word("cc") {
+        if self.at_plain_type() {
+            return Ok(CallingConv::default());
+        } else if self.eat_word("cc") {
             return self.integer().map(CallingConv);
         }
         let recognize = |word: &str| match word
@@ -33,32 +36,65 @@ impl Parser<'_> {
     /// The attributes of a parameter or a result.
     #[inline]
     pub(super) fn param_attrs(&mut self) -> Result<AttrSet> {
-        if !matches!(self.token.kind, Kind::Word | Kind::String) {
-            return Ok(AttrSet::default());
+        if self.at_attribute() { self.some_param_attrs() } else { Ok(AttrSet::default()) }
+    }
+
+    #[inline]
+    fn at_attribute(&self) -> bool {
+        (lexer::starts_word(self.byte()) || self.at(b'"')) && !self.at_plain_type()
+    }
+
+    /// The same few sets come again and again, so they are known by their text. That reaches to
+    /// the next sigil, which no attribute starts with.
+    fn some_param_attrs(&mut self) -> Result<AttrSet> {
+        const MAX_LEN: usize = 256;
+        let start = self.start();
+        let rest = &self.text.as_bytes()[start..self.text.len().min(start + MAX_LEN)];
+        let text = memchr3(b'%', b'@', b';', rest)
+            .filter(|&end| rest[end] != b';')
+            .map(|end| &rest[..end]);
+        if let Some(&(set, len)) = text.and_then(|text| self.attr_texts.get(text)) {
+            self.skip(len);
+            return Ok(set);
         }
         let mut attrs = Attrs::default();
         while self.attribute(&mut attrs)? {}
-        Ok(self.cx.attr_set(attrs))
+        let set = self.cx.attr_set(attrs);
+        if let Some(text) =
+            text.filter(|text| (start + 1..=start + text.len()).contains(&self.start()))
+        {
+            self.attr_texts.insert(text, (set, self.previous_end as usize - start));
+        }
+        Ok(set)
     }
 
     /// The attributes of `global`, or of a call in it. Groups are noted, to be merged at the end.
     pub(super) fn function_attrs(&mut self, global: GlobalId) -> Result<AttrSet> {
+        self.group_mentions(global);
+        if !self.at_attribute() || self.at_word("call") || self.at_word("br") {
+            return Ok(AttrSet::default());
+        }
         let mut attrs = Attrs::default();
-        loop {
-            if self.token.kind == Kind::Hash
-                && let Some(group) = self.token.number()
-            {
-                self.group_uses.push(GroupUse { group, global, call: None });
-                self.bump();
-            } else if self.word() == "align" || !self.function_attribute(&mut attrs)? {
-                return Ok(self.cx.attr_set(attrs));
-            }
+        while !self.at_word("align") && self.function_attribute(&mut attrs)? {
+            self.group_mentions(global);
+        }
+        Ok(self.cx.attr_set(attrs))
+    }
+
+    #[inline]
+    fn group_mentions(&mut self, global: GlobalId) {
+        while self.at(b'#')
+            && let token = self.token()
+            && let Some(group) = token.number()
+        {
+            self.group_uses.push(GroupUse { group, global, call: None });
+            self.skip_to(token.end);
         }
     }
 
     /// `attributes #N = { ... }`, after the keyword.
     pub(super) fn attribute_group(&mut self) -> Result<()> {
-        let group = self.token.number().ok_or_else(|| self.expected("a group such as `#0`"))?;
+        let group = self.token().number().ok_or_else(|| self.expected("a group such as `#0`"))?;
         self.take(Kind::Hash, "a group such as `#0`")?;
         self.expect(b'=')?;
         self.expect(b'{')?;
@@ -83,7 +119,7 @@ impl Parser<'_> {
 
     /// Reads one attribute, if one comes next.
     fn attribute(&mut self, attrs: &mut Attrs) -> Result<bool> {
-        if self.token.kind == Kind::String {
+        if self.at(b'"') && self.token().kind == Kind::String {
             let key = self.symbol()?;
             let value = if self.eat(b'=') { self.symbol()? } else { self.cx.symbol("") };
             attrs.set_string(key, value);
@@ -152,7 +188,7 @@ impl Parser<'_> {
                 let second = if self.eat(b',') { self.integer()? } else { default };
                 Ok(u64::from(first) << 32 | u64::from(second))
             }
-            Attr::NoFpClass if self.token.kind == Kind::Word => {
+            Attr::NoFpClass if self.token().kind == Kind::Word => {
                 let classes =
                     std::iter::from_fn(|| self.eat_keyword(|word| lookup(&FLOAT_CLASSES, word)));
                 Ok(classes.fold(0, |all, class| all | class))
@@ -165,9 +201,9 @@ impl Parser<'_> {
         let mut bits = 0;
         loop {
             let mut mask = u64::from(MemoryEffects::ANY.0);
-            if self.token.kind == Kind::Label {
+            if self.token().kind == Kind::Label {
                 let location =
-                    MemoryEffects::LOCATIONS.iter().position(|&name| name == self.token.text);
+                    MemoryEffects::LOCATIONS.iter().position(|&name| name == self.token().text);
                 mask = 3 << (2 * location.ok_or_else(|| self.expected("a kind of memory"))?);
                 self.bump();
             }
@@ -185,7 +221,7 @@ impl Parser<'_> {
     fn captures(&mut self) -> Result<u64> {
         let (mut other, mut result) = (0, None);
         loop {
-            if self.bump_if(self.token.kind == Kind::Label && self.token.text == "ret") {
+            if self.bump_if(self.token().kind == Kind::Label && self.token().text == "ret") {
                 result = Some(0);
             }
             if !self.eat_word("none") {

@@ -1,7 +1,7 @@
 //! Constants and constant expressions.
 
 use super::inst::plain_op;
-use super::{Key, Kind, Parser, lexer};
+use super::{Kind, Parser, lexer, name_of, span_of};
 use crate::ir::{Const, ConstId, InlineAsm, Op, Type, TypeId};
 use crate::num::{ApInt, Float, FloatKind};
 use crate::{Error, Result};
@@ -12,11 +12,25 @@ impl Parser<'_> {
         self.constant(ty)
     }
 
+    #[inline(never)]
     pub(super) fn constant(&mut self, ty: TypeId) -> Result<ConstId> {
-        let start = self.token.start;
-        let constant = match self.token.kind {
-            Kind::Number => self.number(ty)?,
-            Kind::Global => self.global_address(ty),
+        let is_negative = self.at(b'-');
+        if let Some(bits) = self.cx.int_bits(ty)
+            && let Some((number, len)) = self.short_number(is_negative.into())
+        {
+            self.skip(len);
+            let value = if is_negative { -i64::from(number) } else { number.into() };
+            return Ok(self.cx.const_scalar_int(ty, bits, value));
+        }
+        self.any_constant(ty)
+    }
+
+    #[inline(never)]
+    fn any_constant(&mut self, ty: TypeId) -> Result<ConstId> {
+        let start = self.start();
+        let constant = match self.byte() {
+            b'0'..=b'9' | b'-' | b'+' => self.number(ty)?,
+            b'@' => self.global_address(ty)?,
             _ => self.nested(|this| this.compound_constant(ty))?,
         };
         let actual = self.cx[constant].ty;
@@ -27,16 +41,17 @@ impl Parser<'_> {
         }
     }
 
-    fn global_address(&mut self, ty: TypeId) -> ConstId {
-        let (space, span) = (self.cx.address_space(ty).unwrap_or(0), self.span());
-        let reserve = |key: &Key<'_>| self.cx.reserve_global(key.name(), space);
-        let global = self.globals.refer(Key::of(&self.token), span, reserve);
-        self.bump();
-        self.cx[global].address
+    fn global_address(&mut self, ty: TypeId) -> Result<ConstId> {
+        let name = self.eat_kind(Kind::Global).ok_or_else(|| self.not_of_type(ty))?;
+        let (key, space) = (self.key_of(&name), self.cx.address_space(ty).unwrap_or(0));
+        let reserve = || self.cx.reserve_global(&name_of(&name), space);
+        let global = self.globals.refer(key, span_of(&name), reserve);
+        Ok(self.cx[global].address)
     }
 
     fn number(&mut self, ty: TypeId) -> Result<ConstId> {
-        let text = self.token.text;
+        let token = self.token();
+        let text = if token.kind == Kind::Label { "" } else { token.text };
         let kind = match self.cx.int_bits(ty) {
             Some(bits) => integer_literal(bits, text).map(Const::Int),
             None => {
@@ -44,7 +59,7 @@ impl Parser<'_> {
             }
         };
         let kind = kind.ok_or_else(|| self.not_of_type(ty))?;
-        self.bump();
+        self.skip_to(token.end);
         Ok(self.cx.intern_const(ty, kind))
     }
 
@@ -54,7 +69,8 @@ impl Parser<'_> {
 
     fn compound_constant(&mut self, ty: TypeId) -> Result<ConstId> {
         let has_values = self.cx.is_value_type(ty) && ty != TypeId::TOKEN;
-        let constant = match self.word() {
+        let word = self.word();
+        let constant = match word {
             "true" => self.cx.const_bool(true),
             "false" => self.cx.const_bool(false),
             "null" if self.cx.is_ptr(ty) => self.cx.const_zero(ty),
@@ -84,15 +100,15 @@ impl Parser<'_> {
             }
             "ptrauth" => return Err(self.unsupported_token()),
             "" => return self.aggregate(ty),
-            word if word.starts_with("u0x") || word.starts_with("s0x") => return self.number(ty),
+            _ if word.starts_with("u0x") || word.starts_with("s0x") => return self.number(ty),
             _ => return self.expression(ty),
         };
-        self.bump();
+        self.skip(word.len());
         Ok(constant)
     }
 
     fn member(&mut self, expected: Option<TypeId>) -> Result<ConstId> {
-        let start = self.token.start;
+        let start = self.start();
         let member = self.typed_constant()?;
         match expected {
             Some(ty) if ty != self.cx[member].ty => {
@@ -103,7 +119,7 @@ impl Parser<'_> {
     }
 
     fn aggregate(&mut self, ty: TypeId) -> Result<ConstId> {
-        let start = self.token.start;
+        let start = self.start();
         let packed = self.cx.struct_body(ty).is_some_and(|body| body.packed);
         let shape = self.cx[ty];
         let close = match shape {
@@ -129,7 +145,7 @@ impl Parser<'_> {
     }
 
     pub(super) fn expression(&mut self, expected: TypeId) -> Result<ConstId> {
-        let start = self.token.start;
+        let start = self.start();
         let op = match self.word() {
             "getelementptr" => Op::Gep(TypeId::VOID),
             word => plain_op(word).ok_or_else(|| self.not_of_type(expected))?,
@@ -220,6 +236,10 @@ fn float_literal(kind: FloatKind, text: &str) -> Option<u128> {
             let sign = bits >> 63 << (kind.bits() - 1);
             (payload.trailing_zeros() >= dropped)
                 .then(|| sign | Float::infinity(kind).to_bits() | payload >> dropped)
+        }
+        FloatKind::Single => {
+            let single = double as f32;
+            (f64::from(single) == double).then(|| single.to_bits().into())
         }
         _ => {
             let value = Float::from_f64(kind, double);

@@ -1,31 +1,36 @@
 //! Tables of things that the text may use before it defines them.
 
-use std::borrow::Cow;
-
 use rustc_hash::FxHashMap;
 
-use super::Token;
 use crate::Span;
+use crate::entity::Entity;
 
-/// Numbers below this are looked up by position rather than hashed.
-const DENSE_NUMBERS: u32 = 1 << 20;
+/// Keys below this are looked up by position rather than hashed.
+const DENSE_KEYS: u64 = 1 << 21;
 
-/// What `%x`, `@x` or `%7` refers to.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Key<'a> {
-    Number(u32),
-    Name(Cow<'a, str>),
-}
+/// What `%x`, `@x` or `%7` refers to: a number, or the index of an interned name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Key(u64);
 
-impl<'a> Key<'a> {
+impl Key {
     #[inline]
-    pub(super) fn of(token: &Token<'a>) -> Self {
-        token.number().map_or_else(|| Self::Name(token.unescaped()), Self::Number)
+    pub(super) fn numbered(number: u32) -> Self {
+        Self(u64::from(number) << 1)
     }
 
-    /// Empty for a number.
-    pub(super) fn name(&self) -> &str {
-        if let Self::Name(name) = self { name } else { "" }
+    #[inline]
+    pub(super) fn named(name: impl Entity) -> Self {
+        Self((name.index() as u64) << 1 | 1)
+    }
+
+    #[inline]
+    pub(super) fn number(self) -> Option<u32> {
+        (self.0 & 1 == 0).then_some((self.0 >> 1) as u32)
+    }
+
+    #[inline]
+    pub(super) fn name<E: Entity>(self) -> Option<E> {
+        (self.0 & 1 == 1).then(|| E::new((self.0 >> 1) as usize))
     }
 }
 
@@ -36,86 +41,87 @@ pub(super) struct Entry<V> {
     pub(super) first_use: Option<Span>,
 }
 
-pub(super) struct Forward<'a, V> {
-    entries: Vec<Entry<V>>,
-    /// One more than an index of `entries`, or zero.
-    numbered: Vec<u32>,
-    used_numbers: Vec<u32>,
-    hashed: FxHashMap<Key<'a>, u32>,
+pub(super) struct Forward<V> {
+    dense: Vec<Option<Entry<V>>>,
+    sparse: FxHashMap<Key, Option<Entry<V>>>,
+    /// In the order in which they came up.
+    keys: Vec<Key>,
 }
 
-impl<V> Default for Forward<'_, V> {
+impl<V> Default for Forward<V> {
     fn default() -> Self {
-        Self {
-            entries: Vec::new(),
-            numbered: Vec::new(),
-            used_numbers: Vec::new(),
-            hashed: FxHashMap::default(),
-        }
+        Self { dense: Vec::new(), sparse: FxHashMap::default(), keys: Vec::new() }
     }
 }
 
-impl<'a, V: Copy> Forward<'a, V> {
-    /// The entry of `key`. A new one gets its value from `make`, and `span` as its first use.
+impl<V: Copy> Forward<V> {
     #[inline]
-    pub(super) fn entry(
-        &mut self,
-        key: Key<'a>,
-        span: Span,
-        make: impl FnOnce(&Key<'a>) -> V,
-    ) -> &mut Entry<V> {
-        let add = |key: &Key<'a>| {
-            self.entries.push(Entry { value: make(key), first_use: Some(span) });
-            self.entries.len() as u32
-        };
-        let position = match key {
-            Key::Number(number @ ..DENSE_NUMBERS) => {
-                if self.numbered.len() <= number as usize {
-                    self.numbered.resize((number as usize + 1).next_power_of_two(), 0);
-                }
-                let position = &mut self.numbered[number as usize];
-                if *position == 0 {
-                    *position = add(&key);
-                    self.used_numbers.push(number);
-                }
-                *position
-            }
-            _ => match self.hashed.get(&key) {
-                Some(&position) => position,
-                None => *self.hashed.entry(key).or_insert_with_key(add),
-            },
-        };
-        &mut self.entries[position as usize - 1]
+    pub(super) fn get(&self, key: Key) -> Option<&Entry<V>> {
+        self.dense.get(key.0 as usize).or_else(|| self.get_sparse(key))?.as_ref()
     }
 
+    #[cold]
+    fn get_sparse(&self, key: Key) -> Option<&Option<Entry<V>>> {
+        self.sparse.get(&key)
+    }
+
+    /// Sets the entry of `key`, and gives the one that it had.
     #[inline]
-    pub(super) fn refer(
-        &mut self,
-        key: Key<'a>,
-        span: Span,
-        make: impl FnOnce(&Key<'a>) -> V,
-    ) -> V {
-        self.entry(key, span, make).value
+    pub(super) fn insert(&mut self, key: Key, entry: Entry<V>) -> Option<Entry<V>> {
+        let old = match self.dense.get_mut(key.0 as usize) {
+            Some(place) => place.replace(entry),
+            None => self.make_place(key).replace(entry),
+        };
+        if old.is_none() {
+            self.keys.push(key);
+        }
+        old
+    }
+
+    #[cold]
+    fn make_place(&mut self, key: Key) -> &mut Option<Entry<V>> {
+        if key.0 >= DENSE_KEYS {
+            return self.sparse.entry(key).or_default();
+        }
+        self.dense.resize((key.0 as usize + 1).next_multiple_of(64), None);
+        &mut self.dense[key.0 as usize]
+    }
+
+    /// The value of `key`. A new one comes from `make`, and has `span` as its first use.
+    #[inline]
+    pub(super) fn refer(&mut self, key: Key, span: Span, make: impl FnOnce() -> V) -> V {
+        if let Some(entry) = self.get(key) {
+            return entry.value;
+        }
+        let value = make();
+        self.insert(key, Entry { value, first_use: Some(span) });
+        value
     }
 
     /// `None` if the key is defined already.
-    pub(super) fn define(&mut self, key: Key<'a>, make: impl FnOnce(&Key<'a>) -> V) -> Option<V> {
-        let entry = self.entry(key, Span::default(), make);
-        entry.first_use.take().map(|_| entry.value)
+    #[inline]
+    pub(super) fn define(&mut self, key: Key, make: impl FnOnce() -> V) -> Option<V> {
+        let value = match self.get(key) {
+            Some(entry) => entry.first_use.map(|_| entry.value)?,
+            None => make(),
+        };
+        self.insert(key, Entry { value, first_use: None });
+        Some(value)
     }
 
     /// The earliest use of something undefined that `counts`.
     pub(super) fn first_undefined(&self, counts: impl Fn(V) -> bool) -> Option<Span> {
-        self.entries.iter().find_map(|entry| entry.first_use.filter(|_| counts(entry.value)))
+        let mut entries = self.keys.iter().filter_map(|&key| self.get(key));
+        entries.find_map(|entry| entry.first_use.filter(|_| counts(entry.value)))
     }
 
     /// Takes time in proportion to the entries, not to the room that earlier ones needed.
     pub(super) fn clear(&mut self) {
-        self.hashed.clear();
-        if self.hashed.capacity() > 64 * self.entries.len().max(64) {
-            self.hashed.shrink_to_fit();
+        self.sparse = FxHashMap::default();
+        for key in self.keys.drain(..) {
+            if let Some(place) = self.dense.get_mut(key.0 as usize) {
+                *place = None;
+            }
         }
-        self.entries.clear();
-        self.used_numbers.drain(..).for_each(|number| self.numbered[number as usize] = 0);
     }
 }

@@ -1,25 +1,59 @@
 //! Function bodies: blocks, local names and forward references.
 
-use rustc_hash::FxHashMap;
+use std::hash::BuildHasher;
 
+use hashbrown::HashTable;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::forward::Entry;
 use super::metadata::AttachmentList;
-use super::{Forward, Key, Kind, Parser, Token, span_of};
+use super::{Forward, Key, Kind, Parser, Token, lexer, span_of};
+use crate::ir::names::Name;
 use crate::ir::{BlockId, Body, DebugRecord, GlobalId, InstId, Op, Position, TypeId, Value};
 use crate::{Error, Result, Span};
 
 /// The function being read. Its tables are reused for the next one.
 #[derive(Default)]
-pub(super) struct State<'a> {
+pub(super) struct State {
     pub(super) body: Body,
     /// A value used before its definition is a placeholder instruction until then.
-    locals: Forward<'a, Value>,
+    locals: Forward<Value>,
+    /// The names in `body`, with their hashes.
+    names: HashTable<(u64, Name)>,
     next_number: u32,
     /// The debug records that wait for the next instruction.
     pub(super) records: Vec<DebugRecord>,
     /// Where control goes from the call just read, if that is an `invoke`.
     pub(super) invoke_targets: Option<[Value; 2]>,
     /// The blocks of all functions whose addresses are taken.
-    pub(super) block_numbers: FxHashMap<(GlobalId, Key<'a>), u32>,
+    pub(super) block_numbers: FxHashMap<(GlobalId, Key), u32>,
+}
+
+impl State {
+    #[inline]
+    fn key_of_name(&mut self, text: &str) -> Key {
+        let (hash, names) = (FxBuildHasher.hash_one(text.as_bytes()), &mut self.body.names);
+        let is_same = |&(other, name): &(u64, Name)| other == hash && names.is(name, text);
+        if let Some(&(_, name)) = self.names.find(hash, is_same) {
+            return Key::named(name);
+        }
+        let name = names.add(text);
+        self.names.insert_unique(hash, (hash, name), |entry| entry.0);
+        Key::named(name)
+    }
+
+    fn key_of(&mut self, token: &Token) -> Key {
+        token.number().map_or_else(|| self.key_of_name(&token.unescaped()), Key::numbered)
+    }
+
+    fn forget_names(&mut self) {
+        self.locals.clear();
+        // Clearing takes time in proportion to the room that an earlier function needed.
+        if self.names.capacity() > 64 * self.names.len().max(64) {
+            self.names = HashTable::new();
+        }
+        self.names.clear();
+    }
 }
 
 impl<'a> Parser<'a> {
@@ -33,12 +67,13 @@ impl<'a> Parser<'a> {
         self.function.body.reset(types);
         self.function.next_number = 0;
         for (index, name) in names.iter().enumerate() {
-            self.define_local(name.as_ref(), Value::Arg(index as u32))?;
+            let name = name.map(|name| (self.function.key_of(&name), span_of(&name)));
+            self.define_local(name, Value::Arg(index as u32))?;
         }
         self.expect(b'{')?;
         loop {
             self.block(id)?;
-            while self.word() == "uselistorder" {
+            while self.at_word("uselistorder") {
                 self.use_list_order()?;
             }
             if self.eat(b'}') {
@@ -46,7 +81,7 @@ impl<'a> Parser<'a> {
             }
         }
         self.check_defined(self.function.locals.first_undefined(|_| true))?;
-        self.function.locals.clear();
+        self.function.forget_names();
         // A copy takes no more room than it needs, and the buffers stay warm.
         self.bodies.push((id, self.function.body.clone()));
         Ok(())
@@ -67,36 +102,36 @@ impl<'a> Parser<'a> {
     }
 
     fn block(&mut self, id: GlobalId) -> Result<()> {
-        let label = Some(self.token).filter(|label| self.bump_if(label.kind == Kind::Label));
-        let block = self.define_block(label.as_ref())?;
+        let label = self.eat_kind(Kind::Label);
+        let label = label.map(|label| (self.function.key_of(&label), span_of(&label)));
+        let block = self.define_block(label)?;
         loop {
-            while self.token.kind == Kind::Hash {
+            while self.at(b'#') {
                 let record = self.debug_record()?;
                 self.function.records.push(record);
             }
-            let start = self.token.start;
-            let name = Some(self.token).filter(|name| self.bump_if(name.kind == Kind::Local));
-            if name.is_some() {
+            let start = self.start();
+            let mut name = None;
+            if self.at(b'%') {
+                name = Some((self.local_key()?, self.span_from(start)));
                 self.expect(b'=')?;
             }
             let Some(inst) = self.instruction(id, block)? else { continue };
             self.function.body[inst].span = self.span_from(start);
-            if self.token.kind == Kind::Metadata || self.eat(b',') {
+            if self.at_metadata() || self.eat(b',') {
                 self.instruction_attachments(inst)?;
             }
 
             let body = &mut self.function.body;
             body.insert(inst, Position::End(block));
-            for record in self.function.records.drain(..) {
-                body.add_debug_record(inst, record);
+            if !self.function.records.is_empty() {
+                self.function.records.drain(..).for_each(|it| body.add_debug_record(inst, it));
             }
             let (op, ty) = (body[inst].op, body[inst].ty);
             if ty != TypeId::VOID {
-                self.define_local(name.as_ref(), Value::Inst(inst))?;
-            } else if let Some(name) = name {
-                return Err(
-                    self.invalid_at(span_of(&name), "names an instruction that has no result")
-                );
+                self.define_local(name, Value::Inst(inst))?;
+            } else if let Some((_, span)) = name {
+                return Err(self.invalid_at(span, "names an instruction that has no result"));
             }
             if let Some(targets) = self.function.invoke_targets.take() {
                 self.end_invoke(inst, targets);
@@ -110,7 +145,7 @@ impl<'a> Parser<'a> {
     fn instruction_attachments(&mut self, inst: InstId) -> Result<()> {
         let mut list = AttachmentList::new();
         loop {
-            if self.bump_if(self.token.kind == Kind::Metadata && self.token.text == "dbg") {
+            if self.eat_word("!dbg") {
                 self.function.body[inst].debug_loc = Some(self.metadata()?);
             } else {
                 list.push(self.attachment()?);
@@ -125,12 +160,31 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
+    /// Takes `%name` or `%7`.
+    #[inline(always)]
+    fn local_key(&mut self) -> Result<Key> {
+        let Some((number, len)) = self.short_number(1) else { return self.local_name() };
+        self.skip(len);
+        Ok(Key::numbered(number))
+    }
+
+    #[inline(never)]
+    fn local_name(&mut self) -> Result<Key> {
+        if !lexer::starts_word(self.window()[1]) {
+            return self.take(Kind::Local, "a name").map(|name| self.function.key_of(&name));
+        }
+        let from = self.start() + 1;
+        let end = lexer::name_end(self.text.as_bytes(), from);
+        self.skip_to(end);
+        Ok(self.function.key_of_name(&self.text[from..end]))
+    }
+
     /// The key that a definition has: its name, its number, or else the next number.
-    fn definition_key(&mut self, name: Option<&Token<'a>>) -> Result<(Key<'a>, Span)> {
-        let span = name.map_or(self.span(), span_of);
+    #[inline]
+    fn definition_key(&mut self, name: Option<(Key, Span)>) -> Result<(Key, Span)> {
         let next = self.function.next_number;
-        let key = name.map_or(Key::Number(next), Key::of);
-        if let Key::Number(number) = key {
+        let (key, span) = name.unwrap_or_else(|| (Key::numbered(next), self.span()));
+        if let Some(number) = key.number() {
             if number < next {
                 return Err(self.invalid_at(span, &format!("must be numbered {next} or higher")));
             }
@@ -139,36 +193,35 @@ impl<'a> Parser<'a> {
         Ok((key, span))
     }
 
-    fn define_block(&mut self, label: Option<&Token<'a>>) -> Result<BlockId> {
+    fn define_block(&mut self, label: Option<(Key, Span)>) -> Result<BlockId> {
         let (key, span) = self.definition_key(label)?;
         let state = &mut self.function;
-        let name = state.body.names.push(key.name());
-        let block = state.locals.define(key, |_| state.body.create_block().into());
+        let block = state.locals.define(key, || state.body.create_block().into());
         let Some(Value::Block(block)) = block else {
             return Err(self.invalid_at(span, "is defined twice, or used as a value"));
         };
         state.body.move_block(block, None);
-        state.body.replace_name(block.into(), name);
+        state.body.give_name(block.into(), key.name());
         Ok(block)
     }
 
-    fn define_local(&mut self, name: Option<&Token<'a>>, value: Value) -> Result<()> {
+    #[inline]
+    fn define_local(&mut self, name: Option<(Key, Span)>, value: Value) -> Result<()> {
         let (key, span) = self.definition_key(name)?;
-        let state = &mut self.function;
-        let name = state.body.names.push(key.name());
-        state.body.replace_name(value, name);
-        let entry = state.locals.entry(key, span, |_| value);
-        let (placeholder, first_use) =
-            (std::mem::replace(&mut entry.value, value), entry.first_use.take());
-        if placeholder == value {
-            return Ok(());
+        self.function.body.give_name(value, key.name());
+        match self.function.locals.insert(key, Entry { value, first_use: None }) {
+            Some(earlier) => self.replace_placeholder(earlier, value, span),
+            None => Ok(()),
         }
-        let first_use = first_use.ok_or_else(|| self.invalid_at(span, "is defined twice"))?;
-        let (actual, expected) = (self.type_of(value), self.type_of(placeholder));
+    }
+
+    fn replace_placeholder(&mut self, earlier: Entry<Value>, value: Value, at: Span) -> Result<()> {
+        let first_use = earlier.first_use.ok_or_else(|| self.invalid_at(at, "is defined twice"))?;
+        let (actual, expected) = (self.type_of(value), self.type_of(earlier.value));
         if actual != expected {
             return Err(self.wrong_type(first_use, actual, expected));
         }
-        self.function.body.replace_all_uses(placeholder, value);
+        self.function.body.replace_all_uses(earlier.value, value);
         Ok(())
     }
 
@@ -183,22 +236,40 @@ impl<'a> Parser<'a> {
         self.value(ty)
     }
 
+    #[inline]
     pub(super) fn value(&mut self, ty: TypeId) -> Result<Value> {
         if ty == TypeId::METADATA {
-            return self.metadata().map(Value::Metadata);
-        } else if self.token.kind != Kind::Local {
-            return self.constant(ty).map(Value::Const);
+            self.metadata().map(Value::Metadata)
+        } else if self.at(b'%') {
+            self.local(ty)
+        } else {
+            self.constant(ty).map(Value::Const)
         }
-        let (span, state) = (self.span(), &mut self.function);
-        let value = state.locals.refer(Key::of(&self.token), span, |_| match ty {
+    }
+
+    #[inline(never)]
+    fn local(&mut self, ty: TypeId) -> Result<Value> {
+        let start = self.start();
+        let key = self.local_key()?;
+        let value = match self.function.locals.get(key) {
+            Some(entry) => entry.value,
+            None => self.placeholder(key, ty, start),
+        };
+        if self.type_of(value) != ty {
+            return Err(self.wrong_type(self.span_from(start), self.type_of(value), ty));
+        }
+        Ok(value)
+    }
+
+    #[inline(never)]
+    fn placeholder(&mut self, key: Key, ty: TypeId, start: usize) -> Value {
+        let (first_use, state) = (Some(self.span_from(start)), &mut self.function);
+        let value = match ty {
             TypeId::LABEL => state.body.create_block().into(),
             _ => state.body.create(Op::Freeze, ty, &[]).into(),
-        });
-        if self.type_of(value) != ty {
-            return Err(self.wrong_type(span, self.type_of(value), ty));
-        }
-        self.bump();
-        Ok(value)
+        };
+        state.locals.insert(key, Entry { value, first_use });
+        value
     }
 
     /// A block after `label`.
@@ -208,9 +279,9 @@ impl<'a> Parser<'a> {
     }
 
     pub(super) fn block_name(&mut self) -> Result<BlockId> {
-        let span = self.span();
+        let start = self.start();
         self.value(TypeId::LABEL)?
             .as_block()
-            .ok_or_else(|| Error::invalid("expected a block").at(span))
+            .ok_or_else(|| Error::invalid("expected a block").at(self.span_from(start)))
     }
 }

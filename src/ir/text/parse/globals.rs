@@ -1,7 +1,7 @@
 //! The entities at the top level of a module.
 
 use super::metadata::AttachmentList;
-use super::{Key, Kind, Parser, Token, attrs, span_of};
+use super::{Kind, Parser, Token, attrs, name_of, span_of};
 use crate::ir::{AttrSet, GlobalId, GlobalKind, Linkage, Module, TypeId, UnnamedAddr, Visibility};
 use crate::{Error, Result};
 
@@ -14,10 +14,12 @@ struct Prefix {
 
 impl<'a> Parser<'a> {
     pub(super) fn top_level(&mut self) -> Result<()> {
-        match self.token.kind {
+        if self.at_metadata() {
+            return self.metadata_definition();
+        }
+        match self.token().kind {
             Kind::Local => return self.type_definition(),
             Kind::Global => return self.variable_or_alias(),
-            Kind::Metadata => return self.metadata_definition(),
             Kind::Comdat => {
                 self.bump();
                 self.expect(b'=')?;
@@ -43,9 +45,8 @@ impl<'a> Parser<'a> {
 
     /// Passes over a summary entry, which only a linker reads.
     fn skip_line(&mut self) {
-        let rest = &self.text[self.token.end..];
-        self.token.end += rest.find('\n').unwrap_or(rest.len());
-        self.bump();
+        let rest = &self.text[self.start()..];
+        self.skip(rest.find('\n').unwrap_or(rest.len()));
     }
 
     fn module_property(&mut self) -> Result<()> {
@@ -56,7 +57,7 @@ impl<'a> Parser<'a> {
             self.expect_word("asm")?;
             let line = self.string()?;
             self.cx.append_module_asm(&line);
-        } else if self.word() == "uselistorder" || self.word() == "uselistorder_bb" {
+        } else if self.at_word("uselistorder") || self.at_word("uselistorder_bb") {
             self.skip_line();
         } else if !self.eat_word("target") {
             return Err(self.expected("a function, a global, a type, attributes or metadata"));
@@ -87,8 +88,8 @@ impl<'a> Parser<'a> {
         ty: TypeId,
         space: u32,
     ) -> Result<GlobalId> {
-        let id =
-            self.globals.define(Key::of(name), |key| self.cx.reserve_global(key.name(), space));
+        let key = self.key_of(name);
+        let id = self.globals.define(key, || self.cx.reserve_global(&name_of(name), space));
         let id = id.ok_or_else(|| self.invalid_at(span_of(name), "is defined twice"))?;
         if self.cx[id].space != space {
             let problem =
@@ -123,7 +124,7 @@ impl<'a> Parser<'a> {
 
         let mut attachments = AttachmentList::new();
         while self.eat(b',') {
-            if self.token.kind == Kind::Metadata {
+            if self.at_metadata() {
                 attachments.push(self.attachment()?);
             } else if !self.global_property(id)? {
                 return Err(self.expected("a property of a global"));
@@ -139,7 +140,7 @@ impl<'a> Parser<'a> {
         let space = self.address_space()?;
         let externally_initialized = self.eat_word("externally_initialized");
         let is_constant = self.eat_word("constant");
-        if self.word() == "ifunc" {
+        if self.at_word("ifunc") {
             return Err(self.unsupported_token());
         } else if !is_constant && !self.eat_word("global") {
             return Err(self.expected("`global` or `constant`"));
@@ -204,7 +205,7 @@ impl<'a> Parser<'a> {
             if !variadic {
                 types.push(this.ty()?);
                 sets.push(this.param_attrs()?);
-                names.push(Some(this.token).filter(|name| this.bump_if(name.kind == Kind::Local)));
+                names.push(this.eat_kind(Kind::Local));
             }
             Ok(())
         })?;

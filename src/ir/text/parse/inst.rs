@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Kind, Parser};
+use super::Parser;
 use crate::ir::text::spelling::{FLAGS, lookup};
 use crate::ir::{
     Access, Align, AttrSet, BlockId, Call, DebugRecordKind, Flags, FloatPredicate, GlobalId,
@@ -64,8 +64,9 @@ impl Parser<'_> {
         function: GlobalId,
         block: BlockId,
     ) -> Result<Option<InstId>> {
-        let start = self.token.start;
-        let read: fn(&mut Self) -> Result<InstId> = match self.word() {
+        let start = self.start();
+        let word = self.word();
+        let read: fn(&mut Self) -> Result<InstId> = match word {
             "call" | "tail" | "musttail" | "notail" => return self.call(function),
             "load" => Self::load,
             "store" => Self::store,
@@ -100,11 +101,12 @@ impl Parser<'_> {
                 return Err(self.unsupported_token());
             }
             _ => {
-                let op = self.keyword("an instruction", plain_op)?;
+                let op = plain_op(word).ok_or_else(|| self.expected("an instruction"))?;
+                self.skip(word.len());
                 return self.plain(op).map(Some).map_err(|error| error.at(self.span_from(start)));
             }
         };
-        self.bump();
+        self.skip(word.len());
         read(self).map(Some).map_err(|error| error.at(self.span_from(start)))
     }
 
@@ -126,8 +128,7 @@ impl Parser<'_> {
     #[inline]
     pub(super) fn flags(&mut self, allowed: Flags) -> Flags {
         let mut flags = Flags::empty();
-        // No flag starts as `i32` or `ptr` do, and those are what usually comes next.
-        while !matches!(self.word().as_bytes(), [] | [b'p', ..] | [b'i', b'0'..=b'9', ..])
+        while !self.at_plain_type()
             && let Some(flag) =
                 self.eat_keyword(|word| lookup(&FLAGS, word).filter(|&flag| allowed.contains(flag)))
         {
@@ -144,7 +145,7 @@ impl Parser<'_> {
     /// Takes a comma, and tells whether more than attachments follows it.
     #[inline]
     fn more(&mut self) -> bool {
-        self.eat(b',') && self.token.kind != Kind::Metadata
+        self.eat(b',') && !self.at_metadata()
     }
 
     fn typed_values<const N: usize>(&mut self) -> Result<[Value; N]> {
@@ -227,7 +228,7 @@ impl Parser<'_> {
             more = self.more();
         }
         // LLVM 22's reader loses the flags of a phi that has attachments, and the output can tell.
-        if self.token.kind != Kind::Metadata {
+        if !self.at_metadata() {
             self.function.body[phi].flags = flags;
         }
         Ok(phi)
@@ -267,7 +268,7 @@ impl Parser<'_> {
     }
 
     fn branch(&mut self) -> Result<InstId> {
-        if self.word() == "label" {
+        if self.at_word("label") {
             let target = self.label()?;
             return Ok(self.create(Op::Br, TypeId::VOID, &[target]));
         }
@@ -294,7 +295,7 @@ impl Parser<'_> {
         while self.more() {
             if self.eat_word("align") {
                 align = self.alignment()?;
-            } else if self.word() == "addrspace" {
+            } else if self.at_word("addrspace") {
                 space = self.address_space()?;
             } else {
                 count = Some(self.typed_value()?);
@@ -388,7 +389,7 @@ impl Parser<'_> {
 /// Calls.
 impl Parser<'_> {
     fn call(&mut self, function: GlobalId) -> Result<Option<InstId>> {
-        let tail = self.eat_keyword(TailCall::from_keyword);
+        let tail = if self.at(b'c') { None } else { self.eat_keyword(TailCall::from_keyword) };
         if !self.eat_word("call") {
             self.expect_word(if tail.is_some() { "call" } else { "invoke" })?;
         }
@@ -398,9 +399,9 @@ impl Parser<'_> {
             SmallVec::<[AttrSet; 10]>::from_slice(&[AttrSet::default(), self.param_attrs()?]);
         let space = self.address_space()?;
         let ty = self.ty()?;
-        if self.token.kind == Kind::Global
+        if self.window().starts_with(b"@llvm.dbg.")
             && let Some(kind) = self
-                .token
+                .token()
                 .text
                 .strip_prefix("llvm.dbg.")
                 .and_then(|name| DebugRecordKind::from_keyword(&format!("dbg_{name}")))
@@ -423,7 +424,7 @@ impl Parser<'_> {
             this.value(ty).map(|value| operands.push(value))
         })?;
         let is_signature = matches!(self.cx[ty], Type::Function { .. });
-        let signature = if is_signature { ty } else { self.cx.function_type(ty, &types, false) };
+        let signature = if is_signature { ty } else { self.signature(callee, ty, &types) };
         let first_group = self.group_uses.len();
         sets[0] = self.function_attrs(function)?;
         let bundles = if self.eat(b'[') { Some(self.bundles(&mut operands)?) } else { None };
@@ -433,6 +434,23 @@ impl Parser<'_> {
         let inst = self.infer(Op::Call(call), flags, &operands)?;
         self.group_uses[first_group..].iter_mut().for_each(|mention| mention.call = Some(inst));
         Ok(Some(inst))
+    }
+
+    /// The type of a call that spells only its result.
+    fn signature(&mut self, callee: Value, ret: TypeId, params: &[TypeId]) -> TypeId {
+        let global = callee.as_const().and_then(|callee| self.cx.as_global(callee));
+        // Calls of one function nearly always agree, and comparing is cheaper than interning.
+        if let Some(&Some(last)) = global.and_then(|global| self.signatures.get(global))
+            && self.cx.return_type(last) == ret
+            && self.cx.param_types(last) == params
+        {
+            return last;
+        }
+        let signature = self.cx.function_type(ret, params, false);
+        if let Some(global) = global {
+            *self.signatures.grow_to(global) = Some(signature);
+        }
+        signature
     }
 
     fn bundles(&mut self, operands: &mut Operands) -> Result<crate::ir::Bundles> {

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Key, Kind, Parser, span_of};
+use super::{Key, Kind, Parser, Token, span_of};
 use crate::ir::{
     AssignedStore, Attachments, DebugKind, DebugNode, DebugRecord, DebugRecordKind, Field,
     Location, Md, MdId, Symbol, TypeId, Value,
@@ -18,50 +18,65 @@ fn placeholder() -> Md {
 impl Parser<'_> {
     /// `!7 = ...` or `!name = !{...}`
     pub(super) fn metadata_definition(&mut self) -> Result<()> {
-        let name = self.take(Kind::Metadata, "metadata")?;
-        self.expect(b'=')?;
-        let Some(number) = name.number() else {
+        let start = self.start();
+        let Some(number) = self.node_number() else {
+            let name = self.take(Kind::Metadata, "metadata")?;
+            self.expect(b'=')?;
             self.expect(b'!')?;
             self.expect(b'{')?;
             let nodes = self.collect(b'}', Self::metadata)?;
             self.cx.named_metadata.entry(name.text.to_owned()).or_default().extend(nodes);
             return Ok(());
         };
+        let span = self.span_from(start);
+        self.expect(b'=')?;
         let node = self.node()?;
-        let id = self.nodes.define(Key::Number(number), |_| self.cx.add_md(placeholder()));
-        let id = id.ok_or_else(|| self.invalid_at(span_of(&name), "is defined twice"))?;
+        let id = self.nodes.define(Key::numbered(number), || self.cx.add_md(placeholder()));
+        let id = id.ok_or_else(|| self.invalid_at(span, "is defined twice"))?;
         self.cx.metadata[id] = node;
         Ok(())
     }
 
+    /// Takes `!7`.
+    #[inline]
+    fn node_number(&mut self) -> Option<u32> {
+        if !self.at(b'!') || !self.window()[1].is_ascii_digit() {
+            return None;
+        }
+        let long = || Some(self.token()).and_then(|it| Some((it.number()?, it.end - it.start)));
+        let (number, len) = self.short_number(1).or_else(long)?;
+        self.skip(len);
+        Some(number)
+    }
+
     /// A reference to a node, or any metadata written in place.
     pub(super) fn metadata(&mut self) -> Result<MdId> {
-        let md = match self.token.kind {
-            Kind::Metadata if let Some(number) = self.token.number() => {
-                let span = self.span();
-                self.bump();
-                return Ok(self
-                    .nodes
-                    .refer(Key::Number(number), span, |_| self.cx.add_md(placeholder())));
-            }
-            Kind::Metadata | Kind::Punct(b'!') => self.nested(Self::node)?,
-            _ if self.word() == "distinct" => self.nested(Self::node)?,
-            _ => Md::Const(self.typed_constant()?),
+        let start = self.start();
+        if let Some(number) = self.node_number() {
+            let (key, span) = (Key::numbered(number), self.span_from(start));
+            return Ok(self.nodes.refer(key, span, || self.cx.add_md(placeholder())));
+        }
+        let md = if self.at(b'!') || self.at_word("distinct") {
+            self.nested(Self::node)?
+        } else {
+            Md::Const(self.typed_constant()?)
         };
         Ok(self.cx.add_md(md))
     }
 
     fn node(&mut self) -> Result<Md> {
         let distinct = self.eat_word("distinct");
-        if self.eat(b'!') {
-            if self.token.kind == Kind::String {
+        if !self.at_metadata() && self.eat(b'!') {
+            if self.at(b'"') {
                 return self.symbol().map(Md::String);
             }
             self.expect(b'{')?;
-            let item = |this: &mut Self| {
-                if this.eat_word("null") { Ok(None) } else { this.metadata().map(Some) }
-            };
-            return Ok(Md::Tuple { distinct, items: self.collect(b'}', item)?.into() });
+            let mut items = SmallVec::<[_; 32]>::new();
+            self.list(b'}', |this| {
+                items.push(if this.eat_word("null") { None } else { Some(this.metadata()?) });
+                Ok(())
+            })?;
+            return Ok(Md::Tuple { distinct, items: items.as_slice().into() });
         }
         let name = self.take(Kind::Metadata, "a metadata node")?;
         self.expect(b'(')?;
@@ -90,7 +105,7 @@ impl Parser<'_> {
                 "line" => line = this.integer()?,
                 "column" => column = this.integer()?,
                 "scope" => scope = Some(this.metadata()?),
-                "inlinedAt" if this.word() != "null" => inlined_at = Some(this.metadata()?),
+                "inlinedAt" if !this.at_word("null") => inlined_at = Some(this.metadata()?),
                 _ => _ = this.field()?,
             }
             Ok(())
@@ -100,24 +115,30 @@ impl Parser<'_> {
     }
 
     fn field(&mut self) -> Result<Field> {
-        let (start, text) = (self.token.start, self.token.text);
-        let field = match (self.token.kind, text) {
-            (Kind::String, _) => return self.symbol().map(Field::String),
+        if self.at(b'!') {
+            return self.metadata().map(Field::Md);
+        } else if self.at(b'"') {
+            return self.symbol().map(Field::String);
+        }
+        let Token { kind, text, start, end, .. } = self.token();
+        let field = match (kind, text) {
             (Kind::Word, "null") => Field::Null,
             (Kind::Word, "true" | "false") => Field::Bool(text == "true"),
             (Kind::Word, _) if text.starts_with(char::is_uppercase) => {
-                self.bump();
+                self.skip_to(end);
                 while self.eat(b'|') {
-                    if !self.bump_if(matches!(self.token.kind, Kind::Word | Kind::Number)) {
+                    if !self.bump_if(matches!(self.token().kind, Kind::Word | Kind::Number)) {
                         return Err(self.expected("a flag"));
                     }
                 }
-                return Ok(Field::Keyword(self.cx.symbol(&self.text[start..self.previous_end])));
+                return Ok(Field::Keyword(
+                    self.cx.symbol(&self.text[start..self.previous_end as usize]),
+                ));
             }
             (Kind::Number, _) => self.cx.number_field(text),
             _ => return self.metadata().map(Field::Md),
         };
-        self.bump();
+        self.skip_to(end);
         Ok(field)
     }
 
@@ -130,7 +151,7 @@ impl Parser<'_> {
     /// The attachments of a function, which no commas separate.
     pub(super) fn function_attachments(&mut self) -> Result<Attachments> {
         let mut list = AttachmentList::new();
-        while self.token.kind == Kind::Metadata {
+        while self.at_metadata() {
             list.push(self.attachment()?);
         }
         Ok(self.cx.attachments.intern(&list))
@@ -161,8 +182,7 @@ impl Parser<'_> {
             this.expect(b',').and_then(|()| begin(this)).and_then(|()| this.metadata())
         };
         begin(self)?;
-        let is_list =
-            self.bump_if(self.token.kind == Kind::Metadata && self.token.text == "DIArgList");
+        let is_list = self.eat_word("!DIArgList");
         let local = |this: &mut Self| {
             this.record_value()
                 .map(|value| Some(value).filter(|value| !matches!(value, Value::Metadata(_))))
@@ -185,9 +205,6 @@ impl Parser<'_> {
     }
 
     pub(super) fn record_value(&mut self) -> Result<Value> {
-        match self.token.kind {
-            Kind::Metadata | Kind::Punct(b'!') => self.value(TypeId::METADATA),
-            _ => self.typed_value(),
-        }
+        if self.at(b'!') { self.value(TypeId::METADATA) } else { self.typed_value() }
     }
 }

@@ -2,26 +2,71 @@
 
 use smallvec::SmallVec;
 
-use super::{Key, Kind, Parser, span_of};
+use super::{Kind, Parser, lexer, name_of, span_of};
 use crate::Result;
 use crate::ir::{Type, TypeId};
 
 impl Parser<'_> {
-    #[inline]
+    #[inline(never)]
     pub(super) fn ty(&mut self) -> Result<TypeId> {
-        let ty = self.base_type()?;
-        let has_suffix = self.at(b'*') || self.at(b'(') || self.word() == "addrspace";
-        if has_suffix { self.type_suffixes(ty) } else { Ok(ty) }
+        let Some((ty, len)) = self.common_type() else { return self.any_type() };
+        self.skip(len);
+        if matches!(self.byte(), b'*' | b'(' | b'a') { self.after_keyword(ty) } else { Ok(ty) }
+    }
+
+    /// Whether the next token starts as the commonest types do, and as no flag, attribute or calling
+    /// convention does. That saves looking it up among those.
+    #[inline]
+    pub(super) fn at_plain_type(&self) -> bool {
+        matches!(
+            self.window(),
+            [b'i', b'0'..=b'9', ..]
+                | [b'p', b't', b'r', ..]
+                | [b'v' | b'd', b'o', ..]
+                | [b'f', b'l', ..]
+        )
+    }
+
+    /// Nearly every type is one of these, and the first bytes tell which.
+    #[inline(always)]
+    fn common_type(&self) -> Option<(TypeId, usize)> {
+        let window = self.window();
+        let (ty, word) = match window {
+            [b'p', b't', b'r', ..] => (TypeId::PTR, "ptr"),
+            [b'i', b'6', b'4', ..] => (TypeId::I64, "i64"),
+            [b'i', b'3', b'2', ..] => (TypeId::I32, "i32"),
+            [b'i', b'1', b'6', ..] => (TypeId::I16, "i16"),
+            [b'i', b'1', ..] => (TypeId::I1, "i1"),
+            [b'i', b'8', ..] => (TypeId::I8, "i8"),
+            [b'l', ..] if window.starts_with(b"label") => (TypeId::LABEL, "label"),
+            [b'v', ..] if window.starts_with(b"void") => (TypeId::VOID, "void"),
+            [b'f', ..] if window.starts_with(b"float") => (TypeId::FLOAT, "float"),
+            [b'd', ..] if window.starts_with(b"double") => (TypeId::DOUBLE, "double"),
+            _ => return None,
+        };
+        lexer::ends_word(window[word.len()]).then_some((ty, word.len()))
+    }
+
+    #[inline(never)]
+    fn after_keyword(&mut self, ty: TypeId) -> Result<TypeId> {
+        let space = if ty == TypeId::PTR { self.address_space()? } else { 0 };
+        let ty = if space == 0 { ty } else { self.cx.ptr_type(space) };
+        self.type_suffixes(ty)
+    }
+
+    #[inline(never)]
+    fn any_type(&mut self) -> Result<TypeId> {
+        self.base_type().and_then(|ty| self.type_suffixes(ty))
     }
 
     fn type_suffixes(&mut self, mut ty: TypeId) -> Result<TypeId> {
         loop {
-            if self.at(b'*') || self.word() == "addrspace" {
+            if self.at(b'*') || self.at_word("addrspace") {
                 let space = self.address_space()?;
                 self.expect(b'*')?;
                 ty = self.cx.ptr_type(space);
             } else if self.at(b'(') {
-                let start = self.token.start;
+                let start = self.start();
                 ty = self.nested(|this| this.function_type(ty))?;
                 self.checked(ty, start)?;
             } else {
@@ -30,29 +75,18 @@ impl Parser<'_> {
         }
     }
 
+    /// Any but a [`Self::common_type`].
     fn base_type(&mut self) -> Result<TypeId> {
-        let ty = match self.word() {
-            "ptr" => {
-                self.bump();
-                let space = self.address_space()?;
-                return Ok(self.cx.ptr_type(space));
-            }
-            "i64" => TypeId::I64,
-            "i32" => TypeId::I32,
-            "i8" => TypeId::I8,
-            "i1" => TypeId::I1,
-            "void" => TypeId::VOID,
-            "float" => TypeId::FLOAT,
-            "double" => TypeId::DOUBLE,
+        let word = self.word();
+        let ty = match word {
             "half" => TypeId::HALF,
             "bfloat" => TypeId::BFLOAT,
             "fp128" => TypeId::FP128,
-            "label" => TypeId::LABEL,
             "metadata" => TypeId::METADATA,
             "token" => TypeId::TOKEN,
             "x86_fp80" | "ppc_fp128" | "x86_amx" | "target" => return Err(self.unsupported_token()),
             "" => return self.nested(Self::compound_type),
-            word => {
+            _ => {
                 let bits = word.strip_prefix('i').and_then(|bits| bits.parse().ok());
                 let bits = bits.ok_or_else(|| self.expected("a type"))?;
                 let ty = self.cx.int_type(bits);
@@ -60,27 +94,26 @@ impl Parser<'_> {
                 ty
             }
         };
-        self.bump();
+        self.skip(word.len());
         Ok(ty)
     }
 
     fn compound_type(&mut self) -> Result<TypeId> {
-        let start = self.token.start;
-        let ty = if self.token.kind == Kind::Local {
-            let (key, span, cx) = (Key::of(&self.token), self.span(), &mut self.cx);
-            let ty = self.named_types.refer(key, span, |key| {
-                let name = cx.symbol(key.name());
+        let start = self.start();
+        let ty = if self.at(b'%') {
+            let name = self.take(Kind::Local, "a type")?;
+            let (key, cx) = (self.key_of(&name), &mut self.cx);
+            return Ok(self.named_types.refer(key, span_of(&name), || {
+                let name = cx.symbol(&name_of(&name));
                 cx.named_struct_type(name)
-            });
-            self.bump();
-            return Ok(ty);
+            }));
         } else if let Some((fields, packed)) = self.struct_fields()? {
             self.cx.struct_type(&fields, packed)
         } else if self.eat(b'[') {
             let (len, element) = self.sequence(b']')?;
             self.cx.array_type(element, len)
         } else if self.eat(b'<') {
-            if self.word() == "vscale" {
+            if self.at_word("vscale") {
                 return Err(self.unsupported_token());
             }
             let (len, element) = self.sequence(b'>')?;
@@ -95,7 +128,7 @@ impl Parser<'_> {
         self.cx.check_type(ty).map(|()| ty).map_err(|error| error.at(self.span_from(start)))
     }
 
-    fn sequence<T: std::str::FromStr>(&mut self, close: u8) -> Result<(T, TypeId)> {
+    fn sequence<T: std::str::FromStr + TryFrom<u32>>(&mut self, close: u8) -> Result<(T, TypeId)> {
         let len = self.integer()?;
         self.expect_word("x")?;
         let element = self.ty()?;
@@ -145,15 +178,17 @@ impl Parser<'_> {
         self.parenthesized(|this| {
             // The spaces of allocas, of globals and of the program, by the data layout.
             if this.bump_if(
-                this.token.kind == Kind::String && matches!(this.token.text, "A" | "G" | "P"),
+                this.at(b'"')
+                    && this.token().kind == Kind::String
+                    && matches!(this.token().text, "A" | "G" | "P"),
             ) {
                 return Ok(0);
             }
-            let (span, space) = (this.span(), this.integer()?);
+            let (start, space) = (this.start(), this.integer()?);
             if space < 1 << 24 {
                 Ok(space)
             } else {
-                Err(this.invalid_at(span, "is too large for an address space"))
+                Err(this.invalid_at(this.span_from(start), "is too large for an address space"))
             }
         })
     }
@@ -163,7 +198,7 @@ impl Parser<'_> {
         let name = self.take(Kind::Local, "the name of a type")?;
         self.expect(b'=')?;
         self.expect_word("type")?;
-        let key = Key::of(&name);
+        let key = self.key_of(&name);
         let is_opaque = self.eat_word("opaque");
         let fields = if is_opaque { None } else { self.struct_fields()? };
         let alias = if is_opaque || fields.is_some() { None } else { Some(self.ty()?) };
@@ -177,9 +212,9 @@ impl Parser<'_> {
         }
 
         let mut was_used = true;
-        let ty = self.named_types.define(key, |key| {
+        let ty = self.named_types.define(key, || {
             was_used = false;
-            let name = self.cx.symbol(key.name());
+            let name = self.cx.symbol(&name_of(&name));
             alias.unwrap_or_else(|| self.cx.named_struct_type(name))
         });
         self.stale_layouts |= was_used;

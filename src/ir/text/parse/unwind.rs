@@ -14,8 +14,9 @@ impl<'a> Parser<'a> {
     }
 
     pub(super) fn end_invoke(&mut self, call: InstId, targets: [Value; 2]) {
-        let (key, span) = (Key::Name(Intrinsic::WidenableCondition.name().into()), self.span());
-        let condition = self.globals.refer(key, span, |key| self.cx.reserve_global(key.name(), 0));
+        let (name, span) = (Intrinsic::WidenableCondition.name(), self.span());
+        let key = Key::named(self.cx.symbol(name));
+        let condition = self.globals.refer(key, span, || self.cx.reserve_global(name, 0));
         let condition = self.cx[condition].address;
         self.function.body.end_invoke(&mut self.cx, call, condition, targets);
     }
@@ -36,9 +37,10 @@ impl<'a> Parser<'a> {
 
     /// Numbers the blocks in the order in which they are first named in this way.
     fn block_number(&mut self, function: GlobalId) -> u32 {
+        let key = self.key_of(&self.token());
         let numbers = &mut self.function.block_numbers;
         let next = numbers.len() as u32 + 1;
-        *numbers.entry((function, Key::of(&self.token))).or_insert(next)
+        *numbers.entry((function, key)).or_insert(next)
     }
 
     /// What follows `blockaddress`.
