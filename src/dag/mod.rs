@@ -70,6 +70,11 @@ impl Selector {
             Builder::new(f, abi, options, dag, machine, &mut self.function, &mut self.block)?;
         let mut log = options.flags().print_after.iter().any(|name| name == "dag").then_some(log);
         for &block in f.body.cfg().reverse_post_order() {
+            builder.enter(block);
+            if log.is_none() && self.stages.memo.copy_by_outline(&mut builder, block) {
+                builder.connect_phis();
+                continue;
+            }
             builder.ir_block(block)?;
             loop {
                 builder.finish();

@@ -16,7 +16,7 @@ use crate::target::Target;
 pub(crate) const VARARGS_ALIGN: u64 = 8;
 
 /// The `.param` variable that holds one value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Passing {
     /// `.param .bN`. Only a kernel has any of fewer than 32 bits.
     Scalar { bits: u32 },
@@ -47,6 +47,11 @@ impl Abi {
         let forced = options.flags().force_min_byval_param_align;
         let least_byval_align = if forced { Align::dividing(4) } else { Align::ONE };
         Self { only_called, least_byval_align, target: options.target() }
+    }
+
+    /// All that sets a function's arguments apart from those of another with its type and attributes.
+    pub(crate) fn is_only_called(&self, function: GlobalId) -> bool {
+        self.only_called[function]
     }
 
     /// A parameter, as `function` declares it. LLVM: `emitFunctionParamList`.

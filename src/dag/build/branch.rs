@@ -8,42 +8,62 @@ use crate::machine::{Block, Probability};
 impl Builder<'_> {
     pub(super) fn terminator(&mut self, inst: InstId) {
         let body = self.f.body;
-        let target = |index| {
-            let block = body.operand(inst, index).as_block();
-            self.function.block(block.expect("a branch goes to a block"))
-        };
+        self.add_branch_edges(inst);
         match body[inst].op {
             ir::Op::Br => {
-                let target = target(0);
-                self.machine.add_edge(self.block, target, Probability::UNKNOWN);
+                let target = self.target(inst, 0);
                 if !self.falls_into(target) || !self.dag.env.optimizes() {
                     self.jump(target);
                 }
             }
             ir::Op::CondBr => {
-                let [yes, no] = [1, 2].map(target).map(|to| (to, self.edge_probability(to)));
                 let condition = self.value(body.operand(inst, 0));
-                self.two_way(condition, yes, no, self.predictability(inst));
+                let (yes, no) = (self.target(inst, 1), self.target(inst, 2));
+                self.branch(condition, yes, no, self.predictability(inst));
             }
             ir::Op::Ret => self.ret(body.operands(inst).first().copied()),
             ir::Op::Switch => self.switch(inst),
-            _ => self.unreachable(inst),
+            _ if self.traps(inst) => _ = self.effect(Op::Trap, &[self.dag.root()]),
+            _ => {}
         }
     }
 
-    fn unreachable(&mut self, inst: InstId) {
-        let flags = self.options.flags();
-        let call = self.f.prev_inst(inst).filter(|&call| self.f.call_has(call, Attr::NoReturn));
-        let needs_no_trap = call.is_some_and(|call| {
-            flags.no_trap_after_noreturn
-                || matches!(
-                    self.f.intrinsic(call),
-                    Some(ir::Intrinsic::Trap | ir::Intrinsic::UbsanTrap)
-                )
-        });
-        if flags.trap_unreachable && !needs_no_trap {
-            self.effect(Op::Trap, &[self.dag.root()]);
+    #[inline]
+    fn target(&self, branch: InstId, index: usize) -> Block {
+        let block = self.f.operand(branch, index).as_block();
+        self.function.block(block.expect("a branch goes to a block"))
+    }
+
+    /// Gives the block its successors, unless it ends in a `switch`.
+    pub(super) fn add_branch_edges(&mut self, terminator: InstId) {
+        match self.f[terminator].op {
+            ir::Op::Br => {
+                self.machine.add_edge(self.block, self.target(terminator, 0), Probability::UNKNOWN);
+            }
+            ir::Op::CondBr => {
+                let edge = |index| {
+                    let to = self.target(terminator, index);
+                    let is_kept = self.dag.env.optimizes();
+                    (to, if is_kept { self.edge_probability(to) } else { Probability::UNKNOWN })
+                };
+                self.add_two_edges(edge(1), edge(2));
+            }
+            _ => {}
         }
+    }
+
+    /// Whether an `unreachable` becomes a trap.
+    pub(super) fn traps(&self, inst: InstId) -> bool {
+        let flags = self.options.flags();
+        let needs_no_trap = |call| {
+            self.f.call_has(call, Attr::NoReturn)
+                && (flags.no_trap_after_noreturn
+                    || matches!(
+                        self.f.intrinsic(call),
+                        Some(ir::Intrinsic::Trap | ir::Intrinsic::UbsanTrap)
+                    ))
+        };
+        flags.trap_unreachable && !self.f.prev_inst(inst).is_some_and(needs_no_trap)
     }
 
     /// How likely the current IR block is to go to `to`, by any of its edges.
@@ -97,21 +117,28 @@ impl Builder<'_> {
 
     pub(super) fn jump_if(&mut self, condition: Value, target: Block, flags: Flags) {
         let operands = [self.control_root(), condition, self.dag.block(target)];
-        let chain = self.dag.node_with(Op::BrCond, self.at, Vt::OTHER, &operands, flags);
+        let chain = self.dag.intern_plain(Op::BrCond, self.at, Vt::OTHER, operands, flags);
         self.dag.set_root(chain);
     }
 
-    /// Ends the block with a branch to one of two, arranged so that the unconditional one goes to
-    /// the next block if it can. LLVM: `visitSwitchCase`.
+    fn add_two_edges(&mut self, yes: (Block, Probability), no: (Block, Probability)) {
+        self.add_edges(self.block, &[yes, no][..if yes.0 == no.0 { 1 } else { 2 }]);
+    }
+
+    /// Ends the block with a branch to one of two, and gives it those successors.
     pub(super) fn two_way(
         &mut self,
-        mut condition: Value,
+        condition: Value,
         yes: (Block, Probability),
         no: (Block, Probability),
-        flags: Flags,
     ) {
-        self.add_edges(self.block, &[yes, no][..if yes.0 == no.0 { 1 } else { 2 }]);
-        let (mut yes, mut no) = (yes.0, no.0);
+        self.add_two_edges(yes, no);
+        self.branch(condition, yes.0, no.0, Flags::NONE);
+    }
+
+    /// Arranged so that the unconditional branch goes to the next block if it can.
+    /// LLVM: `visitSwitchCase`.
+    fn branch(&mut self, mut condition: Value, mut yes: Block, mut no: Block, flags: Flags) {
         if self.falls_into(yes) {
             (yes, no) = (no, yes);
             condition = self.dag.not(self.at, condition);

@@ -21,6 +21,8 @@ type Chunks = SmallVec<[(Vt, i64); 8]>;
 struct Place {
     address: Value,
     mem: Mem,
+    /// How many bytes may be read without a fault.
+    readable: u64,
 }
 
 impl Builder<'_> {
@@ -38,7 +40,7 @@ impl Builder<'_> {
         let place = |builder: &Self, index: usize, address, align| {
             let mut mem = builder.mem_at(args[index], Vt::I8, align);
             mem.flags.set(MemFlags::VOLATILE, is_volatile);
-            Place { address, mem }
+            Place { address, mem, readable: builder.dereferenceable(args[index]).0 }
         };
         let chain = self.memory_root();
         if size == 0 || self.dag.is_undef(source) {
@@ -97,7 +99,7 @@ impl Builder<'_> {
     ) -> Value {
         let mut mem = from.mem.part(offset, vt);
         let end = offset as u64 + u64::from(vt.store_bytes());
-        mem.flags.set(MemFlags::DEREFERENCEABLE, end <= mem.dereferenceable.into());
+        mem.flags.set(MemFlags::DEREFERENCEABLE, end <= from.readable);
         let address = self.dag.object_offset(self.at, from.address, offset);
         self.dag.ext_load(LoadExt::Any, self.at, wide, chain, address, mem)
     }

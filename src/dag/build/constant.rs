@@ -55,11 +55,14 @@ impl Builder<'_> {
     }
 
     fn global_address(&mut self, global: ir::GlobalId, vt: Vt) -> Value {
+        let payload = Payload::Global { global, align: self.global_align(global) };
+        self.dag.intern(Op::GlobalAddress, self.at, &[vt], &[], payload, Flags::NONE).value(0)
+    }
+
+    pub(super) fn global_align(&self, global: ir::GlobalId) -> u32 {
         let (cx, data) = (self.f.cx, &self.f.cx[global]);
         let is_variable = data.kind == ir::GlobalKind::Variable && cx.is_sized(data.value_type);
         let align = data.align.or_else(|| is_variable.then(|| cx.abi_align(data.value_type)));
-        let payload =
-            Payload::Global { global, align: align.map_or(1, super::memory::align_bytes) };
-        self.dag.intern(Op::GlobalAddress, self.at, &[vt], &[], payload, Flags::NONE).value(0)
+        align.map_or(1, super::memory::align_bytes)
     }
 }

@@ -39,9 +39,13 @@ pub(in crate::dag) struct FunctionState {
     /// The register that the current IR block gives to each PHI of its successors, and which of
     /// those belong to each successor.
     phi_inputs: Vec<(machine::Inst, VReg)>,
-    phi_inputs_of: FxHashMap<Block, Range<usize>>,
-    /// The registers that the current IR block has put constants in.
-    phi_constants: FxHashMap<ir::Value, VReg>,
+    phi_inputs_of: EntityVec<Block, (Option<BlockId>, Range<u32>)>,
+    /// The block that those are for.
+    phi_source: Option<BlockId>,
+    /// The inputs that have no register of their own, and the one that each is put in.
+    pub(super) phi_copies: Vec<(ir::Value, VReg)>,
+    /// Where each constant was last put in `phi_copies`.
+    phi_constants: EntityVec<ir::ConstId, u32>,
     /// The inputs of the phis that are too long to search once for each of them.
     long_phis: FxHashMap<(InstId, BlockId), ir::Value>,
     /// The blocks that the current `switch` still needs.
@@ -107,6 +111,8 @@ impl Builder<'_> {
         function.arg_registers.resize(body.param_count(), None);
         function.live_out.clear();
         function.deferred.clear();
+        function.phi_inputs_of.clear();
+        function.phi_source = None;
         function.long_phis = FxHashMap::default();
         function.switch_registers.clear();
         function.probabilities =
@@ -164,10 +170,16 @@ impl Builder<'_> {
             .any(|user| is_phi(inst) || is_phi(user) || body.parent(user) != Some(block))
     }
 
-    fn register_count(&self, ty: TypeId) -> usize {
+    #[inline]
+    pub(super) fn register_count(&self, ty: TypeId) -> usize {
         if self.legal_vt(ty).is_some() {
             return 1;
         }
+        self.count_parts(ty)
+    }
+
+    #[inline(never)]
+    fn count_parts(&self, ty: TypeId) -> usize {
         self.leaves(ty).iter().map(|&(vt, _)| self.dag.env.num_registers(vt) as usize).sum()
     }
 
@@ -212,7 +224,7 @@ impl Builder<'_> {
     }
 
     /// How best to widen a value for its register, judging by what its users will do with it.
-    fn preferred_extension(&self, value: ir::Value) -> Op {
+    pub(super) fn preferred_extension(&self, value: ir::Value) -> Op {
         let is_narrow = || !self.dag.env.is_type_legal(self.vt(self.f.type_of(value)));
         if !self.dag.env.optimizes() || value.as_inst().is_none() || !is_narrow() {
             return Op::AnyExtend;
@@ -229,21 +241,23 @@ impl Builder<'_> {
         if self.f.uses(value).map(vote).sum::<i32>() > 0 { Op::SignExtend } else { Op::AnyExtend }
     }
 
-    /// Puts what each successor's PHIs take from `block` in registers.
+    /// Finds registers for what each successor's PHIs take from `block`, unless that is done.
     /// LLVM: `HandlePHINodesInSuccessorBlocks`.
-    pub(super) fn export_phi_inputs(&mut self, block: BlockId) {
+    pub(super) fn plan_phi_inputs(&mut self, block: BlockId) {
+        if self.function.phi_source.replace(block) == Some(block) {
+            return;
+        }
         let body = self.f.body;
         self.function.phi_inputs.clear();
-        self.function.phi_inputs_of.clear();
-        self.function.phi_constants.clear();
+        self.function.phi_copies.clear();
         for successor in body.successors(block) {
             let target = self.function.block(successor);
             if body.phis(successor).next().is_none()
-                || self.function.phi_inputs_of.contains_key(&target)
+                || self.function.phi_inputs_of.grow_to(target).0 == Some(block)
             {
                 continue;
             }
-            let start = self.function.phi_inputs.len();
+            let start = self.function.phi_inputs.len() as u32;
             let mut machine_phi = self.machine[target].first();
             for phi in body.phis(successor) {
                 let input = self.function.phi_input(body, phi, block);
@@ -257,30 +271,52 @@ impl Builder<'_> {
                     machine_phi = self.machine[current].next();
                 }
             }
-            self.function.phi_inputs_of.insert(target, start..self.function.phi_inputs.len());
+            self.function.phi_inputs_of[target] =
+                (Some(block), start..self.function.phi_inputs.len() as u32);
         }
     }
 
     fn phi_input_register(&mut self, input: ir::Value) -> Option<VReg> {
-        let known = self.function.register(input);
-        if let Some(reg) = known.or_else(|| self.function.phi_constants.get(&input).copied()) {
+        let function = &mut *self.function;
+        if let Some(reg) = function.register(input) {
             return Some(reg);
         }
-        let first = self.new_registers(self.f.type_of(input))?;
-        let extend = if self.f.as_int(input).is_some() { Op::ZeroExtend } else { Op::AnyExtend };
-        self.copy_to_registers(input, first, extend);
-        if input.is_const() {
-            self.function.phi_constants.insert(input, first);
+        if let Some(constant) = input.as_const() {
+            let place = function.phi_constants.grow_to(constant);
+            match function.phi_copies.get(*place as usize) {
+                Some(&(copied, reg)) if copied == input => return Some(reg),
+                _ => *place = function.phi_copies.len() as u32,
+            }
         }
+        let first = self.new_registers(self.f.type_of(input))?;
+        self.function.phi_copies.push((input, first));
         Some(first)
+    }
+
+    /// Puts the inputs of the successors' PHIs in registers.
+    pub(super) fn export_phi_inputs(&mut self, block: BlockId) {
+        self.plan_phi_inputs(block);
+        for index in 0..self.function.phi_copies.len() {
+            let (input, first) = self.function.phi_copies[index];
+            let extend =
+                if self.f.as_int(input).is_some() { Op::ZeroExtend } else { Op::AnyExtend };
+            self.copy_to_registers(input, first, extend);
+        }
     }
 
     /// Gives the PHIs of the finished block's successors their inputs from it.
     pub(in crate::dag) fn connect_phis(&mut self) {
+        if self.function.phi_inputs.is_empty() {
+            return;
+        }
         for index in 0..self.machine[self.block].edges().len() {
-            let successor = self.machine[self.block].edges()[index].to;
-            let Some(range) = self.function.phi_inputs_of.get(&successor) else { continue };
-            for &(phi, reg) in &self.function.phi_inputs[range.clone()] {
+            let inputs =
+                self.function.phi_inputs_of.get(self.machine[self.block].edges()[index].to);
+            let Some((_, range)) = inputs.filter(|inputs| inputs.0 == self.function.phi_source)
+            else {
+                continue;
+            };
+            for &(phi, reg) in &self.function.phi_inputs[range.start as usize..range.end as usize] {
                 if self.machine.operands(phi).last() != Some(&Operand::Block(self.block)) {
                     self.machine
                         .add_operands(phi, &[Operand::Use(reg), Operand::Block(self.block)]);

@@ -76,15 +76,25 @@ impl Builder<'_> {
         })?
     }
 
+    /// How many high bits of a register are known to be zero, or else to equal the next lower one.
+    pub(super) fn high_bits(&self, reg: VReg) -> (u32, u32) {
+        match self.live_out(reg).map(|facts| (facts.known.min_leading_zeros(), facts.sign_bits)) {
+            Some((0, sign_bits)) => (0, sign_bits.saturating_sub(1)),
+            Some((zeros, _)) => (zeros, 0),
+            None => (0, 0),
+        }
+    }
+
     /// A value read from `reg`, with what is known about its high bits.
+    #[inline]
     pub(super) fn assert_live_out(&mut self, reg: VReg, value: Value) -> Value {
         let vt = self.dag.vt(value);
-        let Some(facts) = self.live_out(reg).filter(|_| vt.is_int()) else { return value };
-        let (op, unused) = match facts.known.min_leading_zeros() {
-            zeros if zeros == vt.scalar_bits() => return self.dag.constant(0, vt),
-            0 if facts.sign_bits > 1 => (Op::AssertSext, facts.sign_bits - 1),
-            0 => return value,
-            zeros => (Op::AssertZext, zeros),
+        let (op, unused) = match self.high_bits(reg) {
+            (0, 0) => return value,
+            _ if !vt.is_int() => return value,
+            (zeros, _) if zeros == vt.scalar_bits() => return self.dag.constant(0, vt),
+            (0, signs) => (Op::AssertSext, signs),
+            (zeros, _) => (Op::AssertZext, zeros),
         };
         self.dag.in_reg(op, self.at, value, Vt::int(vt.scalar_bits() - unused))
     }

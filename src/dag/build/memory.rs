@@ -63,8 +63,7 @@ impl Builder<'_> {
     /// A plain access to a `vt` through `pointer`.
     pub(super) fn mem_at(&self, pointer: ir::Value, vt: Vt, align: u32) -> Mem {
         let space = self.space_of(self.f.type_of(pointer));
-        let dereferenceable = self.dereferenceable(pointer).0.min(u32::MAX.into()) as u32;
-        Mem { base: MemBase::Ir(pointer), dereferenceable, ..Mem::new(vt, space, align) }
+        Mem { base: MemBase::Ir(pointer), ..Mem::new(vt, space, align) }
     }
 
     fn mem_of(&self, inst: InstId, pointer: ir::Value, vt: Vt, access: Access) -> Result<Mem> {
@@ -76,7 +75,7 @@ impl Builder<'_> {
 
     /// How many bytes from `pointer` can be read without a fault, and its known alignment.
     /// LLVM: `isDereferenceableAndAlignedPointer`.
-    fn dereferenceable(&self, mut pointer: ir::Value) -> (u64, u64) {
+    pub(super) fn dereferenceable(&self, mut pointer: ir::Value) -> (u64, u64) {
         let mut offset = 0u64;
         for _ in 0..16 {
             let Some((base, step)) = self.constant_step(pointer) else { break };
@@ -88,16 +87,17 @@ impl Builder<'_> {
 
     /// The pointer that this one is a cast of, or a constant number of bytes after.
     fn constant_step(&self, pointer: ir::Value) -> Option<(ir::Value, u64)> {
+        if let Some(inst) = pointer.as_inst() {
+            return self.step_of(self.f.body[inst].op, self.f.operands(inst));
+        }
+        let ir::Const::Expr { op, operands, .. } = self.f.constant(pointer)? else { return None };
+        self.step_of(*op, &operands.iter().map(|&operand| operand.into()).collect::<Vec<_>>())
+    }
+
+    fn step_of(&self, op: ir::Op, operands: &[ir::Value]) -> Option<(ir::Value, u64)> {
         let cx = self.f.cx;
-        let (op, operands): (_, smallvec::SmallVec<[ir::Value; 4]>) = match self.f.constant(pointer)
-        {
-            Some(ir::Const::Expr { op, operands, .. }) => {
-                (*op, operands.iter().map(|&c| c.into()).collect())
-            }
-            _ => (self.f.body[pointer.as_inst()?].op, self.f.operands(pointer.as_inst()?).into()),
-        };
         let ir::Op::Gep(mut ty) = op else {
-            return (op == ir::Op::AddrSpaceCast).then(|| (operands[0], 0));
+            return matches!(op, ir::Op::AddrSpaceCast).then(|| (operands[0], 0));
         };
         let mut offset = 0i64;
         for (position, &index) in operands[1..].iter().enumerate() {
@@ -153,12 +153,16 @@ impl Builder<'_> {
         ranges.collect::<Option<Vec<_>>>().filter(|ranges| !ranges.is_empty())
     }
 
+    pub(super) fn cannot_fault(&self, load: InstId, access: Access) -> bool {
+        let (size, align) = self.dereferenceable(self.f.operand(load, 0));
+        size.min(u32::MAX.into()) >= self.f.cx.store_size(self.f.body[load].ty)
+            && align >= access.align.bytes()
+    }
+
     pub(super) fn load(&mut self, inst: InstId, access: Access) -> Result<Option<Value>> {
         let (at, ty, pointer) = (self.at, self.f.body[inst].ty, self.f.operand(inst, 0));
         let mut mem = self.mem_of(inst, pointer, self.vt(ty), access)?;
-        let is_safe = u64::from(mem.dereferenceable) >= self.f.cx.store_size(ty)
-            && self.dereferenceable(pointer).1 >= access.align.bytes();
-        mem.flags.set(MemFlags::DEREFERENCEABLE, is_safe);
+        mem.flags.set(MemFlags::DEREFERENCEABLE, self.cannot_fault(inst, access));
         mem.flags.set(MemFlags::INVARIANT, self.f.metadata(inst, "invariant.load").is_some());
         mem.ranges = self.range_metadata(inst).map(|ranges| self.dag.add_ranges(ranges));
         if access.is_atomic() {

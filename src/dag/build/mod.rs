@@ -16,6 +16,7 @@ mod intrinsic;
 mod live_out;
 mod memory;
 mod operation;
+mod outline;
 mod params;
 mod parts;
 mod select;
@@ -27,6 +28,7 @@ use smallvec::SmallVec;
 
 pub(super) use self::function::{FunctionState, register_class};
 pub(super) use self::live_out::LiveOut;
+pub(super) use self::outline::Outline;
 use self::switch::Deferred;
 use super::{Dag, Loc, Op, Value, Vt};
 use crate::emit::abi::Abi;
@@ -64,6 +66,9 @@ pub(super) struct Builder<'a> {
     pub(super) block: Block,
     /// The location for new nodes.
     at: Loc,
+    /// Whether instructions that make no node are left out of the order, so that more blocks look
+    /// alike. Only the comparison of orders must then matter, not their values.
+    is_compact: bool,
 }
 
 impl<'a> Builder<'a> {
@@ -78,28 +83,72 @@ impl<'a> Builder<'a> {
         state: &'a mut BlockState,
     ) -> Result<Self> {
         let (block, at) = (Block::new(0), Loc::NONE);
-        let mut builder = Builder { f, abi, options, dag, machine, function, state, block, at };
+        let mut builder = Builder {
+            f,
+            abi,
+            options,
+            dag,
+            machine,
+            function,
+            state,
+            block,
+            at,
+            is_compact: false,
+        };
         builder.prepare()?;
         builder.prepare_debug_info();
         Ok(builder)
     }
 
-    /// Builds the DAG of an IR block. A `switch` may leave more blocks to [`Self::deferred`].
-    pub(super) fn ir_block(&mut self, block: BlockId) -> Result<()> {
-        self.begin(self.function.block(block));
-        if block == self.f.entry() {
-            self.arguments()?;
-        }
+    /// Turns to an IR block, which then gets [`Self::ir_block`] or [`Self::pass_over`].
+    pub(super) fn enter(&mut self, block: BlockId) {
+        self.block = self.function.block(block);
         if self.dag.env.optimizes() {
             self.infer_phi_facts(block);
         }
-        let body = self.f.body;
+        // Parameters and debug values have orders of their own.
+        self.is_compact = block != self.f.entry()
+            && !self.has_debug_info()
+            && self.f.insts(block).nth(Loc::FAR as usize - 2).is_none();
+    }
+
+    /// Does what building would do besides making a graph, for a block that has an [`Outline`].
+    pub(super) fn pass_over(&mut self, block: BlockId, calls: u32) {
+        (0..calls).for_each(|_| _ = self.machine.new_call_site());
+        self.add_branch_edges(self.f.terminator(block));
+    }
+
+    /// Whether an instruction makes no node.
+    #[inline]
+    fn is_silent(&self, inst: InstId) -> bool {
+        use ir::Intrinsic::*;
+        matches!(self.f[inst].op, ir::Op::Phi)
+            || match self.f.intrinsic(inst) {
+                Some(Assume | NoAliasScopeDecl) => true,
+                Some(LifetimeStart | LifetimeEnd) => !self.dag.env.optimizes(),
+                _ => false,
+            }
+    }
+
+    /// Builds the DAG of an IR block. A `switch` may leave more blocks to [`Self::deferred`].
+    pub(super) fn ir_block(&mut self, block: BlockId) -> Result<()> {
+        self.begin(self.block);
+        if block == self.f.entry() {
+            self.arguments()?;
+        }
+        let (body, mut follows_silence) = (self.f.body, false);
         for inst in body.insts(block) {
+            if self.is_compact && self.is_silent(inst) {
+                follows_silence = true;
+                continue;
+            }
             if self.machine.debug.is_on {
                 self.debug_records(inst);
             }
-            let is_terminator = body[inst].op.is_terminator();
-            if is_terminator {
+            if std::mem::take(&mut follows_silence) & body[inst].op.is_terminator() {
+                self.at.order += 1;
+            }
+            if body[inst].op.is_terminator() {
                 self.export_phi_inputs(block);
             }
             self.at = Loc { order: self.at.order + 1, inst: Some(self.origin(inst)) };

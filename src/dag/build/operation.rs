@@ -21,6 +21,9 @@ pub(super) fn node_flags(flags: ir::Flags) -> Flags {
         (ir::Flags::CONTRACT, Flags::CONTRACT),
         (ir::Flags::AFN, Flags::APPROX_FUNC),
     ];
+    if flags.is_empty() {
+        return Flags::NONE;
+    }
     let add = |all, &(given, flag)| if flags.contains(given) { all | flag } else { all };
     PAIRS.iter().fold(Flags::NONE, add)
 }

@@ -45,13 +45,11 @@ impl Builder<'_> {
     }
 
     pub(super) fn copy_to(&mut self, chain: Value, reg: VReg, value: Value) -> Value {
-        let register = self.dag.register(reg, self.dag.vt(value));
-        self.dag.node(Op::CopyToReg, self.at, Vt::OTHER, &[chain, register, value])
+        self.dag.copy_to(self.at, chain, reg, value)
     }
 
     pub(super) fn copy_from(&mut self, chain: Value, reg: VReg, vt: Vt) -> Value {
-        let register = self.dag.register(reg, vt);
-        self.dag.multi(Op::CopyFromReg, self.at, &[vt, Vt::OTHER], &[chain, register])
+        self.dag.copy_from(self.at, chain, reg, vt)
     }
 
     /// Appends the parts in which registers hold `value`.

@@ -7,7 +7,7 @@ use crate::dag::{Flags, Op, TypeAction, Value, Vt};
 use crate::ir::{self, FloatPredicate, InstId, IntPredicate};
 use crate::num::{ApInt, Float};
 
-enum Pattern {
+pub(super) enum Pattern {
     MinMax(Op, ir::Value, ir::Value),
     Abs { value: ir::Value, negated: bool },
 }
@@ -40,7 +40,7 @@ impl Builder<'_> {
         let condition = self.value(body.operand(inst, 0));
         let (yes, no) = (self.members(body.operand(inst, 1)), self.members(body.operand(inst, 2)));
         match self.select_pattern(inst) {
-            Some(Pattern::MinMax(op, a, b)) if self.prefers(op, vt, body.operand(inst, 0)) => {
+            Some(Pattern::MinMax(op, a, b)) => {
                 let operands = [self.value(a), self.value(b)];
                 return Some(self.dag.node_with(op, at, vt, &operands, flags));
             }
@@ -49,7 +49,7 @@ impl Builder<'_> {
                 let abs = self.dag.unary(Op::Abs, at, vt, value);
                 return Some(if negated { self.dag.negate(at, abs) } else { abs });
             }
-            _ => {}
+            None => {}
         }
         let op = if self.dag.vt(condition).is_vector() { Op::VSelect } else { Op::Select };
         let choose =
@@ -73,7 +73,17 @@ impl Builder<'_> {
             && self.f.users(condition).all(|user| self.f.body[user].op == ir::Op::Select)
     }
 
-    fn select_pattern(&self, inst: InstId) -> Option<Pattern> {
+    /// What a `select` is built as, if not as itself.
+    pub(super) fn select_pattern(&self, inst: InstId) -> Option<Pattern> {
+        self.spelled_pattern(inst).filter(|pattern| match *pattern {
+            Pattern::MinMax(op, ..) => {
+                self.prefers(op, self.vt(self.f[inst].ty), self.f.operand(inst, 0))
+            }
+            Pattern::Abs { .. } => true,
+        })
+    }
+
+    fn spelled_pattern(&self, inst: InstId) -> Option<Pattern> {
         let body = self.f.body;
         let (&[condition, yes, no], select_flags) = (body.operands(inst), body[inst].flags) else {
             return None;

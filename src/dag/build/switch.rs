@@ -391,11 +391,11 @@ impl Builder<'_> {
             }
             Test::Less { pivot, yes, no } => {
                 let condition = self.compare(tested, Cond::Lt, pivot);
-                self.two_way(condition, yes, no, Flags::NONE);
+                self.two_way(condition, yes, no);
             }
             Test::Range { low, high, yes, no } => {
                 let condition = self.is_in_range(tested, low, high);
-                self.two_way(condition, yes, no, Flags::NONE);
+                self.two_way(condition, yes, no);
             }
             Test::Pair { values: [a, b], yes, no } => {
                 let merged = self.dag.binary_imm(Op::Or, at, tested, &a ^ &b);

@@ -108,8 +108,8 @@ pub(crate) enum Level {
 /// Rewrites until no rule applies. Fails only if a new node cannot be made legal.
 pub(super) fn run(dag: &mut Dag, worklist: &mut Worklist, level: Level) -> Result<()> {
     let root = dag.hold(dag.root());
+    worklist.queue_all(dag);
     let mut combiner = Combiner { dag, level, for_legalizer: false, worklist };
-    combiner.queue_all();
     let outcome = combiner.drain();
     let root = dag.release(root);
     dag.set_root(root);
@@ -192,14 +192,10 @@ impl Combiner<'_> {
             if self.delete_if_unused(node) {
                 continue;
             }
-            if self.operands(node).is_empty() && legalize::is_always_legal(self.op(node)) {
-                continue;
-            }
             if self.level == Level::AfterOperations && !legalize::is_always_legal(self.op(node)) {
                 let valid = legalize::node(self.dag, node, &mut updated)?;
-                for node in updated.drain(..) {
-                    self.queue_with_users(node);
-                }
+                updated.iter().for_each(|&node| self.queue_with_users(node));
+                updated.clear();
                 if !valid || self.is_deleted(node) {
                     continue;
                 }
@@ -227,19 +223,7 @@ impl Combiner<'_> {
 
     /// LLVM: `DAGCombiner::combine`.
     fn combine(&mut self, n: Value) -> Option<Value> {
-        // Copies and calls are much of any block, and no rule is about them.
-        if self.operands(n).is_empty()
-            || matches!(
-                self.op(n),
-                Op::CopyToReg
-                    | Op::CopyFromReg
-                    | Op::Br
-                    | Op::Call
-                    | Op::CallSeqStart
-                    | Op::CallSeqEnd
-                    | Op::DeclareScalarParam
-            )
-        {
+        if self.operands(n).is_empty() {
             return None;
         }
         // Rules read constants as `u128`; wider integers are simplified once they are split.

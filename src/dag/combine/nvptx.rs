@@ -1,6 +1,7 @@
 //! NVPTX's own rules for scalars, tried when no general rule applies. LLVM: `PerformDAGCombine`.
 
 use super::prelude::*;
+use crate::dag::Loc;
 use crate::dag::Payload;
 use crate::dag::analysis::ByteSelector;
 
@@ -62,7 +63,7 @@ impl Combiner<'_> {
                 self.op(factor) == Constant
                     || self.users(factor).any(|user| self.loc(user).order > order)
             };
-            if order < self.loc(product).order + 500 || !lives_on(x) && !lives_on(y) {
+            if order < self.loc(product).order + Loc::FAR || !lives_on(x) && !lives_on(y) {
                 return None;
             }
         }

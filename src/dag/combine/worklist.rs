@@ -5,10 +5,11 @@
 //! they would count as users of their operands.
 
 use super::prelude::*;
-use crate::dag::AsNode;
+use crate::dag::{AsNode, Dag};
 use crate::entity::{Entity, EntityVec};
 
 #[derive(Clone, Copy, Default)]
+#[repr(align(4))]
 struct State {
     queued: bool,
     visited: bool,
@@ -56,6 +57,42 @@ impl Worklist {
         self.stack.len()
     }
 
+    #[inline(never)]
+    pub(super) fn queue_all(&mut self, dag: &Dag) {
+        self.stack.clear();
+        self.suspects.clear();
+        self.states.clear();
+        // What this says of deleted nodes and of handles is never looked at.
+        self.states.resize(dag.num_ids(), State { queued: true, ..State::default() });
+        for node in dag.nodes() {
+            self.stack.push(node);
+            if dag.is_unused(node) {
+                self.states[node.index()].suspect = true;
+                self.suspects.push(node);
+            }
+        }
+    }
+
+    /// The next node whose visit may do more than queue its operands.
+    #[inline(never)]
+    fn pop(&mut self, dag: &Dag) -> Option<NodeId> {
+        loop {
+            let node = self.stack.pop()?;
+            let (op, state) = (dag.op(node), &mut self.states[node.index()]);
+            (state.queued, state.visited) = (false, true);
+            if op == Deleted {
+                continue;
+            } else if !is_inert(op) || dag.is_unused(node) {
+                return Some(node);
+            }
+            for operand in dag.operands(node) {
+                if !self.states[operand.node.index()].visited {
+                    self.push(operand.node, false);
+                }
+            }
+        }
+    }
+
     /// Suspects the nodes created since the last call, given how many there are now.
     #[inline]
     fn notice(&mut self, num_ids: usize) {
@@ -77,22 +114,19 @@ impl Worklist {
     }
 }
 
-impl Combiner<'_> {
-    pub(super) fn queue_all(&mut self) {
-        self.worklist.stack.clear();
-        self.worklist.suspects.clear();
-        self.worklist.states.clear();
-        self.worklist.states.resize(self.dag.num_ids(), State::default());
-        for node in self.dag.nodes() {
-            let suspect = self.dag.is_unused(node);
-            self.worklist.states[node.index()] = State { queued: true, visited: false, suspect };
-            self.worklist.stack.push(node);
-            if suspect {
-                self.worklist.suspects.push(node);
-            }
-        }
-    }
+/// Whether a visit to such a node can neither legalize nor combine it. Most nodes are such.
+#[inline]
+#[rustfmt::skip]
+fn is_inert(op: Op) -> bool {
+    matches!(
+        op,
+        Constant | TargetConstant | Register | Undef | EntryToken | ExternalSymbol | BasicBlock
+            | CondCode | ValueType | CopyToReg | CopyFromReg | Br | Call | CallSeqStart
+            | CallSeqEnd | DeclareScalarParam
+    )
+}
 
+impl Combiner<'_> {
     /// LLVM: `AddToWorklist`.
     pub(super) fn queue(&mut self, node: impl AsNode) {
         if !self.for_legalizer && self.op(node) != Handle {
@@ -124,17 +158,14 @@ impl Combiner<'_> {
         }
     }
 
+    #[inline]
     pub(super) fn next_queued(&mut self) -> Option<NodeId> {
         self.worklist.notice(self.dag.num_ids());
         while let Some(node) = self.worklist.suspects.pop() {
             self.worklist.states[node.index()].suspect = false;
             self.delete_if_unused(node);
         }
-        let node = std::iter::from_fn(|| self.worklist.stack.pop())
-            .find(|&node| !self.dag.is_deleted(node))?;
-        let state = &mut self.worklist.states[node.index()];
-        (state.queued, state.visited) = (false, true);
-        Some(node)
+        self.worklist.pop(self.dag)
     }
 
     #[inline]

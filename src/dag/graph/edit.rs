@@ -279,9 +279,12 @@ impl Dag {
 
     /// Deletes all nodes that the root does not need. LLVM: `RemoveDeadNodes`.
     pub(crate) fn remove_dead_nodes(&mut self) {
-        let mut dead = std::mem::take(&mut self.dead);
-        dead.extend(self.nodes().filter(|&node| self.is_unused(node)));
-        self.dead = dead;
+        for (id, node) in self.nodes.iter() {
+            let is_kept = matches!(node.op, Op::Deleted | Op::EntryToken | Op::Handle);
+            if node.first_use.is_none() && !is_kept && id != self.root.node {
+                self.dead.push(id);
+            }
+        }
         self.sweep(false);
     }
 

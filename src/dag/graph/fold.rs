@@ -2,8 +2,6 @@
 //!
 //! LLVM: `SelectionDAG::getNode`. Every pass relies on these having been tried.
 
-use smallvec::SmallVec;
-
 use super::{Dag, Flags, Loc, Op, Payload, Value, Vt};
 use crate::num::{ApInt, Float};
 
@@ -21,9 +19,15 @@ impl Dag {
             (Op::BuildVector, _) => self.fold_build_vector(vt, operands),
             (Op::TokenFactor | Op::MergeValues | Op::ConcatVectors, &[only]) => Some(only),
             (Op::ConcatVectors, _) => self.fold_concat(at, vt, operands),
-            (_, &[a]) => self.fold_unary(op, at, vt, a),
+            (_, &[a]) => {
+                let folded = self.fold_unary(op, at, vt, a);
+                return folded.unwrap_or_else(|| self.intern_plain(op, at, vt, [a], flags));
+            }
             (_, &[a, b]) => return self.binary_node(op, at, vt, [a, b], flags),
-            (_, &[a, b, c]) => self.fold_ternary(op, at, vt, [a, b, c]),
+            (_, &[a, b, c]) => {
+                let folded = self.fold_ternary(op, at, vt, [a, b, c]);
+                return folded.unwrap_or_else(|| self.intern_plain(op, at, vt, [a, b, c], flags));
+            }
             _ => None,
         };
         folded
@@ -35,8 +39,7 @@ impl Dag {
         if let [vt] = *vts {
             return self.node(op, at, vt, operands);
         }
-        let mut operands = SmallVec::<[Value; 4]>::from_slice(operands);
-        if let (Op::SAddO | Op::UAddO | Op::SSubO | Op::USubO, &[a, b]) = (op, &*operands) {
+        if let (Op::SAddO | Op::UAddO | Op::SSubO | Op::USubO, &[a, b]) = (op, operands) {
             let [a, b] = self.constant_last(op, [a, b]);
             if self.is_zero_splat(b) {
                 let no_overflow = self.constant(0, vts[1]);
@@ -49,16 +52,16 @@ impl Dag {
                 let overflow = self.binary(Op::And, at, vts[1], carries, b);
                 return self.merge_values(at, &[sum, overflow]);
             }
-            operands.copy_from_slice(&[a, b]);
+            return self.intern(op, at, vts, &[a, b], Payload::None, self.default_flags).value(0);
         }
-        if let (Op::SMulLoHi | Op::UMulLoHi, &[a, b]) = (op, &*operands)
+        if let (Op::SMulLoHi | Op::UMulLoHi, &[a, b]) = (op, operands)
             && let (Some(a), Some(b)) = (self.const_int(a), self.const_int(b))
         {
             let (low, high) = (a * b, if op == Op::SMulLoHi { a.mulhs(b) } else { a.mulhu(b) });
             let (high, low) = (self.ap_constant(high, vts[0]), self.ap_constant(low, vts[0]));
             return self.merge_values(at, &[low, high]);
         }
-        self.intern(op, at, vts, &operands, Payload::None, self.default_flags).value(0)
+        self.intern(op, at, vts, operands, Payload::None, self.default_flags).value(0)
     }
 
     fn fold_unary(&mut self, op: Op, at: Loc, vt: Vt, a: Value) -> Option<Value> {
@@ -150,6 +153,9 @@ impl Dag {
         operands: [Value; 2],
         flags: Flags,
     ) -> Value {
+        if self.is_beyond_folding(op, vt, operands) {
+            return self.intern_plain(op, at, vt, operands, flags);
+        }
         let [mut a, mut b] = self.constant_last(op, operands);
         if let Some(folded) = self.fold_binary(op, at, vt, [a, b], flags) {
             return folded;
@@ -163,7 +169,25 @@ impl Dag {
             }
         }
         self.fold_constants(op, at, vt, &[a, b])
-            .unwrap_or_else(|| self.intern(op, at, &[vt], &[a, b], Payload::None, flags).value(0))
+            .unwrap_or_else(|| self.intern_plain(op, at, vt, [a, b], flags))
+    }
+
+    /// A quick test for the commonest operations that no fold below applies to.
+    #[inline]
+    fn is_beyond_folding(&self, op: Op, vt: Vt, [a, b]: [Value; 2]) -> bool {
+        use Op::*;
+        let is_computed = |value| {
+            !self.operands(value).is_empty() && !matches!(self.op(value), Bitcast | BuildVector)
+        };
+        match op {
+            Br => true,
+            _ if vt.is_vector() || vt == Vt::I1 || !is_computed(a) => false,
+            Add | Sub | Mul | Or | Xor => {
+                self.const_int(b).map_or_else(|| is_computed(b), |b| !b.is_zero())
+            }
+            And | FAdd | FSub | FMul | FDiv => is_computed(b),
+            _ => false,
+        }
     }
 
     fn fold_binary(

@@ -4,7 +4,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Cond, Dag, Flags, Loc, NodeId, Op, Payload, Value, Vt};
+use super::{Cond, Dag, Flags, Key, Loc, NodeId, Op, Payload, Value, Vt};
 use crate::machine;
 use crate::num::{ApInt, Float};
 
@@ -15,12 +15,19 @@ pub(super) fn lane_operand_vt(lane: Vt) -> Vt {
 }
 
 impl Dag {
+    #[inline(never)]
     pub(crate) fn leaf(&mut self, op: Op, vt: Vt, payload: Payload) -> Value {
-        self.intern(op, Loc::NONE, &[vt], &[], payload, Flags::NONE).value(0)
+        self.common_leaf(op, vt, payload)
+    }
+
+    #[inline(always)]
+    fn common_leaf(&mut self, op: Op, vt: Vt, payload: Payload) -> Value {
+        self.intern_key(Key { op, vts: &[vt], operands: &[], payload }, Loc::NONE, Flags::NONE)
+            .value(0)
     }
 
     pub(crate) fn undef(&mut self, vt: Vt) -> Value {
-        self.leaf(Op::Undef, vt, Payload::None)
+        self.common_leaf(Op::Undef, vt, Payload::None)
     }
 
     pub(crate) fn poison(&mut self, vt: Vt) -> Value {
@@ -61,6 +68,7 @@ impl Dag {
         self.signed_constant(-i64::from(value), vt)
     }
 
+    #[inline]
     pub(crate) fn target_constant(&mut self, value: i64, vt: Vt) -> Value {
         let slot = if vt == Vt::I32 { value.wrapping_add(1) as usize } else { usize::MAX };
         if let Some(&Some(node)) = self.immediates.get(slot)
@@ -68,6 +76,11 @@ impl Dag {
         {
             return node.value(0);
         }
+        self.new_target_constant(value, vt, slot)
+    }
+
+    #[inline(never)]
+    fn new_target_constant(&mut self, value: i64, vt: Vt, slot: usize) -> Value {
         let constant = self.int_leaf(Op::TargetConstant, ApInt::from_i64(vt.bits(), value), false);
         if let Some(cached) = self.immediates.get_mut(slot) {
             *cached = Some(constant.node);
@@ -104,7 +117,7 @@ impl Dag {
     }
 
     pub(crate) fn cond(&mut self, cond: Cond) -> Value {
-        self.leaf(Op::CondCode, Vt::OTHER, Payload::Cond(cond))
+        self.common_leaf(Op::CondCode, Vt::OTHER, Payload::Cond(cond))
     }
 
     pub(crate) fn value_type(&mut self, vt: Vt) -> Value {
@@ -116,7 +129,25 @@ impl Dag {
     }
 
     pub(crate) fn register(&mut self, reg: machine::VReg, vt: Vt) -> Value {
-        self.leaf(Op::Register, vt, Payload::Operand(machine::Operand::Use(reg)))
+        self.common_leaf(Op::Register, vt, Payload::Operand(machine::Operand::Use(reg)))
+    }
+
+    pub(crate) fn copy_to(
+        &mut self,
+        at: Loc,
+        chain: Value,
+        reg: machine::VReg,
+        value: Value,
+    ) -> Value {
+        let operands = [chain, self.register(reg, self.vt(value)), value];
+        self.intern_plain(Op::CopyToReg, at, Vt::OTHER, operands, self.default_flags)
+    }
+
+    /// Its chain is result 1.
+    pub(crate) fn copy_from(&mut self, at: Loc, chain: Value, reg: machine::VReg, vt: Vt) -> Value {
+        let (vts, operands) = (&[vt, Vt::OTHER], &[chain, self.register(reg, vt)]);
+        let key = Key { op: Op::CopyFromReg, vts, operands, payload: Payload::None };
+        self.intern_key(key, at, self.default_flags).value(0)
     }
 
     /// The register `_`, which stands for a lane that a store leaves out.
@@ -126,7 +157,11 @@ impl Dag {
     }
 
     pub(crate) fn block(&mut self, block: machine::Block) -> Value {
-        self.leaf(Op::BasicBlock, Vt::OTHER, Payload::Operand(machine::Operand::Block(block)))
+        self.common_leaf(
+            Op::BasicBlock,
+            Vt::OTHER,
+            Payload::Operand(machine::Operand::Block(block)),
+        )
     }
 
     /// An `ExternalSymbol` or `TargetExternalSymbol`.

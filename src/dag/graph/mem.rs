@@ -60,7 +60,7 @@ pub(crate) enum MemScope {
 }
 
 /// What an address is an offset from.
-#[derive(Clone, Copy, Debug, PartialEq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum MemBase {
     Unknown,
     Frame(u32),
@@ -68,7 +68,7 @@ pub(crate) enum MemBase {
 }
 
 /// LLVM: `MachineMemOperand`, with the memory type and extension that LLVM keeps on the node.
-#[derive(Clone, Copy, Debug, Hash)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Mem {
     /// The type in memory.
     pub(crate) vt: Vt,
@@ -79,8 +79,6 @@ pub(crate) struct Mem {
     pub(crate) offset: i64,
     /// The alignment of `base`, in bytes.
     pub(crate) base_align: u32,
-    /// How many bytes from `base` may be read without a fault.
-    pub(crate) dereferenceable: u32,
     pub(crate) order: MemOrder,
     pub(crate) scope: MemScope,
     /// The loaded value's `!range`: see [`Dag::ranges`].
@@ -101,7 +99,6 @@ impl Mem {
             base: MemBase::Unknown,
             offset: 0,
             base_align: align,
-            dereferenceable: 0,
             order: MemOrder::NotAtomic,
             scope: MemScope::System,
             ranges: None,
@@ -142,7 +139,6 @@ impl Mem {
             self.base_align = other.base_align;
             self.base = other.base;
             self.offset = other.offset;
-            self.dereferenceable = other.dereferenceable;
         }
     }
 }

@@ -15,6 +15,7 @@ mod fold_constant;
 mod fold_vector;
 mod make;
 mod mem;
+mod names;
 mod op;
 mod query;
 mod shape;
@@ -28,8 +29,9 @@ pub(crate) use self::mem::{
     FrameSlot, LoadExt, Mem, MemBase, MemFlags, MemOrder, MemScope, common_align, space,
 };
 use self::mem::{MemId, RangesId};
+pub(crate) use self::names::{Named, Names, Words, rename};
 pub(crate) use self::op::{Flags, Op};
-pub(crate) use self::shape::{Named, Shape, rename};
+pub(crate) use self::shape::Shape;
 use self::unique::{Buckets, Key};
 pub(crate) use self::vt::Vt;
 use super::Env;
@@ -92,6 +94,8 @@ pub(crate) struct Loc {
 
 impl Loc {
     pub(crate) const NONE: Loc = Loc { order: 0, inst: None };
+    /// The least distance between two orders that a rule can tell from any other.
+    pub(crate) const FAR: u32 = 500;
 }
 
 /// What a node holds besides its operands.
@@ -398,23 +402,27 @@ impl Dag {
 
     /// The live nodes in list order.
     pub(crate) fn nodes(&self) -> impl Iterator<Item = NodeId> {
-        std::iter::successors(self.first, |&node| self.next_node(node))
+        std::iter::successors(self.first, |&node| self.nodes[node].next)
+    }
+
+    /// Whether a live node has a result whose type passes `test`.
+    #[inline]
+    pub(crate) fn has_result(&self, test: impl Fn(Op, Vt) -> bool) -> bool {
+        self.nodes.values().any(|node| match node.num_values {
+            _ if node.op == Op::Deleted => false,
+            1 => test(node.op, node.vt),
+            count => self.vts[node.first_vt as usize..][..count.into()]
+                .iter()
+                .any(|&vt| test(node.op, vt)),
+        })
     }
 
     pub(crate) fn last_node(&self) -> Option<NodeId> {
         self.last
     }
 
-    /// The next live node in the list. A deleted node remembers where it was.
-    pub(crate) fn next_node(&self, node: NodeId) -> Option<NodeId> {
-        let mut next = self.nodes[node].next?;
-        while self.is_deleted(next) {
-            next = self.nodes[next].next?;
-        }
-        Some(next)
-    }
-
     /// The previous live node in the list. A deleted node remembers where it was.
+    #[inline]
     pub(crate) fn prev_node(&self, node: NodeId) -> Option<NodeId> {
         let mut prev = self.nodes[node].prev?;
         while self.is_deleted(prev) {
@@ -466,7 +474,7 @@ impl Dag {
         self.nodes[node.id()].first_use.is_some_and(|id| self.links[id].next.is_none())
     }
 
-    #[inline]
+    #[inline(always)]
     fn create(&mut self, key: &Key, loc: Loc, flags: Flags) -> NodeId {
         let id = NodeId::new(self.nodes.len());
         let mut prev = None;
@@ -509,7 +517,7 @@ impl Dag {
         self.store_operands(id, key.operands);
     }
 
-    #[inline]
+    #[inline(always)]
     fn store_vts(&mut self, vts: &[Vt]) -> u32 {
         let first = self.vts.len() as u32;
         match *vts {
@@ -520,15 +528,15 @@ impl Dag {
         first
     }
 
-    #[inline]
+    #[inline(always)]
     fn store_operands(&mut self, user: NodeId, operands: &[Value]) {
-        for &operand in operands {
-            let slot = UseId::new(self.operands.len());
+        self.operands.extend_from_slice(operands);
+        for operand in operands {
+            let slot = UseId::new(self.links.len());
             let next = self.nodes[operand.node].first_use.replace(slot);
             if let Some(next) = next {
                 self.links[next].prev = Some(slot);
             }
-            self.operands.push(operand);
             self.links.push(Link { user, prev: None, next });
         }
     }

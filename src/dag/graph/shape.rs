@@ -4,148 +4,123 @@
 //! value they can only tell whether it is the same as another. So two graphs of one shape give the
 //! same instructions, but for those names.
 
-use std::hash::{Hash, Hasher};
+use std::hash::Hash;
 
-use super::{Dag, FrameSlot, Mem, MemBase, Node, Op, Payload, Value};
+use super::{
+    Dag, FrameSlot, Loc, Mem, MemBase, Named, Names, Node, Op, Payload, Value, Words, rename,
+};
 use crate::entity::Entity;
-use crate::ir::{self, GlobalId, InstId};
-use crate::machine::{Block, FrameIndex, NameId, Operand, VReg};
+use crate::machine::Operand;
 
 /// Larger graphs seldom come twice. Counts up to this fit the fields of a node's word.
 const MAX_NODES: usize = 1 << 10;
 
-/// What can have a name.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Named {
-    Register,
-    Block,
-    Global,
-    Frame,
-    Text,
-    CallSite,
-}
-
-/// The operand with each name in it replaced by what `new` gives for its kind and its index.
-#[inline]
-pub(crate) fn rename(operand: Operand, mut new: impl FnMut(Named, usize) -> usize) -> Operand {
-    match operand {
-        Operand::Def(reg) => Operand::Def(VReg::new(new(Named::Register, reg.index()))),
-        Operand::Use(reg) => Operand::Use(VReg::new(new(Named::Register, reg.index()))),
-        Operand::Undef(reg) => Operand::Undef(VReg::new(new(Named::Register, reg.index()))),
-        Operand::Block(block) => Operand::Block(Block::new(new(Named::Block, block.index()))),
-        Operand::Global(id) => Operand::Global(GlobalId::new(new(Named::Global, id.index()))),
-        Operand::Frame(slot) => Operand::Frame(FrameIndex::new(new(Named::Frame, slot.index()))),
-        Operand::CallSite(site) => Operand::CallSite(new(Named::CallSite, site as usize) as u32),
-        Operand::Prototype { call_site, text } => Operand::Prototype {
-            call_site: new(Named::CallSite, call_site as usize) as u32,
-            text: NameId::new(new(Named::Text, text.index())),
-        },
-        Operand::Physical(_)
-        | Operand::Imm(_)
-        | Operand::Float(..)
-        | Operand::Symbol(_)
-        | Operand::InlineAsm(_) => operand,
-    }
-}
-
-/// Keeps all that it is given, so that equal words mean equal values.
-#[derive(Default)]
-struct Words(Vec<u64>);
-
-impl Hasher for Words {
-    fn finish(&self) -> u64 {
-        self.0.len() as u64
-    }
-
-    #[inline]
-    fn write(&mut self, bytes: &[u8]) {
-        for chunk in bytes.chunks(8) {
-            let mut word = [0; 8];
-            word[..chunk.len()].copy_from_slice(chunk);
-            self.0.push(u64::from_le_bytes(word));
-        }
-    }
-}
-
 /// A graph's shape, and the names that were taken out of it. Reused from block to block.
 #[derive(Default)]
 pub(crate) struct Shape {
-    words: Words,
-    /// The kind and the index of each, in order of appearance.
-    names: Vec<u64>,
-    origins: Vec<InstId>,
-    pointers: Vec<ir::Value>,
-    first_call_site: usize,
+    pub(crate) words: Words,
+    pub(crate) names: Names,
 }
 
 impl Shape {
     /// Takes the shape of a graph that was just built, if it has one. `context` is whatever else
     /// must be equal.
-    pub(crate) fn take(&mut self, dag: &Dag, context: u64) -> Option<&[u64]> {
+    pub(crate) fn take(&mut self, dag: &Dag, context: u32) -> Option<()> {
         if !dag.is_as_built || dag.nodes.len() > MAX_NODES || !dag.debug.all.is_empty() {
             return None;
         }
+        let operand = |value: &Value| (value.node.index() as u32) << 5 | value.index;
+        self.names.reset(dag.first_call_site);
         self.words.0.clear();
-        self.names.clear();
-        self.origins.clear();
-        self.pointers.clear();
-        self.first_call_site = dag.first_call_site as usize;
-        (context, dag.root, dag.default_flags, dag.nodes.len()).hash(&mut self.words);
+        self.words.add([
+            context,
+            operand(&dag.root),
+            dag.default_flags.bits().into(),
+            dag.nodes.len() as u32,
+        ]);
+        let mut last = (Loc::NONE, 0);
         for node in dag.nodes.values() {
-            self.node(dag, node)?;
+            // Neighbours mostly come from the same instruction, or from none.
+            let place = match node.loc {
+                Loc::NONE => 0,
+                loc if loc == last.0 => last.1,
+                loc => {
+                    last = (loc, self.place_of_loc(loc)?);
+                    last.1
+                }
+            };
+            self.node(dag, node, place)?;
         }
         // The operands and the types of all nodes lie in their order.
-        let operand = |value: &Value| (value.node.index() as u64) << 5 | u64::from(value.index);
-        let pack =
-            |values: &[Value]| values.iter().fold(0, |all, value| all << 16 | operand(value));
-        let (fours, rest) = dag.operands.as_chunks::<4>();
-        self.words.0.extend(fours.iter().map(|four| pack(four)));
-        self.words.0.push(pack(rest));
-        self.words.0.extend(dag.vts.iter().map(|vt| vt.word()));
+        let (pairs, rest) = dag.operands.as_chunks();
+        self.words.0.extend(pairs.iter().map(|[a, b]| operand(a) << 16 | operand(b)));
+        self.words.0.extend(rest.iter().map(operand));
+        dag.vts.iter().for_each(|vt| vt.hash(&mut self.words));
         (&dag.masks, dag.ranges.values().as_slice()).hash(&mut self.words);
-        Some(&self.words.0)
+        Some(())
     }
 
-    pub(crate) fn words(&self) -> &[u64] {
-        &self.words.0
+    /// In 21 bits.
+    fn place_of_loc(&mut self, Loc { order, inst }: Loc) -> Option<u32> {
+        let origin = inst.map_or(0, |inst| self.names.place_of_origin(inst) as u32 + 1);
+        (order >> 10 == 0).then_some(order << 11 | origin)
     }
 
     #[inline]
-    fn node(&mut self, dag: &Dag, node: &Node) -> Option<()> {
-        let (order, count) = (u64::from(node.loc.order), u64::from(node.num_operands));
-        if order >> 10 | count >> 8 | u64::from(node.num_values) >> 5 != 0 {
+    fn node(&mut self, dag: &Dag, node: &Node, loc: u32) -> Option<()> {
+        let (operands, values) = (node.num_operands, u32::from(node.num_values));
+        if operands >> 6 | values >> 5 != 0 {
             return None;
         }
-        let origin = node.loc.inst.map_or(0, |inst| self.place_of_origin(inst) as u64 + 1);
-        let sizes = u64::from(node.num_values) << 8 | count;
-        let kind = (node.op as u64) << 20 | u64::from(node.flags.bits()) << 4;
-        let head = (kind | payload_kind(node.payload)) << 34 | sizes << 21 | order << 11 | origin;
-        self.words.0.extend([head, node.vt.word()]);
-        if matches!(node.payload, Payload::None) { Some(()) } else { self.payload(dag, node) }
+        let [low, high] = [node.vt.word() as u32, (node.vt.word() >> 32) as u32];
+        let head = (node.op as u32) << 20 | u32::from(node.flags.bits()) << 4;
+        let sizes = operands << 26 | values << 21 | loc;
+        let mut add = |kind: u32| self.words.add([head | kind, sizes, low, high]);
+        match node.payload {
+            Payload::None => add(0),
+            Payload::Int { id, opaque } => {
+                let small = dag.ints[id].to_u64().and_then(|value| u32::try_from(value).ok());
+                add(1 + 2 * u32::from(opaque) + u32::from(small.is_some()));
+                match small {
+                    Some(small) => self.words.0.push(small),
+                    None => dag.ints[id].hash(&mut self.words),
+                }
+            }
+            Payload::Operand(Operand::Use(reg)) => {
+                add(5);
+                self.words.0.push(self.names.place_of(Named::Register, reg.index()) as u32);
+            }
+            Payload::Mem(id) => {
+                add(6);
+                self.mem(dag, &dag.mems[id]);
+            }
+            _ => {
+                add(7);
+                self.payload(dag, node)?;
+            }
+        }
+        Some(())
     }
 
-    #[inline]
+    #[inline(never)]
     fn payload(&mut self, dag: &Dag, node: &Node) -> Option<()> {
+        std::mem::discriminant(&node.payload).hash(&mut self.words);
         match node.payload {
-            Payload::None => {}
-            Payload::Int { id, opaque } => match dag.ints[id].to_u64() {
-                Some(small) if small >> 62 == 0 => self.words.0.push(small << 1 | opaque as u64),
-                _ => (u64::MAX, opaque, &dag.ints[id]).hash(&mut self.words),
-            },
+            Payload::None | Payload::Int { .. } | Payload::Mem(_) => {}
             Payload::Float(id) => dag.floats[id].hash(&mut self.words),
             // These lead to tables outside the graph.
             Payload::Operand(Operand::InlineAsm(_)) => return None,
             Payload::Index(_) if node.op == Op::JumpTable => return None,
             Payload::Operand(operand) => {
-                rename(operand, |kind, index| self.place_of(kind, index)).hash(&mut self.words);
+                rename(operand, |kind, index| self.names.place_of(kind, index))
+                    .hash(&mut self.words);
             }
             Payload::Index(slot) if matches!(node.op, Op::FrameIndex | Op::TargetFrameIndex) => {
                 self.frame_slot(dag, slot);
             }
             Payload::Global { global, align } => {
-                (self.place_of(Named::Global, global.index()), align).hash(&mut self.words);
+                self.words.add([self.names.place_of(Named::Global, global.index()) as u32, align]);
             }
-            Payload::Mem(id) => self.mem(dag, &dag.mems[id]),
             Payload::Cond(_)
             | Payload::Vt(_)
             | Payload::Index(_)
@@ -157,95 +132,24 @@ impl Shape {
     }
 
     fn frame_slot(&mut self, dag: &Dag, slot: u32) {
-        let place = self.place_of(Named::Frame, slot as usize);
+        let place = self.names.place_of(Named::Frame, slot as usize) as u32;
         let FrameSlot { size, align, .. } = dag.frame[slot as usize];
         (place, size, align).hash(&mut self.words);
     }
 
     fn mem(&mut self, dag: &Dag, mem: &Mem) {
-        let base = match mem.base {
-            MemBase::Ir(pointer) => {
-                MemBase::Ir(ir::Value::Arg(self.place_of_pointer(pointer) as u32))
-            }
-            MemBase::Frame(_) => MemBase::Frame(0),
-            other => other,
+        let Mem { vt, ext, flags, space, base, offset, base_align, order, scope, ranges } = *mem;
+        let kinds = u32::from_le_bytes([ext as u8, flags.bits(), order as u8, scope as u8]);
+        let place = match base {
+            MemBase::Unknown => 0,
+            MemBase::Frame(_) => 1,
+            MemBase::Ir(pointer) => 2 + self.names.place_of_pointer(pointer) as u32,
         };
-        Mem { base, ..*mem }.hash(&mut self.words);
-        if let MemBase::Frame(slot) = mem.base {
+        let ranges = ranges.map_or(0, |ranges| ranges.index() as u32 + 1);
+        self.words.add([kinds, space, base_align, place << 16 | ranges]);
+        (vt, offset).hash(&mut self.words);
+        if let MemBase::Frame(slot) = base {
             self.frame_slot(dag, slot);
         }
     }
-
-    /// The number that stands for a name in the shape. A name that is new gets the next.
-    #[inline]
-    pub(crate) fn place_of(&mut self, kind: Named, index: usize) -> usize {
-        if kind == Named::CallSite {
-            return index - self.first_call_site;
-        }
-        let name = (kind as u64) << 32 | index as u64;
-        place_in(&mut self.names, name)
-    }
-
-    #[inline]
-    pub(crate) fn place_of_origin(&mut self, inst: InstId) -> usize {
-        place_in(&mut self.origins, inst)
-    }
-
-    pub(crate) fn place_of_pointer(&mut self, pointer: ir::Value) -> usize {
-        place_in(&mut self.pointers, pointer)
-    }
-
-    /// The reverse of [`Self::place_of`].
-    #[inline]
-    pub(crate) fn name_at(&self, kind: Named, place: usize) -> usize {
-        match kind {
-            Named::CallSite => self.first_call_site + place,
-            _ => self.names[place] as u32 as usize,
-        }
-    }
-
-    pub(crate) fn origin_at(&self, place: usize) -> InstId {
-        self.origins[place]
-    }
-
-    pub(crate) fn pointer_at(&self, place: usize) -> ir::Value {
-        self.pointers[place]
-    }
-
-    /// Gives the next place to a register that the block's code makes.
-    #[inline]
-    pub(crate) fn add_register(&mut self, reg: VReg) {
-        self.names.push((Named::Register as u64) << 32 | reg.index() as u64);
-    }
-
-    /// How many names, origins and pointers have a place.
-    pub(crate) fn counts(&self) -> (usize, usize, usize) {
-        (self.names.len(), self.origins.len(), self.pointers.len())
-    }
-}
-
-#[inline]
-fn payload_kind(payload: Payload) -> u64 {
-    match payload {
-        Payload::None => 0,
-        Payload::Int { .. } => 1,
-        Payload::Float(_) => 2,
-        Payload::Operand(_) => 3,
-        Payload::Index(_) => 4,
-        Payload::Global { .. } => 5,
-        Payload::Mem(_) => 6,
-        // These are written with their kind.
-        _ => 7,
-    }
-}
-
-#[inline]
-fn place_in<T: Copy + PartialEq>(known: &mut Vec<T>, item: T) -> usize {
-    if known.last() == Some(&item) {
-        return known.len() - 1;
-    }
-    known.iter().position(|&other| other == item).unwrap_or_else(|| {
-        known.push(item);
-        known.len() - 1
-    })
 }

@@ -77,6 +77,7 @@ fn hash_int(hasher: &mut FxHasher, value: &ApInt) {
 
 impl Dag {
     /// The existing node with this identity, or a new one. No folding is tried.
+    #[inline(never)]
     pub(crate) fn intern(
         &mut self,
         op: Op,
@@ -86,9 +87,30 @@ impl Dag {
         payload: Payload,
         flags: Flags,
     ) -> NodeId {
-        let key = Key { op, vts, operands, payload };
-        let hash = key.is_shareable().then(|| self.hash(&key));
-        if let Some(existing) = hash.and_then(|hash| self.lookup(&key, hash)) {
+        self.intern_key(Key { op, vts, operands, payload }, at, flags)
+    }
+
+    /// [`Self::intern`] for a node with one result and no payload.
+    #[inline(never)]
+    pub(crate) fn intern_plain<const N: usize>(
+        &mut self,
+        op: Op,
+        at: Loc,
+        vt: Vt,
+        operands: [Value; N],
+        flags: Flags,
+    ) -> Value {
+        let key = Key { op, vts: &[vt], operands: &operands, payload: Payload::None };
+        self.intern_key(key, at, flags).value(0)
+    }
+
+    /// Half the work falls away where the form of the key is known, so the common forms each have
+    /// a copy of this.
+    #[inline(always)]
+    pub(super) fn intern_key(&mut self, key: Key, at: Loc, flags: Flags) -> NodeId {
+        let is_shareable = key.is_shareable();
+        let hash = if is_shareable { self.hash(&key) } else { 0 };
+        if is_shareable && let Some(existing) = self.lookup(&key, hash) {
             let node = &mut self.nodes[existing];
             node.flags &= flags;
             if at.order != 0 && at.order < node.loc.order {
@@ -97,7 +119,7 @@ impl Dag {
             return existing;
         }
         let node = self.create(&key, at, flags);
-        if let Some(hash) = hash {
+        if is_shareable {
             self.insert_in_map(node, hash);
         }
         node
@@ -143,7 +165,7 @@ impl Dag {
     pub(super) fn hash(&self, key: &Key) -> u32 {
         let mut hasher = start_hash(key.op, key.vt());
         // A token factor can have thousands of operands, and is hashed again whenever one changes.
-        for operand in key.operands.iter().take(MAX_HASHED_OPERANDS) {
+        for operand in &key.operands[..key.operands.len().min(MAX_HASHED_OPERANDS)] {
             hasher.write_u64((operand.node.index() as u64) << 8 ^ u64::from(operand.index));
         }
         match key.payload {
@@ -173,9 +195,15 @@ impl Dag {
 
     #[inline(always)]
     pub(super) fn lookup(&self, key: &Key, hash: u32) -> Option<NodeId> {
-        self.in_bucket(hash, key.op, |node| self.is_same(node, key))
+        self.in_bucket(
+            hash,
+            key.op,
+            #[inline(always)]
+            |node| self.is_same(node, key),
+        )
     }
 
+    #[inline(always)]
     fn is_same(&self, node: NodeId, key: &Key) -> bool {
         if self.operands(node) != key.operands || self.vts(node) != key.vts {
             return false;
@@ -197,7 +225,7 @@ impl Dag {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn insert_in_map(&mut self, id: NodeId, hash: u32) {
         let node = &mut self.nodes[id];
         (node.hash, node.in_map) = (hash, true);

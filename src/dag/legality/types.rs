@@ -34,12 +34,22 @@ impl Env {
     /// Whether a register class holds the type.
     #[inline]
     pub(crate) fn is_type_legal(&self, vt: Vt) -> bool {
+        // Scalars go by their width alone, which takes fewer branches than a list of them.
+        const SCALAR_WIDTHS: u64 = 1 | 1 << 15 | 1 << 31 | 1 << 63;
+        if !vt.is_vector() {
+            return SCALAR_WIDTHS.unbounded_shr(vt.scalar_bits().wrapping_sub(1)) & 1 != 0;
+        }
         match vt {
-            Vt::I1 | Vt::I16 | Vt::I32 | Vt::I64 | Vt::F16 | Vt::BF16 | Vt::F32 | Vt::F64 => true,
             Vt::V4I8 | Vt::V2I16 | Vt::V2F16 | Vt::V2BF16 => true,
             Vt::V2I32 | Vt::V2F32 => self.has_f32x2(),
             _ => false,
         }
+    }
+
+    /// Whether [`Self::type_action`] is `Legal`.
+    #[inline]
+    pub(crate) fn keeps_type(&self, vt: Vt) -> bool {
+        vt.scalar_bits() == 0 || self.is_type_legal(vt)
     }
 
     /// Chains and glue count as legal here.
@@ -56,7 +66,7 @@ impl Env {
     /// LLVM: `getTypeConversion`.
     #[inline]
     fn conversion(&self, vt: Vt) -> (TypeAction, Vt) {
-        if self.is_type_legal(vt) || vt.bits() == 0 {
+        if self.keeps_type(vt) {
             (TypeAction::Legal, vt)
         } else if vt.is_vector() {
             self.vector_conversion(vt)

@@ -84,7 +84,8 @@ pub(crate) fn is_always_legal(op: Op) -> bool {
     op.is_target() || matches!(
         op,
         Constant | TargetConstant | Register | CopyToReg | CopyFromReg | TokenFactor | Undef
-            | EntryToken | ExternalSymbol | BasicBlock | CondCode | ValueType
+            | EntryToken | ExternalSymbol | BasicBlock | CondCode | ValueType | Br | BrCond
+            | CallSeqStart | CallSeqEnd | LifetimeStart | LifetimeEnd
     )
 }
 

@@ -18,7 +18,7 @@ const DONE: i32 = -2;
 
 /// Returns whether anything changed.
 pub(crate) fn vectors(dag: &mut Dag) -> Result<bool> {
-    if !dag.nodes().any(|node| dag.vts(node).iter().any(|vt| vt.is_vector())) {
+    if !dag.has_result(|_, vt| vt.is_vector()) {
         return Ok(false);
     }
     dag.sort_topologically();

@@ -42,8 +42,8 @@ const NEW_NODES_PER_NODE: usize = 64;
 
 /// Returns whether anything changed.
 pub(crate) fn types(dag: &mut Dag) -> Result<bool> {
-    let is_legal = |&vt: &Vt| dag.env.type_action(vt) == TypeAction::Legal;
-    if dag.nodes().all(|node| dag.vts(node).iter().all(is_legal) || keeps_its_type(dag.op(node))) {
+    let is_illegal = |op, vt| !dag.env.keeps_type(vt) && !keeps_its_type(op);
+    if !dag.has_result(is_illegal) {
         return Ok(false);
     }
     let mut ready = Vec::new();
@@ -130,7 +130,7 @@ impl Types<'_> {
     }
 
     fn is_illegal(&self, value: Value) -> bool {
-        self.action(value) != TypeAction::Legal && !keeps_its_type(self.op(value))
+        !self.env.keeps_type(self.vt(value)) && !keeps_its_type(self.op(value))
     }
 
     /// Takes one step on the node. Returns false if it was changed in place and must come again.
