@@ -50,7 +50,8 @@ pub(crate) fn find(module: &Module, definitions: &[GlobalId]) -> EntityVec<Globa
         if let Some(personality) = cx.personality(function) {
             finder.take_address(personality, User::Alias);
         }
-        for inst in f.all_insts() {
+        // The order does not matter, and this one is the quickest.
+        for (inst, _) in f.body.insts.iter().filter(|(_, data)| data.block.is_some()) {
             finder.visit(f, inst, User::Function(position as u32));
         }
     }
@@ -114,6 +115,7 @@ struct Finder<'a> {
 }
 
 impl Finder<'_> {
+    #[inline]
     fn visit(&mut self, f: Func, inst: InstId, user: User) {
         let mut operands = f.operands(inst);
         if matches!(f[inst].op, Op::Call(_))
@@ -123,7 +125,9 @@ impl Finder<'_> {
             operands = f.call_args(inst);
         }
         for constant in operands.iter().filter_map(|operand| operand.as_const()) {
-            self.take_address(constant, user);
+            if !matches!(self.cx[constant].kind, Const::Int(_) | Const::Float(_)) {
+                self.take_address(constant, user);
+            }
         }
     }
 

@@ -4,7 +4,7 @@
 //! all else. They go into a buffer on the stack by copies of a fixed size, which may write past a
 //! piece's end, and reach the caller's string together.
 
-use super::generated::TEXT;
+use super::generated::{Spelling, TEXT};
 use super::table::Style;
 use super::{Opcode, Operand, Reg};
 use crate::run::run;
@@ -26,6 +26,25 @@ static DECIMALS: [[u8; 4]; 1000] = {
             _ => [a, b, c, 3],
         };
         number += 1;
+    }
+    table
+};
+
+/// The first choices of each spelling: the text if it fits, and in the last byte its length.
+static SPELLED: [[[u8; CHUNK]; 16]; Spelling::ALL.len()] = {
+    let mut table = [[[0; CHUNK]; 16]; Spelling::ALL.len()];
+    let mut index = 0;
+    while index < table.len() * 16 {
+        let (spelling, place) = (index / 16, index % 16);
+        let choices = Spelling::ALL[spelling].choices();
+        if place < choices.len() {
+            let (text, chunk) = (choices[place].0.as_bytes(), &mut table[spelling][place]);
+            if text.len() < CHUNK {
+                chunk.split_at_mut(text.len()).0.copy_from_slice(text);
+            }
+            chunk[CHUNK - 1] = text.len() as u8;
+        }
+        index += 1;
     }
     table
 };
@@ -161,8 +180,10 @@ impl<'a> Printer<'a> {
     fn modifier(&mut self, style: Style, value: i64) {
         match style {
             Style::Spelled(spelling) => {
-                if let Some(text) = spelling.spell(value).filter(|text| !text.is_empty()) {
-                    self.string(text);
+                let Some(place) = spelling.choose(value) else { return };
+                match SPELLED[spelling as usize].get(place) {
+                    Some(&chunk @ [.., len @ ..16]) => self.chunk(chunk, len),
+                    _ => self.string(spelling.choices()[place].0),
                 }
             }
             Style::Plain

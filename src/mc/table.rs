@@ -121,8 +121,13 @@ impl Style {
 
 impl Spelling {
     /// The text for `value`, if LLVM has one.
-    #[inline]
     pub(super) fn spell(self, value: i64) -> Option<&'static str> {
+        Some(self.choices()[self.choose(value)?].0)
+    }
+
+    /// The place among [`Self::choices`] of the text for `value`.
+    #[inline]
+    pub(super) fn choose(self, value: i64) -> Option<usize> {
         // Like LLVM's printers, these look at only a part of the value: `true` is often -1.
         let value = match self {
             Self::Ftz => (value as i32 != 0).into(),
@@ -130,7 +135,25 @@ impl Spelling {
             Self::Aligned => i64::from(value as i32).clamp(0, 0x7f),
             _ => value,
         };
-        let bit = 1_u128.checked_shl(u32::try_from(value).ok()?)?;
-        self.choices().iter().find(|(_, values)| values & bit != 0).map(|(text, _)| *text)
+        usize::from(*CHOSEN[self as usize].get(usize::try_from(value).ok()?)?).checked_sub(1)
     }
 }
+
+/// For each spelling and value, one more than the place of its choice, or zero.
+static CHOSEN: [[u8; 128]; Spelling::ALL.len()] = {
+    let mut table = [[0; 128]; Spelling::ALL.len()];
+    let mut index = 0;
+    while index < table.len() * 128 {
+        let (spelling, value) = (index / 128, index % 128);
+        let choices = Spelling::ALL[spelling].choices();
+        let mut place = choices.len();
+        while place > 0 {
+            if choices[place - 1].1 >> value & 1 != 0 {
+                table[spelling][value] = place as u8;
+            }
+            place -= 1;
+        }
+        index += 1;
+    }
+    table
+};

@@ -43,12 +43,21 @@ impl Writer {
     }
 
     /// Appends a decimal number, without the cost of the formatting machinery.
+    #[inline]
     pub(crate) fn uint(&mut self, value: u64) -> &mut Self {
+        if value >= 100 {
+            self.hundreds(value / 100);
+        }
         if value >= 10 {
-            self.uint(value / 10);
+            self.text.push(char::from(b'0' + (value / 10 % 10) as u8));
         }
         self.text.push(char::from(b'0' + (value % 10) as u8));
         self
+    }
+
+    #[inline(never)]
+    fn hundreds(&mut self, value: u64) {
+        self.uint(value);
     }
 
     pub(crate) fn int(&mut self, value: i64) -> &mut Self {
@@ -91,7 +100,9 @@ impl Writer {
             let has_lines = comment.as_bytes().contains(&b'\n');
             let mut add = |line: &str| {
                 pad_for_comment(&mut self.text);
-                self.text.extend(["// ", line, "\n"]);
+                self.text.push_str("// ");
+                self.text.push_str(line);
+                self.text.push('\n');
             };
             if has_lines { comment.split('\n').for_each(add) } else { add(comment) }
         }

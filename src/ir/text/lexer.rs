@@ -190,6 +190,7 @@ pub(super) fn skip_blanks(source: &str, mut at: usize) -> usize {
 }
 
 /// The token that starts at `at`, which [`skip_blanks`] gave.
+#[inline]
 pub(super) fn token_at(source: &str, at: usize) -> Token<'_> {
     let bytes = source.as_bytes();
     let plain =
@@ -247,7 +248,7 @@ fn last_name_end(bytes: &[u8], at: usize) -> usize {
     at + bytes[at..].iter().take_while(|&&byte| is_name_byte(byte)).count()
 }
 
-#[inline]
+#[inline(always)]
 fn name(source: &str, kind: Kind, start: usize, from: usize) -> Token<'_> {
     let end = name_end(source.as_bytes(), from);
     Token { kind, text: &source[from..end], quoted: false, start, end }

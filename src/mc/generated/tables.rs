@@ -30,6 +30,26 @@ pub(super) enum Spelling {
 }
 
 impl Spelling {
+    pub(super) const ALL: &[Self] = &[
+        Self::RetList,
+        Self::Ftz,
+        Self::CvtRounding,
+        Self::CvtFtz,
+        Self::CvtSat,
+        Self::CvtRelu,
+        Self::FloatCmp,
+        Self::IntCmp,
+        Self::IntCmpSign,
+        Self::Ordering,
+        Self::Scope,
+        Self::Space,
+        Self::Sign,
+        Self::Aligned,
+        Self::Prmt,
+        Self::Reduction,
+        Self::CtaGroup,
+    ];
+
     /// Each text, with a bit for each value that prints as it.
     pub(super) const fn choices(self) -> &'static [(&'static str, u128)] {
         match self {

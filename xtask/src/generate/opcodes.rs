@@ -247,6 +247,7 @@ fn spellings() -> Result<String> {
         Ok(writeln!(choices, "                ({text:?}, {mask:#x}),")?)
     })?;
     let variants: String = styles.keys().map(|name| format!("    {name},\n")).collect();
+    let all: String = styles.keys().map(|name| format!("        Self::{name},\n")).collect();
     let arm =
         |(name, choices)| format!("            Self::{name} => &[\n{choices}            ],\n");
     let arms: String = styles.iter().map(arm).collect();
@@ -254,6 +255,7 @@ fn spellings() -> Result<String> {
         "/// A printer of modifiers.\n#[derive(Clone, Copy, Debug, PartialEq, Eq)]\n\
          pub(super) enum Spelling {{\n{variants}}}\n\n\
          impl Spelling {{\n    \
+         pub(super) const ALL: &[Self] = &[\n{all}    ];\n\n    \
          /// Each text, with a bit for each value that prints as it.\n    \
          pub(super) const fn choices(self) -> &'static [(&'static str, u128)] {{\n        \
          match self {{\n{arms}        }}\n    }}\n}}\n"

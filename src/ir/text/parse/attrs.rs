@@ -84,11 +84,10 @@ impl Parser<'_> {
     #[inline]
     fn group_mentions(&mut self, global: GlobalId) {
         while self.at(b'#')
-            && let token = self.token()
-            && let Some(group) = token.number()
+            && let Some((group, len)) = self.numbered()
         {
             self.group_uses.push(GroupUse { group, global, call: None });
-            self.skip_to(token.end);
+            self.skip(len);
         }
     }
 

@@ -1,7 +1,7 @@
 //! Constants and constant expressions.
 
 use super::inst::plain_op;
-use super::{Kind, Parser, lexer, name_of, span_of};
+use super::{Key, Kind, Parser, lexer, name_of, span_of};
 use crate::ir::{Const, ConstId, InlineAsm, Op, Type, TypeId};
 use crate::num::{ApInt, Float, FloatKind};
 use crate::{Error, Result};
@@ -42,6 +42,16 @@ impl Parser<'_> {
     }
 
     fn global_address(&mut self, ty: TypeId) -> Result<ConstId> {
+        let known =
+            |this: &Self, name| this.globals.get(Key::named(this.cx.symbols.find(name)?)).copied();
+        let from = self.start() + 1;
+        if lexer::starts_word(self.window()[1])
+            && let end = lexer::name_end(self.text.as_bytes(), from)
+            && let Some(entry) = known(self, &self.text[from..end])
+        {
+            self.skip_to(end);
+            return Ok(self.cx[entry.value].address);
+        }
         let name = self.eat_kind(Kind::Global).ok_or_else(|| self.not_of_type(ty))?;
         let (key, space) = (self.key_of(&name), self.cx.address_space(ty).unwrap_or(0));
         let reserve = || self.cx.reserve_global(&name_of(&name), space);
@@ -52,6 +62,10 @@ impl Parser<'_> {
     fn number(&mut self, ty: TypeId) -> Result<ConstId> {
         let token = self.token();
         let text = if token.kind == Kind::Label { "" } else { token.text };
+        if let Some(&known) = self.numbers.get(&(ty, text)) {
+            self.skip_to(token.end);
+            return Ok(known);
+        }
         let kind = match self.cx.int_bits(ty) {
             Some(bits) => integer_literal(bits, text).map(Const::Int),
             None => {
@@ -60,7 +74,12 @@ impl Parser<'_> {
         };
         let kind = kind.ok_or_else(|| self.not_of_type(ty))?;
         self.skip_to(token.end);
-        Ok(self.cx.intern_const(ty, kind))
+        let constant = self.cx.intern_const(ty, kind);
+        // Code repeats its numbers, where a table in an initializer would only fill the map.
+        if self.depth == 0 {
+            self.numbers.insert((ty, text), constant);
+        }
+        Ok(constant)
     }
 
     fn not_of_type(&self, ty: TypeId) -> Error {

@@ -7,7 +7,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::forward::Entry;
 use super::metadata::AttachmentList;
-use super::{Forward, Key, Kind, Parser, Token, lexer, span_of};
+use super::{Forward, Key, Kind, Parser, Token, span_of};
 use crate::ir::names::Name;
 use crate::ir::{BlockId, Body, DebugRecord, GlobalId, InstId, Op, Position, TypeId, Value};
 use crate::{Error, Result, Span};
@@ -30,16 +30,12 @@ pub(super) struct State {
 }
 
 impl State {
-    #[inline]
+    #[inline(always)]
     fn key_of_name(&mut self, text: &str) -> Key {
         let (hash, names) = (FxBuildHasher.hash_one(text.as_bytes()), &mut self.body.names);
         let is_same = |&(other, name): &(u64, Name)| other == hash && names.is(name, text);
-        if let Some(&(_, name)) = self.names.find(hash, is_same) {
-            return Key::named(name);
-        }
-        let name = names.add(text);
-        self.names.insert_unique(hash, (hash, name), |entry| entry.0);
-        Key::named(name)
+        let entry = self.names.entry(hash, is_same, |entry| entry.0);
+        Key::named(entry.or_insert_with(|| (hash, names.add(text))).get().1)
     }
 
     fn key_of(&mut self, token: &Token) -> Key {
@@ -170,27 +166,34 @@ impl<'a> Parser<'a> {
 
     #[inline(never)]
     fn local_name(&mut self) -> Result<Key> {
-        if !lexer::starts_word(self.window()[1]) {
-            return self.take(Kind::Local, "a name").map(|name| self.function.key_of(&name));
+        match self.eat_plain_name() {
+            Some(name) => Ok(self.function.key_of_name(name)),
+            None => self.odd_local_name(),
         }
-        let from = self.start() + 1;
-        let end = lexer::name_end(self.text.as_bytes(), from);
-        self.skip_to(end);
-        Ok(self.function.key_of_name(&self.text[from..end]))
+    }
+
+    #[inline(never)]
+    fn odd_local_name(&mut self) -> Result<Key> {
+        self.take(Kind::Local, "a name").map(|name| self.function.key_of(&name))
     }
 
     /// The key that a definition has: its name, its number, or else the next number.
-    #[inline]
+    #[inline(always)]
     fn definition_key(&mut self, name: Option<(Key, Span)>) -> Result<(Key, Span)> {
         let next = self.function.next_number;
         let (key, span) = name.unwrap_or_else(|| (Key::numbered(next), self.span()));
         if let Some(number) = key.number() {
             if number < next {
-                return Err(self.invalid_at(span, &format!("must be numbered {next} or higher")));
+                return Err(self.misnumbered(span));
             }
             self.function.next_number = number.saturating_add(1);
         }
         Ok((key, span))
+    }
+
+    #[cold]
+    fn misnumbered(&self, span: Span) -> Error {
+        self.invalid_at(span, &format!("must be numbered {} or higher", self.function.next_number))
     }
 
     fn define_block(&mut self, label: Option<(Key, Span)>) -> Result<BlockId> {

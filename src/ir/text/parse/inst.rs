@@ -127,10 +127,15 @@ impl Parser<'_> {
 
     #[inline]
     pub(super) fn flags(&mut self, allowed: Flags) -> Flags {
+        if self.at_plain_type() { Flags::empty() } else { self.some_flags(allowed) }
+    }
+
+    #[inline(never)]
+    fn some_flags(&mut self, allowed: Flags) -> Flags {
         let mut flags = Flags::empty();
+        let recognize = |word: &str| lookup(&FLAGS, word).filter(|&flag| allowed.contains(flag));
         while !self.at_plain_type()
-            && let Some(flag) =
-                self.eat_keyword(|word| lookup(&FLAGS, word).filter(|&flag| allowed.contains(flag)))
+            && let Some(flag) = self.eat_keyword(recognize)
         {
             flags |= flag;
         }
@@ -395,8 +400,9 @@ impl Parser<'_> {
         }
         let flags = self.flags(Flags::FAST);
         let convention = self.calling_convention()?;
-        let mut sets =
-            SmallVec::<[AttrSet; 10]>::from_slice(&[AttrSet::default(), self.param_attrs()?]);
+        let mut sets = SmallVec::<[AttrSet; 10]>::new();
+        sets.push(AttrSet::default());
+        sets.push(self.param_attrs()?);
         let space = self.address_space()?;
         let ty = self.ty()?;
         if self.window().starts_with(b"@llvm.dbg.")

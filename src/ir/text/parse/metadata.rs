@@ -40,11 +40,7 @@ impl Parser<'_> {
     /// Takes `!7`.
     #[inline]
     fn node_number(&mut self) -> Option<u32> {
-        if !self.at(b'!') || !self.window()[1].is_ascii_digit() {
-            return None;
-        }
-        let long = || Some(self.token()).and_then(|it| Some((it.number()?, it.end - it.start)));
-        let (number, len) = self.short_number(1).or_else(long)?;
+        let (number, len) = self.at(b'!').then(|| self.numbered())??;
         self.skip(len);
         Some(number)
     }
@@ -144,8 +140,11 @@ impl Parser<'_> {
 
     /// `!kind !node`
     pub(super) fn attachment(&mut self) -> Result<(Symbol, MdId)> {
-        let kind = self.take(Kind::Metadata, "an attachment such as `!dbg`")?;
-        Ok((self.cx.symbol(kind.text), self.metadata()?))
+        let kind = match self.at(b'!').then(|| self.eat_plain_name()).flatten() {
+            Some(kind) => kind,
+            None => self.take(Kind::Metadata, "an attachment such as `!dbg`")?.text,
+        };
+        Ok((self.cx.symbol(kind), self.metadata()?))
     }
 
     /// The attachments of a function, which no commas separate.

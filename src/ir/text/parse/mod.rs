@@ -22,7 +22,7 @@ use self::forward::{Forward, Key};
 use self::tokens::Tail;
 use super::lexer::{self, Kind, Token};
 use crate::entity::EntityVec;
-use crate::ir::{AttrSet, Attrs, Body, Context, GlobalId, InstId, MdId, Module, TypeId};
+use crate::ir::{AttrSet, Attrs, Body, ConstId, Context, GlobalId, InstId, MdId, Module, TypeId};
 use crate::{Error, ErrorKind, Result, Span};
 
 /// How deeply types, constants and metadata may nest in the text.
@@ -51,6 +51,7 @@ pub(in crate::ir) fn parse(source: &[u8]) -> Result<Module> {
         signatures: EntityVec::default(),
         nodes: Forward::default(),
         attr_texts: FxHashMap::default(),
+        numbers: FxHashMap::default(),
         groups: FxHashMap::default(),
         group_uses: Vec::new(),
         function: function::State::default(),
@@ -102,6 +103,8 @@ struct Parser<'a> {
     nodes: Forward<MdId>,
     /// The attributes that start each of these texts, and their length.
     attr_texts: FxHashMap<&'a [u8], (AttrSet, usize)>,
+    /// The long integers and the floats so far, by their text.
+    numbers: FxHashMap<(TypeId, &'a str), ConstId>,
     groups: FxHashMap<u32, Attrs>,
     group_uses: Vec<GroupUse>,
     function: function::State,

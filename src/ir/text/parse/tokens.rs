@@ -105,6 +105,13 @@ impl<'a> Parser<'a> {
         Some((number, skipped + len))
     }
 
+    /// The number and the length of the next token, which has a sigil, if it is such as `!7`.
+    #[inline]
+    pub(super) fn numbered(&self) -> Option<(u32, usize)> {
+        let long = || Some(self.token()).and_then(|it| Some((it.number()?, it.end - it.start)));
+        self.window()[1].is_ascii_digit().then(|| self.short_number(1).or_else(long))?
+    }
+
     pub(super) fn span(&self) -> Span {
         span_of(&self.token())
     }
@@ -122,6 +129,7 @@ impl<'a> Parser<'a> {
     #[inline]
     pub(super) fn skip_to(&mut self, end: usize) {
         self.previous_end = end as u32;
+        let end = self.previous_end as usize;
         if let Some(&[first, second]) = self.text.as_bytes().get(end..end + 2) {
             let (next, byte) = if first == b' ' { (end + 1, second) } else { (end, first) };
             if !lexer::may_be_blank(byte) {
@@ -134,6 +142,18 @@ impl<'a> Parser<'a> {
 
     #[inline(never)]
     fn skip_blanks(&mut self) {
+        let end = self.previous_end as usize;
+        if let Some(&[b'\n', b' ', b' ', byte]) = self.text.as_bytes().get(end..end + 4)
+            && !lexer::may_be_blank(byte)
+        {
+            (self.offset, self.first_byte) = (end as u32 + 3, byte);
+        } else {
+            self.skip_any_blanks();
+        }
+    }
+
+    #[inline(never)]
+    fn skip_any_blanks(&mut self) {
         let next = lexer::skip_blanks(self.text, self.previous_end as usize);
         self.offset = next as u32;
         self.first_byte = self.text.as_bytes().get(next).copied().unwrap_or(0);
@@ -142,7 +162,7 @@ impl<'a> Parser<'a> {
     /// Takes the next token, which is `len` bytes long.
     #[inline(always)]
     pub(super) fn skip(&mut self, len: usize) {
-        self.skip_to(self.start() + len as u32 as usize);
+        self.skip_to(self.start() + len);
     }
 
     pub(super) fn bump(&mut self) {
@@ -185,6 +205,18 @@ impl<'a> Parser<'a> {
         let value = recognize(word)?;
         self.skip(word.len());
         Some(value)
+    }
+
+    /// Takes a sigil and the name after it, if that starts as a word does.
+    #[inline(always)]
+    pub(super) fn eat_plain_name(&mut self) -> Option<&'a str> {
+        if !lexer::starts_word(self.window()[1]) {
+            return None;
+        }
+        let from = self.start() + 1;
+        let end = lexer::name_end(self.text.as_bytes(), from);
+        self.skip_to(end);
+        Some(&self.text[from..end])
     }
 
     #[inline]
