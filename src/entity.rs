@@ -65,6 +65,15 @@ impl<K: Entity, V> EntityVec<K, V> {
         Self { items: Vec::with_capacity(capacity), key: PhantomData }
     }
 
+    pub(crate) fn copy_with_capacity(&self, capacity: usize) -> Self
+    where
+        V: Copy,
+    {
+        let mut copy = Self::with_capacity(capacity);
+        copy.items.extend_from_slice(&self.items);
+        copy
+    }
+
     /// A side table for `len` entities.
     pub(crate) fn filled(len: usize, value: V) -> Self
     where

@@ -26,7 +26,9 @@ pub(super) fn compile_all(
     dwarf: Option<&mut Dwarf>,
     log: &mut String,
 ) -> Result<Joined> {
-    let (next, results) = (AtomicUsize::new(0), Mutex::default());
+    let insts = emitter.definitions().iter().map(|&function| module.func(function).inst_count());
+    let results = Results { joined: Joined::for_insts(insts.sum()), ..Results::default() };
+    let (next, results) = (AtomicUsize::new(0), Mutex::new(results));
     let (dwarf, turn, stopwatch) = (dwarf.map(Mutex::new), Condvar::new(), Stopwatch::new(options));
     let queue = Queue { module, emitter, options, next, results, turn, stopwatch };
     let work = || queue.work(dwarf.as_ref());

@@ -36,6 +36,15 @@ pub(crate) struct Joined {
 }
 
 impl Joined {
+    /// With room for the text of this many IR instructions, since growing would move all of it.
+    pub(crate) fn for_insts(count: usize) -> Self {
+        const BYTES_PER_INST: usize = 128;
+        let mut joined = Self::default();
+        // Where there is not that much room, it may not be needed either.
+        let _ = joined.out.buffer().try_reserve(count.saturating_mul(BYTES_PER_INST));
+        joined
+    }
+
     /// How many functions are in.
     pub(crate) fn len(&self) -> usize {
         self.len

@@ -155,6 +155,26 @@ impl Body {
         self.settled = None;
     }
 
+    /// Moves the code to vectors that have just the room for a few edits, where the first would
+    /// otherwise double them. These keep their allocations, and are to be [`Self::reset`].
+    pub(super) fn take_compact(&mut self) -> Self {
+        let room = |len: usize| len + len / 16 + 8;
+        let mut operands = Vec::with_capacity(room(self.operands.len()));
+        operands.extend_from_slice(&self.operands);
+        Self {
+            params: self.params.clone(),
+            insts: self.insts.copy_with_capacity(room(self.insts.len())),
+            blocks: self.blocks.clone(),
+            operands,
+            links: self.links.copy_with_capacity(room(self.links.len())),
+            names: self.names.clone(),
+            records: std::mem::take(&mut self.records),
+            census: std::mem::take(&mut self.census),
+            flow: FlowCache::default(),
+            ..*self
+        }
+    }
+
     /// A number that changes with every edit of an instruction or a block.
     pub(crate) fn revision(&self) -> u64 {
         self.revision

@@ -50,8 +50,7 @@ pub(crate) fn find(module: &Module, definitions: &[GlobalId]) -> EntityVec<Globa
         if let Some(personality) = cx.personality(function) {
             finder.take_address(personality, User::Alias);
         }
-        // The order does not matter, and this one is the quickest.
-        for (inst, _) in f.body.insts.iter().filter(|(_, data)| data.block.is_some()) {
+        for (inst, _) in f.unordered_insts() {
             finder.visit(f, inst, User::Function(position as u32));
         }
     }

@@ -172,7 +172,11 @@ fn check_ptx(input: &[u8]) -> bool {
     let formatted = module.formatted();
     let ink = |text: &[u8]| -> Vec<u8> {
         let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
-        text.iter().copied().filter(|byte| !byte.is_ascii_whitespace() && *byte != 0x0b).collect()
+        let is_ink = |byte: &u8| !byte.is_ascii_whitespace() && *byte != 0x0b;
+        // The NULs that end a C string count as white space.
+        let len =
+            text.iter().rposition(|byte| is_ink(byte) && *byte != 0).map_or(0, |last| last + 1);
+        text[..len].iter().copied().filter(is_ink).collect()
     };
     assert!(ink(formatted.as_bytes()) == ink(input), "formatting changes more than white space");
     let _ = module.compare(&formatted);

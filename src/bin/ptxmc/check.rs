@@ -29,7 +29,7 @@ fn run(arguments: &[String]) -> Outcome {
     let mut outcome = Ok(());
     for path in arguments.files()? {
         let Input { name, bytes } = Input::read(path)?;
-        outcome = outcome.and(report(&name, &Module::read_lenient(bytes), limit));
+        outcome = outcome.and(report(&name, &Module::read_lenient(&*bytes), limit));
     }
     outcome
 }

@@ -49,7 +49,7 @@ fn run(arguments: &[String]) -> Outcome {
     };
     let [a, b] = arguments.exactly("two files")?.map(Input::read);
     let (a, b) = (a?, b?);
-    let modules = [a.bytes, b.bytes].map(Module::read_lenient);
+    let modules = [&*a.bytes, &*b.bytes].map(Module::read_lenient);
     let mut comparison = modules[0].compare(&modules[1]);
     let ignored = IGNORABLE.iter().find(|row| arguments.has(row.0)).map(|row| row.1);
     comparison.differences.retain(|difference| Some(difference.change) > ignored);

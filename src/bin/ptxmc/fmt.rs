@@ -27,7 +27,9 @@ fn run(arguments: &[String]) -> Outcome {
         let input = Input::read(path)?;
         let complaint = match Module::read(&*input.bytes).map(|module| module.formatted()) {
             Err(error) => input.render(&error),
-            Ok(new) if new.as_bytes() == input.bytes && (check || write && path != "-") => continue,
+            Ok(new) if new.as_bytes() == &*input.bytes && (check || write && path != "-") => {
+                continue;
+            }
             Ok(_) if check => format!("{} is not formatted", input.name),
             Ok(new) => {
                 io::write(if write { path } else { "-" }, new.as_bytes())?;

@@ -1,8 +1,10 @@
 //! What the commands share: failures, reading, and writing that is all or nothing.
 
 use std::fs;
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::path::Path;
+
+use crate::contents::Contents;
 
 pub type Outcome<T = ()> = Result<T, Failure>;
 
@@ -31,17 +33,16 @@ impl Failure {
 pub struct Input {
     /// As diagnostics show it.
     pub name: String,
-    pub bytes: Vec<u8>,
+    pub bytes: Contents,
 }
 
 impl Input {
     /// Reads `path`; `-` is standard input.
     pub fn read(path: &str) -> Outcome<Self> {
         let (name, read) = if path == "-" {
-            let mut bytes = Vec::new();
-            ("<stdin>", io::stdin().read_to_end(&mut bytes).map(|_| bytes))
+            ("<stdin>", Contents::of_stream(&mut io::stdin()))
         } else {
-            (path, fs::read(path))
+            (path, Contents::of_file(path))
         };
         let bytes = read.map_err(|error| Failure::Io(format!("cannot read {name}: {error}")))?;
         Ok(Self { name: name.into(), bytes })

@@ -8,6 +8,7 @@ mod arguments;
 mod check;
 mod compile;
 mod completions;
+mod contents;
 mod diff;
 mod diff_llc;
 mod extract;

@@ -78,8 +78,7 @@ impl<'a> Parser<'a> {
         }
         self.check_defined(self.function.locals.first_undefined(|_| true))?;
         self.function.forget_names();
-        // A copy takes no more room than it needs, and the buffers stay warm.
-        self.bodies.push((id, self.function.body.clone()));
+        self.bodies.push((id, self.function.body.take_compact()));
         Ok(())
     }
 
