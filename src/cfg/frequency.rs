@@ -33,7 +33,11 @@ impl<B: Entity> BlockFrequencies<B> {
         for (node, &block) in order.iter().enumerate() {
             nodes[block] = node;
         }
-        let mut flow = Flow::default();
+        let mut flow = Flow {
+            nodes: Vec::with_capacity(order.len()),
+            edges: Vec::with_capacity(2 * order.len()),
+            regions: Vec::with_capacity(loops.len() + 1),
+        };
         for (node, &block) in order.iter().enumerate() {
             let start = flow.edges.len();
             let edges = cfg.successors(block).iter().enumerate();
@@ -92,7 +96,6 @@ struct Region {
     iterations: Scaled,
 }
 
-#[derive(Default)]
 struct Flow {
     nodes: Vec<State>,
     edges: Vec<(Node, u64)>,
@@ -240,8 +243,36 @@ impl Flow {
 
 /// Shares out `mass` by weight, losing nothing to rounding. LLVM: `DitheringDistributer`.
 fn split(mut mass: Mass, weights: &mut Vec<(Node, u64)>, mut give: impl FnMut(Node, Mass)) {
-    const MAX_SORTED_WEIGHTS: usize = 128;
+    if let [(only, _)] = weights[..] {
+        return give(only, mass);
+    }
     let exact_total: u128 = weights.iter().map(|&(_, weight)| u128::from(weight)).sum();
+    if !weights.is_sorted_by(|a, b| a.0 < b.0) {
+        merge_by_node(weights);
+    }
+    if exact_total > u128::from(u32::MAX) {
+        let shift = u64::try_from(exact_total).map_or(33, |total| 33 - total.leading_zeros());
+        for (_, weight) in weights.iter_mut() {
+            *weight = ((*weight >> shift) + (*weight >> (shift - 1) & 1)).max(1);
+        }
+    }
+    let mut total: u64 = weights.iter().map(|&(_, weight)| weight).sum();
+    for &(node, weight) in weights.iter() {
+        let share =
+            if weight == total { mass } else { Probability::new(weight, total).scale(mass) };
+        total -= weight;
+        mass -= share;
+        give(node, share);
+    }
+}
+
+fn merge_by_node(weights: &mut Vec<(Node, u64)>) {
+    const MAX_SORTED_WEIGHTS: usize = 128;
+    if let [a, b] = &mut weights[..]
+        && a.0 > b.0
+    {
+        return std::mem::swap(a, b);
+    }
     // LLVM merges a long list by hashing, which keeps its order if no target repeats.
     let unsorted = (weights.len() > MAX_SORTED_WEIGHTS).then(|| weights.clone());
     weights.sort_unstable_by_key(|&(node, _)| node);
@@ -254,19 +285,6 @@ fn split(mut mass: Mass, weights: &mut Vec<(Node, u64)>, mut give: impl FnMut(No
     });
     if let Some(unsorted) = unsorted.filter(|unsorted| unsorted.len() == weights.len()) {
         *weights = unsorted;
-    }
-    if exact_total > u128::from(u32::MAX) {
-        let shift = u64::try_from(exact_total).map_or(33, |total| 33 - total.leading_zeros());
-        for (_, weight) in weights.iter_mut() {
-            *weight = ((*weight >> shift) + (*weight >> (shift - 1) & 1)).max(1);
-        }
-    }
-    let mut total: u64 = weights.iter().map(|&(_, weight)| weight).sum();
-    for &(node, weight) in weights.iter() {
-        let share = Probability::new(weight, total).scale(mass);
-        total -= weight;
-        mass -= share;
-        give(node, share);
     }
 }
 
@@ -285,9 +303,12 @@ impl Scaled {
     }
 
     fn of(mass: Mass) -> Self {
-        Self::round(u128::from(mass) + 1, -64)
+        let Some(digits) = mass.checked_add(1) else { return Self::ONE };
+        let shift = digits.leading_zeros();
+        Self { exponent: -64 - shift as i32, digits: digits << shift }
     }
 
+    #[inline]
     fn round(digits: u128, exponent: i32) -> Self {
         let shift = digits.leading_zeros();
         let exponent = (exponent + 64 - shift as i32).clamp(-16382, 16383);
@@ -307,10 +328,13 @@ impl Mul for Scaled {
     type Output = Self;
 
     fn mul(self, other: Self) -> Self {
-        Self::round(
-            u128::from(self.digits) * u128::from(other.digits),
-            self.exponent + other.exponent,
-        )
+        // Both top bits are set, so one of the product's top two is: the shifts become constants.
+        let product = u128::from(self.digits) * u128::from(other.digits);
+        let exponent = self.exponent + other.exponent;
+        match product >> 127 {
+            1 => Self::round(product | 1 << 127, exponent),
+            _ => Self::round(product << 1 | 1 << 127, exponent - 1),
+        }
     }
 }
 

@@ -29,6 +29,8 @@ bitflags::bitflags! {
         const VARIADIC = 1 << 8;
         /// A call of a computed address, which may turn out to be that of an intrinsic.
         const INDIRECT_CALL = 1 << 9;
+        /// A `bitcast` of something other than a pointer.
+        const REINTERPRETATION = 1 << 10;
     }
 }
 
@@ -98,6 +100,7 @@ impl FuncMut<'_> {
             FCmp(_) | FpExt | FpTrunc | UiToFp | SiToFp | FpToUi | FpToSi => {
                 wide(ty) | wide(self.type_of(self.operand(inst, 0)))
             }
+            BitCast => when(!self.cx.is_ptr(ty), Contents::REINTERPRETATION),
             VaArg => Contents::VARIADIC,
             Call(call) => {
                 let intrinsic = self.intrinsic(inst);

@@ -72,19 +72,23 @@ impl Branch {
 impl MachineFunction {
     /// LLVM: `analyzeBranch`.
     pub(super) fn branch(&self, block: Block) -> Option<Branch> {
-        let mut branch = Branch::None;
-        for inst in self.terminators(block) {
-            branch = match (self[inst].op, self.operands(inst), branch) {
-                (Op::Ptx(Opcode::GOTO), &[Operand::Block(target)], Branch::None) => {
-                    Branch::Jump(target)
-                }
-                (Op::Ptx(Opcode::CBranch), &[condition, Operand::Block(then)], after)
-                    if !after.is_conditional() =>
-                {
-                    Branch::If { condition, then, otherwise: after.targets()[0] }
-                }
-                _ => return None,
+        let (mut branch, mut cursor) = (Branch::None, self[block].last());
+        while let Some(inst) = cursor {
+            branch = match self[inst].op {
+                Op::Ptx(Opcode::GOTO) => match (self.operands(inst), branch) {
+                    (&[Operand::Block(target)], Branch::None) => Branch::Jump(target),
+                    _ => return None,
+                },
+                Op::Ptx(Opcode::CBranch) => match *self.operands(inst) {
+                    [condition, Operand::Block(then)] if !branch.is_conditional() => {
+                        Branch::If { condition, then, otherwise: branch.targets()[0] }
+                    }
+                    _ => return None,
+                },
+                _ if self.is(inst, OpcodeFlags::TERMINATOR) => return None,
+                _ => break,
             };
+            cursor = self[inst].previous();
         }
         Some(branch)
     }
@@ -118,10 +122,12 @@ impl MachineFunction {
         let Some(next) = self[block].next().filter(|&next| self[block].has_successor(next)) else {
             return false;
         };
-        match self.branch(block) {
-            Some(branch) => branch.or_jump(next).targets().contains(&Some(next)),
-            None => self[block].last().is_none_or(|last| !self.is(last, OpcodeFlags::BARRIER)),
+        // Without a jump at its end, a block that has the edge takes it.
+        if self[block].last().is_none_or(|last| !self.is(last, OpcodeFlags::BARRIER)) {
+            return true;
         }
+        self.branch(block)
+            .is_some_and(|branch| branch.or_jump(next).targets().contains(&Some(next)))
     }
 
     /// Mends the branch of `block` after the layout changed, given the block that used to follow.

@@ -1,6 +1,7 @@
 //! The definition and the uses of each register of a function in SSA form.
 //!
-//! A pass builds the index and then makes its edits through it. LLVM: `MachineRegisterInfo`.
+//! A pass takes the index, makes its edits through it, and leaves it for the next. LLVM:
+//! `MachineRegisterInfo`.
 
 use smallvec::SmallVec;
 
@@ -10,29 +11,61 @@ use crate::entity::{Entity, EntityVec};
 #[derive(Clone, Debug, Default)]
 struct Entry {
     def: Option<Inst>,
-    /// Once for each operand that reads the register.
+    /// Once for each operand that reads the register. In layout order only until the first edit.
     users: SmallVec<[Inst; 4]>,
 }
 
 #[derive(Debug, Default)]
-pub(super) struct DefUse(EntityVec<VReg, Entry>);
+pub(super) struct DefUse {
+    entries: EntityVec<VReg, Entry>,
+    /// The function's revision when it was given the index.
+    revision: Option<u64>,
+}
 
 impl DefUse {
-    pub(super) fn new(mf: &MachineFunction) -> Self {
-        let mut index = Self::default();
-        index.0.grow_to(VReg::new(mf.vreg_count()));
-        mf.all_insts().for_each(|inst| index.add(mf, inst));
+    /// The index that was left with the function or, if that has been edited since, a new one.
+    pub(super) fn take(mf: &mut MachineFunction) -> Self {
+        let mut index = std::mem::take(&mut mf.def_use);
+        if index.revision != Some(mf.revision) {
+            index.rebuild(mf);
+        }
         index
     }
 
+    /// For a pass that has made all its edits of registers through the index.
+    pub(super) fn leave(self, mf: &mut MachineFunction) {
+        debug_assert!(self.is_exact(mf));
+        mf.def_use = Self { revision: Some(mf.revision), ..self };
+    }
+
+    fn is_exact(&self, mf: &MachineFunction) -> bool {
+        let mut fresh = Self::default();
+        fresh.rebuild(mf);
+        let record = |index: &Self, reg| {
+            let mut users = index.users(reg).to_vec();
+            users.sort_unstable();
+            (index.def(reg), users)
+        };
+        fresh.entries.keys().all(|reg| record(self, reg) == record(&fresh, reg))
+    }
+
+    pub(super) fn rebuild(&mut self, mf: &MachineFunction) {
+        self.entries.clear();
+        self.entries.grow_to(VReg::new(mf.vreg_count()));
+        mf.all_insts().for_each(|inst| self.add(mf, inst));
+    }
+
+    #[inline]
     pub(super) fn def(&self, reg: VReg) -> Option<Inst> {
-        self.0.get(reg)?.def
+        self.entries.get(reg)?.def
     }
 
+    #[inline]
     pub(super) fn users(&self, reg: VReg) -> &[Inst] {
-        self.0.get(reg).map_or(&[], |entry| &entry.users)
+        self.entries.get(reg).map_or(&[], |entry| &entry.users)
     }
 
+    #[inline]
     pub(super) fn has_one_use(&self, reg: VReg) -> bool {
         self.users(reg).len() == 1
     }
@@ -52,20 +85,27 @@ impl DefUse {
         }
     }
 
+    /// Drops all the instructions that have been removed from the record of one register.
+    pub(super) fn forget_removed(&mut self, mf: &MachineFunction, reg: VReg) {
+        let Entry { def, users } = &mut self.entries[reg];
+        def.take_if(|def| mf[*def].block().is_none());
+        users.retain(|user| mf[*user].block().is_some());
+    }
+
     #[inline]
     fn add_operand(&mut self, inst: Inst, operand: Operand) {
         match operand {
-            Operand::Def(reg) => self.0.grow_to(reg).def = Some(inst),
-            Operand::Use(reg) => self.0.grow_to(reg).users.push(inst),
+            Operand::Def(reg) => self.entries.grow_to(reg).def = Some(inst),
+            Operand::Use(reg) => self.entries.grow_to(reg).users.push(inst),
             _ => {}
         }
     }
 
     fn forget_operand(&mut self, inst: Inst, operand: Operand) {
         match operand {
-            Operand::Def(reg) => _ = self.0[reg].def.take_if(|def| *def == inst),
+            Operand::Def(reg) => _ = self.entries[reg].def.take_if(|def| *def == inst),
             Operand::Use(reg) => {
-                let users = &mut self.0[reg].users;
+                let users = &mut self.entries[reg].users;
                 if let Some(position) = users.iter().rposition(|&user| user == inst) {
                     users.remove(position);
                 }
@@ -107,13 +147,13 @@ impl DefUse {
 
     /// Makes every reader of `old` read `new`.
     pub(super) fn replace_uses(&mut self, mf: &mut MachineFunction, old: VReg, new: VReg) {
-        let users = std::mem::take(&mut self.0.grow_to(old).users);
+        let users = std::mem::take(&mut self.entries.grow_to(old).users);
         for &user in &users {
             for operand in mf.operands_mut(user).iter_mut().filter(|o| **o == Operand::Use(old)) {
                 *operand = Operand::Use(new);
             }
         }
-        self.0.grow_to(new).users.extend(users);
+        self.entries.grow_to(new).users.extend(users);
         mf.rename_in_values(old, new);
     }
 }

@@ -26,20 +26,35 @@ fn inputs(mf: &MachineFunction, inst: Inst) -> impl Iterator<Item = &Operand> {
 fn hash(mf: &MachineFunction, inst: Inst) -> u64 {
     let mut hasher = FxHasher::default();
     mf[inst].op.hash(&mut hasher);
-    inputs(mf, inst).for_each(|operand| operand.hash(&mut hasher));
+    for operand in mf.operands(inst) {
+        match *operand {
+            Operand::Def(_) => {}
+            Operand::Use(reg) => reg.hash(&mut hasher),
+            Operand::Imm(value) => value.hash(&mut hasher),
+            other => other.hash(&mut hasher),
+        }
+    }
     hasher.finish()
 }
 
+fn is_same(mf: &MachineFunction, a: Inst, b: Inst) -> bool {
+    mf[a].op == mf[b].op && inputs(mf, a).eq(inputs(mf, b))
+}
+
 impl<V> ExpressionMap<V> {
-    pub(super) fn get_mut(&mut self, mf: &MachineFunction, inst: Inst) -> Option<&mut V> {
-        let is_same =
-            |known: Inst| mf[known].op == mf[inst].op && inputs(mf, known).eq(inputs(mf, inst));
-        self.0.find_mut(hash(mf, inst), |entry| is_same(entry.1)).map(|entry| &mut entry.2)
+    pub(super) fn with_capacity(capacity: usize) -> Self {
+        Self(HashTable::with_capacity(capacity))
     }
 
-    /// Adds an expression that is not there yet.
-    pub(super) fn insert(&mut self, mf: &MachineFunction, inst: Inst, value: V) {
+    pub(super) fn get_mut(&mut self, mf: &MachineFunction, inst: Inst) -> Option<&mut V> {
+        let found = self.0.find_mut(hash(mf, inst), |entry| is_same(mf, entry.1, inst));
+        found.map(|entry| &mut entry.2)
+    }
+
+    /// The value that the expression has; without one, it gets `value`.
+    pub(super) fn get_or_insert(&mut self, mf: &MachineFunction, inst: Inst, value: V) -> &mut V {
         let hash = hash(mf, inst);
-        self.0.insert_unique(hash, (hash, inst, value), |entry| entry.0);
+        let entry = self.0.entry(hash, |entry| is_same(mf, entry.1, inst), |entry| entry.0);
+        &mut entry.or_insert((hash, inst, value)).into_mut().2
     }
 }

@@ -10,7 +10,8 @@ use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
 use super::cfg::BlockData;
-use super::{Extent, InlineAsm, MemFlags, Op, Operand, RegClass};
+use super::def_use::DefUse;
+use super::{AsmOperand, Extent, InlineAsm, MemFlags, Op, Operand, RegClass};
 use crate::cfg::FlowCache;
 use crate::entity::{Entity, EntityVec};
 use crate::ir;
@@ -98,6 +99,10 @@ pub(crate) struct MachineFunction {
     pub(super) last_block: Option<Block>,
     pub(super) next_block_number: u32,
     pub(super) flow: FlowCache<Block>,
+    /// Counts the edits of instructions.
+    pub(super) revision: u64,
+    /// The index that the last pass to need one has left.
+    pub(super) def_use: DefUse,
     insts: EntityVec<Inst, InstData>,
     operands: Vec<Operand>,
     classes: EntityVec<VReg, RegClass>,
@@ -116,6 +121,7 @@ impl MachineFunction {
     pub(crate) fn clear(&mut self) {
         self.blocks.clear();
         self.flow.forget();
+        self.revision += 1;
         (self.first_block, self.last_block, self.next_block_number) = (None, None, 0);
         self.insts.clear();
         self.operands.clear();
@@ -256,6 +262,7 @@ impl MachineFunction {
     pub(crate) fn insert(&mut self, block: Block, before: Option<Inst>, inst: Inst) {
         debug_assert!(self[inst].block.is_none());
         debug_assert!(before.is_none_or(|before| self[before].block == Some(block)));
+        self.revision += 1;
         let previous = match before {
             Some(before) => self.insts[before].previous.replace(inst),
             None => self.blocks[block].last.replace(inst),
@@ -276,6 +283,7 @@ impl MachineFunction {
         let data = &mut self.insts[inst];
         let Some(block) = data.block.take() else { return };
         let (previous, next) = (data.previous.take(), data.next.take());
+        self.revision += 1;
         match previous {
             Some(previous) => self.insts[previous].next = next,
             None => self.blocks[block].first = next,
@@ -320,20 +328,29 @@ impl MachineFunction {
             .find_map(|block| self[block].first)
     }
 
-    /// The instructions with this operation, in order of creation, which is the quickest to walk.
+    /// The instructions whose operation is wanted, in order of creation, which is the quickest to
+    /// walk.
     #[inline]
-    pub(crate) fn insts_of(&self, op: Op) -> impl Iterator<Item = Inst> {
+    pub(crate) fn insts_where(&self, is_wanted: impl Fn(Op) -> bool) -> impl Iterator<Item = Inst> {
         let wanted =
-            self.insts.iter().filter(move |(_, data)| data.op == op && data.block.is_some());
+            self.insts.iter().filter(move |(_, data)| is_wanted(data.op) && data.block.is_some());
         wanted.map(|(inst, _)| inst)
     }
 
-    pub(crate) fn has_inline_asm(&self) -> bool {
-        self.inline_asm.len() != 0
+    #[inline]
+    pub(crate) fn insts_of(&self, op: Op) -> impl Iterator<Item = Inst> {
+        self.insts_where(move |other| other == op)
+    }
+
+    /// Whether inline assembly wants an input in the register of an output.
+    pub(crate) fn has_tied_operands(&self) -> bool {
+        let mut operands = self.inline_asm.values().flat_map(|asm| &asm.operands);
+        operands.any(|operand| matches!(operand, AsmOperand::Tied(_)))
     }
 
     /// Replaces the register of every operand.
     pub(crate) fn rename_registers(&mut self, new: impl Fn(VReg) -> VReg) {
+        self.revision += 1;
         self.operands.iter_mut().filter_map(Operand::vreg_mut).for_each(|reg| *reg = new(*reg));
     }
 
@@ -357,11 +374,13 @@ impl MachineFunction {
 
     #[inline]
     pub(crate) fn operands_mut(&mut self, inst: Inst) -> &mut [Operand] {
+        self.revision += 1;
         &mut self.operands[self.insts[inst].operand_range()]
     }
 
     /// Appends operands, such as the value and block of a PHI's next incoming edge.
     pub(crate) fn add_operands(&mut self, inst: Inst, added: &[Operand]) {
+        self.revision += 1;
         let range = self.insts[inst].operand_range();
         let end = range.end + added.len();
         if self.operands.get(range.end..end).is_some_and(|rest| rest.iter().all(|&o| o == SPARE)) {

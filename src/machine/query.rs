@@ -5,7 +5,7 @@ use crate::mc::OpcodeFlags;
 
 impl MachineFunction {
     /// The properties of the opcode, or of the inline assembly.
-    #[inline]
+    #[inline(always)]
     pub(super) fn flags(&self, inst: Inst) -> OpcodeFlags {
         match self[inst].op {
             Op::Ptx(opcode) => opcode.flags(),
@@ -56,6 +56,15 @@ impl MachineFunction {
         self.insts(block).take_while(|&inst| self[inst].op == Op::Phi)
     }
 
+    /// In layout order.
+    pub(super) fn all_phis(&self) -> Vec<Inst> {
+        let mut phis = Vec::new();
+        for block in self.layout() {
+            self.phis(block).for_each(|phi| phis.push(phi));
+        }
+        phis
+    }
+
     pub(super) fn first_non_phi(&self, block: Block) -> Option<Inst> {
         self.insts(block).find(|&inst| self[inst].op != Op::Phi)
     }
@@ -66,14 +75,17 @@ impl MachineFunction {
     }
 
     /// The block of an instruction that is in one.
+    #[inline]
     pub(super) fn block_of(&self, inst: Inst) -> Block {
         self[inst].block().expect("the instruction is in a block")
     }
 
+    #[inline]
     pub(super) fn defs(&self, inst: Inst) -> impl Iterator<Item = VReg> {
         self.operands(inst).iter().filter_map(|operand| operand.as_def())
     }
 
+    #[inline]
     pub(super) fn uses(&self, inst: Inst) -> impl Iterator<Item = VReg> {
         self.operands(inst).iter().filter_map(|operand| operand.as_use())
     }
@@ -84,9 +96,11 @@ impl MachineFunction {
     }
 
     /// The destination and the source of a copy between virtual registers.
+    #[inline]
     pub(super) fn as_copy(&self, inst: Inst) -> Option<(VReg, VReg)> {
-        match (self[inst].op, self.operands(inst)) {
-            (Op::Copy, &[Operand::Def(to), Operand::Use(from)]) => Some((to, from)),
+        (self[inst].op == Op::Copy).then_some(())?;
+        match *self.operands(inst) {
+            [Operand::Def(to), Operand::Use(from)] => Some((to, from)),
             _ => None,
         }
     }
@@ -108,12 +122,15 @@ impl MachineFunction {
     }
 
     /// Whether no ordinary load may move across it.
+    #[inline]
     pub(super) fn acts_as_store(&self, inst: Inst) -> bool {
-        self.is(inst, OpcodeFlags::MAY_STORE | OpcodeFlags::CALL)
-            || self.is(inst, OpcodeFlags::MAY_LOAD) && self.is_ordered(inst)
+        let flags = self.flags(inst);
+        flags.intersects(OpcodeFlags::MAY_STORE | OpcodeFlags::CALL)
+            || flags.contains(OpcodeFlags::MAY_LOAD) && self.is_ordered(inst)
     }
 
     /// Whether it may run at another place, or not at all. LLVM: `isSafeToMove`.
+    #[inline]
     pub(super) fn can_move(&self, inst: Inst, across_store: bool) -> bool {
         use OpcodeFlags as F;
         let flags = self.flags(inst);

@@ -36,11 +36,11 @@ pub(super) fn is_free_address(f: Func, inst: InstId) -> bool {
     let Op::Gep(source) = f[inst].op else { return false };
     let mut base = f.operand(inst, 0);
     for _ in 0..8 {
-        if matches!(f.op_of(base), Some(Op::AddrSpaceCast | Op::BitCast))
-            || gep::has_zero_indices(f, base)
-        {
-            base = f.operand_of(base, 0);
+        let is_cast = matches!(f.op_of(base), Some(Op::AddrSpaceCast | Op::BitCast));
+        if !is_cast && !gep::has_zero_indices(f, base) {
+            break;
         }
+        base = f.operand_of(base, 0);
     }
     let has_global = f.as_global(base).is_some();
     let mut mode = AddressMode { has_global, has_register: !has_global, ..AddressMode::default() };

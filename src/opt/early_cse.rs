@@ -11,6 +11,7 @@ use smallvec::{SmallVec, smallvec};
 use super::analysis::{Dominance, poison};
 use super::{gep, local, simplify};
 use crate::Options;
+use crate::entity::Entity;
 use crate::ir::{
     Attr, AttrSlot, BlockId, Call, Flags, Func, FuncMut, InstId, IntPredicate, Intrinsic,
     MemoryEffects, Op, Ordering, Settled, TypeId, Value,
@@ -53,33 +54,48 @@ pub(super) fn run(f: &mut FuncMut, _: &Options) {
     f.settled = Some(last_edit);
 }
 
+entity!(
+    /// An entry of a [`Scoped`] map.
+    struct EntryId, "entry"
+);
+
 /// A map whose newest entries can be taken back.
 struct Scoped<K, V> {
     /// Each entry has its hash, and the one before it in its bucket.
-    entries: Vec<(K, V, u32, Option<u32>)>,
+    entries: Vec<(K, V, u32, Option<EntryId>)>,
     /// The newest entry of each bucket. Their number is a power of two.
-    buckets: Vec<Option<u32>>,
+    buckets: Vec<Option<EntryId>>,
 }
 
 impl<K: Hash + Eq, V: Copy> Scoped<K, V> {
     fn new(expected: usize) -> Self {
-        Self { entries: Vec::new(), buckets: vec![None; expected.next_power_of_two()] }
+        const USUAL_ENTRIES: usize = 256;
+        Self {
+            entries: Vec::with_capacity(expected.min(USUAL_ENTRIES)),
+            buckets: vec![None; expected.next_power_of_two()],
+        }
     }
 
     fn bucket(&self, hash: u32) -> usize {
         hash as usize & (self.buckets.len() - 1)
     }
 
+    #[inline]
     fn find(&self, key: &K, hash: u32) -> Option<V> {
-        let entry = |index: Option<u32>| Some(&self.entries[index? as usize]);
-        let mut candidates =
-            std::iter::successors(entry(self.buckets[self.bucket(hash)]), |newer| entry(newer.3));
-        candidates.find(|entry| entry.2 == hash && entry.0 == *key).map(|entry| entry.1)
+        let mut next = self.buckets[self.bucket(hash)];
+        loop {
+            let entry = &self.entries[next?.index()];
+            if entry.2 == hash && entry.0 == *key {
+                return Some(entry.1);
+            }
+            next = entry.3;
+        }
     }
 
+    #[inline]
     fn push(&mut self, key: K, hash: u32, value: V) {
         let bucket = self.bucket(hash);
-        let previous = self.buckets[bucket].replace(self.entries.len() as u32);
+        let previous = self.buckets[bucket].replace(EntryId::new(self.entries.len()));
         self.entries.push((key, value, hash, previous));
     }
 
@@ -93,6 +109,7 @@ impl<K: Hash + Eq, V: Copy> Scoped<K, V> {
     }
 
     /// The value that the key has; without one, it gets `value`.
+    #[inline]
     fn get_or_insert(&mut self, key: K, value: V) -> Option<V> {
         let hash = FxBuildHasher.hash_one(&key) as u32;
         let found = self.find(&key, hash);
@@ -123,45 +140,48 @@ struct Expression {
 }
 
 impl Expression {
+    #[inline]
     fn of(f: Func, inst: InstId) -> Self {
-        let mut this = Self {
-            op: f[inst].op,
-            ty: f[inst].ty,
-            operands: SmallVec::from_slice(f.operands(inst)),
+        let (op, ty) = (f[inst].op, f[inst].ty);
+        let pair = |op, a, b| Self {
+            op,
+            ty,
+            operands: SmallVec::from_buf_and_len([a, b, b, b], 2),
             offset: 0,
         };
-        match this.op {
-            Op::Select => this.normalize_select(f),
-            Op::Gep(_) => {
-                if let Some(offset) = gep::constant_offset(f, inst.into()) {
-                    (this.op, this.offset) = (Op::Gep(TypeId::I8), offset);
-                    this.operands.truncate(1);
+        match (op, f.operands(inst)) {
+            (Op::ICmp(predicate), &[a, b]) if a > b => pair(Op::ICmp(predicate.swapped()), b, a),
+            (Op::FCmp(predicate), &[a, b]) if a > b => pair(Op::FCmp(predicate.swapped()), b, a),
+            (_, &[a, b]) if op.is_commutative() && a > b => pair(op, b, a),
+            _ => {
+                let mut this = Self { op, ty, operands: f.operands_of(inst.into()), offset: 0 };
+                match op {
+                    Op::Select => this.normalize_select(f),
+                    Op::Gep(_) => this.normalize_address(f, inst),
+                    Op::Call(call) => this.normalize_call(f, inst, call),
+                    _ => {}
                 }
+                this
             }
-            Op::Call(call) => {
-                this.op = Op::Call(Call { attrs: Default::default(), ..call });
-                if f.intrinsic(inst).is_some_and(is_commutative) {
-                    this.operands[..2].sort();
-                }
-                // Which threads take part depends on the place.
-                this.operands
-                    .extend(f.call_has(inst, Attr::Convergent).then(|| f.block_of(inst).into()));
-            }
-            Op::ICmp(predicate) if this.operands[0] > this.operands[1] => {
-                this.swap(Op::ICmp(predicate.swapped()))
-            }
-            Op::FCmp(predicate) if this.operands[0] > this.operands[1] => {
-                this.swap(Op::FCmp(predicate.swapped()))
-            }
-            op if op.is_commutative() => this.operands.sort(),
-            _ => {}
         }
-        this
     }
 
-    fn swap(&mut self, op: Op) {
-        self.op = op;
-        self.operands.swap(0, 1);
+    fn normalize_address(&mut self, f: Func, inst: InstId) {
+        if let Some(offset) = gep::constant_offset(f, inst.into()) {
+            (self.op, self.offset) = (Op::Gep(TypeId::I8), offset);
+            self.operands.truncate(1);
+        }
+    }
+
+    fn normalize_call(&mut self, f: Func, inst: InstId, call: Call) {
+        self.op = Op::Call(Call { attrs: Default::default(), ..call });
+        if f.intrinsic(inst).is_some_and(is_commutative) && self.operands[0] > self.operands[1] {
+            self.operands.swap(0, 1);
+        }
+        // Which threads take part depends on the place.
+        if f.call_has(inst, Attr::Convergent) {
+            self.operands.push(f.block_of(inst).into());
+        }
     }
 
     /// Takes a comparison into the expression, so that opposite ones with swapped arms agree.
@@ -290,7 +310,7 @@ impl Walk<'_> {
         };
         let holds = yes == block.into();
         let known = self.truths[usize::from(holds)];
-        let mut conditions: SmallVec<[_; 4]> = smallvec![condition];
+        let mut conditions = SmallVec::<[_; 4]>::from_elem(condition, 1);
         let mut next = 0;
         while let Some(&condition) = conditions.get(next) {
             next += 1;
@@ -298,7 +318,10 @@ impl Walk<'_> {
                 continue;
             };
             self.values.insert(Expression::of(f.view(), inst), known);
-            for one in f.uses(condition).take(MAX_USES).collect::<SmallVec<[_; 4]>>() {
+            let others = f.uses(condition).take(MAX_USES).filter(|one| one.user != branch);
+            let mut uses = SmallVec::<[_; 4]>::new();
+            others.for_each(|one| uses.push(one));
+            for one in uses {
                 let is_phi = f.body[one.user].op == Op::Phi;
                 let place = if is_phi {
                     f.incoming_block(one.user, one.index)
@@ -345,35 +368,51 @@ impl Walk<'_> {
                 return f.erase(inst);
             }
         }
-        let op = f.body[inst].op;
-        if matches!(op, Op::Call(_)) && !f.call_has(inst, Attr::NoUnwind) || f.may_read_memory(inst)
-        {
+        match f.body[inst].op {
+            Op::Load(_) => {
+                self.last_store = None;
+                self.load(f, inst);
+            }
+            Op::Store(_) => self.store(f, inst),
+            Op::Call(_) => self.call(f, inst),
+            // Later accesses may move up past it.
+            Op::Fence { ordering: Ordering::Release, .. } => self.last_store = None,
+            Op::Fence { .. } | Op::AtomicRmw(..) | Op::CmpXchg { .. } | Op::VaArg => {
+                self.last_store = None;
+                self.generation += 1;
+            }
+            Op::Phi | Op::Alloca { .. } => {}
+            op if op.is_terminator() => {}
+            _ => self.compute(f, inst),
+        }
+    }
+
+    /// For an instruction that [`is_pure`].
+    fn compute(&mut self, f: &mut FuncMut, inst: InstId) {
+        let expression = Expression::of(f.view(), inst);
+        if let Some(earlier) = self.values.get_or_insert(expression, inst.into()) {
+            merge(f, inst, earlier);
+        }
+    }
+
+    fn call(&mut self, f: &mut FuncMut, call: InstId) {
+        let Some(promises) = f.call_promises(call) else { return };
+        let effects = promises.memory();
+        if !promises.has(Attr::NoUnwind) || effects.may_read() {
             self.last_store = None;
         }
-        match op {
-            _ if is_pure(f.view(), inst) => {
-                let expression = Expression::of(f.view(), inst);
-                if let Some(earlier) = self.values.get_or_insert(expression, inst.into()) {
-                    merge(f, inst, earlier);
-                }
+        self.generation += u32::from(effects.may_write());
+        if effects.may_write() || f.body[call].ty == TypeId::VOID {
+            return;
+        }
+        if effects == MemoryEffects::NONE {
+            self.compute(f, call);
+        } else {
+            let source = Source::Call(Expression::of(f.view(), call));
+            match self.memory.get(&source).filter(|last| last.generation == self.generation) {
+                Some(earlier) => merge(f, call, earlier.value),
+                None => self.remember(f.view(), source, call.into(), call),
             }
-            Op::Load(_) => self.load(f, inst),
-            Op::Store(_) => self.store(f, inst),
-            // Later accesses may move up past it.
-            Op::Fence { ordering: Ordering::Release, .. } => {}
-            _ if f.may_write_memory(inst) => self.generation += 1,
-            Op::Call(_) if f.body[inst].ty != TypeId::VOID => {
-                let source = Source::Call(Expression::of(f.view(), inst));
-                match self
-                    .memory
-                    .get(&source)
-                    .filter(|contents| contents.generation == self.generation)
-                {
-                    Some(earlier) => merge(f, inst, earlier.value),
-                    None => self.remember(f.view(), source, inst.into(), inst),
-                }
-            }
-            _ => {}
         }
     }
 
@@ -412,6 +451,9 @@ impl Walk<'_> {
     fn store(&mut self, f: &mut FuncMut, store: InstId) {
         let (value, pointer, is_ordered) =
             (f.operand(store, 0), f.operand(store, 1), f.may_read_memory(store));
+        if is_ordered {
+            self.last_store = None;
+        }
         let source = Source::Address(pointer);
         let writes_back = |contents: Contents| {
             contents.is_loaded && contents.value == value && contents.generation == self.generation

@@ -1,6 +1,6 @@
 //! The arithmetic that a `getelementptr` stands for.
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use crate::ir::{Flags, Func, Op, Type, TypeId, Value};
 
@@ -39,23 +39,22 @@ pub(super) fn steps(f: Func, source: TypeId, indices: &[Value]) -> SmallVec<[Ste
 pub(super) fn constant_offset(f: Func, gep: Value) -> Option<i64> {
     let Op::Gep(source) = f.op_of(gep)? else { return None };
     let Type::Ptr(space) = f.cx[f.type_of(gep)] else { return None };
-    let operands = f.operands_of(gep);
-    // Nearly all have one index, which needs no walk through the type.
-    let steps = match operands[1..] {
-        [index] => {
-            smallvec![Step::Scaled(f.as_int(index).map(|_| index)?, f.cx.alloc_size(source))]
-        }
-        ref indices => steps(f, source, indices),
+    let scaled = |index, stride: u64| {
+        let index = f.as_int(index)?;
+        let index = index.to_i64().unwrap_or_else(|| index.trunc(64).sext_value());
+        Some(index.wrapping_mul(stride as i64))
     };
-    let mut total = 0i64;
-    for step in steps {
-        total = total.wrapping_add(match step {
-            Step::Field(offset) => offset as i64,
-            Step::Scaled(index, stride) => {
-                f.as_int(index)?.sext_or_trunc(64).sext_value().wrapping_mul(stride as i64)
-            }
-        });
-    }
+    let total = match f.operands_of(gep)[1..] {
+        // Nearly all have one index, which needs no walk through the type.
+        [index] if !index.is_const() => return None,
+        [index] => scaled(index, f.cx.alloc_size(source))?,
+        ref indices => steps(f, source, indices).iter().try_fold(0i64, |total, &step| {
+            Some(total.wrapping_add(match step {
+                Step::Field(offset) => offset as i64,
+                Step::Scaled(index, stride) => scaled(index, stride)?,
+            }))
+        })?,
+    };
     Some(if f.cx.pointer_bits(space) == 32 { i64::from(total as i32) } else { total })
 }
 

@@ -3,11 +3,12 @@
 //! An access through a specific address is faster. Users that need a generic one get a cast back.
 //! LLVM: `InferAddressSpaces`.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::build::Builder;
 use super::space::{self, GENERIC};
+use super::value_map::ValueMap;
 use super::{fold, local, mem_loops};
 use crate::Options;
 use crate::ir::{
@@ -17,15 +18,20 @@ use crate::ir::{
 
 pub(super) fn run(f: &mut FuncMut, options: &Options) {
     let graph = Graph { f: f.view(), is_cuda: !options.is_opencl() };
-    let addresses = graph.addresses();
-    let spaces = graph.infer(&addresses);
+    let mut spaces = Spaces::new(f);
+    let addresses = graph.addresses(&mut spaces);
+    graph.infer(&addresses, &mut spaces);
     let specific =
-        |&address: &Value| Some((address, spaces[&address].filter(|&space| space != GENERIC)?));
+        |&address: &Value| Some((address, spaces.get(address)?.filter(|&space| space != GENERIC)?));
     let addresses: Vec<_> = addresses.iter().filter_map(specific).collect();
     if !addresses.is_empty() {
-        Rewrite::default().run(f, &addresses);
+        let (forwarded, dead) = Default::default();
+        Rewrite { twins: ValueMap::new(f), forwarded, dead }.run(f, &addresses);
     }
 }
+
+/// The space of each address: `None` if nothing is known, generic if it may be in several.
+type Spaces = ValueMap<Option<u32>>;
 
 /// The generic addresses of a function, and what each is computed from.
 #[derive(Clone, Copy)]
@@ -50,30 +56,38 @@ impl Graph<'_> {
         }
     }
 
-    /// The pointers that a generic address is made of, if it is one that can be recomputed.
-    fn sources(self, value: Value) -> Option<SmallVec<[Value; 4]>> {
+    /// Whether the value is a generic address that can be recomputed.
+    #[inline]
+    fn is_address(self, value: Value) -> bool {
         let f = self.f;
-        if f.type_of(value) != TypeId::PTR {
-            return None;
-        }
-        if self.assumed_space(value).is_some() {
-            return Some(SmallVec::new());
-        }
-        let positions = match f.op_of(value)? {
-            Op::Phi => return Some(f.operands_of(value)),
-            Op::Gep(_) | Op::BitCast | Op::AddrSpaceCast => 0..1,
-            Op::Select => 1..3,
-            Op::Call(_) if f.intrinsic(value.as_inst()?) == Some(Intrinsic::PtrMask) => 0..1,
-            Op::IntToPtr => {
-                return round_trip_source(f, value).map(|source| SmallVec::from_slice(&[source]));
+        f.type_of(value) == TypeId::PTR
+            && match f.op_of(value) {
+                Some(Op::Phi | Op::Gep(_) | Op::BitCast | Op::AddrSpaceCast | Op::Select) => true,
+                Some(Op::Call(_)) => {
+                    value.as_inst().and_then(|call| f.intrinsic(call)) == Some(Intrinsic::PtrMask)
+                }
+                Some(Op::IntToPtr) => round_trip_source(f, value).is_some(),
+                _ => self.assumed_space(value).is_some(),
             }
-            _ => return None,
-        };
-        Some(positions.map(|index| f.operand_of(value, index)).collect())
     }
 
-    /// The operands of `inst` that are worth making specific.
-    fn roots(self, inst: InstId) -> SmallVec<[Value; 2]> {
+    /// The pointers that an address is made of.
+    #[inline]
+    fn sources(self, address: Value) -> impl Iterator<Item = Value> + Clone {
+        let f = self.f;
+        let (user, positions) = match (f.op_of(address), address) {
+            (None | Some(Op::Alloca { .. }), _) => (address, 0..0),
+            (Some(Op::Phi), Value::Inst(phi)) => (address, 0..f.operands(phi).len()),
+            (Some(Op::Select), _) => (address, 1..3),
+            (Some(Op::IntToPtr), _) => (f.operand_of(address, 0), 0..1),
+            _ => (address, 0..1),
+        };
+        positions.map(move |index| f.operand_of(user, index))
+    }
+
+    /// Calls `visit` with the operands of `inst` that are worth making specific.
+    #[inline]
+    fn for_each_root(self, inst: InstId, visit: impl FnMut(Value)) {
         let f = self.f;
         let positions = match f[inst].op {
             Op::Store(_) => 1..2,
@@ -84,9 +98,9 @@ impl Graph<'_> {
             | Op::AddrSpaceCast => 0..1,
             Op::ICmp(_) => 0..2,
             Op::Ret => 0..f.operands(inst).len(),
-            Op::IntToPtr => return round_trip_source(f, inst.into()).into_iter().collect(),
-            Op::Call(_) if mem_loops::is_mem_intrinsic(f, inst) => 0..2,
+            Op::IntToPtr => return round_trip_source(f, inst.into()).into_iter().for_each(visit),
             Op::Call(_) => match f.intrinsic(inst) {
+                Some(intrinsic) if mem_loops::fills_memory(intrinsic) => 0..2,
                 Some(Intrinsic::MaskedStore) => 1..2,
                 Some(Intrinsic::MaskedLoad | Intrinsic::PtrMask | Intrinsic::Prefetch) => 0..1,
                 Some(Intrinsic::Nvvm(nvvm))
@@ -96,95 +110,82 @@ impl Graph<'_> {
                 }
                 _ => 0..0,
             },
-            _ => 0..0,
+            _ => return,
         };
-        positions.map(|index| f.operand(inst, index)).collect()
+        f.operands(inst)[positions].iter().copied().for_each(visit);
     }
 
-    /// The generic addresses behind all the roots. An address mostly follows its sources.
-    fn addresses(self) -> Vec<Value> {
-        let (mut stack, mut seen) = (Vec::new(), FxHashSet::default());
+    /// The generic addresses behind all the roots, each entered in `spaces`. An address mostly
+    /// follows its sources.
+    fn addresses(self, spaces: &mut Spaces) -> Vec<Value> {
+        let mut stack = Vec::new();
+        let mut is_new = |value| self.is_address(value) && spaces.insert(value, None).is_none();
         let mut discover = |stack: &mut Vec<_>, value: Value| {
-            if self.sources(value).is_some() && seen.insert(value) {
+            if is_new(value) {
                 stack.push((value, false));
-                let constants = self
-                    .f
-                    .operands_of(value)
-                    .into_iter()
-                    .filter(|operand| !value.is_const() && operand.is_const());
-                stack.extend(
-                    constants
-                        .filter(|&part| self.sources(part).is_some() && seen.insert(part))
-                        .map(|part| (part, false)),
-                );
+                for &part in value.as_inst().map_or(&[][..], |inst| self.f.body.operands(inst)) {
+                    if part.is_const() && is_new(part) {
+                        stack.push((part, false));
+                    }
+                }
             }
         };
         for inst in self.f.all_insts() {
-            self.roots(inst).into_iter().for_each(|root| discover(&mut stack, root));
+            self.for_each_root(inst, |root| discover(&mut stack, root));
         }
-        let mut order = Vec::new();
+        let mut order = Vec::with_capacity(stack.len());
         while let Some((value, is_expanded)) = stack.pop() {
             if is_expanded {
                 order.push(value);
             } else {
                 stack.push((value, true));
-                self.sources(value)
-                    .into_iter()
-                    .flatten()
-                    .for_each(|source| discover(&mut stack, source));
+                self.sources(value).for_each(|source| discover(&mut stack, source));
             }
         }
         order
     }
 
-    /// The space of each address: `None` if nothing is known, generic if it may be in several.
-    fn infer(self, addresses: &[Value]) -> FxHashMap<Value, Option<u32>> {
-        let mut spaces: FxHashMap<_, _> =
-            addresses.iter().map(|&address| (address, None)).collect();
-        for &address in addresses.iter().filter(|address| address.is_const()) {
-            spaces.insert(address, Some(constant_space(self.f, address)));
+    fn infer(self, addresses: &[Value], spaces: &mut Spaces) {
+        let mut pending = Vec::with_capacity(addresses.len());
+        for &address in addresses.iter().rev() {
+            match address {
+                Value::Const(_) => {
+                    _ = spaces.insert(address, Some(constant_space(self.f, address)))
+                }
+                _ => pending.push(address),
+            }
         }
-        let mut pending: Vec<_> =
-            addresses.iter().rev().copied().filter(|address| !address.is_const()).collect();
         while let Some(address) = pending.pop() {
-            let old = spaces[&address];
+            let old = spaces.get(address).flatten();
             if old != Some(GENERIC) {
                 let new =
-                    self.assumed_space(address).or_else(|| self.join_sources(address, &spaces));
+                    self.assumed_space(address).or_else(|| self.join_sources(address, spaces));
                 if new != old {
                     spaces.insert(address, new);
-                    pending.extend(
-                        self.f
-                            .users(address)
-                            .map(Value::Inst)
-                            .filter(|user| spaces.contains_key(user)),
-                    );
+                    let users = self.f.users(address).map(Value::Inst);
+                    users.filter(|&user| spaces.contains(user)).for_each(|user| pending.push(user));
                 }
             }
         }
-        spaces
     }
 
-    fn join_sources(self, address: Value, spaces: &FxHashMap<Value, Option<u32>>) -> Option<u32> {
-        let sources = self.sources(address)?;
+    fn join_sources(self, address: Value, spaces: &Spaces) -> Option<u32> {
+        let mut sources = self.sources(address);
         // Such a constant can join any space, or none.
-        let is_loose = |source: &Value| {
-            source.is_const()
-                && self.f.type_of(*source) == TypeId::PTR
-                && !spaces.contains_key(source)
+        let is_loose = |source: Value| {
+            source.is_const() && self.f.type_of(source) == TypeId::PTR && !spaces.contains(source)
         };
-        let space_of =
-            |source: &Value| spaces.get(source).copied().unwrap_or(self.f.space_of(*source));
-        let known = sources.iter().filter(|source| !is_loose(source)).filter_map(space_of);
+        let space_of = |source| spaces.get(source).unwrap_or_else(|| self.f.space_of(source));
+        let known = sources.clone().filter(|&source| !is_loose(source)).filter_map(space_of);
         match known.reduce(|a, b| if a == b { a } else { GENERIC }) {
             Some(space)
-                if sources
-                    .iter()
-                    .all(|source| !is_loose(source) || may_cast(self.f, *source, space)) =>
+                if space != GENERIC
+                    && sources
+                        .all(|source| !is_loose(source) || may_cast(self.f, source, space)) =>
             {
                 Some(space)
             }
-            None if !sources.iter().all(is_loose) => None,
+            None if !sources.all(is_loose) => None,
             _ => Some(GENERIC),
         }
     }
@@ -242,10 +243,9 @@ fn specific_constant(f: &mut FuncMut, constant: ConstId, ty: TypeId) -> ConstId 
     f.cx.const_expr(op, flags, ty, &operands)
 }
 
-#[derive(Default)]
 struct Rewrite {
     /// The specific twin of each generic address.
-    twins: FxHashMap<Value, Value>,
+    twins: ValueMap<Value>,
     /// The casts that have given way to a twin.
     forwarded: FxHashMap<Value, Value>,
     dead: Vec<Value>,
@@ -253,9 +253,8 @@ struct Rewrite {
 
 impl Rewrite {
     fn twin(&self, address: Value) -> Option<Value> {
-        std::iter::successors(self.twins.get(&address), |twin| self.forwarded.get(twin))
-            .last()
-            .copied()
+        let forwarded = |twin: &Value| self.forwarded.get(twin).copied();
+        std::iter::successors(self.twins.get(address), forwarded).last()
     }
 
     fn run(mut self, f: &mut FuncMut, addresses: &[(Value, u32)]) {
@@ -270,20 +269,22 @@ impl Rewrite {
                 f.set_operand(user, index, twin);
             }
         }
-        let mut constant_users: FxHashMap<Value, Vec<InstId>> = FxHashMap::default();
+        let mut constant_users: FxHashMap<Value, SmallVec<[InstId; 8]>> = FxHashMap::default();
         if addresses.iter().any(|entry| entry.0.is_const()) {
             for user in f.all_insts() {
-                let constants = f
-                    .operands(user)
-                    .iter()
-                    .filter(|operand| operand.is_const() && self.twins.contains_key(operand));
-                constants
-                    .for_each(|&constant| constant_users.entry(constant).or_default().push(user));
+                for &operand in f.operands(user) {
+                    let is_expression = matches!(f.constant(operand), Some(Const::Expr { .. }));
+                    if is_expression && self.twins.contains(operand) {
+                        constant_users.entry(operand).or_default().push(user);
+                    }
+                }
             }
         }
         for &(address, _) in addresses {
-            let users =
-                constant_users.remove(&address).unwrap_or_else(|| f.users(address).collect());
+            let users = match address {
+                Value::Const(_) => constant_users.remove(&address).unwrap_or_default(),
+                _ => f.users(address).collect(),
+            };
             for user in users {
                 if let Some((index, twin)) = f
                     .operands(user)

@@ -15,6 +15,7 @@ pub(super) fn replace(f: &mut FuncMut, inst: InstId, value: Value) {
 }
 
 /// LLVM: `isInstructionTriviallyDead`.
+#[inline]
 pub(super) fn is_trivially_dead(f: Func, inst: InstId) -> bool {
     f.is_unused(inst.into()) && is_removable(f, inst)
 }
@@ -64,6 +65,9 @@ pub(super) fn erase_if_dead(f: &mut FuncMut, value: Value) -> bool {
 ///
 /// LLVM: `DeleteDeadPHIs`.
 pub(super) fn delete_dead_phis(f: &mut FuncMut, block: BlockId) -> bool {
+    if f.phis(block).next().is_none() {
+        return false;
+    }
     let phis: SmallVec<[_; 16]> = f.phis(block).collect();
     phis.into_iter()
         .fold(false, |erased, phi| (f.parent(phi).is_some() && delete_dead_chain(f, phi)) | erased)
@@ -208,11 +212,13 @@ fn only_target(f: Func, switch: InstId) -> Option<BlockId> {
 ///
 /// LLVM: `MergeBlockIntoPredecessor`.
 pub(super) fn merge_into_predecessor(f: &mut FuncMut, block: BlockId) -> bool {
+    let Some(jump) = f.users(block.into()).next().filter(|&jump| f[jump].op == Op::Br) else {
+        return false;
+    };
     let Some(into) = f.single_predecessor(block).filter(|&into| into != block) else {
         return false;
     };
-    let jump = f.terminator(into);
-    if f[jump].op != Op::Br || f.phis(block).any(|phi| f.operand(phi, 0) == phi.into()) {
+    if f.phis(block).any(|phi| f.operand(phi, 0) == phi.into()) {
         return false;
     }
     for phi in f.phis(block).collect::<SmallVec<[_; 16]>>() {

@@ -17,6 +17,7 @@ mod simplify;
 mod space;
 mod ssa;
 mod use_order;
+mod value_map;
 mod view;
 
 mod aggregate_copies;

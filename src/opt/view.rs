@@ -21,6 +21,7 @@ impl<C: Deref<Target = Context>, B: Deref<Target = Body>> Function<C, B> {
         }
     }
 
+    #[inline]
     pub(super) fn flags_of(&self, value: Value) -> Flags {
         match (value, self.constant(value)) {
             (Value::Inst(inst), _) => self.body[inst].flags,
@@ -29,11 +30,18 @@ impl<C: Deref<Target = Context>, B: Deref<Target = Body>> Function<C, B> {
         }
     }
 
+    #[inline]
     pub(super) fn operands_of(&self, value: Value) -> SmallVec<[Value; 4]> {
-        match (value, self.constant(value)) {
-            (Value::Inst(inst), _) => SmallVec::from_slice(self.operands(inst)),
-            (_, Some(constant)) => constant.operands().iter().map(|&part| part.into()).collect(),
-            _ => SmallVec::new(),
+        let Value::Inst(inst) = value else {
+            let parts = self.constant(value).map_or(&[][..], Const::operands);
+            return parts.iter().map(|&part| part.into()).collect();
+        };
+        // Copies of a known length need no call.
+        match *self.operands(inst) {
+            [a] => SmallVec::from_buf_and_len([a; 4], 1),
+            [a, b] => SmallVec::from_buf_and_len([a, b, b, b], 2),
+            [a, b, c] => SmallVec::from_buf_and_len([a, b, c, c], 3),
+            ref operands => SmallVec::from_slice(operands),
         }
     }
 
@@ -47,24 +55,31 @@ impl<C: Deref<Target = Context>, B: Deref<Target = Body>> Function<C, B> {
     }
 
     /// The operand of `value`, if `op` computes it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn as_unary(&self, value: Value, op: Op) -> Option<Value> {
-        (self.op_of(value)? == op).then(|| self.operand_of(value, 0))
+        self.is_op(value, op).then(|| self.operand_of(value, 0))
     }
 
     /// The operands of `value`, if `op` computes it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn as_binary(&self, value: Value, op: Op) -> Option<(Value, Value)> {
-        Some((self.as_unary(value, op)?, self.operand_of(value, 1)))
+        self.is_op(value, op).then(|| (self.operand_of(value, 0), self.operand_of(value, 1)))
+    }
+
+    /// Inlined, since nearly every caller names the operation and gets a no.
+    #[inline(always)]
+    fn is_op(&self, value: Value, op: Op) -> bool {
+        match value {
+            Value::Inst(inst) => self.body[inst].op == op,
+            _ => matches!(self.constant(value), Some(Const::Expr { op: own, .. }) if *own == op),
+        }
     }
 
     /// `x`, if `value` is `x ^ -1`.
+    #[inline]
     pub(super) fn as_not(&self, value: Value) -> Option<Value> {
         let (lhs, rhs) = self.as_binary(value, Op::Xor)?;
-        [(lhs, rhs), (rhs, lhs)]
-            .into_iter()
-            .find(|pair| self.is_all_ones(pair.1))
-            .map(|pair| pair.0)
+        if self.is_all_ones(rhs) { Some(lhs) } else { self.is_all_ones(lhs).then_some(rhs) }
     }
 
     /// The operands of an `and`, or else of an `or`, of conditions, which may be written as a `select`.
@@ -90,29 +105,39 @@ impl<C: Deref<Target = Context>, B: Deref<Target = Body>> Function<C, B> {
     }
 
     /// A constant integer, or the one that fills a vector other than zero.
+    #[inline]
     pub(super) fn splat_int(&self, value: Value) -> Option<&ApInt> {
-        self.as_int(self.splat(value)?)
+        match self.constant(value)? {
+            Const::Int(scalar) => Some(scalar),
+            _ => self.as_int(self.splat(value)?),
+        }
     }
 
     /// A constant float, or the one that fills a vector other than zero.
+    #[inline]
     pub(super) fn splat_float(&self, value: Value) -> Option<Float> {
+        value.as_const()?;
         super::fold::float_of(&self.cx, self.splat(value)?.as_const()?)
     }
 
+    #[inline]
     pub(super) fn is_null(&self, value: Value) -> bool {
         value.as_const().is_some_and(|constant| self.cx.is_zero(constant))
     }
 
+    #[inline]
     pub(super) fn is_one(&self, value: Value) -> bool {
         self.splat_int(value).is_some_and(ApInt::is_one)
     }
 
+    #[inline]
     pub(super) fn is_all_ones(&self, value: Value) -> bool {
         self.splat_int(value).is_some_and(ApInt::is_all_ones)
     }
 
+    #[inline]
     pub(super) fn is_poison(&self, value: Value) -> bool {
-        self.constant(value) == Some(&Const::Poison)
+        matches!(self.constant(value), Some(Const::Poison))
     }
 
     /// The address space of a pointer or of a vector of pointers.
@@ -121,6 +146,7 @@ impl<C: Deref<Target = Context>, B: Deref<Target = Body>> Function<C, B> {
     }
 
     /// The type that a load reads or a store writes.
+    #[inline]
     pub(super) fn accessed_type(&self, inst: InstId) -> Option<TypeId> {
         match self.body[inst].op {
             Op::Load(_) => Some(self.body[inst].ty),

@@ -1,6 +1,8 @@
 //! Removes needless branches and blocks, and moves blocks to where they are fallen into.
 //! LLVM: `BranchFolder`, without tail merging, which a structured target forbids.
 
+use smallvec::SmallVec;
+
 use super::Context;
 use crate::machine::branch::Branch;
 use crate::machine::{Block, Inst, MachineFunction, Operand, VReg};
@@ -87,10 +89,9 @@ fn fold_previous_branch(mf: &mut MachineFunction, previous: Block, block: Block)
 
 /// Sends the predecessors of a block that only jumps straight to its target.
 fn skip_jump(mf: &mut MachineFunction, previous: Block, block: Block) -> Option<Step> {
+    (mf[block].first() == mf[block].last()).then_some(())?;
     let Branch::Jump(target) = mf.branch(block)? else { return None };
-    if mf[block].first() != mf[block].last() || target == block {
-        return None;
-    }
+    (target != block).then_some(())?;
     mf.take_values(block, mf[block].first());
     if mf[block].predecessors().is_empty() {
         return None;
@@ -155,6 +156,13 @@ fn find_better_place(mf: &mut MachineFunction, previous: Block, block: Block) ->
 /// Moves the instructions with which both arms of a branch start ahead of it.
 /// LLVM: `HoistCommonCodeInSuccs`.
 fn hoist_common_code(mf: &mut MachineFunction, context: &Context, block: Block) -> Option<()> {
+    // Nearly all blocks fail this test of their edges, which is cheaper than reading the branch.
+    let start = |arm: Block| mf[arm].first().map(|first| mf[first].op);
+    match *mf[block].edges() {
+        [] | [_] => return None,
+        [a, b] if start(a.to) != start(b.to) => return None,
+        _ => {}
+    }
     let Branch::If { condition, then, otherwise } = mf.branch(block)? else { return None };
     let otherwise = otherwise.or_else(|| mf[block].successors().find(|&other| other != then))?;
     if then == otherwise
@@ -171,9 +179,10 @@ fn hoist_common_code(mf: &mut MachineFunction, context: &Context, block: Block) 
         return None;
     }
     let passed = [Some(branch), comparison].into_iter().flatten();
-    let mentioned: Vec<VReg> =
+    let mentioned: SmallVec<[VReg; 8]> =
         passed.flat_map(|i| mf.operands(i)).filter_map(|o| o.vreg()).collect();
-    let written: Vec<VReg> = comparison.into_iter().flat_map(|inst| mf.defs(inst)).collect();
+    let written: SmallVec<[VReg; 2]> =
+        comparison.into_iter().flat_map(|inst| mf.defs(inst)).collect();
 
     let (mut hoisted, place) = (None, comparison.or(Some(branch)));
     while let Some((a, b)) = mf[then].first().zip(mf[otherwise].first())

@@ -5,13 +5,11 @@ use crate::machine::{MachineFunction, Op, RegClass};
 use crate::mc::Opcode;
 
 pub(super) fn run(mf: &mut MachineFunction, _: &Context) {
-    mf.edit_insts(|mf, inst| {
-        if mf[inst].op != Op::Copy {
-            return;
-        }
+    for inst in mf.insts_of(Op::Copy).collect::<Vec<_>>() {
         let to = mf.result(inst);
         if mf.operands(inst)[1].vreg() == Some(to) {
-            return mf.remove(inst);
+            mf.remove(inst);
+            continue;
         }
         mf[inst].op = Op::Ptx(match mf.class(to) {
             RegClass::B1 => Opcode::MOV_B1_r,
@@ -20,5 +18,5 @@ pub(super) fn run(mf: &mut MachineFunction, _: &Context) {
             RegClass::B64 => Opcode::MOV_B64_r,
             RegClass::B128 => Opcode::MOV_B128_r,
         });
-    });
+    }
 }

@@ -2,10 +2,14 @@
 //!
 //! First, an instruction that two blocks compute on one path is also put in their common
 //! dominator, so that both become redundant.
+//!
+//! Most instructions are the only reader of some register. No other can equal such a one, so it is
+//! kept out of the tables until that register gets another reader.
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::Context;
+use crate::entity::EntityVec;
 use crate::ir::{self, Attr, Func};
 use crate::machine::def_use::DefUse;
 use crate::machine::expression::ExpressionMap;
@@ -20,17 +24,18 @@ const MAX_SEARCHED_BLOCKS: usize = 32;
 
 pub(super) fn run(mf: &mut MachineFunction, context: &Context) {
     let flow = mf.flow();
-    let mut order = Vec::new();
+    let mut order = Vec::with_capacity(mf.block_count());
     let mut pending = vec![mf.entry()];
     while let Some(block) = pending.pop() {
         order.push(block);
         pending.extend(flow.dominators.children(block));
     }
-    let mut cse = Cse { index: DefUse::new(mf), mf, flow: &flow };
+    let mut cse = Cse { index: DefUse::take(mf), mf, flow: &flow };
     if order.len() > 2 {
         cse.hoist_partial_redundancies(&order, context.f);
     }
     cse.eliminate(&order);
+    cse.index.leave(cse.mf);
 }
 
 struct Cse<'a> {
@@ -39,17 +44,34 @@ struct Cse<'a> {
     flow: &'a Flow,
 }
 
-/// For each expression, the instructions that have computed it, the latest last.
-type Available = ExpressionMap<SmallVec<[Inst; 2]>>;
+/// The instructions that have been passed.
+struct Available {
+    /// For each expression, those that have computed it, the latest last.
+    listed: ExpressionMap<SmallVec<[Inst; 2]>>,
+    /// Those that are left out of the table, as the only reader of a register.
+    is_unlisted: EntityVec<Inst, bool>,
+}
+
+impl Available {
+    fn list(&mut self, mf: &MachineFunction, inst: Inst) {
+        self.listed.get_or_insert(mf, inst, SmallVec::new()).push(inst);
+    }
+}
 
 impl Cse<'_> {
+    #[inline]
+    fn is_sole_reader(&self, inst: Inst) -> bool {
+        self.mf.uses(inst).any(|reg| self.index.has_one_use(reg))
+    }
+
+    #[inline]
     fn is_candidate(&self, inst: Inst) -> bool {
         matches!(self.mf[inst].op, Op::Ptx(_)) && self.mf.can_move(inst, true)
     }
 
     /// LLVM: `PerformSimplePRE`.
     fn hoist_partial_redundancies(&mut self, order: &[Block], f: Func) {
-        let mut first_seen = ExpressionMap::default();
+        let mut first_seen = ExpressionMap::with_capacity(self.mf.inst_count() / 4);
         for &block in order {
             let mut next = self.mf[block].first();
             while let Some(inst) = next {
@@ -58,13 +80,15 @@ impl Cse<'_> {
                 let excluded = OpcodeFlags::NOT_DUPLICABLE
                     | OpcodeFlags::MAY_LOAD
                     | OpcodeFlags::CHEAP_AS_A_MOVE;
-                if !self.is_candidate(inst) || mf.is(inst, excluded) || mf.defs(inst).count() != 1 {
+                if self.is_sole_reader(inst)
+                    || mf.is(inst, excluded)
+                    || !self.is_candidate(inst)
+                    || mf.defs(inst).count() != 1
+                {
                     continue;
                 }
-                let Some(earlier) = first_seen.get_mut(mf, inst) else {
-                    first_seen.insert(mf, inst, block);
-                    continue;
-                };
+                // A first one finds its own block, which is then the common dominator.
+                let earlier = first_seen.get_or_insert(mf, inst, block);
                 let common = self.flow.dominators.common_dominator(block, *earlier);
                 let Some(common) = common.filter(|common| common != earlier) else { continue };
                 let frequencies = mf.frequencies();
@@ -91,60 +115,68 @@ impl Cse<'_> {
 
     /// LLVM: `PerformCSE`.
     fn eliminate(&mut self, order: &[Block]) {
-        let mut available = Available::default();
+        let mut available = Available {
+            listed: ExpressionMap::with_capacity(self.mf.inst_count() / 4),
+            is_unlisted: EntityVec::filled(self.mf.inst_count(), false),
+        };
         for &block in order {
             let mut next = self.mf[block].first();
             while let Some(inst) = next {
                 next = self.mf[inst].next();
-                if !self.is_candidate(inst) {
-                    continue;
-                }
-                if let Some(equal) = self.find_equal(&mut available, inst)
-                    && self.reuse(equal, inst)
-                {
-                    continue;
-                }
-                match available.get_mut(self.mf, inst) {
-                    Some(insts) => insts.push(inst),
-                    None => available.insert(self.mf, inst, smallvec![inst]),
+                if self.is_candidate(inst) {
+                    self.visit(&mut available, inst);
                 }
             }
         }
     }
 
-    fn find_equal(&mut self, available: &mut Available, inst: Inst) -> Option<Inst> {
-        let block = self.mf.block_of(inst);
-        let dominators = &self.flow.dominators;
-        let mut look_up = |mf: &MachineFunction| {
-            // Blocks come in pre-order, so one that does not dominate is done with for good.
-            let insts = available.get_mut(mf, inst)?;
-            while insts.last().is_some_and(|&last| !dominators.dominates(mf.block_of(last), block))
-            {
-                insts.pop();
-            }
-            insts.last().copied()
-        };
-        let mut found = look_up(self.mf);
+    fn visit(&mut self, available: &mut Available, inst: Inst) {
+        let mut is_alone = self.is_sole_reader(inst);
+        let mut found = if is_alone { None } else { self.find_equal(available, inst) };
         if found.is_none() && propagate_copies(self.mf, &mut self.index, inst) {
-            found = look_up(self.mf);
+            is_alone = self.is_sole_reader(inst);
+            found = self.find_equal(available, inst);
         }
-        let first = self.mf.defs(inst).count();
-        if found.is_none()
-            && self.mf.is(inst, OpcodeFlags::COMMUTABLE)
-            && let [Operand::Use(_), Operand::Use(_), ..] = self.mf.operands(inst)[first..]
+        if is_alone {
+            available.is_unlisted[inst] = true;
+        } else if !found
+            .or_else(|| self.find_commuted(available, inst))
+            .is_some_and(|equal| self.reuse(available, equal, inst))
         {
-            // The operands stay swapped if a match is found, even one that is not used.
+            available.list(self.mf, inst);
+        }
+    }
+
+    fn find_equal(&self, available: &mut Available, inst: Inst) -> Option<Inst> {
+        let (mf, block) = (&*self.mf, self.mf.block_of(inst));
+        // Blocks come in pre-order, so one that does not dominate is done with for good.
+        let insts = available.listed.get_mut(mf, inst)?;
+        while insts
+            .last()
+            .is_some_and(|&last| !self.flow.dominators.dominates(mf.block_of(last), block))
+        {
+            insts.pop();
+        }
+        insts.last().copied()
+    }
+
+    /// The operands stay swapped if a match is found, even one that is not used.
+    fn find_commuted(&mut self, available: &mut Available, inst: Inst) -> Option<Inst> {
+        self.mf.is(inst, OpcodeFlags::COMMUTABLE).then_some(())?;
+        let first = self.mf.defs(inst).count();
+        let [Operand::Use(_), Operand::Use(_), ..] = self.mf.operands(inst)[first..] else {
+            return None;
+        };
+        self.mf.operands_mut(inst).swap(first, first + 1);
+        let found = self.find_equal(available, inst);
+        if found.is_none() {
             self.mf.operands_mut(inst).swap(first, first + 1);
-            found = look_up(self.mf);
-            if found.is_none() {
-                self.mf.operands_mut(inst).swap(first, first + 1);
-            }
         }
         found
     }
 
     /// Replaces `inst` by `equal`, if that pays.
-    fn reuse(&mut self, equal: Inst, inst: Inst) -> bool {
+    fn reuse(&mut self, available: &mut Available, equal: Inst, inst: Inst) -> bool {
         let mf = &*self.mf;
         let home = mf.block_of(equal);
         let pairs: SmallVec<[_; 4]> = mf.defs(equal).zip(mf.defs(inst)).collect();
@@ -154,7 +186,14 @@ impl Cse<'_> {
             return false;
         }
         self.index.erase(self.mf, inst);
-        pairs.into_iter().for_each(|(new, old)| self.index.replace_uses(self.mf, old, new));
+        for (new, old) in pairs {
+            if let &[reader] = self.index.users(new)
+                && std::mem::take(&mut available.is_unlisted[reader])
+            {
+                available.list(self.mf, reader);
+            }
+            self.index.replace_uses(self.mf, old, new);
+        }
         true
     }
 
@@ -178,7 +217,12 @@ impl Cse<'_> {
 }
 
 /// Makes `inst` read the sources of the copies that it reads.
+#[inline]
 fn propagate_copies(mf: &mut MachineFunction, index: &mut DefUse, inst: Inst) -> bool {
+    let is_copied = |reg| index.def(reg).is_some_and(|def| mf[def].op == Op::Copy);
+    if !mf.uses(inst).any(is_copied) {
+        return false;
+    }
     let mut changed = false;
     for position in 0..mf.operands(inst).len() {
         if let Some(copy) = mf.operands(inst)[position].as_use().and_then(|reg| index.def(reg))

@@ -1,29 +1,36 @@
 //! Removes instructions whose results nothing reads. LLVM: `DeadMachineInstructionElim`.
 
+use rustc_hash::FxHashMap;
+
 use super::Context;
-use crate::entity::EntityVec;
-use crate::machine::{Inst, MachineFunction, Op};
+use crate::machine::def_use::DefUse;
+use crate::machine::{Inst, MachineFunction, Op, VReg};
 
 pub(super) fn run(mf: &mut MachineFunction, _: &Context) {
-    let mut reads = EntityVec::filled(mf.vreg_count(), 0u32);
-    let mut defs = EntityVec::filled(mf.vreg_count(), None);
-    for inst in mf.all_insts() {
-        // A PHI does not keep itself alive.
-        let own = (mf[inst].op == Op::Phi).then(|| mf.result(inst));
-        mf.uses(inst).filter(|&reg| Some(reg) != own).for_each(|reg| reads[reg] += 1);
-        mf.defs(inst).for_each(|reg| defs[reg] = Some(inst));
-    }
-    let mut pending: Vec<Inst> =
-        mf.all_insts().filter(|&i| mf.defs(i).all(|r| reads[r] == 0)).collect();
+    let mut index = DefUse::take(mf);
+    // The readers that each register has lost. The index learns of them at the end, all at once.
+    let mut lost = FxHashMap::<VReg, usize>::default();
+    let is_dead = |mf: &MachineFunction, lost: &FxHashMap<VReg, usize>, inst: Inst| {
+        let readers = |reg| index.users(reg).len() - lost.get(&reg).unwrap_or(&0);
+        if mf[inst].op == Op::Phi {
+            // A PHI does not keep itself alive.
+            let own = mf.result(inst);
+            readers(own) == mf.uses(inst).filter(|&reg| reg == own).count()
+        } else {
+            mf.defs(inst).all(|reg| readers(reg) == 0) && mf.can_move(inst, false)
+        }
+    };
+    let mut pending: Vec<_> = mf.insts_where(|_| true).filter(|&i| is_dead(mf, &lost, i)).collect();
     while let Some(inst) = pending.pop() {
-        let is_removable = mf[inst].op == Op::Phi || mf.can_move(inst, false);
-        if !is_removable || mf[inst].block().is_none() || mf.defs(inst).any(|reg| reads[reg] > 0) {
-            continue;
-        }
-        mf.remove(inst);
-        for reg in mf.uses(inst).filter(|&reg| defs[reg] != Some(inst)) {
-            reads[reg] -= 1;
-            pending.extend(defs[reg].filter(|_| reads[reg] == 0));
+        if mf[inst].block().is_some() && is_dead(mf, &lost, inst) {
+            mf.remove(inst);
+            mf.defs(inst).for_each(|reg| _ = lost.entry(reg).or_default());
+            for reg in mf.uses(inst) {
+                *lost.entry(reg).or_default() += 1;
+                pending.extend(index.def(reg));
+            }
         }
     }
+    lost.into_keys().for_each(|reg| index.forget_removed(mf, reg));
+    index.leave(mf);
 }

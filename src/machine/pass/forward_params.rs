@@ -19,7 +19,7 @@ pub(super) fn run(mf: &mut MachineFunction, _: &Context) {
     if moves.is_empty() {
         return;
     }
-    let index = DefUse::new(mf);
+    let index = DefUse::take(mf);
     for address in moves {
         let Some((addresses, loads)) = only_loads(mf, &index, address) else { continue };
         let param = mf.operands(address)[1];

@@ -12,7 +12,7 @@ pub(super) fn run(mf: &mut MachineFunction, context: &Context) {
     if !names_params && mf.insts_of(Opcode::texsurf_handles.into()).next().is_none() {
         return;
     }
-    let mut index = DefUse::new(mf);
+    let mut index = DefUse::take(mf);
     let mut bypassed = Vec::new();
     mf.edit_insts(|mf, inst| {
         let flags = mf.flags(inst);

@@ -5,12 +5,11 @@ use crate::machine::def_use::DefUse;
 use crate::machine::{MachineFunction, Op, Operand};
 
 pub(super) fn run(mf: &mut MachineFunction, _: &Context) {
-    let mut pending: Vec<_> =
-        mf.all_insts().filter(|&inst| mf[inst].op == Op::ImplicitDef).collect();
+    let mut pending: Vec<_> = mf.insts_of(Op::ImplicitDef).collect();
     if pending.is_empty() {
         return;
     }
-    let index = DefUse::new(mf);
+    let index = DefUse::take(mf);
     while let Some(def) = pending.pop() {
         let reg = mf.result(def);
         mf.remove(def);

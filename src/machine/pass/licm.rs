@@ -4,6 +4,7 @@
 //! class, so the estimate decides most cases, and it is reproduced with its quirks.
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::Context;
 use crate::cfg::{Graph, LoopId};
@@ -40,7 +41,7 @@ pub(super) fn run(mf: &mut MachineFunction, _: &Context) {
     }
     let flow = if split { mf.flow() } else { flow };
     let mut licm = Licm {
-        index: DefUse::new(mf),
+        index: DefUse::take(mf),
         stores: loops_with_stores(mf, &flow),
         seen: EntityVec::filled(mf.vreg_count(), None),
         mf,
@@ -56,6 +57,7 @@ pub(super) fn run(mf: &mut MachineFunction, _: &Context) {
             licm.visit_loop(id, preheader);
         }
     }
+    licm.index.leave(licm.mf);
 }
 
 /// The loops out of which only invariant loads may move.
@@ -121,7 +123,7 @@ impl Licm<'_> {
 
     fn visit_block(&mut self, block: Block, preheader: Block) {
         let Flow { cfg, loops, .. } = self.flow;
-        let mut targets: Vec<_> =
+        let mut targets: SmallVec<[_; 4]> =
             loops.enclosing(block).map(|id| (id, loops.preheader(cfg, id))).collect();
         targets.reverse();
         targets[0].1 = Some(preheader);
@@ -254,7 +256,7 @@ impl Licm<'_> {
     /// Whether a result reaches a PHI in or just after the loop, which would then need a copy.
     fn feeds_phi(&self, inst: Inst, id: LoopId) -> bool {
         let mf = &*self.mf;
-        let mut pending = vec![inst];
+        let mut pending = SmallVec::<[_; 4]>::from_elem(inst, 1);
         while let Some(inst) = pending.pop() {
             for &user in mf.defs(inst).flat_map(|reg| self.index.users(reg)) {
                 let mut predecessors = mf[mf.block_of(user)].predecessors().iter();
@@ -291,10 +293,7 @@ impl Licm<'_> {
             self.hoisted.push((preheader, ExpressionMap::default()));
             self.hoisted.len() - 1
         });
-        let computed = &mut self.hoisted[position].1;
-        if computed.get_mut(self.mf, inst).is_none() {
-            computed.insert(self.mf, inst, inst);
-        }
+        self.hoisted[position].1.get_or_insert(self.mf, inst, inst);
     }
 
     fn hoist(&mut self, inst: Inst, preheader: Block) {

@@ -9,18 +9,27 @@ use crate::mc::{Opcode, Reg};
 const GENERIC: Operand = Operand::Physical(Reg::SP);
 
 pub(super) fn run(mf: &mut MachineFunction, _: &Context) {
-    if mf.frame.len() == 0 {
+    let is_conversion =
+        |op| matches!(op, Op::Ptx(Opcode::cvta_to_local | Opcode::cvta_to_local_64));
+    if mf.frame.len() == 0 || mf.insts_where(is_conversion).next().is_none() {
         return;
     }
     // The function is no longer in SSA form.
     let mut defs = EntityVec::filled(mf.vreg_count(), (0u32, None));
     let mut reads = EntityVec::filled(mf.vreg_count(), 0u32);
-    for inst in mf.all_insts() {
-        mf.defs(inst).for_each(|reg| defs[reg] = (defs[reg].0 + 1, Some(inst)));
-        mf.uses(inst).for_each(|reg| reads[reg] += 1);
+    let mut mentions = 0;
+    for inst in mf.insts_where(|_| true) {
+        for &operand in mf.operands(inst) {
+            match operand {
+                Operand::Def(reg) => defs[reg] = (defs[reg].0 + 1, Some(inst)),
+                Operand::Use(reg) => reads[reg] += 1,
+                GENERIC => mentions += 1,
+                _ => {}
+            }
+        }
     }
     mf.edit_insts(|mf, inst| {
-        if let Op::Ptx(Opcode::cvta_to_local | Opcode::cvta_to_local_64) = mf[inst].op
+        if is_conversion(mf[inst].op)
             && let &[result, Operand::Use(generic)] = mf.operands(inst)
             && let (1, Some(def)) = defs[generic]
             && let op @ Op::Ptx(Opcode::LEA_ADDRi | Opcode::LEA_ADDRi64) = mf[def].op
@@ -34,13 +43,13 @@ pub(super) fn run(mf: &mut MachineFunction, _: &Context) {
             reads[generic] -= 1;
             if reads[generic] == 0 {
                 mf.remove(def);
+                mentions -= 1;
             }
         }
     });
-    let mentions: Vec<_> =
-        mf.all_insts().filter(|&i| mf.operands(i).contains(&GENERIC)).take(2).collect();
     // A single mention is the prologue's definition.
-    if let [prologue] = mentions[..] {
+    let prologue = || mf.all_insts().find(|&inst| mf.operands(inst).contains(&GENERIC));
+    if let Some(prologue) = (mentions == 1).then(prologue).flatten() {
         mf.remove(prologue);
     }
 }

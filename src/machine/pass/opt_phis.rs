@@ -13,11 +13,11 @@ const MAX_CYCLE: usize = 16;
 type Cycle = SmallVec<[Inst; MAX_CYCLE]>;
 
 pub(super) fn run(mf: &mut MachineFunction, _: &Context) {
-    let phis: Vec<_> = mf.layout().flat_map(|block| mf.phis(block)).collect();
+    let phis = mf.all_phis();
     if phis.is_empty() {
         return;
     }
-    let mut index = DefUse::new(mf);
+    let mut index = DefUse::take(mf);
     for phi in phis {
         if mf[phi].block().is_none() {
             continue;
@@ -29,6 +29,7 @@ pub(super) fn run(mf: &mut MachineFunction, _: &Context) {
             cycle.into_iter().for_each(|phi| index.erase(mf, phi));
         }
     }
+    index.leave(mf);
 }
 
 fn join(cycle: &mut Cycle, phi: Inst) -> Option<()> {
@@ -40,7 +41,7 @@ fn join(cycle: &mut Cycle, phi: Inst) -> Option<()> {
 
 /// The one register that enters `root` and the PHIs that feed it, looking through a copy.
 fn single_value(mf: &MachineFunction, index: &DefUse, root: Inst) -> Option<VReg> {
-    let (mut cycle, mut next, mut single) = (Cycle::from_slice(&[root]), 0, None);
+    let (mut cycle, mut next, mut single) = (Cycle::from_elem(root, 1), 0, None);
     while let Some(&phi) = cycle.get(next) {
         next += 1;
         for value in mf.uses(phi) {
@@ -58,7 +59,7 @@ fn single_value(mf: &MachineFunction, index: &DefUse, root: Inst) -> Option<VReg
 
 /// `root` and the PHIs that it feeds, if they feed nothing else.
 fn dead_cycle(mf: &MachineFunction, index: &DefUse, root: Inst) -> Option<Cycle> {
-    let (mut cycle, mut next) = (Cycle::from_slice(&[root]), 0);
+    let (mut cycle, mut next) = (Cycle::from_elem(root, 1), 0);
     while let Some(&phi) = cycle.get(next) {
         next += 1;
         for &user in index.users(mf.result(phi)) {

@@ -8,10 +8,10 @@ use crate::machine::def_use::DefUse;
 use crate::machine::{MachineFunction, Op, Operand};
 
 pub(super) fn run(mf: &mut MachineFunction, _: &Context) {
-    if mf.all_insts().filter(|&inst| mf[inst].op == Op::Copy).nth(1).is_none() {
+    if mf.insts_of(Op::Copy).nth(1).is_none() {
         return;
     }
-    let mut index = DefUse::new(mf);
+    let mut index = DefUse::take(mf);
     let mut copied = FxHashMap::default();
     mf.edit_insts(|mf, inst| {
         let Some((to, from)) = mf.as_copy(inst) else { return };
@@ -24,4 +24,5 @@ pub(super) fn run(mf: &mut MachineFunction, _: &Context) {
             index.replace_uses(mf, to, first);
         }
     });
+    index.leave(mf);
 }

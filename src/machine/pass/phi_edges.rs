@@ -20,7 +20,8 @@ pub(super) fn run(mf: &mut MachineFunction, _: &Context) {
                 else {
                     continue;
                 };
-                let live = live_in_blocks(mf, index.get_or_insert_with(|| DefUse::new(mf)), reg);
+                let uses = index.get_or_insert_with(|| DefUse::take(mf));
+                let live = live_in_blocks(mf, uses, reg);
                 let leaves_loop = other.is_some_and(|other| !loops.contains(other, header));
                 if mf[from].successors().any(|successor| live.contains(&successor))
                     && (!live.contains(&header) || leaves_loop)

@@ -45,10 +45,9 @@ impl Lowering {
         let predecessors = mf[block].predecessors();
         let shares =
             predecessors.len() > 1 && predecessors.iter().all(|&p| mf[p].edges().len() > 1);
-        let phis: Vec<_> = mf.phis(block).collect();
         // Each copy goes right behind the last PHI, so they end up in reverse order.
         let mut position = mf.first_non_phi(block);
-        for phi in phis {
+        while let Some(phi) = mf[block].first().filter(|&first| mf[first].op == Op::Phi) {
             mf.remove(phi);
             position = Some(self.lower(mf, phi, shares, block, position));
         }
@@ -64,7 +63,7 @@ impl Lowering {
     ) -> Inst {
         let (result, origin) = (mf.result(phi), mf[phi].origin);
         self.edges.clear();
-        self.edges.extend(mf.incoming(phi));
+        mf.incoming(phi).for_each(|edge| self.edges.push(edge));
         let is_undefined =
             |value: Operand| value.as_use().is_none_or(|r| self.undefined[r].is_some());
         if self.edges.iter().all(|&(value, _)| is_undefined(value) || value.vreg() == Some(result))

@@ -1,5 +1,6 @@
 //! Moves instructions down into the one branch that needs them. LLVM: `MachineSinking`.
 
+use std::cell::OnceCell;
 use std::sync::Arc;
 
 use indexmap::IndexSet;
@@ -32,9 +33,9 @@ pub(super) fn run(mf: &mut MachineFunction, context: &Context) {
     }
     let flow = mf.flow();
     let mut sink = Sink {
-        index: DefUse::new(mf),
+        index: DefUse::take(mf),
         frequencies: mf.frequencies().clone(),
-        post_dominators: PostDomTree::new(&flow.cfg),
+        post_dominators: OnceCell::new(),
         is_irreducible: flow.is_irreducible(),
         flow,
         mf,
@@ -53,6 +54,7 @@ pub(super) fn run(mf: &mut MachineFunction, context: &Context) {
         changed = forks.iter().fold(false, |changed, &block| sink.visit_block(block) | changed);
         changed |= sink.split_edges();
     }
+    sink.index.leave(sink.mf);
 }
 
 struct Sink<'a> {
@@ -62,12 +64,12 @@ struct Sink<'a> {
     index: DefUse,
     flow: Flow,
     is_irreducible: bool,
-    post_dominators: PostDomTree<Block>,
+    post_dominators: OnceCell<PostDomTree<Block>>,
     frequencies: Arc<BlockFrequencies<Block>>,
     aliases: Aliases<'a>,
     /// The result of [`Self::stores_between`] for each pair of blocks that was asked about.
     stores: FxHashMap<(Block, Block), Option<Vec<Inst>>>,
-    /// Where the instructions of the current block may go, the coldest first.
+    /// Where the instructions of the current block may go, the coldest first. Filled on demand.
     targets: Vec<Block>,
     pressures: FxHashMap<Block, Pressure>,
     considered_edges: FxHashSet<(Block, Block)>,
@@ -89,31 +91,43 @@ impl Sink<'_> {
         if !self.flow.dominators.is_reachable(block) {
             return false;
         }
-        let children = self.flow.dominators.children(block).iter().copied();
         self.targets.clear();
-        self.targets.extend(self.mf[block].successors());
-        self.targets.extend(children.filter(|&child| !self.mf[block].has_successor(child)));
-        self.targets.sort_by_key(|&target| self.frequencies.get(target));
         self.pressures.clear();
-
         let (mut changed, mut store_follows) = (false, false);
         let mut previous = self.mf[block].last();
-        self.followers = Followers::default();
-        let mut values = self.mf.values_before(block, None).to_vec();
+        let mut values = Vec::new();
+        if self.mf.has_floating_values() {
+            self.followers = Followers::default();
+            values = self.mf.values_before(block, None).to_vec();
+        }
         while let Some(inst) = previous {
             previous = self.mf[inst].previous();
             if self.mf.has_floating_values() {
                 self.followers.pass(self.mf, &values);
                 values = self.mf.values_before(block, Some(inst)).to_vec();
             }
-            store_follows |= self.mf.acts_as_store(inst);
+            store_follows = store_follows || self.mf.acts_as_store(inst);
             changed |= self.forward_copy(inst)
-                || self.mf.can_move(inst, store_follows) && self.sink(inst, block);
+                || self.is_only_read_elsewhere(inst, block)
+                    && self.mf.can_move(inst, store_follows)
+                    && self.sink(inst, block);
         }
         changed
     }
 
+    #[inline]
+    fn is_only_read_elsewhere(&self, inst: Inst, block: Block) -> bool {
+        let mf = &*self.mf;
+        let is_local = |&user: &Inst| mf[user].block() == Some(block) && mf[user].op != Op::Phi;
+        mf.defs(inst).next().is_some_and(|first| !self.index.users(first).iter().any(is_local))
+    }
+
+    fn post_dominates(&self, a: Block, b: Block) -> bool {
+        self.post_dominators.get_or_init(|| PostDomTree::new(&self.flow.cfg)).post_dominates(a, b)
+    }
+
     /// Drops a copy that is the only reader of its source.
+    #[inline]
     fn forward_copy(&mut self, inst: Inst) -> bool {
         let Some((to, from)) = self.mf.as_copy(inst) else { return false };
         let is_original = self.index.def(from).is_some_and(|def| self.mf[def].op != Op::Copy);
@@ -146,11 +160,14 @@ impl Sink<'_> {
 
     /// Whether `block` can reach itself without passing the header of its loop.
     fn is_in_irreducible_cycle(&self, block: Block) -> bool {
+        if !self.is_irreducible {
+            return false;
+        }
         let loops = &self.flow.loops;
         let own = loops.loop_of(block);
         let stays = |to| own.is_none_or(|id| loops.contains(id, to) && loops.header(id) != to);
         let (mut seen, mut pending) = (FxHashSet::default(), vec![block]);
-        while let Some(from) = pending.pop().filter(|_| self.is_irreducible) {
+        while let Some(from) = pending.pop() {
             pending.extend(self.mf[from].successors().filter(|&to| stays(to) && seen.insert(to)));
         }
         seen.contains(&block)
@@ -158,12 +175,13 @@ impl Sink<'_> {
 
     /// The block to sink to, and whether only the edge to it needs the results.
     fn find_target(&mut self, inst: Inst, block: Block) -> Option<(Block, bool)> {
-        let first = self.mf.defs(inst).next()?;
-        let is_local =
-            |&user: &Inst| self.mf[user].op != Op::Phi && self.mf.block_of(user) == block;
-        if self.index.users(first).iter().any(is_local) {
-            return None;
+        if self.targets.is_empty() {
+            let children = self.flow.dominators.children(block).iter().copied();
+            self.targets.extend(self.mf[block].successors());
+            self.targets.extend(children.filter(|&child| !self.mf[block].has_successor(child)));
+            self.targets.sort_by_key(|&target| self.frequencies.get(target));
         }
+        let first = self.mf.result(inst);
         let covers = |&target: &Block| self.coverage(first, target, block) != Coverage::Partial;
         let target = self.targets.iter().copied().find(covers)?;
         let has = |kind| self.mf.defs(inst).any(|reg| self.coverage(reg, target, block) == kind);
@@ -200,9 +218,9 @@ impl Sink<'_> {
         if block == target {
             return false;
         }
-        if !self.post_dominators.post_dominates(target, block)
-            || loops.block_depth(block) > loops.block_depth(target)
+        if loops.block_depth(block) > loops.block_depth(target)
             || !self.index.users(mf.result(inst)).iter().any(is_read_there)
+            || !self.post_dominates(target, block)
         {
             return true;
         }
@@ -235,14 +253,14 @@ impl Sink<'_> {
     /// The stores on the way from one block to another, unless something there stops every load.
     fn stores_between(&self, from: Block, to: Block) -> Option<Vec<Inst>> {
         let mf = &*self.mf;
-        if !self.post_dominators.post_dominates(to, from) {
+        if !self.post_dominates(to, from) {
             return None;
         }
         let (mut seen, mut pending) = (FxHashSet::from_iter([from]), vec![from]);
         let (mut stores, mut between) = (Vec::new(), 0);
         while let Some(block) = pending.pop() {
             pending.extend(mf[block].successors().filter(|&successor| seen.insert(successor)));
-            if block == from || block == to || !self.post_dominators.post_dominates(to, block) {
+            if block == from || block == to || !self.post_dominates(to, block) {
                 continue;
             }
             between += 1;
@@ -311,8 +329,8 @@ impl Sink<'_> {
         if changed {
             self.stores.clear();
             self.flow = self.mf.flow();
-            self.post_dominators = PostDomTree::new(&self.flow.cfg);
-            self.index = DefUse::new(self.mf);
+            self.post_dominators.take();
+            self.index.rebuild(self.mf);
         }
         changed
     }

@@ -23,14 +23,18 @@ pub(super) fn run(mf: &mut MachineFunction, context: &Context) {
         while let Some(tail) = next {
             next = mf[tail].next();
             let is_simple = only_jumps(mf, tail);
-            if is_worthwhile(mf, tail, limit) && (is_simple || can_replace_everywhere(mf, tail)) {
-                let index = index.get_or_insert_with(|| DefUse::new(mf));
+            if (is_simple || has_only_plain_entries(mf, tail))
+                && is_worthwhile(mf, tail, limit)
+                && (is_simple || can_replace_everywhere(mf, tail))
+            {
+                let index = index.get_or_insert_with(|| DefUse::take(mf));
                 let (receivers, copies, versions) = Default::default();
                 changed |=
                     Duplication { mf, index, tail, receivers, copies, versions }.run(is_simple);
             }
         }
     }
+    index.into_iter().for_each(|index| index.leave(mf));
 }
 
 fn only_jumps(mf: &MachineFunction, block: Block) -> bool {
@@ -49,11 +53,13 @@ fn is_worthwhile(mf: &MachineFunction, tail: Block, limit: usize) -> bool {
         && !mf[tail].has_successor(tail)
 }
 
+fn has_only_plain_entries(mf: &MachineFunction, tail: Block) -> bool {
+    mf[tail].predecessors().iter().all(|&predecessor| mf[predecessor].edges().len() == 1)
+}
+
 fn can_replace_everywhere(mf: &MachineFunction, tail: Block) -> bool {
-    mf[tail].predecessors().iter().all(|&predecessor| {
-        mf[predecessor].edges().len() == 1
-            && mf.branch(predecessor).is_some_and(|b| !b.is_conditional())
-    })
+    let mut predecessors = mf[tail].predecessors().iter();
+    predecessors.all(|&predecessor| mf.branch(predecessor).is_some_and(|b| !b.is_conditional()))
 }
 
 struct Duplication<'a> {

@@ -6,7 +6,7 @@ use crate::entity::Entity;
 use crate::machine::{AsmOperand, MachineFunction, Op, Operand, VReg};
 
 pub(super) fn run(mf: &mut MachineFunction, _: &Context) {
-    if !mf.has_inline_asm() {
+    if !mf.has_tied_operands() {
         return;
     }
     let mut order = HashOrder::default();

@@ -5,13 +5,13 @@ use super::Context;
 use crate::cfg::Graph;
 use crate::entity::EntityVec;
 use crate::machine::def_use::DefUse;
-use crate::machine::{Inst, MachineFunction, Op, Operand};
+use crate::machine::{MachineFunction, Op, Operand};
 
 pub(super) fn run(mf: &mut MachineFunction, _: &Context) {
     mf.cfg().unreachable().into_iter().for_each(|block| mf.remove_block(block));
     mf.renumber_blocks();
 
-    let mut trivial: Vec<Inst> = mf.layout().flat_map(|block| mf.phis(block)).collect();
+    let mut trivial = mf.all_phis();
     let mut is_predecessor = EntityVec::filled(mf.block_count(), None);
     let mut marked = None;
     trivial.retain(|&phi| {
@@ -29,7 +29,7 @@ pub(super) fn run(mf: &mut MachineFunction, _: &Context) {
     if trivial.is_empty() {
         return;
     }
-    let mut index = DefUse::new(mf);
+    let mut index = DefUse::take(mf);
     for phi in trivial {
         // One whose value is undefined is left for PHI elimination.
         if let (Op::Phi, &[Operand::Def(to), Operand::Use(from), _]) =

@@ -16,15 +16,19 @@ pub(crate) fn known_bits(f: Func, value: Value) -> KnownBits {
 }
 
 /// The range that `!range` or a `range` attribute promises.
+#[inline]
 pub(crate) fn declared_range(f: Func, value: Value) -> Option<ConstantRange> {
+    let may_declare = |inst: InstId| matches!(f[inst].op, Op::Load(_) | Op::Call(_));
+    value.as_inst().is_none_or(may_declare).then(|| annotated_range(f, value))?
+}
+
+fn annotated_range(f: Func, value: Value) -> Option<ConstantRange> {
     let range = |(low, high)| {
         Some(ConstantRange::new(f.cx.as_int(low)?.clone(), f.cx.as_int(high)?.clone()))
     };
     let declared = match value {
         Value::Arg(index) => range(f.param_attrs(index as usize).range()?),
-        Value::Inst(inst) if matches!(f[inst].op, Op::Load(_) | Op::Call(_)) => match f
-            .metadata(inst, "range")
-        {
+        Value::Inst(inst) => match f.metadata(inst, "range") {
             Some(md) => {
                 let bound = |item: Option<_>| f.cx.md_const(item?);
                 let mut pairs =
@@ -101,11 +105,15 @@ impl<'a> Facts<'a> {
         self.bits(value, 0)
     }
 
+    #[inline]
     pub(super) fn width(self, value: Value) -> u32 {
         self.f.cx.scalar_bits(self.f.type_of(value))
     }
 
     pub(super) fn bits(self, value: Value, depth: u32) -> KnownBits {
+        if let Some(constant) = self.f.as_int(value) {
+            return KnownBits::constant(constant);
+        }
         let (f, width) = (self.f, self.width(value));
         let unknown = KnownBits::unknown(width);
         if width == 0 || width > u128::BITS {
@@ -116,7 +124,10 @@ impl<'a> Facts<'a> {
             Value::Const(constant) => return self.constant_bits(constant, depth),
             Value::Arg(_) if depth >= MAX_DEPTH => return declared(),
             Value::Arg(index) => declared().union(aligned(width, f.param_attrs(index as usize))),
-            Value::Inst(inst) if depth < MAX_DEPTH => declared().union(self.inst_bits(inst, depth)),
+            Value::Inst(inst) if depth < MAX_DEPTH => match f[inst].op {
+                Op::Load(_) | Op::Call(_) => declared().union(self.inst_bits(inst, width, depth)),
+                _ => self.inst_bits(inst, width, depth),
+            },
             _ => return unknown,
         };
         self.find_assumed(value, |condition| {
@@ -153,9 +164,9 @@ impl<'a> Facts<'a> {
         }
     }
 
-    fn inst_bits(self, inst: InstId, depth: u32) -> KnownBits {
-        let (f, width) = (self.f, self.width(inst.into()));
-        let unknown = KnownBits::unknown(width);
+    #[inline]
+    fn inst_bits(self, inst: InstId, width: u32, depth: u32) -> KnownBits {
+        let (f, unknown) = (self.f, KnownBits::unknown(width));
         match f[inst].op {
             Op::Alloca { align, .. } => unknown.with_zeros(low_mask(align.log2().min(width))),
             Op::Load(_) => {
@@ -203,7 +214,10 @@ impl<'a> Facts<'a> {
             }
             Op::And => operand(0) & operand(1),
             Op::Or => operand(0) | operand(1),
-            Op::Xor => operand(0) ^ operand(1),
+            Op::Xor => match operand(1) {
+                right if right.is_unknown() => right,
+                right => operand(0) ^ right,
+            },
             Op::Add | Op::Sub => {
                 let right = operand(1);
                 if right.is_unknown() && !nuw && !nsw {
@@ -260,11 +274,15 @@ impl<'a> Facts<'a> {
                         known
                     }
                 };
-                arm(1).intersect(arm(2))
+                let first = arm(1);
+                if first.is_unknown() { first } else { first.intersect(arm(2)) }
             }
-            Op::Gep(source) => gep::steps(f, source, &operands[1..]).into_iter().fold(
-                operand(0),
-                |address, step| {
+            Op::Gep(source) => {
+                let base = operand(0);
+                if base.is_unknown() {
+                    return base;
+                }
+                gep::steps(f, source, &operands[1..]).into_iter().fold(base, |address, step| {
                     if address.is_unknown() {
                         return address;
                     }
@@ -282,9 +300,12 @@ impl<'a> Facts<'a> {
                         }
                     };
                     address.add_sub(offset, true, false, false)
-                },
-            ),
-            Op::Freeze if self.is_never_poison(operands[0]) => operand(0),
+                })
+            }
+            Op::Freeze => match operand(0) {
+                known if known.is_unknown() || self.is_never_poison(operands[0]) => known,
+                _ => KnownBits::unknown(width),
+            },
             Op::ExtractElement => operand(0),
             _ => KnownBits::unknown(width),
         }
@@ -419,6 +440,10 @@ impl<'a> Facts<'a> {
         let (f, width) = (self.f, self.width(value));
         let structural = value.as_inst().filter(|_| depth < MAX_DEPTH).and_then(|inst| {
             let operand = |index| self.count_sign_bits(f.operand(inst, index), depth + 1);
+            // One sign bit is the least there can be.
+            let fewer = |a, b| {
+                Some(operand(a)).filter(|&first| first > 1).map(|first: u32| first.min(operand(b)))
+            };
             let constant =
                 || f.as_int(f.operand(inst, 1)).filter(|constant| constant.is_strictly_positive());
             let amount = || {
@@ -430,15 +455,18 @@ impl<'a> Facts<'a> {
                 Op::SExt => Some(operand(0) + width - self.width(f.operand(inst, 0))),
                 Op::Trunc => operand(0).checked_sub(self.width(f.operand(inst, 0)) - width),
                 Op::AShr => Some(operand(0) + amount().unwrap_or(0)),
-                Op::Shl => operand(0).checked_sub(amount()?),
+                Op::Shl => amount().and_then(|amount| operand(0).checked_sub(amount)),
                 Op::SDiv => Some(constant()?.log_base2() + operand(0)),
                 Op::SRem => Some(
                     operand(0).max(constant().map_or(1, |divisor| (divisor - 1).leading_zeros())),
                 ),
-                Op::And | Op::Or | Op::Xor => Some(operand(0).min(operand(1))),
-                Op::Add | Op::Sub => Some(operand(0).min(operand(1)) - 1),
-                Op::Mul => (operand(0) + operand(1)).checked_sub(width + 1),
-                Op::Select => Some(operand(1).min(operand(2))),
+                Op::And | Op::Or | Op::Xor => fewer(0, 1),
+                Op::Add | Op::Sub => Some(fewer(0, 1)? - 1),
+                Op::Mul => {
+                    let first = Some(operand(0)).filter(|&first| first > 1)?;
+                    (first + operand(1)).checked_sub(width + 1)
+                }
+                Op::Select => fewer(1, 2),
                 Op::Phi if f.operands(inst).len() <= 4 => {
                     let mut counts = (0..f.operands(inst).len()).map(operand);
                     counts.try_fold(width, |least, count| (count > 1).then_some(least.min(count)))
@@ -446,7 +474,7 @@ impl<'a> Facts<'a> {
                 Op::Call(_)
                     if matches!(f.intrinsic(inst), Some(Intrinsic::SMin | Intrinsic::SMax)) =>
                 {
-                    Some(operand(0).min(operand(1)))
+                    fewer(0, 1)
                 }
                 _ => None,
             }

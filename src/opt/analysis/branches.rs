@@ -24,15 +24,19 @@ const TRIP_COUNT: u32 = 124 / 4;
 type Shares = SmallVec<[Probability; 2]>;
 
 pub(crate) struct BranchProbabilities {
-    edges: EntityVec<BlockId, Shares>,
+    /// Where the edges of each block start.
+    starts: EntityVec<BlockId, u32>,
+    edges: Vec<Probability>,
 }
 
 impl BranchProbabilities {
     pub(crate) fn new(f: Func, loops: &Loops) -> Self {
         let cfg = &loops.dominance.cfg;
-        let mut edges = EntityVec::filled(f.block_count(), Shares::new());
+        let mut starts = EntityVec::filled(f.block_count(), 0);
+        let mut edges = Vec::with_capacity(2 * cfg.layout().len());
         let mut estimate = None;
         for &block in cfg.layout() {
+            starts[block] = edges.len() as u32;
             let count = cfg.successors(block).len();
             let guess = (count > 1 && loops.dominance.is_reachable(block)).then(|| {
                 let estimate = estimate.get_or_insert_with(|| Estimate::new(f, loops));
@@ -41,16 +45,17 @@ impl BranchProbabilities {
                     .or_else(|| estimate.by_weights(block))
                     .or_else(|| by_comparison(f, f.terminator(block)))
             });
-            edges[block] = guess
-                .flatten()
-                .unwrap_or_else(|| (0..count).map(|_| Probability::new(1, count as u64)).collect());
+            match guess.flatten() {
+                Some(shares) => shares.iter().for_each(|&share| edges.push(share)),
+                None => (0..count).for_each(|_| edges.push(Probability::new(1, count as u64))),
+            }
         }
-        Self { edges }
+        Self { starts, edges }
     }
 
     /// That of the edge to the block's `index`th successor.
     pub(crate) fn get(&self, block: BlockId, index: usize) -> Probability {
-        self.edges[block][index]
+        self.edges[self.starts[block] as usize + index]
     }
 
     pub(crate) fn frequencies(&self, loops: &Loops) -> BlockFrequencies<BlockId> {
@@ -60,7 +65,11 @@ impl BranchProbabilities {
 
 fn shares(weights: &[u64]) -> Option<Shares> {
     let total: u64 = weights.iter().sum();
-    (total != 0).then(|| weights.iter().map(|&weight| Probability::new(weight, total)).collect())
+    let share = |weight| Probability::new(weight, total);
+    (total != 0).then(|| match *weights {
+        [first, second] => Shares::from_buf([share(first), share(second)]),
+        _ => weights.iter().copied().map(share).collect(),
+    })
 }
 
 /// The pointer, zero and floating-point heuristics.
@@ -272,8 +281,8 @@ impl<'a> Estimate<'a> {
 
     /// LLVM: `calcEstimatedHeuristics`.
     fn by_weights(&self, block: BlockId) -> Option<Shares> {
-        let mut is_estimated = false;
-        let weight_of = |(index, &to): (usize, &BlockId)| {
+        let (mut weights, mut is_estimated) = (SmallVec::<[u64; 2]>::new(), false);
+        for (index, &to) in self.loops.dominance.cfg.successors(block).iter().enumerate() {
             let mut weight = self.edge_weight(block, to);
             for (applies, divisor) in
                 [(self.enters(to, block), TRIP_COUNT), (self.is_unlikely(block, index), 2)]
@@ -283,26 +292,24 @@ impl<'a> Estimate<'a> {
                 }
             }
             is_estimated |= weight.is_some();
-            u64::from(weight.unwrap_or(DEFAULT))
-        };
-        let mut weights: SmallVec<[u64; 2]> =
-            self.loops.dominance.cfg.successors(block).iter().enumerate().map(weight_of).collect();
+            weights.push(weight.unwrap_or(DEFAULT).into());
+        }
+        is_estimated.then_some(())?;
         let total: u64 = weights.iter().sum();
         if total > u32::MAX.into() {
             weights
                 .iter_mut()
                 .for_each(|weight| *weight = (*weight / (total / u64::from(u32::MAX) + 1)).max(1));
         }
-        is_estimated.then(|| shares(&weights))?
+        shares(&weights)
     }
 
     /// Whether taking a successor sets the tested phi to a constant with which it is not taken next time.
     /// LLVM: `computeUnlikelySuccessors`.
     fn is_unlikely(&self, block: BlockId, successor: usize) -> bool {
+        let Some(id) = self.loops.loop_of(block) else { return false };
         let (f, branch) = (self.f, self.f.terminator(block));
-        let (Some(id), Op::CondBr, &[Value::Inst(test), ..]) =
-            (self.loops.loop_of(block), f[branch].op, f.operands(branch))
-        else {
+        let (Op::CondBr, &[Value::Inst(test), ..]) = (f[branch].op, f.operands(branch)) else {
             return false;
         };
         let (Op::ICmp(predicate), &[mut tested, bound]) = (f[test].op, f.operands(test)) else {
@@ -333,17 +340,19 @@ impl<'a> Estimate<'a> {
         };
         let is_loop_phi =
             |&value: &Value| f.op_of(value) == Some(Op::Phi) && self.loops.defines(&f, id, value);
-        let mut phis: IndexSet<Value, FxBuildHasher> =
-            Some(tested).filter(is_loop_phi).into_iter().collect();
+        // Only the edge from the successor, into a phi of the loop, can decide.
+        let target = f.operand(branch, 1 + successor).as_block();
+        if !is_loop_phi(&tested) || target.is_none_or(|target| !self.loops.contains(id, target)) {
+            return false;
+        }
+        let mut phis = IndexSet::<Value, FxBuildHasher>::from_iter([tested]);
         let mut done = 0;
         while let Some(phi) = phis.get_index(done).and_then(|phi| phi.as_inst()) {
             done += 1;
             for (value, from) in f.incoming(phi).filter(|entry| self.loops.contains(id, entry.1)) {
                 if is_loop_phi(&value) {
                     phis.insert(value);
-                } else if f.operand(branch, 1 + successor) == from.into()
-                    && passes(value) == Some(successor == 1)
-                {
+                } else if target == Some(from) && passes(value) == Some(successor == 1) {
                     return true;
                 }
             }
@@ -353,9 +362,7 @@ impl<'a> Estimate<'a> {
 }
 
 fn initial_weight(f: Func, block: BlockId) -> Option<u32> {
-    let calls = |attr| {
-        f.insts(block).any(|inst| matches!(f[inst].op, Op::Call(_)) && f.call_has(inst, attr))
-    };
+    let calls = |attr| f.insts(block).any(|inst| f.call_has(inst, attr));
     match f[f.terminator(block)].op {
         Op::Unreachable => Some(if calls(Attr::NoReturn) { NO_RETURN } else { UNREACHABLE }),
         _ => calls(Attr::Cold).then_some(COLD),

@@ -28,6 +28,7 @@ impl Comparison {
         Self { predicate, left, right, same_sign: false }
     }
 
+    #[inline]
     pub(crate) fn of(f: Func, value: Value) -> Option<Self> {
         let inst = value.as_inst()?;
         let (Op::ICmp(predicate), &[left, right]) = (f[inst].op, f.operands(inst)) else {
@@ -205,14 +206,26 @@ pub(crate) fn implies(f: Func, condition: Value, holds: bool, other: Value) -> O
 
 impl Facts<'_> {
     /// Calls `found` with each condition on `value` that is assumed at the context, until one gives an answer.
+    #[inline]
     pub(crate) fn find_assumed<T>(
         self,
         value: Value,
+        found: impl FnMut(Value) -> Option<T>,
+    ) -> Option<T> {
+        let (dominance, at) = self.context?;
+        dominance.assumptions.may_concern(self.f, value).then_some(())?;
+        self.search_assumed(value, at, found)
+    }
+
+    #[inline(never)]
+    fn search_assumed<T>(
+        self,
+        value: Value,
+        at: InstId,
         mut found: impl FnMut(Value) -> Option<T>,
     ) -> Option<T> {
         const USES_SEARCHED: usize = 32;
-        let (f, (dominance, at)) = (self.f, self.context?);
-        dominance.has_assumptions(f).then_some(())?;
+        let f = self.f;
         let users = |value: Value| f.body.users(value).take(USES_SEARCHED);
         let mut consider = |condition: Value| {
             let is_valid = |assume| {

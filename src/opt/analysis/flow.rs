@@ -3,15 +3,16 @@
 //! Both views are snapshots of the blocks. Instructions may be added, erased and moved to other blocks freely.
 //! They cost next to nothing while the graph is as it was for the last one, since the body keeps their parts.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::RefCell;
 use std::ops::Deref;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::assumptions::Assumptions;
 use crate::cfg::{Cfg, DomTree, Graph, LoopForest, LoopId};
 use crate::entity::EntityVec;
-use crate::ir::{BlockId, Body, Func, InstId, Intrinsic, Op, Use, Value};
+use crate::ir::{BlockId, Body, InstId, Op, Use, Value};
 
 pub(crate) fn cfg(body: &Body) -> Arc<Cfg<BlockId>> {
     body.cfg().clone()
@@ -23,7 +24,7 @@ pub(crate) struct Dominance {
     tree: Arc<DomTree<BlockId>>,
     /// Each instruction's block and place in it, when that block was last counted.
     places: RefCell<EntityVec<InstId, Option<(BlockId, u32)>>>,
-    has_assumptions: OnceCell<bool>,
+    pub(super) assumptions: Assumptions,
 }
 
 impl Deref for Dominance {
@@ -40,17 +41,8 @@ impl Dominance {
             cfg: cfg(body),
             tree: body.dominators().clone(),
             places: RefCell::default(),
-            has_assumptions: OnceCell::new(),
+            assumptions: Assumptions::default(),
         }
-    }
-
-    /// Whether the function called `llvm.assume` when this was first asked.
-    #[inline]
-    pub(super) fn has_assumptions(&self, f: Func) -> bool {
-        *self.has_assumptions.get_or_init(|| {
-            f.may_call(|intrinsic| intrinsic == Intrinsic::Assume)
-                && f.unordered_insts().any(|(inst, _)| f.intrinsic(inst) == Some(Intrinsic::Assume))
-        })
     }
 
     /// To be called after moving `inst` within its block.

@@ -1,6 +1,7 @@
 //! What the passes and the code generator need to know about a function. Nothing here changes its meaning.
 
 mod alias;
+mod assumptions;
 mod bits;
 mod branches;
 mod compare;
@@ -35,4 +36,4 @@ pub(crate) use objects::{
     AllocKind, is_allocation, is_always_readable, is_readable_at, object_size, pointee,
     sole_object, strip_casts, underlying_object, underlying_objects,
 };
-pub(crate) use ranges::value_range;
+pub(crate) use ranges::{may_be_limited, value_range};

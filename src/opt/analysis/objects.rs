@@ -59,10 +59,12 @@ pub(crate) fn strip_casts(f: Func, mut pointer: Value) -> Value {
 
 /// What is left after a few offsets and casts are peeled off. LLVM: `getUnderlyingObject`.
 pub(crate) fn underlying_object(f: Func, pointer: Value) -> Value {
-    std::iter::successors(Some(pointer), |&pointer| source_pointer(f, pointer))
-        .take(MAX_STEPS + 1)
-        .last()
-        .unwrap_or(pointer)
+    let mut object = pointer;
+    for _ in 0..MAX_STEPS {
+        let Some(source) = source_pointer(f, object) else { break };
+        object = source;
+    }
+    object
 }
 
 /// Like [`underlying_object`], through selects and phis too. LLVM: `getUnderlyingObjects`.

@@ -3,7 +3,9 @@
 use smallvec::SmallVec;
 
 use super::Facts;
-use crate::ir::{Attr, AttrSlot, Const, Flags, Func, FuncMut, InstId, Intrinsic, Op, Value};
+use crate::ir::{
+    Attr, AttrSlot, CallPromises, Const, Flags, Func, FuncMut, InstId, Intrinsic, Op, Value,
+};
 
 const MAX_DEPTH: u32 = 6;
 
@@ -164,7 +166,8 @@ fn is_well_defined(facts: Facts, value: Value, undef_counts: bool, depth: u32) -
         Value::Arg(index) => PROMISES.iter().any(|&attr| f.param_attrs(index as usize).has(attr)),
         Value::Inst(inst) => {
             matches!(f[inst].op, Op::Freeze | Op::Alloca { .. })
-                || PROMISES.iter().any(|&attr| returns(f, inst, attr))
+                || matches!(f[inst].op, Op::Call(_))
+                    && PROMISES.iter().any(|&attr| returns(f, inst, attr))
                 || matches!(f[inst].op, Op::Load(_))
                     && ["noundef", "dereferenceable"]
                         .iter()
@@ -181,11 +184,12 @@ fn is_well_defined(facts: Facts, value: Value, undef_counts: bool, depth: u32) -
 }
 
 /// Whether the next instruction is sure to run after this one. LLVM: `isGuaranteedToTransferExecutionToSuccessor`.
+#[inline]
 pub(crate) fn always_continues(f: Func, inst: InstId) -> bool {
     match f[inst].op {
         Op::Ret | Op::Unreachable => false,
         Op::Store(access) => !access.volatile,
-        Op::Call(_) => f.call_has(inst, Attr::NoUnwind) && f.call_has(inst, Attr::WillReturn),
+        Op::Call(_) => f.call_promises(inst).is_some_and(CallPromises::always_returns),
         _ => true,
     }
 }
@@ -233,12 +237,12 @@ fn reaches_undefined_behaviour(f: Func, value: Value, spreads: bool) -> bool {
     if !spreads && !f.users(value).take(SCAN_LIMIT).any(is_fatal) {
         return false;
     }
-    let mut poisoned = SmallVec::<[Value; 8]>::from_slice(&[value]);
-    let mut visited = SmallVec::<[_; 4]>::from_slice(&[block]);
+    let mut poisoned = SmallVec::<[Value; 8]>::from_elem(value, 1);
+    let mut visited = SmallVec::<[_; 4]>::from_elem(block, 1);
     for _ in 0..SCAN_LIMIT {
         let Some(inst) = cursor else { break };
         let operands = f.operands(inst);
-        if operands.iter().any(|operand| poisoned.contains(operand)) {
+        if operands.iter().any(|operand| !operand.is_const() && poisoned.contains(operand)) {
             if must_trigger_ub(f, inst, |operand| poisoned.contains(&operand)) {
                 return true;
             }

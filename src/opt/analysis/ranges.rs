@@ -11,6 +11,19 @@ pub(crate) fn value_range(f: Func, value: Value, signed: bool) -> Option<Constan
     f.cx.int_bits(f.type_of(value)).map(|width| range(f, value, width, signed, 0))
 }
 
+/// Whether the range of the value can be other than the full one.
+pub(crate) fn may_be_limited(f: Func, value: Value) -> bool {
+    match value {
+        Value::Inst(inst) => match f[inst].op {
+            Op::Select | Op::Call(_) => true,
+            Op::Load(_) => f.metadata(inst, "range").is_some(),
+            op => op.is_int_binary() && f.operands(inst).iter().any(|operand| operand.is_const()),
+        },
+        Value::Arg(index) => f.param_attrs(index as usize).range().is_some(),
+        _ => true,
+    }
+}
+
 fn range(f: Func, value: Value, width: u32, signed: bool, depth: u32) -> ConstantRange {
     if let Some(constant) = f.as_int(value) {
         return ConstantRange::single(constant.clone());

@@ -20,10 +20,20 @@ struct Address {
 }
 
 /// An address, and the instructions that it makes unnecessary.
-#[derive(Clone)]
 struct Match {
     address: Address,
     folded: SmallVec<[InstId; 4]>,
+}
+
+impl Match {
+    fn with(&self, address: Address) -> Self {
+        let folded = if self.folded.is_empty() {
+            SmallVec::new()
+        } else {
+            SmallVec::from_slice(&self.folded)
+        };
+        Self { address, folded }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -51,13 +61,13 @@ impl Matcher<'_> {
         let with = |address: Address| {
             let is_legal = i32::try_from(address.offset).is_ok()
                 && !(address.is_symbol && address.offset != 0);
-            is_legal.then(|| Match { address, folded: so_far.folded.clone() })
+            is_legal.then(|| so_far.with(address))
         };
         let whole = match f.as_int(value) {
             Some(int) => int.to_i64().and_then(|int| {
                 with(Address { offset: address.offset.checked_add(int)?, ..address })
             }),
-            None if f.is_null(value) => Some(so_far.clone()),
+            None if f.is_null(value) => Some(so_far.with(address)),
             None if f.as_global(value).is_some() && address.base.is_none() => {
                 with(Address { base: Some(value), is_symbol: true, ..address })
             }
@@ -67,11 +77,11 @@ impl Matcher<'_> {
     }
 
     fn add_parts(self, so_far: &Match, value: Value, depth: u32) -> Option<Match> {
-        let (f, mut start) = (self.f, so_far.clone());
+        let f = self.f;
         let op = f
             .op_of(value)
             .filter(|op| matches!(op, Op::PtrToInt | Op::IntToPtr | Op::Add | Op::Gep(_)))?;
-        let first = f.operand_of(value, 0);
+        let (first, mut start) = (f.operand_of(value, 0), so_far.with(so_far.address));
         let mut result = match op {
             Op::Add => {
                 let second = f.operand_of(value, 1);
@@ -158,6 +168,22 @@ impl Matcher<'_> {
         }
         Some(addresses)
     }
+}
+
+/// Whether matching `value` may fold an instruction from outside `block`. Few addresses pass.
+fn may_fold_from_elsewhere(f: Func, value: Value, block: BlockId, depth: u32) -> bool {
+    const MAX_DEPTH: u32 = 4;
+    let Value::Inst(inst) = value else { return false };
+    let parts = match (f[inst].op, f.operands(inst)) {
+        (Op::Gep(_), [base, indices @ ..]) if indices.iter().all(|index| index.is_const()) => {
+            std::slice::from_ref(base)
+        }
+        (Op::PtrToInt | Op::IntToPtr | Op::Add, operands) => operands,
+        _ => return false,
+    };
+    f.parent(inst) != Some(block)
+        || depth == MAX_DEPTH
+        || parts.iter().any(|&part| may_fold_from_elsewhere(f, part, block, depth + 1))
 }
 
 /// The one part in which the addresses behind a phi or a `select` differ.
@@ -306,6 +332,7 @@ impl State {
                 Some(alternatives).filter(|alternatives| alternatives.differing != Part::Nothing),
             )
         } else {
+            may_fold_from_elsewhere(f.view(), pointer, block, 0).then_some(())?;
             let Match { address, folded } = matcher.run(pointer);
             (folded.iter().any(|&inst| f.block_of(inst) != block).then_some(address)?, None)
         };

@@ -1,5 +1,7 @@
 //! Removes and joins blocks, and readies switches.
 
+use std::cell::OnceCell;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
@@ -15,18 +17,22 @@ pub(super) struct Profile {
     block_count: usize,
     loops: Option<Loops>,
     /// Only for a function with a switch.
-    frequencies: Option<BlockFrequencies<BlockId>>,
+    probabilities: Option<BranchProbabilities>,
+    frequencies: OnceCell<BlockFrequencies<BlockId>>,
 }
 
 impl Profile {
     pub(super) fn new(f: Func) -> Self {
         let has_switch = f.blocks().any(|block| f[f.terminator(block)].op == Op::Switch);
         let loops = (has_switch || analysis::may_have_loops(&f)).then(|| Loops::new(&f));
-        let frequencies = loops
-            .as_ref()
-            .filter(|_| has_switch)
-            .map(|loops| BranchProbabilities::new(f, loops).frequencies(loops));
-        Self { block_count: f.block_count(), loops, frequencies }
+        let probabilities =
+            loops.as_ref().filter(|_| has_switch).map(|loops| BranchProbabilities::new(f, loops));
+        Self { block_count: f.block_count(), loops, probabilities, frequencies: OnceCell::new() }
+    }
+
+    fn frequencies(&self) -> Option<&BlockFrequencies<BlockId>> {
+        let (loops, probabilities) = self.loops.as_ref().zip(self.probabilities.as_ref())?;
+        Some(self.frequencies.get_or_init(|| probabilities.frequencies(loops)))
     }
 
     fn preheaders(&self, f: Func) -> FxHashSet<BlockId> {
@@ -111,9 +117,7 @@ fn keeps_copies_off_switch(f: Func, profile: &Profile, block: BlockId, target: B
         let mut sources = f.predecessors(block);
         sources.next().filter(|&first| sources.all(|source| source == first))
     };
-    let (Some(switch), Some(frequencies)) = (only_source(block), &profile.frequencies) else {
-        return false;
-    };
+    let Some(switch) = only_source(block) else { return false };
     if f[f.terminator(switch)].op != Op::Switch
         || f.phis(block).next().is_some()
         || f.phis(target).next().is_none()
@@ -124,11 +128,15 @@ fn keeps_copies_off_switch(f: Func, profile: &Profile, block: BlockId, target: B
         f.phis(target).all(|phi| f.incoming_from(phi, other) == f.incoming_from(phi, block))
     };
     let alike: FxHashSet<_> = f.predecessors(target).filter(brings_the_same).collect();
+    let Some(frequencies) = (!alike.contains(&switch)).then(|| profile.frequencies()).flatten()
+    else {
+        return false;
+    };
     let siblings = alike.iter().filter(|&&other| {
         only_source(other) == Some(switch) && bypass_target(f, other) == Some(target)
     });
     let frequency = siblings.fold(0u64, |sum, &other| sum.saturating_add(frequencies.get(other)));
-    !alike.contains(&switch) && frequencies.get(switch) > frequency.wrapping_mul(2)
+    frequencies.get(switch) > frequency.wrapping_mul(2)
 }
 
 fn bypass(f: &mut FuncMut, block: BlockId, target: BlockId) {
@@ -160,7 +168,7 @@ pub(super) fn merge_chains(f: &mut FuncMut) -> bool {
     let mut grown = Vec::new();
     while let Some(block) = next {
         next = f.next_block(block);
-        let into = f.single_predecessor(block).filter(|_| f.has_debug_records());
+        let into = f.has_debug_records().then(|| f.single_predecessor(block)).flatten();
         if local::merge_into_predecessor(f, block) {
             grown.extend(into.filter(|into| grown.last() != Some(into)));
             changed = true;
@@ -175,10 +183,17 @@ pub(super) fn fold_branches(f: &mut FuncMut) -> bool {
     let (mut orphans, mut changed) = (Vec::new(), false);
     let mut next = Some(f.entry());
     while let Some(block) = next {
-        let targets: SmallVec<[_; 4]> = f.successors(block).collect();
-        changed |= local::fold_terminator(f, block, true);
-        orphans.extend(targets.into_iter().filter(|&target| f.is_unused(target.into())));
         next = f.next_block(block);
+        let branch = f.terminator(block);
+        let may_fold = match (f[branch].op, f.operands(branch)) {
+            (Op::CondBr, &[condition, yes, no]) => condition.is_const() || yes == no,
+            (op, _) => op == Op::Switch,
+        };
+        if may_fold {
+            let targets: SmallVec<[_; 4]> = f.successors(block).collect();
+            changed |= local::fold_terminator(f, block, true);
+            orphans.extend(targets.into_iter().filter(|&target| f.is_unused(target.into())));
+        }
     }
     while let Some(block) = orphans.pop() {
         if f.has_block(block) {

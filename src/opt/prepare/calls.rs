@@ -8,7 +8,8 @@ use crate::opt::{local, mem_loops};
 
 impl State {
     pub(super) fn improve_call(&mut self, f: &mut FuncMut, call: InstId) -> bool {
-        if mem_loops::is_mem_intrinsic(f.view(), call) {
+        let intrinsic = f.intrinsic(call);
+        if intrinsic.is_some_and(mem_loops::fills_memory) {
             raise_alignment(f, call, 0);
             raise_alignment(f, call, 1);
         }
@@ -20,7 +21,7 @@ impl State {
                 }
             }
         }
-        match f.intrinsic(call) {
+        match intrinsic {
             Some(Intrinsic::LaunderInvariantGroup | Intrinsic::StripInvariantGroup) => {
                 local::replace(f, call, f.operand(call, 0));
             }

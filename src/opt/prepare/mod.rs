@@ -118,8 +118,11 @@ impl State {
             Op::Freeze => compare::freeze_operand(f, inst).is_some(),
             Op::Call(_) => self.improve_call(f, inst),
             Op::Switch => blocks::widen_switch(f, inst) | blocks::reuse_switch_value(f, inst),
-            _ if op.is_cast() => self.improve_cast(f, inst),
-            _ => f.pointer_operand(inst).is_some_and(|pointer| self.sink_address(f, inst, pointer)),
+            Op::Store(_) => self.sink_address(f, inst, f.operand(inst, 1)),
+            Op::AtomicRmw(..) | Op::CmpXchg { .. } => {
+                self.sink_address(f, inst, f.operand(inst, 0))
+            }
+            _ => op.is_cast() && self.improve_cast(f, inst),
         }
     }
 
@@ -146,10 +149,13 @@ fn replace_per_block(
     mut make: impl FnMut(&mut FuncMut) -> InstId,
 ) -> bool {
     let home = f.block_of(value);
-    let away: Vec<_> = f
-        .uses(value.into())
-        .filter_map(|one| Some((one, place(f, one).filter(|&block| block != home)?)))
-        .collect();
+    let mut away = Vec::new();
+    for one in f.uses(value.into()) {
+        away.extend(place(f, one).filter(|&block| block != home).map(|block| (one, block)));
+    }
+    if away.is_empty() {
+        return false;
+    }
     let mut copies = FxHashMap::default();
     for &(one, block) in &away {
         let copy = *copies.entry(block).or_insert_with(|| {
@@ -159,7 +165,7 @@ fn replace_per_block(
         });
         f.set_operand(one.user, one.index, copy.into());
     }
-    !away.is_empty()
+    true
 }
 
 /// Erases `inst` if nothing uses it, but not its operands.

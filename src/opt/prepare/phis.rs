@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::ir::{Const, Func, FuncMut, InstId, Op, Position, TypeId, Use, Value};
+use crate::ir::{Const, Contents, Func, FuncMut, InstId, Op, Position, TypeId, Use, Value};
 use crate::opt::build::Builder;
 use crate::opt::local;
 
@@ -19,13 +19,19 @@ struct Web {
 }
 
 pub(super) fn retype_all(f: &mut FuncMut) -> bool {
+    f.update_census();
+    if !f.may_contain(Contents::REINTERPRETATION) {
+        return false;
+    }
     let is_number = |ty| f.cx.is_int(ty) || f.cx.is_float(ty);
     let mut seen = FxHashSet::default();
-    let phis = f.blocks().flat_map(|block| f.phis(block)).filter(|&phi| is_number(f.body[phi].ty));
-    let webs: Vec<_> = phis
-        .filter_map(|phi| Web::around(f.view(), phi, &mut seen))
-        .filter(|web| web.ty.is_some_and(is_number))
-        .collect();
+    let mut webs = Vec::new();
+    for block in f.blocks() {
+        for phi in f.phis(block).filter(|&phi| is_number(f.body[phi].ty)) {
+            let web = Web::around(f.view(), phi, &mut seen);
+            webs.extend(web.filter(|web| web.ty.is_some_and(is_number)));
+        }
+    }
     // Two webs may share a cast, so the second waits for the next sweep.
     let mut changed = false;
     for web in webs {

@@ -68,6 +68,10 @@ impl Simplifier<'_, '_> {
         if x == y || flags.contains(Flags::NUW) && self.f.is_null(x) {
             return self.int(x, 0);
         }
+        let is_sum = |value| matches!(self.f.op_of(value), Some(Op::Add | Op::Sub));
+        if !is_sum(x) && !is_sum(y) {
+            return self.pointer_distance(x, y);
+        }
         // Each way is `(minuend - subtrahend) op rest`.
         let sum = self
             .f
@@ -163,12 +167,15 @@ impl Simplifier<'_, '_> {
         if f.is_null(x) || f.is_null(amount) {
             return Some(x);
         }
-        let known = self.known_bits(amount);
-        if f.is_undef(amount) || known.min_value() >= width.into() {
-            return self.poison(ty);
-        }
-        if known.min_trailing_zeros() >= width.next_power_of_two().ilog2() {
-            return Some(x);
+        // The usual amount is a constant that is neither too large nor, by now, zero.
+        if f.as_u64(amount).is_none_or(|places| places >= width.into()) {
+            let known = self.known_bits(amount);
+            if f.is_undef(amount) || known.min_value() >= width.into() {
+                return self.poison(ty);
+            }
+            if known.min_trailing_zeros() >= width.next_power_of_two().ilog2() {
+                return Some(x);
+            }
         }
         if f.is_undef(x) || op != Op::Shl && x == amount {
             return self.int(x, 0);
@@ -224,20 +231,22 @@ impl Simplifier<'_, '_> {
     }
 
     fn float_binary(&mut self, op: Op, flags: Flags, x: Value, y: Value) -> Option<Value> {
-        if op == Op::FSub && self.f.splat_float(x).is_some_and(Float::is_neg_zero) {
+        // Every rule needs a constant or a permission.
+        if !x.is_const() && !y.is_const() && !flags.intersects(Flags::REASSOC | Flags::NNAN) {
+            return None;
+        }
+        let (first, constant) = (self.f.splat_float(x), self.f.splat_float(y));
+        if op == Op::FSub && first.is_some_and(Float::is_neg_zero) {
             return self.as_negation(y);
         }
         if let Some(value) = self.cancel_floats(op, flags, x, y) {
             return Some(value);
         }
-        let constant = self.f.splat_float(y);
         // An undefined operand may be NaN, which is then the result.
-        if [x, y].iter().any(|&operand| {
-            self.f.is_undef(operand)
-                || self.f.splat_float(operand).is_some_and(|value| value.is_nan())
-        }) {
+        let is_nan = |value: Option<Float>| value.is_some_and(|value| value.is_nan());
+        if self.f.is_undef(x) || self.f.is_undef(y) || is_nan(first) || is_nan(constant) {
             let ty = self.f.type_of(x);
-            let nan = self.f.splat_float(x).or(constant).filter(|value| value.is_nan());
+            let nan = first.or(constant).filter(|value| value.is_nan());
             let nan = nan.map_or(
                 Float::nan(self.f.cx.float_kind(self.f.cx.scalar_type(ty))?),
                 Float::quieted,

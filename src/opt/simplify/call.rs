@@ -12,10 +12,11 @@ impl Simplifier<'_, '_> {
     pub(super) fn call(&mut self, call: InstId) -> Option<Value> {
         use Intrinsic::*;
         let (intrinsic, ty) = (self.f.intrinsic(call)?, self.f.body[call].ty);
-        let args = SmallVec::<[_; 4]>::from_slice(self.f.call_args(call));
-        if let Some(constants) =
-            args.iter().map(|arg| arg.as_const()).collect::<Option<SmallVec<[_; 4]>>>()
-        {
+        // No rule, and no folding of constants, is about the target's own.
+        (!matches!(intrinsic, Nvvm(_))).then_some(())?;
+        let operands = self.f.operands_of(call.into());
+        let args = &operands[..operands.len() - 1];
+        if let Some(constants) = super::as_constants(args) {
             let on_ints = on_ints(self.f.cx, intrinsic, ty, &constants);
             return on_ints
                 .or_else(|| on_floats(self.f.cx, intrinsic, ty, &constants))

@@ -1,5 +1,6 @@
 //! Comparisons. LLVM: `simplifyICmpInst`, `simplifyFCmpInst`.
 
+use std::cell::LazyCell;
 use std::cmp::Ordering;
 
 use smallvec::{SmallVec, smallvec};
@@ -133,6 +134,8 @@ impl Simplifier<'_, '_> {
         Comparison { predicate, left: x, right: y, .. }: Comparison,
     ) -> Option<Value> {
         let f = self.f.view();
+        let is_step = |op: Op| matches!(op, Op::Add | Op::UDiv) || op.is_shift();
+        (f.op_of(x).is_some_and(is_step) || f.op_of(y) == Some(Op::Add)).then_some(())?;
         let exact = if predicate.is_signed() { Flags::NSW } else { Flags::NUW };
         let orders = |value| {
             let sum = f
@@ -183,22 +186,25 @@ impl Simplifier<'_, '_> {
             return self.poison(ty);
         }
         let (f, bound) = (self.f.view(), self.f.splat_float(y));
-        let oddities = Oddities::of(f, x);
-        let is_magnitude = !oddities.contains(Oddities::NEGATIVE);
+        let oddities = LazyCell::new(|| Oddities::of(f, x));
+        let is_magnitude = || !oddities.contains(Oddities::NEGATIVE);
         let mut possible = match bound {
             _ if x == y => EQUAL,
             _ if f.is_undef(y) => 0,
             Some(bound) if bound.is_nan() => 0,
-            Some(bound) if is_magnitude && bound.is_negative() && !bound.is_zero() => GREATER,
+            Some(bound) if bound.is_negative() && !bound.is_zero() && is_magnitude() => GREATER,
             Some(bound) if bound.is_infinite() => {
                 EQUAL | if bound.is_negative() { GREATER } else { LESS }
             }
-            _ if is_magnitude && f.is_null(y) => EQUAL | GREATER,
+            _ if f.is_null(y) && is_magnitude() => EQUAL | GREATER,
             _ => EQUAL | GREATER | LESS,
         };
         let are_numbers =
             || !oddities.contains(Oddities::NAN) && !Oddities::of(f, y).contains(Oddities::NAN);
         let asks_only_that = matches!(predicate, FloatPredicate::Ord | FloatPredicate::Uno);
+        // Whether they may be unordered cannot matter if the ordered outcomes already disagree.
+        let accepted = predicate as u8 & possible;
+        (accepted == 0 || accepted == possible).then_some(())?;
         let is_ordered = possible != 0
             && (x != y || asks_only_that)
             && (flags.contains(Flags::NNAN) || are_numbers());
@@ -229,9 +235,17 @@ fn by_ranges(f: Func, Comparison { predicate, left, right, .. }: Comparison) -> 
     let values = match f.op_of(left) {
         Some(Op::ZExt) => source().zext(bound.bits()),
         Some(Op::SExt) => source().sext(bound.bits()),
+        // Of the full range, only an order against one of its ends is decided.
+        _ if !analysis::may_be_limited(f, left) && (predicate.is_equality() || !is_end(bound)) => {
+            return None;
+        }
         _ => analysis::value_range(f, left, predicate.is_signed())?,
     };
     range_decides(predicate, &values, &ConstantRange::single(bound.clone()))
+}
+
+fn is_end(bound: &ApInt) -> bool {
+    bound.is_zero() || bound.is_all_ones() || bound.is_signed_min() || bound.is_signed_max()
 }
 
 /// `value`, and what it is computed from by up to two steps that all rise, or all fall, as unsigned numbers.
@@ -257,7 +271,9 @@ fn monotonic_sources(f: Func, value: Value, rising: bool) -> SmallVec<[Value; 8]
 
 /// How `x` compares with `y` because of how they are computed.
 fn known_order(f: Func, x: Value, y: Value) -> Option<IntPredicate> {
-    let inst = x.as_inst()?;
+    let inst = x.as_inst().filter(|&inst| {
+        matches!(f[inst].op, Op::Or | Op::And | Op::LShr | Op::UDiv | Op::URem | Op::Call(_))
+    })?;
     let direct = f.operands(inst).iter().position(|&operand| operand == y).and_then(|position| {
         match (f[inst].op, position, f.intrinsic(inst)) {
             (Op::URem, 1, _) => Some(Ult),

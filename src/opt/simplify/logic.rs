@@ -36,6 +36,7 @@ impl Simplifier<'_, '_> {
     /// A constant mask that keeps all of a shifted value, or one of two packed fields.
     fn mask(&self, x: Value, mask: Value) -> Option<Value> {
         let f = self.f.view();
+        matches!(f.op_of(x)?, Op::Shl | Op::LShr | Op::Or).then_some(())?;
         let cleared = !f.splat_int(mask)?;
         let places = |value, op| {
             Some(f.splat_int(f.as_binary(value, op)?.1)?.limited_value(cleared.bits().into()) as u32)
@@ -66,7 +67,8 @@ impl Simplifier<'_, '_> {
     fn conditions(&mut self, op: Op, x: Value, y: Value) -> Option<Value> {
         // The value of an operand that leaves the result to the other.
         let neutral = op == Op::And;
-        for (a, b) in [(x, y), (y, x)].into_iter().filter(|_| self.is_bool(x)) {
+        self.is_bool(x).then_some(())?;
+        for (a, b) in [(x, y), (y, x)] {
             match implies(self.f.view(), a, neutral, b) {
                 Some(outcome) if outcome == neutral => return Some(a),
                 Some(outcome) => return self.int(x, -i64::from(outcome)),

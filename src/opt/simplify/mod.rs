@@ -14,13 +14,14 @@ use smallvec::SmallVec;
 
 pub(super) use self::constant::load as constant_load;
 use super::analysis::{Comparison, Dominance, Facts, underlying_object};
-use crate::ir::{Flags, FuncMut, InstId, Op, TypeId, Value};
+use crate::ir::{ConstId, Flags, FuncMut, InstId, Op, TypeId, Value};
 use crate::num::KnownBits;
 
 /// How many times a rule may ask for the simplification of an expression that it makes up.
 const MAX_DEPTH: u32 = 3;
 
 /// A value that `inst` may be replaced by. Phis simplify further with `dominance`.
+#[inline]
 pub(super) fn instruction(
     f: &mut FuncMut,
     dominance: Option<&Dominance>,
@@ -55,6 +56,12 @@ pub(super) fn operation(
     Simplifier { f, dominance: None, context: None, depth: 0 }.operation(op, flags, ty, operands)
 }
 
+#[inline]
+fn as_constants(values: &[Value]) -> Option<SmallVec<[ConstId; 4]>> {
+    let are_constant = values.iter().all(|value| value.is_const());
+    are_constant.then(|| values.iter().filter_map(|value| value.as_const()).collect())
+}
+
 struct Simplifier<'s, 'f> {
     f: &'s mut FuncMut<'f>,
     dominance: Option<&'s Dominance>,
@@ -65,8 +72,7 @@ struct Simplifier<'s, 'f> {
 
 impl Simplifier<'_, '_> {
     fn operation(&mut self, op: Op, flags: Flags, ty: TypeId, operands: &[Value]) -> Option<Value> {
-        if let Some(constants) =
-            operands.iter().map(|operand| operand.as_const()).collect::<Option<SmallVec<[_; 4]>>>()
+        if let Some(constants) = as_constants(operands)
             && let Some(constant) = constant::fold(self.f, op, flags, ty, &constants)
         {
             return Some(constant.into());
@@ -197,11 +203,15 @@ impl Simplifier<'_, '_> {
             return None;
         }
         let mut common = None;
-        let agree = (0..self.f.operands(inst).len()).all(|index| {
-            let value = self.f.operand(inst, index);
-            self.context = self.f.last_inst(self.f.incoming_block(inst, index));
-            value == choice
-                || apply(self, value).is_some_and(|result| *common.get_or_insert(result) == result)
+        // Constants come first, since they are the cheapest way to a disagreement.
+        let agree = [true, false].into_iter().all(|is_const| {
+            (0..self.f.operands(inst).len()).all(|index| {
+                let value = self.f.operand(inst, index);
+                value == choice || value.is_const() != is_const || {
+                    self.context = self.f.last_inst(self.f.incoming_block(inst, index));
+                    apply(self, value).is_some_and(|result| *common.get_or_insert(result) == result)
+                }
+            })
         });
         self.context = context;
         common.filter(|&value| agree && self.precedes(value, inst))

@@ -10,6 +10,7 @@ mod split;
 
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
+use smallvec::SmallVec;
 
 use super::analysis::scev::ScalarEvolution;
 use super::analysis::{self, AliasAnalysis, poison};
@@ -47,6 +48,8 @@ struct Class {
     is_load: bool,
 }
 
+type Accesses = SmallVec<[InstId; 4]>;
+
 struct Vectorizer<'a> {
     /// Holds the function.
     evolution: ScalarEvolution<'a>,
@@ -79,7 +82,7 @@ pub(super) fn run(f: &mut FuncMut, options: &Options) {
     };
     for classes in blocks {
         for (class, mut accesses) in classes {
-            accesses.retain(|&inst| this.f().parent(inst).is_some());
+            accesses.retain(|&mut inst| this.f().parent(inst).is_some());
             for chain in this.chains(&accesses) {
                 this.vectorize(class, chain);
             }
@@ -89,8 +92,17 @@ pub(super) fn run(f: &mut FuncMut, options: &Options) {
 }
 
 /// The classes of a block that have several accesses. None spans a call that may not return.
-fn classes(f: Func, block: crate::ir::BlockId, target: Target) -> Vec<(Class, Vec<InstId>)> {
-    let mut found = IndexMap::<(u32, Class), Vec<InstId>, FxBuildHasher>::default();
+fn classes(f: Func, block: crate::ir::BlockId, target: Target) -> Vec<(Class, Accesses)> {
+    let (mut loads, mut stores) = (0, 0);
+    let has_pair = f.insts(block).any(|inst| {
+        loads += u32::from(matches!(f[inst].op, Op::Load(_)));
+        stores += u32::from(matches!(f[inst].op, Op::Store(_)));
+        loads > 1 || stores > 1
+    });
+    if !has_pair {
+        return Vec::new();
+    }
+    let mut found = IndexMap::<(u32, Class), Accesses, FxBuildHasher>::default();
     let mut stretch = 0;
     for inst in f.insts(block) {
         stretch += u32::from(!poison::always_continues(f, inst));
@@ -120,7 +132,10 @@ fn class_of(f: Func, inst: InstId, target: Target) -> Option<Class> {
     let mut object = pointer;
     // LLVM looks less far at first, and then merges the classes that lead to each other.
     for _ in 0..4 {
-        object = analysis::underlying_object(f, object);
+        let further = analysis::underlying_object(f, object);
+        if std::mem::replace(&mut object, further) == further {
+            break;
+        }
     }
     // Different selects on one condition may still be adjacent.
     let object = f.as_unary(object, Op::Select).unwrap_or(object);

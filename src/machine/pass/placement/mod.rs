@@ -11,6 +11,8 @@ mod successor;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use smallvec::SmallVec;
+
 use super::Context;
 use crate::cfg::{BlockFrequencies, Graph, LoopForest, LoopId};
 use crate::entity::EntityVec;
@@ -33,11 +35,12 @@ entity!(
     struct ChainId, "chain"
 );
 
-#[derive(Default)]
 struct Chain {
-    blocks: Vec<Block>,
+    blocks: SmallVec<[Block; 4]>,
     /// The edges from other chains of the region that are not placed yet.
     waiting_for: u32,
+    /// The last region for which they were counted.
+    counted_for: Option<Option<LoopId>>,
 }
 
 struct Placement<'a> {
@@ -58,9 +61,12 @@ struct Placement<'a> {
 
 impl<'a> Placement<'a> {
     fn new(mf: &'a MachineFunction) -> Self {
-        let (mut chains, mut chain_of) = (EntityVec::default(), EntityVec::default());
+        let count = mf.block_count();
+        let (mut chains, mut chain_of) =
+            (EntityVec::with_capacity(count), EntityVec::with_capacity(count));
         for block in mf.blocks.keys() {
-            chain_of.push(chains.push(Chain { blocks: vec![block], waiting_for: 0 }));
+            let blocks = SmallVec::from_elem(block, 1);
+            chain_of.push(chains.push(Chain { blocks, waiting_for: 0, counted_for: None }));
         }
         Self {
             mf,
@@ -88,7 +94,7 @@ impl<'a> Placement<'a> {
         self.region = None;
         let entry = self.mf.entry();
         self.chain_region(entry, &self.mf.layout().collect::<Vec<_>>(), None);
-        std::mem::take(&mut self.chains[self.chain_of[entry]].blocks)
+        std::mem::take(&mut self.chains[self.chain_of[entry]].blocks).into_vec()
     }
 
     fn in_region(&self, block: Block) -> bool {
@@ -118,14 +124,15 @@ impl<'a> Placement<'a> {
     /// Joins all of `blocks` to the chain of `top`. LLVM: `fillWorkLists` and `buildChain`.
     fn chain_region(&mut self, top: Block, blocks: &[Block], counted: Option<ChainId>) {
         self.ready.clear();
-        let mut counted = rustc_hash::FxHashSet::from_iter(counted);
         for &block in blocks {
             let id = self.chain_of[block];
-            if !counted.insert(id) {
+            let last_counted = self.chains[id].counted_for.replace(self.region);
+            if counted == Some(id) || last_counted == Some(self.region) {
                 continue;
             }
-            let entering = self.chains[id].blocks.iter().flat_map(|&b| self.mf[b].predecessors());
-            let count = entering.filter(|&&p| self.in_region(p) && self.chain_of[p] != id).count();
+            let is_outside = |&&p: &&Block| self.chain_of[p] != id && self.in_region(p);
+            let entries = |&b: &Block| self.mf[b].predecessors().iter().filter(is_outside).count();
+            let count: usize = self.chains[id].blocks.iter().map(entries).sum();
             self.chains[id].waiting_for += count as u32;
             if self.chains[id].waiting_for == 0 {
                 self.make_ready(id);
@@ -144,8 +151,10 @@ impl<'a> Placement<'a> {
             self.chains[joined].waiting_for = 0;
             self.release_successors(joined, top);
             let blocks = std::mem::take(&mut self.chains[joined].blocks);
-            blocks.iter().for_each(|&block| self.chain_of[block] = id);
-            self.chains[id].blocks.extend(blocks);
+            for &block in &blocks {
+                self.chain_of[block] = id;
+                self.chains[id].blocks.push(block);
+            }
         }
     }
 

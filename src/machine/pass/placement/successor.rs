@@ -28,6 +28,9 @@ impl Placement<'_> {
         if let Some(promised) = self.promised[block].take().filter(|next| viable.contains(next)) {
             return Some(promised);
         }
+        if let [only] = viable[..] {
+            return (!self.has_better_predecessor(block, only)).then_some(only);
+        }
         if let [a, b] = viable[..]
             && data.edges().len() == 2
             && self.is_trellis(block, [a, b])
