@@ -11,10 +11,10 @@ use super::build::Builder;
 use super::local::replace;
 use crate::Options;
 use crate::cfg::LoopId;
-use crate::ir::{Flags, FuncMut, InstId, Op};
+use crate::ir::{Contents, Flags, FuncMut, InstId, Op};
 
 pub(super) fn run(f: &mut FuncMut, _: &Options) {
-    if !may_have_loops(f) || f.all_insts().all(|inst| f[inst].op != Op::Freeze) {
+    if !f.may_contain(Contents::FREEZE) || !may_have_loops(f) {
         return;
     }
     let loops = Loops::new(f);

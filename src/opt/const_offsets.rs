@@ -14,7 +14,7 @@ use super::gep::{self, Step};
 use super::local::{erase_if_dead, replace};
 use super::space;
 
-use crate::ir::{Flags, Func, FuncMut, InstId, Op, Position, TypeId, Value};
+use crate::ir::{Flags, Func, FuncMut, Inst, InstId, Op, Position, TypeId, Value};
 use crate::num::ApInt;
 
 pub(super) fn run(f: &mut FuncMut, is_strict: bool) -> Option<InstId> {
@@ -58,7 +58,7 @@ fn constant_bytes(f: Func, inst: InstId, is_strict: bool) -> Option<i64> {
 fn split(f: &mut FuncMut, inst: InstId, is_strict: bool, presumed: &mut Option<InstId>) {
     let base = f.operand(inst, 0);
     let is_byte_offset =
-        f.op_of(base) == Some(Op::Gep(TypeId::I8)) && f.operands_of(base).len() == 2;
+        matches!(f.op_of(base), Some(Op::Gep(TypeId::I8))) && f.operands_of(base).len() == 2;
     let mut base_offset = is_byte_offset.then(|| gep::constant_offset(f.view(), base)).flatten();
     if base_offset.is_none() && f.operands(inst)[1..].iter().all(|&index| f.as_int(index).is_some())
     {
@@ -321,7 +321,8 @@ fn reunite_extensions(f: &mut FuncMut) {
             f.as_unary(f.operand(inst, 1), Op::SExt)?,
         ))
     };
-    if !f.all_insts().any(|inst| narrow_key(f.view(), inst).is_some()) {
+    let is_sum = |entry: &(InstId, &Inst)| matches!(entry.1.op, Op::Add | Op::Sub);
+    if !f.unordered_insts().filter(is_sum).any(|(inst, _)| narrow_key(f.view(), inst).is_some()) {
         return;
     }
     let dominance = Dominance::new(f);

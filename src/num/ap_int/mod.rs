@@ -251,7 +251,11 @@ impl ApInt {
     }
     #[inline]
     pub(crate) fn to_i64(&self) -> Option<i64> {
-        (self.bits <= 64 || self.significant_bits() <= 64).then(|| self.sext_value())
+        match self.bits {
+            ..=64 => Some(self.sext_value()),
+            bits @ ..=128 => sign_extend(self.low_u128(), bits).try_into().ok(),
+            _ => (self.significant_bits() <= 64).then(|| self.sext_value()),
+        }
     }
 
     /// The unsigned value, or `limit` if that is smaller.

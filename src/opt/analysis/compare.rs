@@ -29,7 +29,13 @@ pub(crate) fn always_compares(
     left: &ConstantRange,
     right: &ConstantRange,
 ) -> bool {
-    allowed_region(predicate.inverse(), right).inverse().contains_range(left)
+    match predicate {
+        Eq | Ne => allowed_region(predicate.inverse(), right).inverse().contains_range(left),
+        _ => {
+            let (less, more) = if predicate.is_greater() { (right, left) } else { (left, right) };
+            less.is_below(more, predicate.is_signed(), predicate.holds_when_equal())
+        }
+    }
 }
 
 /// The left operands for which `op`, an addition, a subtraction or a multiplication, by `right` does not wrap.

@@ -9,12 +9,10 @@ use super::chains::Chain;
 use super::exit_phis::reader;
 use super::formula::{Formula, exact_quotient, same_width, split_constant};
 use super::users::{User, Users};
-use super::uses::{Access, Shape, Use, UseKind};
+use super::uses::{Access, Shape, USUAL_FORMULAS, Use, UseKind};
 use crate::ir::{Op, Value};
 use crate::opt::analysis::scev::{Kind, Scev};
 use crate::opt::local::is_lifetime_marker;
-
-const USUAL_FORMULAS: usize = 14;
 
 impl Problem<'_, '_> {
     pub(super) fn collect(&mut self, users: &Users, chains: &[Chain]) {
@@ -78,7 +76,7 @@ impl Problem<'_, '_> {
         let (index, expr) = self.add_user(user.clone(), expr, kind, access);
         if self.uses.list[index].formulas.is_empty() {
             self.uses.list[index].is_fixed = !self.se.is_safe_to_expand(expr);
-            self.uses.insert(index, Formula::new(self.se, expr, self.id));
+            self.uses.insert(index, &Formula::new(self.se, expr, self.id));
         }
         Some(())
     }
@@ -116,7 +114,6 @@ impl Problem<'_, '_> {
         let index = existing.unwrap_or_else(|| {
             let shape = Shape { kind, offsets: [offset; 2] };
             let (users, formulas) = (Vec::new(), Vec::with_capacity(USUAL_FORMULAS));
-            let tried = FxHashSet::with_capacity_and_hasher(USUAL_FORMULAS, FxBuildHasher);
             uses.by_expr.insert((expr, kind), uses.list.len());
             uses.list.push(Use {
                 shape,
@@ -126,7 +123,6 @@ impl Problem<'_, '_> {
                 is_fixed: false,
                 widest: None,
                 formulas,
-                tried,
             });
             uses.list.len() - 1
         });
@@ -144,17 +140,18 @@ impl Problem<'_, '_> {
     /// An invariant that is needed in or after the loop anyway costs no extra register, so its use is counted too.
     /// LLVM: `CollectLoopInvariantFixupsAndFormulae`.
     fn collect_invariants(&mut self) {
-        let (mut pending, mut seen): (Vec<Scev>, _) =
-            (self.uses.registers.keys().copied().collect(), FxHashSet::default());
+        let registers = &self.uses.registers;
+        let mut pending: Vec<Scev> = registers.ids().map(|id| registers[id].expr).collect();
+        let mut seen = FxHashSet::with_capacity_and_hasher(4 * pending.len(), FxBuildHasher);
         while let Some(expr) = pending.pop() {
             match self.se.kind(expr) {
-                _ if !seen.insert(expr) => {}
+                _ if self.se.is_constant(expr) || !seen.insert(expr) => {}
                 Kind::Unknown(value) if !self.se.loops.defines(&self.se.f, self.id, value) => {
                     if let Some(user) = self.other_user(expr, value, &mut pending) {
                         let (index, _) = self.add_user(user, expr, UseKind::Plain, None);
                         self.uses.insert(
                             index,
-                            Formula {
+                            &Formula {
                                 bases: [expr].into_iter().collect(),
                                 has_base: true,
                                 ..Formula::default()

@@ -1,9 +1,8 @@
 //! One way to compute a use: a sum of registers, one of them scaled, and constants.
 
-use smallvec::SmallVec;
-
+use super::registers::RegisterSet;
 use crate::cfg::LoopId;
-use crate::opt::analysis::scev::{Kind, NoWrap, Operands, ScalarEvolution, Scev};
+use crate::opt::analysis::scev::{Kind, NoWrap, Operands, ScalarEvolution, Scev, copy_of};
 
 /// In canonical form, a second register is `scaled` by one, and is the one with the loop's counter if there is any.
 #[derive(Default)]
@@ -20,8 +19,9 @@ pub(super) struct Formula {
 
 impl Clone for Formula {
     /// Copies the registers in one piece, which the derived method would not.
+    #[inline]
     fn clone(&self) -> Self {
-        Self { bases: Operands::from_slice(&self.bases), ..*self }
+        Self { bases: copy_of(&self.bases), ..*self }
     }
 }
 
@@ -36,7 +36,9 @@ impl Formula {
         let mut bases: Operands =
             groups.iter().filter(|terms| !terms.is_empty()).map(|terms| se.sum(terms)).collect();
         bases.retain(|base| !se.is_zero(*base));
-        Self { bases, has_base: true, ..Self::default() }.canonical(se, id)
+        let mut formula = Self { bases, has_base: true, ..Self::default() };
+        formula.make_canonical(se, id);
+        formula
     }
 
     pub(super) fn scale(&self) -> i64 {
@@ -55,25 +57,22 @@ impl Formula {
         self.bases.contains(&register) || self.scaled.is_some_and(|scaled| scaled.1 == register)
     }
 
-    /// The registers in no particular order, to tell formulas apart.
-    pub(super) fn key(&self) -> Operands {
-        let mut key = Operands::from_slice(&self.bases);
-        if let Some((_, register)) = self.scaled {
-            key.push(register);
-        }
-        key.sort_unstable();
-        key
+    /// The registers in the order in which they are counted.
+    pub(super) fn scaled_first(&self) -> impl Iterator<Item = Scev> {
+        self.scaled.map(|(_, register)| register).into_iter().chain(self.bases.iter().copied())
     }
 
-    pub(super) fn slots(&self) -> SmallVec<[(Slot, Scev); 4]> {
-        let unit =
-            self.scaled.filter(|&(scale, _)| scale == 1).map(|(_, register)| (None, register));
-        self.bases
-            .iter()
-            .enumerate()
-            .map(|(index, &base)| (Some(index), base))
-            .chain(unit)
-            .collect()
+    #[inline]
+    pub(super) fn key(&self) -> RegisterSet {
+        self.registers().collect()
+    }
+
+    pub(super) fn slots(&self) -> impl Iterator<Item = (Slot, Scev)> {
+        (0..).map_while(|index| match (self.bases.get(index), self.scaled) {
+            (Some(&base), _) => Some((Some(index), base)),
+            (None, Some((1, unit))) if index == self.bases.len() => Some((None, unit)),
+            _ => None,
+        })
     }
 
     pub(super) fn set(&mut self, slot: Slot, register: Scev) {
@@ -84,13 +83,21 @@ impl Formula {
     }
 
     /// With a register scaled by one among the bases.
-    pub(super) fn unscaled(mut self) -> Self {
-        self.bases
-            .extend(self.scaled.take_if(|scaled| scaled.0 == 1).map(|(_, register)| register));
-        self
+    #[inline]
+    pub(super) fn unscaled(&self) -> Self {
+        let mut formula = self.clone();
+        formula.unscale();
+        formula
     }
 
-    pub(super) fn canonical(mut self, se: &ScalarEvolution, id: LoopId) -> Self {
+    #[inline]
+    fn unscale(&mut self) {
+        if let Some((_, register)) = self.scaled.take_if(|scaled| scaled.0 == 1) {
+            self.bases.push(register);
+        }
+    }
+
+    pub(super) fn make_canonical(&mut self, se: &ScalarEvolution, id: LoopId) {
         if self.scaled.is_none() && self.bases.len() > 1 {
             self.scaled = self.bases.pop().map(|register| (1, register));
         }
@@ -100,7 +107,9 @@ impl Formula {
         {
             std::mem::swap(unit, counter);
         }
-        if self.bases.is_empty() { self.unscaled() } else { self }
+        if self.bases.is_empty() {
+            self.unscale();
+        }
     }
 }
 
@@ -131,15 +140,19 @@ fn sort_terms(se: &mut ScalarEvolution, expr: Scev, id: LoopId, groups: &mut [Op
 
 /// The constant that `expr` adds, and the rest. LLVM: `ExtractImmediate`.
 pub(super) fn split_constant(se: &mut ScalarEvolution, expr: Scev) -> (i64, Scev) {
-    match (se.kind(expr), se.as_constant(expr).and_then(|constant| constant.to_i64())) {
-        (_, Some(constant)) => (constant, se.int(expr, 0)),
-        (Kind::Add | Kind::Recurrence(_), _) => {
+    let is_compound = |expr| matches!(se.kind(expr), Kind::Add | Kind::Recurrence(_));
+    let mut leader = expr;
+    while is_compound(leader) {
+        leader = se.first(leader);
+    }
+    match se.as_i64(leader) {
+        None | Some(0) => (0, expr),
+        Some(constant) if leader == expr => (constant, se.int(expr, 0)),
+        Some(constant) => {
             let mut parts = se.operands(expr);
-            let (constant, rest) = split_constant(se, parts[0]);
-            parts[0] = rest;
-            (constant, if constant == 0 { expr } else { se.rebuild(expr, &parts, NoWrap::NONE) })
+            parts[0] = split_constant(se, parts[0]).1;
+            (constant, se.rebuild(expr, &parts, NoWrap::NONE))
         }
-        _ => (0, expr),
     }
 }
 

@@ -2,49 +2,55 @@
 //!
 //! LLVM: `GenerateAllReuseFormulae`. No formula names a global: PTX cannot add a register to one in an address.
 
-use indexmap::IndexMap;
-use rustc_hash::{FxBuildHasher, FxHashSet};
+use std::ops::Range;
+
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::Problem;
 use super::formula::{Formula, exact_quotient, split_constant};
+use super::registers::RegisterId;
 use super::uses::{Shape, UseKind};
 use crate::ir::TypeId;
 use crate::num::ApInt;
-use crate::opt::analysis::scev::{Kind, Operands, Scev};
+use crate::opt::analysis::scev::{Kind, Operands, Scev, copy_of};
 
 /// How deep sums are taken apart, and how many times over.
 const MAX_DEPTH: u32 = 3;
 
-type Derivation<'a, 'f> = fn(&mut Problem<'a, 'f>, usize, &Formula);
-
-impl<'a, 'f> Problem<'a, 'f> {
+impl Problem<'_, '_> {
     pub(super) fn generate(&mut self) {
-        let rounds: [&[Derivation<'a, 'f>]; 3] = [
-            &[|this, index, formula| this.reassociate(index, formula, 0), Self::combine_invariants],
-            &[Self::move_constants, Self::scale_zero_test, Self::factor_out_scale],
-            &[Self::widen],
-        ];
-        for round in rounds {
-            for index in 0..self.uses.list.len() {
-                for derive in round {
-                    for formula in 0..self.uses.list[index].formulas.len() {
-                        derive(self, index, &self.uses.list[index].formulas[formula].clone());
-                    }
+        let count = self.uses.list.len();
+        for index in 0..count {
+            self.derive(index, |this, index, formula| this.reassociate(index, formula, 0));
+            self.derive(index, Self::combine_invariants);
+        }
+        for index in 0..count {
+            self.derive(index, Self::move_constants);
+            if self.shape(index).kind == UseKind::ZeroTest {
+                self.derive(index, Self::scale_zero_test);
+            }
+            if self.may_scale(index) {
+                self.derive(index, Self::factor_out_scale);
+            }
+        }
+        if self.types.contains(&TypeId::I64) && self.types.len() > 1 {
+            (0..count).for_each(|index| self.derive(index, Self::widen));
+        }
+        for (index, distance, register) in self.distances_between_uses() {
+            for place in 0..self.uses.list[index].formulas.len() {
+                let formula = &self.uses.list[index].formulas[place];
+                if formula.reads(register) {
+                    self.rebase(index, formula.unscaled(), register, distance);
                 }
             }
         }
-        for (index, distance, register) in self.distances_between_uses() {
-            for formula in 0..self.uses.list[index].formulas.len() {
-                if self.uses.list[index].formulas[formula].reads(register) {
-                    self.rebase(
-                        index,
-                        self.uses.list[index].formulas[formula].clone().unscaled(),
-                        register,
-                        distance,
-                    );
-                }
-            }
+    }
+
+    /// Applies a rule to the formulas that a use has now.
+    fn derive(&mut self, index: usize, rule: impl Fn(&mut Self, usize, &Formula)) {
+        for place in 0..self.uses.list[index].formulas.len() {
+            rule(self, index, &self.uses.list[index].formulas[place].clone());
         }
     }
 
@@ -52,112 +58,132 @@ impl<'a, 'f> Problem<'a, 'f> {
         self.uses.list[index].shape
     }
 
-    fn offer(&mut self, index: usize, formula: Formula) -> bool {
-        self.uses.insert(index, formula.canonical(self.se, self.id))
+    fn offer(&mut self, index: usize, formula: &mut Formula) -> bool {
+        formula.make_canonical(self.se, self.id);
+        self.uses.insert(index, formula)
     }
 
-    /// Adds the terms of `expr`, times `factor`, to `terms`, but for a rest that is returned. LLVM: `CollectSubexprs`.
-    fn take_apart(
-        &mut self,
-        expr: Scev,
-        factor: Option<Scev>,
-        terms: &mut Operands,
-        depth: u32,
-    ) -> Option<Scev> {
-        let keep = |this: &mut Self,
-                    terms: &mut Operands,
-                    factor: Option<Scev>,
-                    rest: Option<Scev>| {
-            terms.extend(rest.map(|rest| factor.map_or(rest, |factor| this.se.mul(factor, rest))));
+    /// Adds the terms of `expr`, times `factor`, to [`Self::terms`], but for a rest that is returned. LLVM: `CollectSubexprs`.
+    fn take_apart(&mut self, expr: Scev, factor: Option<Scev>, depth: u32) -> Option<Scev> {
+        let keep = |this: &mut Self, factor: Option<Scev>, rest: Option<Scev>| {
+            if let Some(rest) = rest {
+                let term = factor.map_or(rest, |factor| this.se.mul(factor, rest));
+                this.terms.push((term, None));
+            }
         };
         if depth >= MAX_DEPTH {
             Some(expr)
         } else if self.se.kind(expr) == Kind::Add {
-            for term in self.se.operands(expr) {
-                let rest = self.take_apart(term, factor, terms, depth + 1);
-                keep(self, terms, factor, rest);
+            for &term in &self.se.operands(expr) {
+                let rest = self.take_apart(term, factor, depth + 1);
+                keep(self, factor, rest);
             }
             None
         } else if let Some((start, step, id)) =
             self.se.as_affine(expr).filter(|affine| !self.se.is_zero(affine.0))
         {
-            let mut rest = self.take_apart(start, factor, terms, depth + 1);
+            let mut rest = self.take_apart(start, factor, depth + 1);
             // The nested counters of other loops stay together.
             let taken = rest.take_if(|rest| id == self.id || self.se.loop_of(*rest).is_none());
-            keep(self, terms, factor, taken);
+            keep(self, factor, taken);
             let rest = rest.unwrap_or_else(|| self.se.int(expr, 0));
             Some(if rest == start { expr } else { self.se.affine(rest, step, id) })
         } else if let Some((constant, inner)) =
             self.se.as_pair(expr, Kind::Mul).filter(|pair| self.se.is_constant(pair.0))
         {
             let factor = Some(factor.map_or(constant, |factor| self.se.mul(factor, constant)));
-            let rest = self.take_apart(inner, factor, terms, depth + 1);
-            keep(self, terms, factor, rest);
+            let rest = self.take_apart(inner, factor, depth + 1);
+            keep(self, factor, rest);
             None
         } else {
             Some(expr)
         }
     }
 
-    fn terms_of(&mut self, register: Scev) -> Operands {
-        if self.se.parts(register).is_empty() {
-            return Operands::new();
-        } else if let Some(known) = self.terms.get(&register) {
-            return Operands::from_slice(known);
+    /// Places in [`Self::terms`].
+    fn terms_of(&mut self, register: Scev) -> Range<usize> {
+        if self.se.as_leaf(register).is_some() {
+            return 0..0;
         }
-        let mut terms = Operands::new();
-        let rest = self.take_apart(register, None, &mut terms, 0);
-        terms.extend(rest);
-        self.terms.insert(register, terms.clone());
-        terms
+        let id = self.uses.registers.id(register);
+        let places = self.uses.registers[id].terms.clone().unwrap_or_else(|| {
+            let start = self.terms.len() as u32;
+            let rest = self.take_apart(register, None, 0);
+            self.terms.extend(rest.map(|rest| (rest, None)));
+            self.uses.registers[id].terms.insert(start..self.terms.len() as u32).clone()
+        });
+        places.start as usize..places.end as usize
+    }
+
+    /// The sum of the terms at `places`, but for one.
+    fn rest_of(&mut self, places: Range<usize>, taken: usize) -> Scev {
+        self.terms[taken].1.unwrap_or_else(|| {
+            let mut others = Operands::new();
+            places
+                .filter(|&place| place != taken)
+                .for_each(|place| others.push(self.terms[place].0));
+            *self.terms[taken].1.insert(self.se.sum(&others))
+        })
     }
 
     /// Gives each term of each register a register of its own.
     fn reassociate(&mut self, index: usize, base: &Formula, depth: u32) {
         let shape = self.shape(index);
-        for (slot, register) in base.slots().into_iter().filter(|_| depth < MAX_DEPTH) {
-            let terms = self.terms_of(register);
-            for (position, &term) in terms.iter().enumerate().filter(|_| terms.len() > 1) {
-                let mut others = Operands::from_slice(&terms);
-                others.remove(position);
-                let constant =
-                    |this: &Self, expr| this.se.as_constant(expr).and_then(ApInt::to_i64);
-                let is_absorbed = |expr| {
-                    constant(self, expr).is_some_and(|offset| {
+        for (slot, register) in base.slots() {
+            let places = self.terms_of(register);
+            if places.len() < 2 {
+                continue;
+            }
+            let depth = depth + 1 + places.len().ilog2() / 4;
+            for place in places.clone() {
+                let is_absorbed = |place: usize| {
+                    self.se.as_i64(self.terms[place].0).is_some_and(|offset| {
                         offset == 0
                             || shape.absorbs(offset, base.len() > 1, shape.kind.likely_scale())
                     })
                 };
-                if is_absorbed(term)
-                    || others.len() == 1 && is_absorbed(others[0])
+                let term = self.terms[place].0;
+                if is_absorbed(place)
+                    || places.len() == 2 && places.clone().any(is_absorbed)
                     || self.se.is_unknown(term) && !self.se.is_invariant(term, self.id)
                 {
                     continue;
                 }
-                let rest =
-                    *self.rests.entry((register, position)).or_insert_with(|| self.se.sum(&others));
+                let rest = self.rest_of(places.clone(), place);
                 if self.se.is_zero(rest) {
                     continue;
                 }
                 let mut formula = base.clone();
                 let addend =
-                    |expr| self.se.as_constant(expr).map(|constant| constant.zext_value() as i64);
-                match (addend(rest), slot) {
+                    |expr| self.se.as_constant(expr).map(|value| value.zext_value() as i64);
+                let (rest_addend, term_addend) = (addend(rest), addend(term));
+                match (rest_addend, slot) {
                     (None, _) => formula.set(slot, rest),
                     (Some(_), Some(place)) => drop(formula.bases.remove(place)),
                     (Some(_), None) => formula.scaled = None,
                 }
-                formula.bases.extend(addend(term).is_none().then_some(term));
-                formula.addend = [rest, term]
-                    .into_iter()
-                    .filter_map(addend)
-                    .fold(formula.addend, i64::wrapping_add);
-                let formula = formula.canonical(self.se, self.id);
-                if self.uses.insert(index, formula.clone()) {
-                    self.reassociate(index, &formula, depth + 1 + terms.len().ilog2() / 4);
+                if term_addend.is_none() {
+                    formula.bases.push(term);
+                }
+                let added = rest_addend.unwrap_or(0).wrapping_add(term_addend.unwrap_or(0));
+                formula.addend = formula.addend.wrapping_add(added);
+                if self.offer(index, &mut formula) && depth < MAX_DEPTH {
+                    self.reassociate(index, &formula, depth);
                 }
             }
         }
+    }
+
+    fn is_early(&mut self, register: Scev) -> bool {
+        let (se, id) = (&mut *self.se, self.id);
+        *self.uses.registers.entry(register).is_early.get_or_insert_with(|| {
+            se.precedes(register, se.loops.header(id)) && !se.is_computable(register, id)
+        })
+    }
+
+    fn split(&mut self, register: Scev) -> (i64, Scev) {
+        let known = &mut self.uses.registers.entry(register).split;
+        *known.get_or_insert_with(|| split_constant(self.se, register))
     }
 
     /// Adds up before the loop all that is known there. LLVM: `GenerateCombinations`.
@@ -165,24 +191,24 @@ impl<'a, 'f> Problem<'a, 'f> {
         if base.len() + usize::from(base.addend != 0) < 2 {
             return;
         }
-        let (mut rest, header) = (base.clone().unscaled(), self.se.loops.header(self.id));
-        let mut invariants: Operands;
-        (invariants, rest.bases) = rest.bases.iter().copied().partition(|&base| {
-            self.se.precedes(base, header) && !self.se.is_computable(base, self.id)
-        });
+        let (mut invariants, mut others) = (Operands::new(), Operands::new());
+        for (_, register) in base.slots() {
+            if self.is_early(register) { &mut invariants } else { &mut others }.push(register);
+        }
         let offer = |this: &mut Self, invariants: &[Scev], addend| {
-            let mut formula = Formula { addend, ..rest.clone() };
-            formula.bases.push(this.se.sum(invariants));
-            let _ = formula.bases.last().is_some_and(|&sum| !this.se.is_zero(sum))
-                && this.offer(index, formula);
+            let (sum, scaled) =
+                (this.se.sum(invariants), base.scaled.filter(|scaled| scaled.0 != 1));
+            let mut formula = Formula { bases: copy_of(&others), scaled, addend, ..*base };
+            formula.bases.push(sum);
+            let _ = !this.se.is_zero(sum) && this.offer(index, &mut formula);
         };
         if invariants.len() > 1 {
-            offer(self, &invariants, rest.addend);
+            offer(self, &invariants, base.addend);
         }
-        if rest.addend != 0
+        if base.addend != 0
             && let Some(&first) = invariants.first()
         {
-            invariants.push(self.se.int(first, rest.addend));
+            invariants.push(self.se.int(first, base.addend));
             offer(self, &invariants, 0);
         }
     }
@@ -205,25 +231,23 @@ impl<'a, 'f> Problem<'a, 'f> {
                         Some(place) => drop(formula.bases.swap_remove(place)),
                         None => formula.scaled = None,
                     }
-                    self.offer(index, formula);
+                    self.offer(index, &mut formula);
                 }
             }
-            let (constant, rest) = split_constant(self.se, register);
+            let (constant, rest) = self.split(register);
             if constant != 0
                 && !self.se.is_zero(rest)
                 && let Some(mut formula) = moving(base.offset.wrapping_add(constant))
             {
                 formula.set(slot, rest);
-                self.offer(index, formula);
+                self.offer(index, &mut formula);
             }
         }
     }
 
     /// `x == 0` is `x * c == 0`, if that does not wrap. LLVM: `GenerateICmpZeroScales`.
     fn scale_zero_test(&mut self, index: usize, base: &Formula) {
-        let Shape { kind: UseKind::ZeroTest, offsets: [own, most] } = self.shape(index) else {
-            return;
-        };
+        let [own, most] = self.shape(index).offsets;
         let Some(first) = base.registers().next().filter(|_| {
             own == most && !base.registers().any(|register| self.se.is_pointer(register))
         }) else {
@@ -233,9 +257,8 @@ impl<'a, 'f> Problem<'a, 'f> {
         for factor in 0..self.factors.len() {
             let factor = self.factors[factor];
             let times = |value: i64| {
-                value
-                    .checked_mul(factor)
-                    .filter(|&product| ApInt::from_i64(64, product).is_signed_int_n(bits))
+                let unused = i64::BITS.saturating_sub(bits);
+                value.checked_mul(factor).filter(|&product| product << unused >> unused == product)
             };
             let (Some(_), Some(offset), Some(moved), Some(addend)) =
                 (times(1), times(base.offset), times(own), times(base.addend))
@@ -265,7 +288,7 @@ impl<'a, 'f> Problem<'a, 'f> {
                         .is_some()
                 });
             if is_exact {
-                self.uses.insert(index, formula);
+                self.uses.insert(index, &formula);
             }
         }
     }
@@ -278,9 +301,19 @@ impl<'a, 'f> Problem<'a, 'f> {
         })
     }
 
+    /// Whether a use could take a register times one of the factors. None takes a scale but 1 or -1.
+    fn may_scale(&self, index: usize) -> bool {
+        let own = &self.uses.list[index];
+        let may_negate = match own.shape.kind {
+            UseKind::Plain => own.is_outside,
+            kind => kind != UseKind::Address,
+        };
+        self.factors.contains(&1) || may_negate && self.factors.contains(&-1)
+    }
+
     /// Reads a counter as a multiple of another, where the user can scale it. LLVM: `GenerateScales`.
     fn factor_out_scale(&mut self, index: usize, base: &Formula) {
-        let mut base = base.clone().unscaled();
+        let mut base = base.unscaled();
         base.has_base = base.bases.len() > 1;
         if base.scaled.is_some() || base.bases.is_empty() {
             return;
@@ -314,7 +347,7 @@ impl<'a, 'f> Problem<'a, 'f> {
                 {
                     let mut formula = Formula { scaled: Some((factor, quotient)), ..base.clone() };
                     formula.bases.swap_remove(place);
-                    self.offer(index, formula);
+                    self.offer(index, &mut formula);
                 }
             }
         }
@@ -322,10 +355,7 @@ impl<'a, 'f> Problem<'a, 'f> {
 
     /// Computes a 32-bit use in 64 bits, whose truncation is free. LLVM: `GenerateTruncates`.
     fn widen(&mut self, index: usize, base: &Formula) {
-        if !self.types.contains(&TypeId::I64)
-            || self.types.len() < 2
-            || base.registers().any(|register| self.se.ty(register) != TypeId::I32)
-        {
+        if base.registers().any(|register| self.se.ty(register) != TypeId::I32) {
             return;
         }
         let mut formula = base.clone();
@@ -347,33 +377,42 @@ impl<'a, 'f> Problem<'a, 'f> {
                 wide.filter(|&wide| !self.se.is_zero(wide)).map(|wide| *register = wide).is_some()
             });
         if is_widened && formula.registers().any(|register| self.uses.is_shared(register, index)) {
-            self.offer(index, formula);
+            self.offer(index, &mut formula);
         }
     }
 
     /// For registers that differ by constants: each use of one, with its distance from the least, the greatest and a
     /// middle one. LLVM: `GenerateCrossUseConstantOffsets`.
     fn distances_between_uses(&mut self) -> Vec<(usize, i64, Scev)> {
-        let mut families = IndexMap::<Scev, SmallVec<[(i64, Scev); 4]>, FxBuildHasher>::default();
-        for &register in self.uses.registers.keys() {
-            let (constant, rest) = split_constant(self.se, register);
-            families.entry(rest).or_default().push((constant, register));
+        // Each family has the place of its first member.
+        let mut members = Vec::<(Scev, i64, RegisterId)>::new();
+        for id in self.uses.registers.ids() {
+            let (constant, rest) = self.split(self.uses.registers[id].expr);
+            members.push((rest, constant, id));
         }
+        members.sort_unstable_by_key(|&(rest, _, id)| (rest, id));
+        let mut families: Vec<_> =
+            members.chunk_by_mut(|a, b| a.0 == b.0).filter(|family| family.len() > 1).collect();
+        families.sort_unstable_by_key(|family| family[0].2);
+
+        let registers = &self.uses.registers;
         let (mut found, mut seen) = (Vec::new(), FxHashSet::default());
-        for mut family in families.into_values() {
-            family.sort_by_key(|member| member.0);
-            family.dedup_by_key(|member| member.0);
+        for family in families {
+            family.sort_unstable();
+            let distinct = family.chunk_by(|a, b| a.1 == b.1);
+            let family: SmallVec<[_; 8]> =
+                distinct.map(|run| (run[0].1, &registers[run[0].2])).collect();
             let [(least, _), .., (most, _)] = family[..] else { continue };
             let mut constants = family.iter().map(|member| member.0);
             let middle =
                 constants.find(|&constant| constant >= least.midpoint(most)).unwrap_or(most);
-            let mut readers = family.iter().flat_map(|member| self.uses.readers(member.1));
+            let mut readers = family.iter().flat_map(|member| &member.1.readers);
             let is_shared =
                 readers.next().is_some_and(|first| readers.any(|reader| reader != first));
             for &(constant, register) in
-                family.iter().filter(|member| is_shared || self.se.is_constant(member.1))
+                family.iter().filter(|member| is_shared || self.se.is_constant(member.1.expr))
             {
-                let mut readers = SmallVec::<[usize; 8]>::from_slice(self.uses.readers(register));
+                let mut readers = SmallVec::<[u32; 8]>::from_slice(&register.readers);
                 readers.sort_unstable();
                 for distance in [least, most, middle]
                     .map(|other| constant.wrapping_sub(other))
@@ -384,7 +423,7 @@ impl<'a, 'f> Problem<'a, 'f> {
                         readers
                             .iter()
                             .filter(|&&index| seen.insert((index, distance)))
-                            .map(|&index| (index, distance, register)),
+                            .map(|&index| (index as usize, distance, register.expr)),
                     );
                 }
             }
@@ -410,7 +449,7 @@ impl<'a, 'f> Problem<'a, 'f> {
                     || constant.is_negative() != (formula.offset < 0)
                         && size.zext_value() <= formula.offset.unsigned_abs()
             });
-            let _ = !cancels && self.offer(index, formula);
+            let _ = !cancels && self.offer(index, &mut formula);
         } else if let Some(place) = formula.bases.iter().position(|&base| base == register) {
             if shape.allows(
                 formula.offset.wrapping_add(distance),
@@ -431,7 +470,7 @@ impl<'a, 'f> Problem<'a, 'f> {
                             && total.trailing_zeros() >= formula.offset.trailing_zeros()
                 },
             );
-            let _ = !cancels && self.offer(index, formula);
+            let _ = !cancels && self.offer(index, &mut formula);
         }
     }
 }

@@ -14,6 +14,7 @@ mod generate;
 mod last_values;
 mod narrow;
 mod prepare;
+mod registers;
 mod rewrite;
 mod solve;
 mod users;
@@ -23,8 +24,9 @@ use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
+use self::registers::Registers;
 use super::analysis::may_have_loops;
-use super::analysis::scev::{MAX_LOOP_DEPTH, Operands, ScalarEvolution, Scev};
+use super::analysis::scev::{MAX_LOOP_DEPTH, ScalarEvolution, Scev};
 use super::canon_freeze;
 use super::debug::LoopValues;
 use crate::Options;
@@ -39,10 +41,11 @@ pub(super) fn run(f: &mut FuncMut, _: &Options) {
         return;
     }
     let mut se = ScalarEvolution::for_expansion(f);
+    let mut registers = Registers::default();
     for id in se.loops.inside_out() {
         if se.loops.depth(id) <= MAX_LOOP_DEPTH && se.loops.is_simplified(id) {
             let mut values = LoopValues::default();
-            reduce(&mut se, id, &mut values);
+            reduce(&mut se, id, &mut registers, &mut values);
             cleanup::run(&mut se, id);
             values.restore(&mut se);
         }
@@ -55,21 +58,23 @@ struct Problem<'a, 'f> {
     id: LoopId,
     /// The instruction before which the counters are to be incremented.
     increment_at: InstId,
-    uses: uses::Uses,
+    uses: uses::Uses<'a>,
     /// The ratios between the strides in the loop.
     factors: IndexSet<i64, FxBuildHasher>,
     /// The integer types of the counters.
     types: IndexSet<TypeId, FxBuildHasher>,
-    register_costs: solve::RegisterCosts,
-    /// What each register is a sum of.
-    terms: FxHashMap<Scev, Operands>,
-    /// The sum of all the terms of a register but one.
-    rests: FxHashMap<(Scev, usize), Scev>,
+    /// The terms of the registers, each with the sum of the others once that is needed.
+    terms: Vec<(Scev, Option<Scev>)>,
     /// The products of a register and a constant, where they do not wrap.
     multiples: FxHashMap<(Scev, Scev), Option<Scev>>,
 }
 
-fn reduce(se: &mut ScalarEvolution, id: LoopId, values: &mut LoopValues) -> Option<()> {
+fn reduce(
+    se: &mut ScalarEvolution,
+    id: LoopId,
+    registers: &mut Registers,
+    values: &mut LoopValues,
+) -> Option<()> {
     // In llc, `canon-freeze` has just looked at each phi.
     for phi in se.f.phis(se.loops.header(id)).collect::<SmallVec<[_; 8]>>() {
         se.covers(se.f[phi].ty).then(|| se.get(phi));
@@ -89,20 +94,10 @@ fn reduce(se: &mut ScalarEvolution, id: LoopId, values: &mut LoopValues) -> Opti
         return None;
     }
     let chains = chains::find(se, id, &users);
-    let (uses, factors, types, register_costs, terms, rests, multiples) = Default::default();
-    let mut problem = Problem {
-        se,
-        id,
-        increment_at,
-        uses,
-        factors,
-        types,
-        register_costs,
-        terms,
-        rests,
-        multiples,
-    };
-    problem.uses.registers.reserve(56);
+    let uses = uses::Uses::new(registers, users.list.len());
+    let (factors, types, multiples) = Default::default();
+    let terms = Vec::with_capacity(8 * users.list.len());
+    let mut problem = Problem { se, id, increment_at, uses, factors, types, terms, multiples };
     problem.collect(&users, &chains);
     problem.se.prove_late(true);
     problem.generate();

@@ -7,7 +7,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Problem;
 use super::formula::Formula;
-use super::solve::{Cost, Held};
+use super::registers::RegisterSet;
+use super::solve::{Cost, fixed_cost};
 use super::uses::{Use, UseKind};
 use crate::opt::analysis::scev::Scev;
 
@@ -44,14 +45,19 @@ impl Problem<'_, '_> {
         key_of: impl Fn(&mut Self, usize, &Formula) -> Option<Option<K>>,
         rank_of: impl Fn(&mut Self, usize, &Formula) -> R,
     ) {
-        let (mut best, mut dropped) = (FxHashMap::<K, (usize, Option<R>)>::default(), Vec::new());
+        let mut best = FxHashMap::<K, (usize, Option<R>)>::default();
+        best.reserve(self.uses.list.iter().map(|own| own.formulas.len()).max().unwrap_or(0));
         for index in 0..self.uses.list.len() {
-            let (mut formulas, mut next) = (std::mem::take(&mut self.uses.list[index].formulas), 0);
+            let mut formulas = std::mem::take(&mut self.uses.list[index].formulas);
+            let (mut next, mut count) = (0, formulas.len());
             best.clear();
-            best.reserve(formulas.len());
-            while let Some(formula) = formulas.get(next) {
+            while next < count {
+                let formula = &formulas[next];
                 match key_of(self, index, formula).map(|key| key.map(|key| best.entry(key))) {
-                    None => dropped.push(formulas.swap_remove(next)),
+                    None => {
+                        count -= 1;
+                        formulas.swap(next, count);
+                    }
                     Some(None) => next += 1,
                     Some(Some(Entry::Vacant(entry))) => {
                         entry.insert((next, None));
@@ -66,34 +72,40 @@ impl Problem<'_, '_> {
                             formulas.swap(next, *place);
                             *least = rank;
                         }
-                        dropped.push(formulas.swap_remove(next));
+                        count -= 1;
+                        formulas.swap(next, count);
                     }
                 }
             }
-            self.uses.set_formulas(index, formulas, &mut dropped);
+            self.uses.set_formulas(index, formulas, count);
         }
     }
 
     fn cost_alone(&mut self, index: usize, formula: &Formula) -> Option<Cost> {
-        let cost = self.fixed_cost(index, formula);
-        self.add_registers(cost, formula, &mut Held::new())
+        let mut cost = fixed_cost(&self.uses.list[index], formula);
+        let is_usable = formula.scaled_first().all(|register| {
+            let id = self.uses.registers.id(register);
+            self.hold(id, &mut cost)
+        });
+        self.uses.registers.unmark_from(0);
+        is_usable.then_some(cost)
     }
 
     /// LLVM: `FilterOutUndesirableDedicatedRegisters`.
     fn keep_best_per_shared_registers(&mut self) {
         let shared_registers = |this: &mut Self, index, formula: &Formula| {
-            let mut shared = formula.key();
             // Only the counter of another loop, as a register or as a step, can rule a formula out.
-            let is_plain = |&register: &Scev| {
+            let is_plain = |register: Scev| {
                 this.se.loop_of(register).is_none_or(|own| {
                     own == this.id && this.se.loop_of(this.se.parts(register)[1]).is_none()
                 })
             };
-            if !shared.iter().all(is_plain) {
+            if !formula.registers().all(is_plain) {
                 this.cost_alone(index, formula)?;
             }
-            shared.retain(|register| this.uses.is_shared(*register, index));
-            Some(Some(shared))
+            let shared =
+                formula.registers().filter(|&register| this.uses.is_shared(register, index));
+            Some(Some(shared.collect::<RegisterSet>()))
         };
         self.keep_best(shared_registers, Self::cost_alone);
     }
@@ -101,7 +113,9 @@ impl Problem<'_, '_> {
     /// LLVM: `NarrowSearchSpaceByFilterFormulaWithSameScaledReg`.
     fn keep_best_per_scaled_register(&mut self) {
         let rank = |this: &mut Self, index, formula: &Formula| {
-            let rarity = |&base: &Scev| this.uses.list.len() - this.uses.readers(base).len() + 1;
+            let rarity = |&base: &Scev| {
+                this.uses.list.len() - this.uses.registers.entry(base).readers.len() + 1
+            };
             (formula.bases.iter().map(rarity).sum::<usize>(), this.cost_alone(index, formula))
         };
         self.keep_best(|_, _, formula| Some(formula.scaled), rank);
@@ -111,7 +125,7 @@ impl Problem<'_, '_> {
     /// LLVM: `NarrowSearchSpaceByDetectingSupersets`.
     fn drop_constant_registers(&mut self) {
         for index in 0..self.uses.list.len() {
-            self.uses.retain(index, |own, formula| {
+            self.uses.retain(index, |uses, formula| {
                 !formula
                     .bases
                     .iter()
@@ -120,7 +134,7 @@ impl Problem<'_, '_> {
                     .any(|(place, _)| {
                         let mut without = formula.clone();
                         without.bases.remove(place);
-                        own.tried.contains(&without.key())
+                        uses.has_tried(index, without.key())
                     })
             });
         }
@@ -134,7 +148,8 @@ impl Problem<'_, '_> {
                 index += 1;
                 continue;
             };
-            self.uses.retain(target, |own, formula| own.shape.allows_formula(formula));
+            self.uses
+                .retain(target, |uses, formula| uses.list[target].shape.allows_formula(formula));
             let Use { users, is_outside, .. } = self.uses.remove(index);
             let target = if target == self.uses.list.len() { index } else { target };
             let target = &mut self.uses.list[target];
@@ -175,14 +190,13 @@ impl Problem<'_, '_> {
     fn pick_winners(&mut self) {
         let mut taken = FxHashSet::default();
         while self.is_too_complex() {
-            let open =
-                self.uses.registers.iter().rev().filter(|(register, _)| !taken.contains(*register));
-            let Some((&winner, readers)) = open.max_by_key(|(_, readers)| readers.len()) else {
-                break;
-            };
-            taken.insert(winner);
-            for index in readers.clone() {
-                self.uses.retain(index, |_, formula| formula.reads(winner));
+            let registers = &self.uses.registers;
+            let open = registers.ids().rev().filter(|id| !taken.contains(id));
+            let Some(id) = open.max_by_key(|&id| registers[id].readers.len()) else { break };
+            taken.insert(id);
+            let winner = registers[id].expr;
+            for index in registers[id].readers.clone() {
+                self.uses.retain(index as usize, |_, formula| formula.reads(winner));
             }
         }
     }

@@ -1,11 +1,13 @@
 //! Picks one formula for each use, at the least total cost. LLVM: `Cost::RateFormula`, `SolveRecurse`.
 
-use rustc_hash::FxHashMap;
+use std::ops::Range;
+
 use smallvec::SmallVec;
 
 use super::Problem;
 use super::formula::Formula;
-use super::uses::UseKind;
+use super::registers::RegisterId;
+use super::uses::{Use, UseKind};
 use crate::cfg::LoopId;
 use crate::opt::analysis::scev::{Kind, ScalarEvolution, Scev};
 
@@ -38,22 +40,27 @@ impl std::ops::Add for Cost {
     }
 }
 
-/// For each register that may be used: its cost, and its step if that needs a register too.
-pub(super) type RegisterCosts = FxHashMap<Scev, Option<(Cost, Option<Scev>)>>;
+/// A formula as the search sees it.
+struct Choice {
+    /// Its [`fixed_cost`].
+    cost: Cost,
+    /// Its distinct registers, as places in [`Choices::registers`].
+    registers: Range<usize>,
+    len: usize,
+}
 
-/// The registers that are paid for.
-pub(super) type Held = SmallVec<[Scev; 16]>;
+struct Choices {
+    /// For each use, one for each formula.
+    of_use: Vec<Vec<Choice>>,
+    registers: Vec<RegisterId>,
+}
 
-/// The state of the branch-and-bound search.
+/// The state of the branch-and-bound search. The registers that are paid for are marked.
 #[derive(Default)]
 struct Search {
-    /// For each use, its formulas, each with its [fixed cost](Problem::fixed_cost).
-    options: Vec<Vec<(Cost, Formula)>>,
     chosen: Vec<usize>,
-    registers: Held,
-    /// Lone registers of the first use, all of whose solutions have been seen.
-    exhausted: Held,
-    best: Option<(Cost, Vec<usize>)>,
+    best: Option<Cost>,
+    solution: Vec<usize>,
 }
 
 /// Whether a phi of the loop has this expression.
@@ -73,139 +80,134 @@ fn setup_cost(se: &ScalarEvolution, expr: Scev, depth: u32) -> u32 {
     parts.iter().map(|&part| setup_cost(se, part, depth - 1)).sum::<u32>().min(1 << 16)
 }
 
+/// What a formula costs besides its registers.
+pub(super) fn fixed_cost(own: &Use, formula: &Formula) -> Cost {
+    let scale = formula.scale();
+    let is_absorbed = scale != 0 && own.shape.absorbs(formula.offset, formula.has_base, scale);
+    let mut cost = Cost {
+        additions: (formula.len() as u32).saturating_sub(1 + u32::from(is_absorbed))
+            + u32::from(formula.addend != 0),
+        scalings: u32::from(!matches!(scale, 0 | 1) && !is_absorbed),
+        ..Cost::default()
+    };
+    for offset in own
+        .users
+        .iter()
+        .map(|&(_, offset)| offset.wrapping_add(formula.offset))
+        .filter(|&offset| offset != 0)
+    {
+        cost.constant_bits += 65 - (offset ^ offset >> 63).leading_zeros();
+        cost.additions += u32::from(
+            own.shape.kind == UseKind::Address
+                && !UseKind::Address.absorbs(offset, formula.has_base, scale),
+        );
+    }
+    cost
+}
+
 impl Problem<'_, '_> {
     /// The formula for each use, if there is any combination.
     pub(super) fn solve(&mut self) -> Option<Vec<Formula>> {
         const MAX_USES: usize = 2 * super::MAX_USERS;
         (1..=MAX_USES).contains(&self.uses.list.len()).then_some(())?;
-        let options = |(index, own): (usize, &super::uses::Use)| {
-            own.formulas
-                .iter()
-                .map(|formula| (self.fixed_cost(index, formula), formula.clone()))
-                .collect()
-        };
-        let mut search = Search {
-            options: self.uses.list.iter().enumerate().map(options).collect(),
-            ..Search::default()
-        };
-        self.extend(&mut search, Cost::default());
-        Some(
-            search
-                .best?
-                .1
-                .into_iter()
-                .zip(search.options)
-                .map(|(choice, mut options)| options.swap_remove(choice).1)
-                .collect(),
-        )
+        let (choices, mut search) = (self.choices(), Search::default());
+        self.extend(&choices, &mut search, Cost::default());
+        search.best?;
+        let chosen = search.solution.into_iter().zip(&mut self.uses.list);
+        Some(chosen.map(|(choice, own)| own.formulas.swap_remove(choice)).collect())
     }
 
-    fn extend(&mut self, search: &mut Search, cost: Cost) {
-        let (index, held) = (search.chosen.len(), search.registers.len());
-        if index == search.options.len() {
-            search.best = Some((cost, search.chosen.clone()));
-            return;
+    fn choices(&mut self) -> Choices {
+        let total: usize = self.uses.list.iter().map(|own| own.formulas.len()).sum();
+        let mut registers = Vec::with_capacity(3 * total);
+        let mut of_use = Vec::with_capacity(self.uses.list.len());
+        for own in &self.uses.list {
+            let choice = |formula: &Formula| {
+                let start = registers.len();
+                formula.scaled_first().for_each(|register| {
+                    let id = self.uses.registers.id(register);
+                    if !registers[start..].contains(&id) {
+                        registers.push(id);
+                    }
+                });
+                let cost = fixed_cost(own, formula);
+                Choice { cost, registers: start..registers.len(), len: formula.len() }
+            };
+            of_use.push(own.formulas.iter().map(choice).collect());
         }
+        Choices { of_use, registers }
+    }
+
+    fn extend(&mut self, choices: &Choices, search: &mut Search, cost: Cost) {
+        let (index, registers) = (search.chosen.len(), &self.uses.registers);
+        let Some(options) = choices.of_use.get(index) else {
+            search.best = Some(cost);
+            return search.solution.clone_from(&search.chosen);
+        };
         // A formula must use what it can of the registers chosen so far before it adds others.
-        let reusable = search
-            .registers
-            .iter()
-            .filter(|&&register| self.uses.readers(register).contains(&index))
-            .count();
-        for choice in 0..search.options[index].len() {
-            let (fixed, formula) = &search.options[index][choice];
-            let reused =
-                search.registers.iter().filter(|&&register| formula.reads(register)).count();
-            if reused < reusable.min(formula.len())
-                || formula.registers().any(|register| search.exhausted.contains(&register))
+        let held = registers.marked().len();
+        let reusable =
+            registers.marked().iter().filter(|&&id| registers[id].is_read_by(index)).count();
+        for (place, choice) in options.iter().enumerate() {
+            let (own, registers) =
+                (&choices.registers[choice.registers.clone()], &self.uses.registers);
+            let reused = own.iter().filter(|&&id| registers.is_marked(id)).count();
+            if reused < reusable.min(choice.len) || own.iter().any(|&id| registers[id].is_exhausted)
             {
                 continue;
             }
-            let lone = formula.registers().next().filter(|_| index == 0 && formula.len() == 1);
-            let total = self.add_registers(cost + *fixed, formula, &mut search.registers);
-            if let Some(total) =
-                total.filter(|total| search.best.as_ref().is_none_or(|best| *total < best.0))
+            let mut total = cost + choice.cost;
+            if own.iter().all(|&id| self.hold(id, &mut total))
+                && search.best.is_none_or(|best| total < best)
             {
-                search.chosen.push(choice);
-                self.extend(search, total);
+                search.chosen.push(place);
+                self.extend(choices, search, total);
                 search.chosen.pop();
-                search.exhausted.extend(lone);
+                if index == 0 && choice.len == 1 {
+                    self.uses.registers[own[0]].is_exhausted = true;
+                }
             }
-            search.registers.truncate(held);
+            self.uses.registers.unmark_from(held);
         }
     }
 
-    /// What a formula costs besides its registers.
-    pub(super) fn fixed_cost(&self, index: usize, formula: &Formula) -> Cost {
-        let (own, scale) = (&self.uses.list[index], formula.scale());
-        let is_absorbed = scale != 0 && own.shape.absorbs(formula.offset, formula.has_base, scale);
-        let mut cost = Cost {
-            additions: (formula.len() as u32).saturating_sub(1 + u32::from(is_absorbed))
-                + u32::from(formula.addend != 0),
-            scalings: u32::from(!matches!(scale, 0 | 1) && !is_absorbed),
-            ..Cost::default()
+    /// Marks a register, and adds to `cost` unless it was marked before. False if it may not be used.
+    #[inline]
+    pub(super) fn hold(&mut self, register: RegisterId, cost: &mut Cost) -> bool {
+        let mut next = self.uses.registers.mark(register).then_some(register);
+        while let Some(register) = next {
+            let known = self.uses.registers[register].cost;
+            let Some((own, step)) = known.unwrap_or_else(|| self.rate(register)) else {
+                return false;
+            };
+            *cost = *cost + own;
+            next = step.filter(|&step| !self.uses.registers.is_marked(step));
+        }
+        true
+    }
+
+    /// Works out a [`Register::cost`](super::registers::Register::cost).
+    #[inline(never)]
+    fn rate(&mut self, rated: RegisterId) -> Option<(Cost, Option<RegisterId>)> {
+        let (se, id, register) = (&mut *self.se, self.id, self.uses.registers[rated].expr);
+        let mut cost = Cost { registers: 1, ..Cost::default() };
+        let rating = match se.loop_of(register) {
+            Some(other) if other != id && is_existing_counter(se, register, other) => {
+                Some((Cost::default(), None))
+            }
+            // A loop beside this one is not to be given new counters.
+            Some(other) if other != id => se.loops.contains_loop(other, id).then_some((cost, None)),
+            own => {
+                cost.counters = u32::from(own.is_some());
+                cost.counter_products =
+                    u32::from(se.kind(register) == Kind::Mul && se.is_computable(register, id));
+                cost.setup = setup_cost(se, register, 7);
+                let step = own
+                    .map(|_| se.parts(register)[1])
+                    .filter(|&step| !se.is_constant(step) || se.parts(register).len() > 2);
+                Some((cost, step.map(|step| self.uses.registers.id(step))))
+            }
         };
-        for offset in own
-            .users
-            .iter()
-            .map(|&(_, offset)| offset.wrapping_add(formula.offset))
-            .filter(|&offset| offset != 0)
-        {
-            cost.constant_bits += 65 - (offset ^ offset >> 63).leading_zeros();
-            cost.additions += u32::from(
-                own.shape.kind == UseKind::Address
-                    && !UseKind::Address.absorbs(offset, formula.has_base, scale),
-            );
-        }
-        cost
-    }
-
-    /// Adds the formula's registers to those `held`, and the new ones' cost to `cost`. `None` rules the formula out.
-    pub(super) fn add_registers(
-        &mut self,
-        mut cost: Cost,
-        formula: &Formula,
-        held: &mut Held,
-    ) -> Option<Cost> {
-        for register in formula
-            .scaled
-            .map(|(_, register)| register)
-            .into_iter()
-            .chain(formula.bases.iter().copied())
-        {
-            let mut next = Some(register).filter(|register| !held.contains(register));
-            held.extend(next);
-            while let Some(register) = next {
-                let (own, step) = self.register_cost(register)?;
-                (cost, next) = (cost + own, step.filter(|step| !held.contains(step)));
-            }
-        }
-        Some(cost)
-    }
-
-    fn register_cost(&mut self, register: Scev) -> Option<(Cost, Option<Scev>)> {
-        let (se, id) = (&mut *self.se, self.id);
-        *self.register_costs.entry(register).or_insert_with(|| {
-            let mut cost = Cost { registers: 1, ..Cost::default() };
-            match se.loop_of(register) {
-                Some(other) if other != id && is_existing_counter(se, register, other) => {
-                    Some((Cost::default(), None))
-                }
-                // A loop beside this one is not to be given new counters.
-                Some(other) if other != id => {
-                    se.loops.contains_loop(other, id).then_some((cost, None))
-                }
-                own => {
-                    cost.counters = u32::from(own.is_some());
-                    cost.counter_products =
-                        u32::from(se.kind(register) == Kind::Mul && se.is_computable(register, id));
-                    cost.setup = setup_cost(se, register, 7);
-                    let step = own
-                        .map(|_| se.parts(register)[1])
-                        .filter(|&step| !se.is_constant(step) || se.parts(register).len() > 2);
-                    Some((cost, step))
-                }
-            }
-        })
+        *self.uses.registers[rated].cost.insert(rating)
     }
 }

@@ -1,14 +1,16 @@
-//! Users that differ only by a constant, with the formulas that could serve them all. LLVM: `LSRUse`, `RegUseTracker`.
+//! Users that differ only by a constant, with the formulas that could serve them all. LLVM: `LSRUse`.
 
-use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
-use smallvec::SmallVec;
 
 use super::formula::Formula;
+use super::registers::{RegisterSet, Registers};
 use super::users::User;
 use crate::ir::TypeId;
-use crate::opt::analysis::scev::{Operands, Scev};
+use crate::opt::analysis::scev::Scev;
 use crate::opt::cost::AddressMode;
+
+/// How many formulas a use comes to have, as a rule.
+pub(super) const USUAL_FORMULAS: usize = 16;
 
 /// The type that is moved, if it is known, and the address space.
 pub(super) type Access = (Option<TypeId>, u32);
@@ -58,9 +60,10 @@ pub(super) struct Shape {
 
 impl Shape {
     pub(super) fn absorbs(self, offset: i64, has_base: bool, scale: i64) -> bool {
-        self.offsets.iter().all(|own| {
+        let absorbs = |own: i64| {
             own.checked_add(offset).is_some_and(|total| self.kind.absorbs(total, has_base, scale))
-        })
+        };
+        absorbs(self.offsets[0]) && (self.offsets[0] == self.offsets[1] || absorbs(self.offsets[1]))
     }
 
     /// Whether such a formula can be emitted, if need be by adding up its registers. LLVM: `isLegalUse`.
@@ -83,8 +86,6 @@ pub(super) struct Use {
     pub(super) is_fixed: bool,
     pub(super) widest: Option<TypeId>,
     pub(super) formulas: Vec<Formula>,
-    /// The keys of all the formulas that it ever had.
-    pub(super) tried: FxHashSet<Operands>,
 }
 
 impl Use {
@@ -106,85 +107,93 @@ impl Use {
     }
 }
 
-#[derive(Default)]
-pub(super) struct Uses {
+pub(super) struct Uses<'a> {
     pub(super) list: Vec<Use>,
     /// The latest use of each expression.
     pub(super) by_expr: FxHashMap<(Scev, UseKind), usize>,
-    /// Every register in order of first mention, with the uses that have a formula with it.
-    pub(super) registers: IndexMap<Scev, SmallVec<[usize; 4]>, FxBuildHasher>,
+    pub(super) registers: &'a mut Registers,
+    /// The keys of all the formulas that each use ever had, until uses are removed.
+    tried: FxHashSet<(usize, RegisterSet)>,
 }
 
-impl Uses {
+impl<'a> Uses<'a> {
+    pub(super) fn new(registers: &'a mut Registers, users: usize) -> Self {
+        registers.clear();
+        Self {
+            list: Vec::with_capacity(2 * users),
+            by_expr: FxHashMap::with_capacity_and_hasher(2 * users, FxBuildHasher),
+            registers,
+            tried: FxHashSet::with_capacity_and_hasher(USUAL_FORMULAS * users, FxBuildHasher),
+        }
+    }
+
     /// Adds a formula, unless one with the same registers was tried.
-    pub(super) fn insert(&mut self, index: usize, formula: Formula) -> bool {
+    pub(super) fn insert(&mut self, index: usize, formula: &Formula) -> bool {
         let own = &mut self.list[index];
-        if own.is_fixed && !own.formulas.is_empty() || !own.tried.insert(formula.key()) {
+        if own.is_fixed && !own.formulas.is_empty() || !self.tried.insert((index, formula.key())) {
             return false;
         }
-        for register in formula
-            .scaled
-            .map(|(_, register)| register)
-            .into_iter()
-            .chain(formula.bases.iter().copied())
-        {
-            let readers = self.registers.entry(register).or_default();
-            if !readers.contains(&index) {
-                readers.push(index);
+        formula.scaled_first().for_each(|register| {
+            let register = self.registers.entry(register);
+            if !register.is_read_by(index) {
+                register.readers.push(index as u32);
             }
-        }
-        own.formulas.push(formula);
+        });
+        own.formulas.push(formula.clone());
         true
     }
 
-    pub(super) fn readers(&self, register: Scev) -> &[usize] {
-        self.registers.get(&register).map_or(&[], |readers| readers)
+    pub(super) fn has_tried(&self, index: usize, key: RegisterSet) -> bool {
+        self.tried.contains(&(index, key))
     }
 
     pub(super) fn is_shared(&self, register: Scev, index: usize) -> bool {
-        self.readers(register).iter().any(|&reader| reader != index)
+        self.registers.get(register).is_some_and(|register| register.is_shared(index))
     }
 
-    /// Gives a use what is left of its formulas, and empties the list of the others.
-    pub(super) fn set_formulas(
-        &mut self,
-        index: usize,
-        kept: Vec<Formula>,
-        dropped: &mut Vec<Formula>,
-    ) {
+    /// Gives a use the first `count` of `formulas`, which were all its own.
+    pub(super) fn set_formulas(&mut self, index: usize, mut formulas: Vec<Formula>, count: usize) {
+        let (kept, dropped) = formulas.split_at(count);
         if !dropped.is_empty() {
-            let mut live: SmallVec<[Scev; 32]> = kept.iter().flat_map(Formula::registers).collect();
-            live.sort_unstable();
-            for register in dropped.iter().flat_map(Formula::registers) {
-                if live.binary_search(&register).is_err() {
-                    self.registers[&register].retain(|reader| *reader != index);
+            let registers = &mut *self.registers;
+            kept.iter().flat_map(Formula::registers).for_each(|register| {
+                let id = registers.id(register);
+                registers.mark(id);
+            });
+            dropped.iter().flat_map(Formula::registers).for_each(|register| {
+                let id = registers.id(register);
+                if registers.mark(id) {
+                    registers[id].readers.retain(|reader| *reader as usize != index);
                 }
-            }
-            dropped.clear();
+            });
+            registers.unmark_from(0);
         }
-        self.list[index].formulas = kept;
+        formulas.truncate(count);
+        self.list[index].formulas = formulas;
     }
 
     /// Drops formulas; the last one takes the place of each.
-    pub(super) fn retain(&mut self, index: usize, keep: impl Fn(&Use, &Formula) -> bool) {
-        let (mut formulas, mut next) = (std::mem::take(&mut self.list[index].formulas), 0);
-        let mut dropped = Vec::new();
-        while let Some(formula) = formulas.get(next) {
-            if keep(&self.list[index], formula) {
-                next += 1
+    pub(super) fn retain(&mut self, index: usize, keep: impl Fn(&Self, &Formula) -> bool) {
+        let mut formulas = std::mem::take(&mut self.list[index].formulas);
+        let (mut next, mut count) = (0, formulas.len());
+        while next < count {
+            if keep(self, &formulas[next]) {
+                next += 1;
             } else {
-                dropped.push(formulas.swap_remove(next))
+                count -= 1;
+                formulas.swap(next, count);
             }
         }
-        self.set_formulas(index, formulas, &mut dropped);
+        self.set_formulas(index, formulas, count);
     }
 
     /// The last use takes its place.
     pub(super) fn remove(&mut self, index: usize) -> Use {
-        let last = self.list.len() - 1;
-        for readers in self.registers.values_mut() {
-            readers.retain(|reader| *reader != index);
-            readers.iter_mut().filter(|reader| **reader == last).for_each(|reader| *reader = index);
+        let (gone, last) = (index as u32, self.list.len() as u32 - 1);
+        for id in self.registers.ids() {
+            let readers = &mut self.registers[id].readers;
+            readers.retain(|reader| *reader != gone);
+            readers.iter_mut().filter(|reader| **reader == last).for_each(|reader| *reader = gone);
         }
         self.list.swap_remove(index)
     }

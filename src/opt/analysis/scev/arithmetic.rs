@@ -4,8 +4,9 @@
 
 use smallvec::{SmallVec, smallvec};
 
+use super::nodes::Form;
 use super::proofs::Debt;
-use super::{Kind, NoWrap, Operands, ScalarEvolution, Scev};
+use super::{Kind, NoWrap, Operands, ScalarEvolution, Scev, copy_of};
 use crate::cfg::LoopId;
 use crate::ir::TypeId;
 use crate::num::ApInt;
@@ -87,38 +88,38 @@ impl ScalarEvolution<'_> {
         self.sum_with(&[left, negated], NoWrap::SIGNED.only_if(adds_exactly), 0)
     }
 
-    /// Folds the constants into one, which goes first, and sorts the rest. `Err` is the whole result.
-    pub(super) fn group(
+    /// Folds the constants into one, which goes first, and sorts the rest. Returns the operands that are left.
+    #[inline]
+    pub(super) fn group<'a>(
         &mut self,
-        operands: &[Scev],
+        operands: &'a mut [Scev],
         fold: impl Fn(&ApInt, &ApInt) -> ApInt,
         is_identity: impl Fn(&ApInt) -> bool,
         is_absorbing: impl Fn(&ApInt) -> bool,
-    ) -> Result<Operands, Scev> {
-        let (mut rest, mut constant) = (Operands::new(), None);
-        for &operand in operands {
-            match (
-                self.as_constant(operand),
-                constant.and_then(|constant| self.as_constant(constant)),
-            ) {
-                (None, _) => rest.push(operand),
-                (Some(_), None) => constant = Some(operand),
-                (Some(value), Some(so_far)) => constant = Some(self.constant(fold(so_far, value))),
-            }
+    ) -> &'a [Scev] {
+        // The others move to the end, which leaves room for the constant.
+        let (mut start, mut constant) = (operands.len(), None);
+        for index in (0..operands.len()).rev() {
+            let operand = operands[index];
+            let Some(value) = self.as_constant(operand) else {
+                start -= 1;
+                operands[start] = operand;
+                continue;
+            };
+            let both = constant.and_then(|other| Some(fold(value, self.as_constant(other)?)));
+            constant = Some(both.map_or(operand, |both| self.constant(both)));
         }
-        if rest.len() > 1 {
-            self.sort(&mut rest);
-        }
-        if let Some((constant, value)) =
-            constant.and_then(|constant| Some((constant, self.as_constant(constant)?)))
+        self.sort(&mut operands[start..]);
+        if let Some(constant) = constant
+            && let Some(value) = self.as_constant(constant)
         {
-            if rest.is_empty() || is_absorbing(value) {
-                return Err(constant);
-            } else if !is_identity(value) {
-                rest.insert(0, constant);
+            operands[start - 1] = constant;
+            if start == operands.len() || is_absorbing(value) {
+                return &operands[start - 1..start];
             }
+            start -= usize::from(!is_identity(value));
         }
-        if let [only] = rest[..] { Err(only) } else { Ok(rest) }
+        &operands[start..]
     }
 
     /// That of the pointer among `operands`, if there is one.
@@ -130,123 +131,148 @@ impl ScalarEvolution<'_> {
             .unwrap_or(operands[0]))
     }
 
-    /// The sum or product of exactly these operands, if it exists or `fold` finds nothing better.
+    /// The sum or product of exactly these grouped operands, if it exists or no fold finds anything better.
     fn fold_or_intern(
         &mut self,
-        kind: Kind,
+        is_sum: bool,
         operands: &[Scev],
         flags: NoWrap,
         depth: u32,
-        fold: impl FnOnce(&mut Self) -> Option<Scev>,
     ) -> Scev {
-        let key = match *operands {
-            [left, right] if flags.is_empty() && self.loop_of(right).is_some() => {
-                Some((kind == Kind::Add, left, right))
-            }
-            _ => None,
-        };
-        let own_flags = [0, 1].map(|index| self.nodes[operands[index]].flags);
-        if let Some(folded) = key.and_then(|key| self.folds.get(&key))
-            && folded.flags == own_flags
-            && operands.iter().all(|&operand| self.nodes[operand].forgotten <= folded.epoch)
+        let (mut memo, epoch) = (None, self.epoch);
+        if let [left, right] = *operands
+            && flags.is_empty()
+            && self.loop_of(right).is_some()
         {
-            return folded.result;
+            let (key, sides) = ((is_sum, left, right), [&self.nodes[left], &self.nodes[right]]);
+            let flags = [sides[0].flags, sides[1].flags];
+            if let Some(folded) = self.folds.get(&key)
+                && folded.flags == flags
+                && sides[0].forgotten.max(sides[1].forgotten) <= folded.epoch
+            {
+                return folded.result;
+            }
+            memo = Some((key, flags));
         }
-        let (ty, epoch) = (self.common_type(operands), self.epoch);
-        let expr = match self.find(kind, ty, operands) {
+        let kind = if is_sum { Kind::Add } else { Kind::Mul };
+        let (form, count) =
+            (Form::new(kind, self.common_type(operands), operands), self.nodes.len());
+        let expr = match self.find_form(form) {
             Some(existing) if self.nodes[existing].flags.contains(flags) => return existing,
             Some(existing) => existing,
-            None => match (depth <= MAX_DEPTH).then(|| fold(self)).flatten() {
-                Some(result) => {
-                    self.folds
-                        .extend(key.map(|key| (key, Folded { result, epoch, flags: own_flags })));
+            None => {
+                let folded = match is_sum {
+                    _ if depth > MAX_DEPTH => None,
+                    true => self.fold_sum(operands, flags, depth + 1),
+                    false => self.fold_product(operands, flags, depth + 1),
+                };
+                if let Some(result) = folded {
+                    memo.map(|(key, flags)| {
+                        self.folds.insert(key, Folded { result, epoch, flags })
+                    });
                     return result;
                 }
-                None => self.intern(kind, ty, operands),
-            },
+                let made = if self.nodes.len() == count { None } else { self.find_form(form) };
+                made.unwrap_or_else(|| self.add_form(form))
+            }
         };
         self.add_flags(expr, flags);
-        if !flags.is_empty()
-            || operands.len() == 2 && (kind == Kind::Mul || self.is_constant(operands[0]))
-        {
+        if !flags.is_empty() || operands.len() == 2 && (!is_sum || self.is_constant(operands[0])) {
             self.request_proof(expr);
         }
         expr
     }
 
+    #[inline]
     pub(super) fn sum_with(&mut self, terms: &[Scev], flags: NoWrap, depth: u32) -> Scev {
-        self.fold_plainly(Kind::Add, terms, flags, depth)
-            .unwrap_or_else(|| self.fold_sum(terms, flags, depth))
+        self.combine(true, terms, flags, depth)
     }
 
-    /// Takes the short way with most sums and products: those of a constant and something that it cannot meet.
-    fn fold_plainly(
+    #[inline]
+    pub(super) fn product_with(&mut self, factors: &[Scev], flags: NoWrap, depth: u32) -> Scev {
+        self.combine(false, factors, flags, depth)
+    }
+
+    #[inline]
+    fn combine(&mut self, is_sum: bool, operands: &[Scev], flags: NoWrap, depth: u32) -> Scev {
+        match *operands {
+            [only] => only,
+            [left, right] => self.combine_pair(is_sum, left, right, flags, depth),
+            _ => self.combine_many(is_sum, operands, flags, depth),
+        }
+    }
+
+    /// Takes the short way if one of them is a small constant, as it mostly is.
+    fn combine_pair(
         &mut self,
-        kind: Kind,
-        operands: &[Scev],
+        is_sum: bool,
+        left: Scev,
+        right: Scev,
         flags: NoWrap,
         depth: u32,
-    ) -> Option<Scev> {
-        let (constant, other) = match *operands {
-            [only] => return Some(only),
-            [left, right] if self.is_constant(left) => (left, right),
-            [left, right] => (right, left),
-            _ => return None,
-        };
-        let is_sum = kind == Kind::Add;
-        let value = self.as_constant(constant).filter(|value| value.bits() <= 64)?.sext_value();
-        if value == 0 {
-            return Some(if is_sum { other } else { constant });
-        } else if value == 1 && !is_sum {
-            return Some(other);
-        }
-        let pair = [constant, other];
-        match self.kind(other) {
-            Kind::Const(_) => {
-                let own = self.as_constant(other)?.sext_value();
-                Some(self.int(
-                    other,
-                    if is_sum { own.wrapping_add(value) } else { own.wrapping_mul(value) },
-                ))
+    ) -> Scev {
+        let (constant, other) = if self.is_constant(left) { (left, right) } else { (right, left) };
+        match (self.as_i64(constant), self.as_i64(other)) {
+            (Some(0), _) if is_sum => other,
+            (Some(0), _) => constant,
+            _ if !is_sum && self.is_one(constant) => other,
+            (Some(a), Some(b)) if self.bits(other) <= i64::BITS => {
+                self.int(other, if is_sum { a.wrapping_add(b) } else { a.wrapping_mul(b) })
             }
-            // A true bit reads as -1, and is the identity of a product.
-            _ if self.bits(other) == 1 => None,
-            Kind::Unknown(_) | Kind::PtrToInt | Kind::SExt => {
-                Some(self.fold_or_intern(kind, &pair, flags, depth, |_| None))
+            (Some(_), _) if !self.is_constant(other) => {
+                self.fold_or_intern(is_sum, &[constant, other], flags, depth)
             }
-            Kind::Recurrence(_) if is_sum => {
-                Some(self.fold_or_intern(kind, &pair, flags, depth, |this| {
-                    this.add_constant_to_recurrence(constant, other, flags, depth + 1)
-                        .or_else(|| this.add_to_recurrence(&pair, flags, depth + 1))
-                }))
-            }
-            _ => None,
+            _ => self.combine_many(is_sum, &[left, right], flags, depth),
         }
     }
 
     #[inline(never)]
-    fn fold_sum(&mut self, terms: &[Scev], flags: NoWrap, depth: u32) -> Scev {
-        let terms = match self.group(terms, |a, b| a + b, ApInt::is_zero, |_| false) {
-            Ok(terms) => terms,
-            Err(result) => return result,
+    fn combine_many(&mut self, is_sum: bool, operands: &[Scev], flags: NoWrap, depth: u32) -> Scev {
+        let mut operands = copy_of(operands);
+        let grouped = if is_sum {
+            self.group(&mut operands, |a, b| a + b, ApInt::is_zero, |_| false)
+        } else {
+            self.group(&mut operands, |a, b| a * b, ApInt::is_one, ApInt::is_zero)
         };
-        self.fold_or_intern(Kind::Add, &terms, flags, depth, |this| {
-            let depth = depth + 1;
-            this.count_repeated_terms(&terms, flags, depth)
-                .or_else(|| this.cancel_under_truncation(&terms, depth))
-                .or_else(|| this.fold_two_terms(&terms))
-                .or_else(|| {
-                    let flat = this.flatten(Kind::Add, &terms, MAX_TERMS)?;
-                    let ascends = flags.contains(NoWrap::UNSIGNED)
-                        && terms.iter().all(|&term| {
-                            this.kind(term) != Kind::Add || this.never_wraps(term, false)
-                        });
-                    Some(this.sum_with(&flat, NoWrap::UNSIGNED.only_if(ascends), depth))
-                })
-                .or_else(|| this.collect_scaled_terms(&terms, depth))
-                .or_else(|| this.factor_out(&terms, depth))
-                .or_else(|| this.add_to_recurrence(&terms, flags, depth))
-        })
+        if let [only] = *grouped {
+            only
+        } else {
+            self.fold_or_intern(is_sum, grouped, flags, depth)
+        }
+    }
+
+    /// Tries those of the folds that the kinds of the terms allow. The first match wins.
+    #[inline(never)]
+    fn fold_sum(&mut self, terms: &[Scev], flags: NoWrap, depth: u32) -> Option<Scev> {
+        if let [term, source] = *terms
+            && self.is_constant(term)
+            && self.loop_of(source).is_some()
+        {
+            return self
+                .add_constant_to_recurrence(term, source, flags, depth)
+                .or_else(|| self.add_to_recurrence(terms, flags, depth));
+        }
+        let ranks = terms.iter().fold(0u16, |ranks, &term| ranks | 1 << self.kind(term).rank());
+        let has = |kind: Kind| ranks >> kind.rank() & 1 != 0;
+        let (has_sum, has_product) = (has(Kind::Add), has(Kind::Mul));
+        let may_cancel = has_product || has(Kind::Trunc);
+        let may_pair = has_product || has_sum || has(Kind::ZExt);
+        self.count_repeated_terms(terms, flags, depth)
+            .or_else(|| may_cancel.then(|| self.cancel_under_truncation(terms, depth))?)
+            .or_else(|| may_pair.then(|| self.fold_two_terms(terms))?)
+            .or_else(|| has_sum.then(|| self.flatten_sum(terms, flags, depth))?)
+            .or_else(|| has_product.then(|| self.collect_scaled_terms(terms, depth))?)
+            .or_else(|| has_product.then(|| self.factor_out(terms, depth))?)
+            .or_else(|| self.add_to_recurrence(terms, flags, depth))
+    }
+
+    fn flatten_sum(&mut self, terms: &[Scev], flags: NoWrap, depth: u32) -> Option<Scev> {
+        let flat = self.flatten(Kind::Add, terms, MAX_TERMS)?;
+        let ascends = flags.contains(NoWrap::UNSIGNED)
+            && terms
+                .iter()
+                .all(|&term| self.kind(term) != Kind::Add || self.never_wraps(term, false));
+        Some(self.sum_with(&flat, NoWrap::UNSIGNED.only_if(ascends), depth))
     }
 
     /// `x + x + y` => `2 * x + y`
@@ -331,21 +357,24 @@ impl ScalarEvolution<'_> {
     }
 
     /// Opens the operands that are themselves of `kind`.
+    #[inline]
     pub(super) fn flatten(&self, kind: Kind, operands: &[Scev], limit: usize) -> Option<Operands> {
-        let index = operands.iter().position(|&operand| self.kind(operand) == kind)?;
-        let mut flat = Operands::from_slice(operands);
-        while let Some(&inner) =
-            flat.get(index).filter(|&&inner| self.kind(inner) == kind && flat.len() <= limit)
-        {
-            flat.remove(index);
-            flat.extend_from_slice(self.parts(inner));
+        let start = operands.iter().position(|&operand| self.kind(operand) == kind)?;
+        let (mut end, mut count) = (start, operands.len());
+        while end < operands.len() && self.kind(operands[end]) == kind && count <= limit {
+            count += self.parts(operands[end]).len() - 1;
+            end += 1;
         }
-        (flat.len() > operands.len()).then_some(flat)
+        let mut flat = copy_of(&operands[..start]);
+        operands[end..].iter().for_each(|&operand| flat.push(operand));
+        for &inner in &operands[start..end] {
+            self.parts(inner).iter().for_each(|&part| flat.push(part));
+        }
+        (end > start).then_some(flat)
     }
 
     /// Multiplies out constant factors, if that lets terms meet. LLVM: `CollectAddOperandsWithScales`.
     fn collect_scaled_terms(&mut self, terms: &[Scev], depth: u32) -> Option<Scev> {
-        terms.iter().find(|&&term| self.leading_constant(term, Kind::Mul).is_some())?;
         // Terms can meet only if they share an unknown, or hold constants to multiply out.
         let (mut leaves, mut may_meet) = (0, false);
         for &term in terms {
@@ -355,6 +384,7 @@ impl ScalarEvolution<'_> {
             leaves |= own;
         }
         may_meet.then_some(())?;
+        terms.iter().find(|&&term| self.leading_constant(term, Kind::Mul).is_some())?;
         let bits = self.bits(terms[0]);
         let mut scales = SmallVec::<[(Scev, ApInt); 8]>::new();
         let (mut constant, mut simplifies) = (ApInt::zero(bits), false);
@@ -370,7 +400,7 @@ impl ScalarEvolution<'_> {
             }
             if let Some(factor) = self.leading_constant(term, Kind::Mul) {
                 scale *= factor;
-                let rest = Operands::from_slice(&self.parts(term)[1..]);
+                let rest = copy_of(&self.parts(term)[1..]);
                 if rest.len() == 1 && self.kind(rest[0]) == Kind::Add {
                     pending.extend(
                         self.parts(rest[0]).iter().rev().map(|&inner| (inner, scale.clone())),
@@ -428,7 +458,7 @@ impl ScalarEvolution<'_> {
         let cofactors = [cofactor(terms[first]), cofactor(terms[second])];
         let total = self.sum_with(&cofactors, NoWrap::NONE, depth);
         let factors = if terms[second] == factor { [total, factor] } else { [factor, total] };
-        let mut rest = Operands::from_slice(terms);
+        let mut rest = copy_of(terms);
         rest.remove(first.max(second));
         rest.remove(first.min(second));
         rest.push(self.product_with(&factors, NoWrap::NONE, depth));
@@ -470,15 +500,17 @@ impl ScalarEvolution<'_> {
             let Some(id) = self.loop_of(recurrence) else { continue };
             let mut parts = self.operands(recurrence);
             let (mut invariants, mut rest) = self.split_invariants(terms, id);
-            let mut kept = NoWrap::NONE;
-            if invariants.is_empty() {
-                let (same_loop, others): (Operands, Operands) =
-                    rest.iter().copied().partition(|&term| self.loop_of(term) == Some(id));
-                if same_loop.len() == 1 {
+            let result = if invariants.is_empty() {
+                rest.retain(|term| self.loop_of(*term) != Some(id));
+                if rest.len() + 1 == terms.len() {
                     continue;
                 }
-                for &other in &same_loop[1..] {
-                    for (index, part) in self.operands(other).into_iter().enumerate() {
+                let first = terms.iter().position(|&term| term == recurrence)?;
+                for &other in &terms[first + 1..] {
+                    if self.loop_of(other) != Some(id) {
+                        continue;
+                    }
+                    for (index, &part) in self.operands(other).iter().enumerate() {
                         match parts.get(index) {
                             Some(&own) => {
                                 parts[index] = self.sum_with(&[own, part], NoWrap::NONE, depth)
@@ -487,8 +519,8 @@ impl ScalarEvolution<'_> {
                         }
                     }
                 }
-                rest = others;
                 rest.push(recurrence);
+                self.recurrence_with(&parts, id, NoWrap::NONE)
             } else {
                 invariants.push(recurrence);
                 let flags = self.strengthen(Kind::Add, &invariants, flags);
@@ -497,57 +529,43 @@ impl ScalarEvolution<'_> {
                 // The flags hold in the loop. They hold of the start only if the loop is sure to be entered.
                 let holds_outside = !flags.is_empty() && self.is_always_entered(id, &invariants);
                 parts[0] = self.sum_with(&invariants, flags.only_if(holds_outside), depth);
-                kept = self.flags(recurrence) & (flags | NoWrap::SELF);
-            }
+                let debt = Debt::Moved { source: recurrence, kept: flags | NoWrap::SELF };
+                self.derived_recurrence(&parts, recurrence, debt)
+            };
             let place = rest.iter().position(|&term| term == recurrence)?;
-            rest[place] = self.recurrence_with(&parts, id, kept);
+            rest[place] = result;
             return Some(self.sum_with(&rest, NoWrap::NONE, depth));
         }
         None
     }
 
-    pub(super) fn product_with(&mut self, factors: &[Scev], flags: NoWrap, depth: u32) -> Scev {
-        self.fold_plainly(Kind::Mul, factors, flags, depth)
-            .unwrap_or_else(|| self.fold_product(factors, flags, depth))
-    }
-
     #[inline(never)]
-    fn fold_product(&mut self, factors: &[Scev], flags: NoWrap, depth: u32) -> Scev {
-        let factors = match self.group(factors, |a, b| a * b, ApInt::is_one, ApInt::is_zero) {
-            Ok(factors) => factors,
-            Err(result) => return result,
-        };
-        self.fold_or_intern(Kind::Mul, &factors, flags, depth, |this| {
-            let depth = depth + 1;
-            this.fold_constant_factor(&factors, depth)
-                .or_else(|| {
-                    let flat = this.flatten(Kind::Mul, &factors, MAX_FACTORS)?;
-                    Some(this.product_with(&flat, NoWrap::NONE, depth))
-                })
-                .or_else(|| this.multiply_recurrence(&factors, flags, depth))
-        })
+    fn fold_product(&mut self, factors: &[Scev], flags: NoWrap, depth: u32) -> Option<Scev> {
+        self.fold_constant_factor(factors, depth)
+            .or_else(|| {
+                let flat = self.flatten(Kind::Mul, factors, MAX_FACTORS)?;
+                Some(self.product_with(&flat, NoWrap::NONE, depth))
+            })
+            .or_else(|| self.multiply_recurrence(factors, flags, depth))
     }
 
     fn scale_parts(&mut self, scale: Scev, expr: Scev, depth: u32) -> Operands {
-        self.operands(expr)
-            .iter()
-            .map(|&part| self.product_with(&[scale, part], NoWrap::NONE, depth))
-            .collect()
+        self.map_parts(expr, |this, part| this.product_with(&[scale, part], NoWrap::NONE, depth))
     }
 
     fn fold_constant_factor(&mut self, factors: &[Scev], depth: u32) -> Option<Scev> {
         let &[scale, expr] = factors else { return None };
-        let value = self.as_constant(scale)?.clone();
+        let negates = self.is_constant(scale).then(|| self.is_all_ones(scale))?;
         match self.kind(expr) {
             Kind::Add => {
                 let exposes_constant = self.parts(expr).len() == 2 && self.has_constant_part(expr);
-                let terms = (exposes_constant || value.is_all_ones())
-                    .then(|| self.scale_parts(scale, expr, depth))?;
+                let terms =
+                    (exposes_constant || negates).then(|| self.scale_parts(scale, expr, depth))?;
                 let simplifies =
                     exposes_constant || terms.iter().any(|&term| self.kind(term) != Kind::Mul);
                 simplifies.then(|| self.sum_with(&terms, NoWrap::NONE, depth))
             }
-            Kind::Recurrence(_) if value.is_all_ones() => {
+            Kind::Recurrence(_) if negates => {
                 let parts = self.scale_parts(scale, expr, depth);
                 Some(self.derived_recurrence(&parts, expr, Debt::Negation(expr)))
             }
@@ -556,7 +574,7 @@ impl ScalarEvolution<'_> {
                 let inner =
                     self.extended_sum(expr).filter(|&inner| self.is_constant(self.first(inner)))?;
                 let narrow = self.truncate(scale, self.ty(inner));
-                let fits = value.is_int_n(self.bits(inner))
+                let fits = self.as_constant(scale)?.is_int_n(self.bits(inner))
                     && self
                         .strengthen(Kind::Mul, &[narrow, inner], NoWrap::NONE)
                         .contains(NoWrap::UNSIGNED);
@@ -567,6 +585,7 @@ impl ScalarEvolution<'_> {
             // Powers of two cancel in `c * (x / d)` when the division is exact.
             Kind::UDiv => {
                 let (dividend, divisor) = self.as_pair(expr, Kind::UDiv)?;
+                let value = self.as_constant(scale)?.clone();
                 let up = value.abs().exact_log_base2().filter(|&up| up != 0)?;
                 let down = self.as_constant(divisor)?.exact_log_base2()?;
                 if up.max(down) > self.min_trailing_zeros(dividend) {

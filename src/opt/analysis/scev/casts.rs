@@ -62,8 +62,7 @@ impl ScalarEvolution<'_> {
             Kind::Unknown(value) if self.f.is_null(value) => self.int(expr, 0),
             Kind::Unknown(_) => self.intern(Kind::PtrToInt, self.int_type(self.ty(expr)), &[expr]),
             _ => {
-                let parts: Operands =
-                    self.operands(expr).iter().map(|&part| self.address(part)).collect();
+                let parts = self.map_parts(expr, Self::address);
                 self.rebuild_with_flags(expr, &parts)
             }
         }
@@ -107,9 +106,11 @@ impl ScalarEvolution<'_> {
     }
 
     pub(super) fn extend(&mut self, expr: Scev, ty: TypeId, signed: bool, depth: u32) -> Scev {
-        let (bits, cast) =
-            (self.f.cx.scalar_bits(ty), if signed { Kind::SExt } else { Kind::ZExt });
-        if let Some(value) = self.as_constant(expr) {
+        let cast = if signed { Kind::SExt } else { Kind::ZExt };
+        if let Some(value) = self.as_i64(expr).filter(|&value| signed || value >= 0) {
+            return self.small_constant(self.f.cx.scalar_bits(ty), value);
+        } else if let Some(value) = self.as_constant(expr) {
+            let bits = self.f.cx.scalar_bits(ty);
             return self.constant(if signed { value.sext(bits) } else { value.zext(bits) });
         } else if let Some(&(folded, epoch)) = self.extensions.get(&(expr, ty, signed))
             && self.nodes[folded].forgotten <= epoch
@@ -134,8 +135,7 @@ impl ScalarEvolution<'_> {
     }
 
     fn extend_parts(&mut self, expr: Scev, ty: TypeId, signed: bool, depth: u32) -> Scev {
-        let parts: Operands =
-            self.operands(expr).iter().map(|&part| self.extend(part, ty, signed, depth)).collect();
+        let parts = self.map_parts(expr, |this, part| this.extend(part, ty, signed, depth));
         self.rebuild(expr, &parts, NoWrap::of(signed))
     }
 
@@ -175,14 +175,15 @@ impl ScalarEvolution<'_> {
 
     /// Whether extending the truncation `cast` to `ty` gives what its operand is in `ty`.
     fn truncation_is_lossless(&mut self, cast: Scev, ty: TypeId, signed: bool) -> bool {
-        let (source, bits) = (self.range(self.first(cast), signed), self.f.cx.scalar_bits(ty));
+        let (narrow, bits) = (self.bits(cast), self.f.cx.scalar_bits(ty));
+        let source = self.range(self.first(cast), signed);
         let resize = |range: &ConstantRange| match range.bits().cmp(&bits) {
             std::cmp::Ordering::Less if signed => range.sext(bits),
             std::cmp::Ordering::Less => range.zext(bits),
             std::cmp::Ordering::Equal => range.clone(),
             std::cmp::Ordering::Greater => range.trunc(bits),
         };
-        resize(&source.trunc(self.bits(cast))).contains_range(&resize(&source))
+        resize(&source.trunc(narrow)).contains_range(&resize(source))
     }
 
     /// `ext(c + x)` => `d + ext(c - d + x)`, where `d` is the bits of `c` below those of `x`. Also for a recurrence.
@@ -383,8 +384,7 @@ impl ScalarEvolution<'_> {
         match self.kind(expr) {
             _ if self.kind(signed) != Kind::SExt => signed,
             Kind::Recurrence(id) => {
-                let parts: Operands =
-                    self.operands(expr).iter().map(|&part| self.any_extend(part, ty)).collect();
+                let parts = self.map_parts(expr, |this, part| this.any_extend(part, ty));
                 self.recurrence_with(&parts, id, NoWrap::SELF)
             }
             Kind::SMax => signed,

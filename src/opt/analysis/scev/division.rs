@@ -1,6 +1,6 @@
 //! Quotients, remainders, minima and maxima in normal form. LLVM: `getUDivExpr`, `getURemExpr`, `getMinMaxExpr`.
 
-use super::{Kind, NoWrap, Operands, ScalarEvolution, Scev};
+use super::{Kind, NoWrap, Operands, ScalarEvolution, Scev, copy_of};
 use crate::ir::{IntPredicate, TypeId};
 use crate::num::ApInt;
 
@@ -39,8 +39,7 @@ impl ScalarEvolution<'_> {
 
     /// Whether zero extension distributes over the operands of `expr`.
     fn extends_by_parts(&mut self, expr: Scev, wide: TypeId) -> bool {
-        let parts: Operands =
-            self.operands(expr).iter().map(|&part| self.zero_extend(part, wide)).collect();
+        let parts = self.map_parts(expr, |this, part| this.zero_extend(part, wide));
         self.zero_extend(expr, wide) == self.rebuild(expr, &parts, NoWrap::NONE)
     }
 
@@ -145,19 +144,18 @@ impl ScalarEvolution<'_> {
             Kind::UMin => (ApInt::umin, ApInt::umax, IntPredicate::Ule),
             _ => (ApInt::smin, ApInt::smax, IntPredicate::Sle),
         };
-        let least = if keeps_first.is_signed() { ApInt::signed_min } else { ApInt::zero }(
-            self.bits(operands[0]),
-        );
-        let (identity, absorbing) = (opposite(&least, &!&least), fold(&least, &!&least));
-        let mut operands = match self.group(
-            operands,
-            fold,
-            |value| *value == identity,
-            |value| *value == absorbing,
-        ) {
-            Ok(operands) => operands,
-            Err(result) => return result,
+        // The least and the greatest value there is, as one of them absorbs and the other changes nothing.
+        let end = |bits, choose: Choice| {
+            let least = if keeps_first.is_signed() { ApInt::signed_min } else { ApInt::zero }(bits);
+            choose(&least, &!&least)
         };
+        let is_identity = |value: &ApInt| *value == end(value.bits(), opposite);
+        let is_absorbing = |value: &ApInt| *value == end(value.bits(), fold);
+        let mut operands =
+            copy_of(self.group(&mut copy_of(operands), fold, is_identity, is_absorbing));
+        if let [only] = operands[..] {
+            return only;
+        }
         let ty = self.common_type(&operands);
         if let Some(existing) = self.find(kind, ty, &operands) {
             return existing;

@@ -1,13 +1,16 @@
 //! The values that counters have when their loop ends. LLVM: `getSCEVAtScope`.
 
 use super::queries::Rewrite;
-use super::{Kind, NoWrap, Operands, ScalarEvolution, Scev};
+use super::{Kind, NoWrap, ScalarEvolution, Scev};
 use crate::cfg::LoopId;
 use crate::ir::{InstId, Op, Value};
 
 impl ScalarEvolution<'_> {
     /// `expr` with the last values of the counters whose loops are not around `scope`, where those are known.
     pub(crate) fn seen_from(&mut self, expr: Scev, scope: Option<LoopId>) -> Scev {
+        if self.is_constant(expr) {
+            return expr;
+        }
         let mut rule = |this: &mut Self, part: Scev| match this.loop_of(part) {
             Some(id) => {
                 let last = this.nested(|this| this.recurrence_seen_from(part, id, scope));
@@ -44,8 +47,7 @@ impl ScalarEvolution<'_> {
     }
 
     fn recurrence_seen_from(&mut self, mut expr: Scev, id: LoopId, scope: Option<LoopId>) -> Scev {
-        let parts: Operands =
-            self.operands(expr).into_iter().map(|part| self.seen_from(part, scope)).collect();
+        let parts = self.map_parts(expr, |this, part| this.seen_from(part, scope));
         if parts[..] != *self.parts(expr) {
             let flags = self.flags(expr) & NoWrap::SELF;
             expr = self.recurrence_with(&parts, id, flags);

@@ -167,7 +167,7 @@ impl ScalarEvolution<'_> {
     fn as_non_zero(&mut self, guards: &Guards, difference: Scev) -> Option<Scev> {
         let (left, right) = self.as_difference(difference)?;
         guards.unequal.iter().find(|&&pair| pair == [left, right] || pair == [right, left])?;
-        let least = self.multiple(difference);
+        let least = self.multiple(difference).clone();
         let least = self.constant(least);
         Some(self.extremum(Kind::UMax, &[least, difference]))
     }
@@ -224,7 +224,7 @@ impl ScalarEvolution<'_> {
             right = self.add_int(right, if predicate.is_greater() { 1 } else { -1 });
         }
         // A bound on a multiple moves in to the next such multiple.
-        let divisor = self.multiple(guards.current(left));
+        let divisor = self.multiple(guards.current(left)).clone();
         if let Some(bound) = self.as_constant(right)
             && bound.is_non_negative()
             && divisor.is_strictly_positive()

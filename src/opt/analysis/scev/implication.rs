@@ -86,15 +86,19 @@ impl ScalarEvolution<'_> {
                 right,
             }));
         }
-        if let Some(bound) = self.as_constant(right) {
+        // Only a bound within one of an end of its type leaves all values, one or none on a side.
+        let is_near_end = |bound: &&ApInt| {
+            let first = if predicate.is_signed() { ApInt::signed_min } else { ApInt::zero };
+            (*bound - first(bound.bits()) + 2).is_int_n(2)
+        };
+        if let Some(bound) = self.as_constant(right).filter(is_near_end) {
             let region = allowed_region(predicate, &ConstantRange::single(bound.clone()));
             if region.is_full() || region.is_empty() {
                 return Err(region.is_full());
-            }
-            for (predicate, region) in [(Eq, region.clone()), (Ne, region.inverse())] {
-                if let Some(only) = region.single_element() {
-                    return Ok(Comparison { predicate, left, right: self.constant(only.clone()) });
-                }
+            } else if let Some(only) = region.single_element() {
+                return Ok(Comparison { predicate: Eq, left, right: self.constant(only) });
+            } else if let Some(only) = region.inverse().single_element() {
+                return Ok(Comparison { predicate: Ne, left, right: self.constant(only) });
             }
         }
         if predicate == predicate.strict() {
@@ -135,7 +139,8 @@ impl ScalarEvolution<'_> {
             return true;
         }
         let mut by_ranges = |signed| {
-            always_compares(predicate, &self.range(left, signed), &self.range(right, signed))
+            let [left, right] = self.both_ranges(left, right, signed);
+            always_compares(predicate, left, right)
         };
         match predicate {
             Eq => return false,
@@ -164,13 +169,16 @@ impl ScalarEvolution<'_> {
         }
         // `x + c` against `x + d`, neither of which wraps.
         let split = |expr| {
-            self.as_pair(expr, Kind::Add)
-                .and_then(|(c, x)| Some((x, self.as_constant(c)?.clone())))
-                .unwrap_or_else(|| (expr, ApInt::zero(self.bits(expr))))
+            let pair = self.as_pair(expr, Kind::Add).filter(|pair| self.is_constant(pair.0));
+            pair.map_or((None, expr), |(constant, rest)| (Some(constant), rest))
         };
-        let ((base, low), (other_base, high)) = (split(left), split(right));
+        let ((low, base), (high, other_base)) = (split(left), split(right));
+        let value = |constant: Option<Scev>| {
+            let value = constant.and_then(|constant| self.as_constant(constant));
+            value.map_or_else(|| ApInt::zero(self.bits(base)), ApInt::clone)
+        };
         base == other_base
-            && crate::opt::fold::int_predicate_holds(predicate, &low, &high)
+            && crate::opt::fold::int_predicate_holds(predicate, &value(low), &value(high))
             && [left, right].into_iter().all(|side| side == base || self.never_wraps(side, signed))
     }
 
@@ -366,12 +374,12 @@ impl ScalarEvolution<'_> {
 
     /// Both compare with constants, and their left sides differ by one.
     fn implies_by_ranges(&self, fact: Comparison, claim: Comparison) -> bool {
-        let single = |expr| self.as_constant(expr).cloned().map(ConstantRange::single);
-        single(fact.right).zip(single(claim.right)).is_some_and(|(fact_bound, claim_bound)| {
+        let single = |value: &ApInt| ConstantRange::single(value.clone());
+        self.as_constant(fact.right).zip(self.as_constant(claim.right)).is_some_and(|bounds| {
             self.constant_difference(claim.left, fact.left).is_some_and(|offset| {
                 let values =
-                    allowed_region(fact.predicate, &fact_bound).add(&ConstantRange::single(offset));
-                always_compares(claim.predicate, &values, &claim_bound)
+                    allowed_region(fact.predicate, &single(bounds.0)).add(&single(&offset));
+                always_compares(claim.predicate, &values, &single(bounds.1))
             })
         })
     }

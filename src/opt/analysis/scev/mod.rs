@@ -21,6 +21,7 @@ mod exits;
 mod expand;
 mod guards;
 mod implication;
+mod nodes;
 mod order;
 mod phis;
 mod proofs;
@@ -32,11 +33,10 @@ mod stepping;
 mod trips;
 mod values;
 
-use std::hash::BuildHasher;
 use std::rc::Rc;
 
 use hashbrown::HashTable;
-use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 pub(crate) use expand::Expander;
@@ -45,8 +45,8 @@ pub(crate) use samples::Samples;
 
 use super::Loops;
 use crate::cfg::LoopId;
-use crate::entity::{Entity, EntityVec};
-use crate::ir::{BlockId, ConstId, FuncMut, InstId, Intrinsic, Op, TypeId, Value};
+use crate::entity::EntityVec;
+use crate::ir::{BlockId, ConstId, FuncMut, InstId, Intrinsic, TypeId, Value};
 use crate::num::{ApInt, ConstantRange, KnownBits};
 
 /// A value whose expression would be taller is taken as unknown.
@@ -63,7 +63,21 @@ entity!(
 
 pub(crate) type Operands = SmallVec<[Scev; 4]>;
 
+/// As `Operands::from_slice`, without its call to copy a few bytes.
+#[inline]
+pub(crate) fn copy_of(exprs: &[Scev]) -> Operands {
+    match *exprs {
+        [] => Operands::new(),
+        [a] => Operands::from_buf_and_len([a; 4], 1),
+        [a, b] => Operands::from_buf_and_len([a, b, a, b], 2),
+        [a, b, c] => Operands::from_buf_and_len([a, b, c, c], 3),
+        _ => Operands::from_slice(exprs),
+    }
+}
+
+/// A tag of its own is quicker to test than one that shares a word with [`Value`]'s.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(u8)]
 pub(crate) enum Kind {
     Const(ConstId),
     Trunc,
@@ -137,10 +151,11 @@ struct Node {
     height: u16,
     /// Of the expression as a tree, saturating.
     size: u16,
-    hash: u32,
+    /// The value of a constant that fits, read as a signed number.
+    small: Option<i64>,
     /// A bit for each unknown and each loop in it. Expressions that share no bit say nothing of each other.
     leaves: u64,
-    /// The newest entry of [`ScalarEvolution::operands`] that names it.
+    /// The newest entry of [`ScalarEvolution::uses`] for it.
     last_use: Option<Link>,
     /// The [`ScalarEvolution::epoch`] in which it was last forgotten.
     forgotten: u32,
@@ -148,7 +163,7 @@ struct Node {
 }
 
 entity!(
-    /// An entry of [`ScalarEvolution::operands`].
+    /// An entry of [`ScalarEvolution::uses`].
     struct Link, "link"
 );
 entity!(
@@ -179,11 +194,12 @@ pub(crate) struct ScalarEvolution<'a> {
     pub(crate) loops: Loops,
     nodes: EntityVec<Scev, Node>,
     operands: Vec<Scev>,
-    /// For each entry of `operands`: its owner, and the previous entry that names the same operand.
+    /// For each operand that is no constant: its owner, and the previous entry for the same operand.
     uses: EntityVec<Link, (Scev, Option<Link>)>,
-    interned: HashTable<Scev>,
-    /// The constants of up to 64 bits, by width and value.
-    small_constants: FxHashMap<(u32, u64), Scev>,
+    /// Each expression with its hash, but for the unknowns of instructions.
+    interned: HashTable<(u32, Scev)>,
+    unknown_of: EntityVec<InstId, Option<Scev>>,
+    recent_constants: Box<nodes::RecentConstants>,
     ranges: EntityVec<RangeId, ConstantRange>,
     multiples: EntityVec<MultipleId, ApInt>,
     /// The extensions that folded to something else, each with the epoch in which it did.
@@ -222,22 +238,27 @@ pub(crate) struct ScalarEvolution<'a> {
 impl<'a> ScalarEvolution<'a> {
     /// For comparing expressions.
     pub(crate) fn new(f: &'a mut FuncMut) -> Self {
-        let loops = Loops::new(f);
-        let room = f.inst_count().min(1 << 12);
+        let (loops, room) = (Loops::new(f), f.inst_count() / 2);
+        Self::with_room(f, loops, room)
+    }
+
+    fn with_room(f: &'a mut FuncMut, loops: Loops, room: usize) -> Self {
+        let room = room.min(1 << 14);
         Self {
             of_inst: EntityVec::filled(f.inst_count(), None),
+            unknown_of: EntityVec::filled(f.inst_count(), None),
             recurrences: EntityVec::filled(loops.len(), Vec::new()),
             trips: EntityVec::filled(loops.len(), None),
             nodes: EntityVec::with_capacity(room),
             operands: Vec::with_capacity(2 * room),
-            uses: EntityVec::with_capacity(2 * room),
+            uses: EntityVec::with_capacity(room),
             unknowns: Vec::new(),
             interned: HashTable::with_capacity(room),
-            small_constants: FxHashMap::with_capacity_and_hasher(room.min(56), FxBuildHasher),
-            ranges: EntityVec::default(),
-            multiples: EntityVec::default(),
+            recent_constants: Box::new([None; _]),
+            ranges: EntityVec::with_capacity(room / 2),
+            multiples: EntityVec::with_capacity(room / 4),
             extensions: FxHashMap::default(),
-            debts: EntityVec::default(),
+            debts: EntityVec::with_capacity(room / 4),
             folds: FxHashMap::default(),
             value_bits: FxHashMap::default(),
             normal_exits: EntityVec::filled(loops.len(), None),
@@ -261,13 +282,12 @@ impl<'a> ScalarEvolution<'a> {
     /// For an [`Expander`]. It reuses only instructions that have been analysed, and a proof about a phi analyses more
     /// of them, so those proofs are made when LLVM makes them.
     pub(crate) fn for_expansion(f: &'a mut FuncMut) -> Self {
-        let mut this = Self::new(f);
+        let loops = Loops::new(f);
+        // A loop gives rise to a hundred expressions or so.
+        let room = 112 * loops.len().min(128);
+        let mut this = Self::with_room(f, loops, room);
         this.prove_late(false);
-        // A loop gives rise to some hundreds of expressions.
-        let room = this.loops.len().min(32);
-        this.folds.reserve(100 * room);
-        this.interned.reserve(200 * room, |&expr| spread(this.nodes[expr].hash));
-        this.nodes = EntityVec::with_capacity(200 * room);
+        this.folds.reserve(room / 4);
         this
     }
 
@@ -277,6 +297,7 @@ impl<'a> ScalarEvolution<'a> {
     }
 
     /// Runs a query that may start others, unless too many are open.
+    #[inline]
     fn nested<T>(&mut self, query: impl FnOnce(&mut Self) -> T) -> Option<T> {
         const MAX_NESTING: u32 = 96;
         (self.nesting < MAX_NESTING).then(|| {
@@ -310,9 +331,7 @@ impl<'a> ScalarEvolution<'a> {
 
     fn assumes(&mut self) -> &[InstId] {
         let f = &self.f;
-        self.assumes.get_or_insert_with(|| {
-            f.find_insts(|inst| f.intrinsic(inst) == Some(Intrinsic::Assume))
-        })
+        self.assumes.get_or_insert_with(|| f.find_calls(|callee| callee == Intrinsic::Assume))
     }
 }
 
@@ -359,8 +378,23 @@ impl ScalarEvolution<'_> {
     }
 
     /// A copy of [`Self::parts`].
+    #[inline]
     pub(crate) fn operands(&self, expr: Scev) -> Operands {
-        Operands::from_slice(self.parts(expr))
+        copy_of(self.parts(expr))
+    }
+
+    /// What `change` makes of each operand.
+    #[inline]
+    fn map_parts(
+        &mut self,
+        expr: Scev,
+        mut change: impl FnMut(&mut Self, Scev) -> Scev,
+    ) -> Operands {
+        let mut parts = self.operands(expr);
+        for part in &mut parts {
+            *part = change(self, *part);
+        }
+        parts
     }
 
     pub(crate) fn first(&self, expr: Scev) -> Scev {
@@ -368,12 +402,19 @@ impl ScalarEvolution<'_> {
     }
 
     /// The operands of an expression of this kind that has just two.
+    #[inline]
     pub(crate) fn as_pair(&self, expr: Scev, kind: Kind) -> Option<(Scev, Scev)> {
-        if let &[left, right] = self.parts(expr) {
-            (self.kind(expr) == kind).then_some((left, right))
-        } else {
-            None
-        }
+        if self.kind(expr) == kind { self.two_parts(expr) } else { None }
+    }
+
+    #[inline]
+    fn two_parts(&self, expr: Scev) -> Option<(Scev, Scev)> {
+        if let &[left, right] = self.parts(expr) { Some((left, right)) } else { None }
+    }
+
+    /// The value of a constant that fits, read as a signed number.
+    pub(crate) fn as_i64(&self, expr: Scev) -> Option<i64> {
+        self.nodes[expr].small
     }
 
     pub(crate) fn as_constant(&self, expr: Scev) -> Option<&ApInt> {
@@ -398,18 +439,19 @@ impl ScalarEvolution<'_> {
     }
 
     pub(crate) fn is_zero(&self, expr: Scev) -> bool {
-        self.as_constant(expr).is_some_and(ApInt::is_zero)
+        self.as_i64(expr) == Some(0)
     }
 
     pub(crate) fn is_one(&self, expr: Scev) -> bool {
-        self.as_constant(expr).is_some_and(ApInt::is_one)
+        self.as_i64(expr) == Some(if self.bits(expr) == 1 { -1 } else { 1 })
     }
 
     pub(crate) fn is_all_ones(&self, expr: Scev) -> bool {
-        self.as_constant(expr).is_some_and(ApInt::is_all_ones)
+        self.as_i64(expr) == Some(-1)
     }
 
     /// The constant term of a sum or factor of a product, whichever `kind` says.
+    #[inline]
     pub(crate) fn leading_constant(&self, expr: Scev, kind: Kind) -> Option<&ApInt> {
         if self.kind(expr) == kind { self.as_constant(self.first(expr)) } else { None }
     }
@@ -420,143 +462,14 @@ impl ScalarEvolution<'_> {
     }
 
     /// The start, the step and the loop of a recurrence whose step does not change.
+    #[inline]
     pub(crate) fn as_affine(&self, expr: Scev) -> Option<(Scev, Scev, LoopId)> {
         let id = self.loop_of(expr)?;
-        self.as_pair(expr, Kind::Recurrence(id)).map(|(start, step)| (start, step, id))
+        self.two_parts(expr).map(|(start, step)| (start, step, id))
     }
 
     pub(crate) fn has_recurrence(&self, expr: Scev) -> bool {
         self.holds(expr, Holds::RECURRENCE)
-    }
-}
-
-fn hash(kind: Kind, ty: TypeId, operands: &[Scev]) -> u32 {
-    FxBuildHasher.hash_one((kind, ty, operands)) as u32
-}
-
-/// The table reads both ends of a hash.
-fn spread(hash: u32) -> u64 {
-    u64::from(hash) << 32 | u64::from(hash)
-}
-
-/// Making expressions, without folding.
-impl ScalarEvolution<'_> {
-    pub(crate) fn constant(&mut self, value: ApInt) -> Scev {
-        if value.bits() <= 64 {
-            return self.small_constant(value.bits(), value.zext_value());
-        }
-        self.intern_constant(value)
-    }
-
-    /// A constant as wide as `like`.
-    pub(crate) fn int(&mut self, like: Scev, value: i64) -> Scev {
-        match self.bits(like) {
-            bits @ ..=64 => self.small_constant(bits, value as u64 & u64::MAX >> (64 - bits)),
-            bits => self.intern_constant(ApInt::from_i64(bits, value)),
-        }
-    }
-
-    fn small_constant(&mut self, bits: u32, value: u64) -> Scev {
-        if let Some(&known) = self.small_constants.get(&(bits, value)) {
-            return known;
-        }
-        let expr = self.intern_constant(ApInt::new(bits, value));
-        self.small_constants.insert((bits, value), expr);
-        expr
-    }
-
-    fn intern_constant(&mut self, value: ApInt) -> Scev {
-        let constant = self.f.cx.const_apint(value);
-        self.intern(Kind::Const(constant), self.f.cx[constant].ty, &[])
-    }
-
-    /// The value as it is, whatever computes it.
-    pub(crate) fn unknown(&mut self, value: Value) -> Scev {
-        self.intern(Kind::Unknown(value), self.f.type_of(value), &[])
-    }
-
-    fn find(&self, kind: Kind, ty: TypeId, operands: &[Scev]) -> Option<Scev> {
-        self.find_hashed(hash(kind, ty, operands), kind, ty, operands)
-    }
-
-    fn find_hashed(&self, hash: u32, kind: Kind, ty: TypeId, operands: &[Scev]) -> Option<Scev> {
-        let is_it = |&expr: &Scev| {
-            let node = &self.nodes[expr];
-            (node.hash, node.ty, node.kind) == (hash, ty, kind)
-                && self.parts(expr).iter().eq(operands)
-        };
-        self.interned.find(spread(hash), is_it).copied()
-    }
-
-    fn intern(&mut self, kind: Kind, ty: TypeId, operands: &[Scev]) -> Scev {
-        let hash = hash(kind, ty, operands);
-        if let Some(existing) = self.find_hashed(hash, kind, ty, operands) {
-            return existing;
-        }
-        let (holds, leaves) = self.own_traits(kind, operands);
-        let mut node = Node {
-            kind,
-            ty,
-            bits: self.f.cx.scalar_bits(ty),
-            is_pointer: self.f.cx.is_ptr(ty),
-            flags: NoWrap::NONE,
-            debt: None,
-            holds,
-            is_count: false,
-            first_operand: self.operands.len() as u32,
-            operand_count: operands.len() as u32,
-            height: 0,
-            size: 1,
-            hash,
-            leaves,
-            last_use: None,
-            forgotten: 0,
-            known: Known::default(),
-        };
-        for operand in operands.iter().map(|&operand| &self.nodes[operand]) {
-            node.height = node.height.max(operand.height.saturating_add(1));
-            node.size = node.size.saturating_add(operand.size);
-            node.holds |= operand.holds;
-            node.leaves |= operand.leaves;
-        }
-        let expr = self.nodes.push(node);
-        for &operand in operands {
-            let last_use = &mut self.nodes[operand].last_use;
-            *last_use = Some(self.uses.push((expr, *last_use)));
-            self.operands.push(operand);
-        }
-        match kind {
-            Kind::Recurrence(id) => self.recurrences[id].push(expr),
-            Kind::Unknown(Value::Inst(inst)) => self.unknowns.push((inst, expr)),
-            _ => {}
-        }
-        self.interned.insert_unique(spread(hash), expr, |&expr| spread(self.nodes[expr].hash));
-        expr
-    }
-
-    /// What a new expression adds to the [`Node::holds`] and [`Node::leaves`] of its operands.
-    fn own_traits(&mut self, kind: Kind, operands: &[Scev]) -> (Holds, u64) {
-        let mut holds = Holds::empty();
-        let leaf = match kind {
-            Kind::Recurrence(id) => {
-                holds = Holds::RECURRENCE | Holds::VARYING;
-                63 - id.index() % 64
-            }
-            Kind::Unknown(value) => {
-                if let Value::Inst(inst) = value {
-                    let around = self.f.parent(inst).and_then(|block| self.loops.loop_of(block));
-                    holds.set(Holds::VARYING, around.is_some());
-                    holds.set(Holds::PHI, self.f[inst].op == Op::Phi);
-                }
-                self.leaf_count += 1;
-                self.leaf_count % 64
-            }
-            Kind::UDiv if self.as_constant(operands[1]).is_none_or(ApInt::is_zero) => {
-                return (Holds::TRAP, 0);
-            }
-            _ => return (holds, 0),
-        };
-        (holds, 1 << leaf)
     }
 }
 

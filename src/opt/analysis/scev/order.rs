@@ -96,19 +96,24 @@ fn opcode_number(op: Op) -> u8 {
 /// A stable sort that puts up with an inconsistent order.
 pub(super) fn insertion_sort<T: Copy>(items: &mut [T], mut is_less: impl FnMut(T, T) -> bool) {
     for next in 1..items.len() {
-        let mut place = next;
-        while place > 0 && is_less(items[next], items[place - 1]) {
+        let (item, mut place) = (items[next], next);
+        while place > 0 && is_less(item, items[place - 1]) {
+            items[place] = items[place - 1];
             place -= 1;
         }
-        (place..next).rev().for_each(|index| items.swap(index, index + 1));
+        items[place] = item;
     }
 }
 
 impl ScalarEvolution<'_> {
     /// Sorts, and brings equal operands together.
+    #[inline]
     pub(super) fn sort(&self, operands: &mut [Scev]) {
         insertion_sort(operands, |left, right| {
-            self.compare(left, right, 0, &mut 512) == Some(Ordering::Less)
+            match self.kind(left).rank().cmp(&self.kind(right).rank()) {
+                Ordering::Equal => self.compare(left, right, 0, &mut 512) == Some(Ordering::Less),
+                order => order.is_lt(),
+            }
         });
         let mut index = 0;
         while index + 2 < operands.len() {
@@ -163,7 +168,7 @@ impl ScalarEvolution<'_> {
     fn compare_values(&self, left: Value, right: Value, depth: u32) -> Ordering {
         const MAX_DEPTH: u32 = 2;
         let f = &self.f;
-        if depth > MAX_DEPTH {
+        if depth > MAX_DEPTH || left == right {
             return Ordering::Equal;
         }
         let key = |value| (f.cx.is_ptr(f.type_of(value)), self.value_class(value));

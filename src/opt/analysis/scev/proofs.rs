@@ -17,6 +17,8 @@ pub(super) enum Debt {
     Ranges,
     /// It is the recurrence `source` plus `term`, by an addition with these flags.
     Sum { source: Scev, term: Scev, flags: NoWrap },
+    /// It is the recurrence `source` with another start, and has those of its flags that are `kept`.
+    Moved { source: Scev, kept: NoWrap },
     /// It is the recurrence `source` times `scale`, by a multiplication with these flags.
     Product { source: Scev, scale: Scev, flags: NoWrap },
     /// It is the negation of this recurrence.
@@ -24,13 +26,21 @@ pub(super) enum Debt {
 }
 
 impl ScalarEvolution<'_> {
+    #[inline]
     pub(crate) fn flags(&mut self, expr: Scev) -> NoWrap {
+        if self.nodes[expr].debt.is_some() {
+            self.settle_all(expr);
+        }
+        self.nodes[expr].flags
+    }
+
+    #[inline(never)]
+    fn settle_all(&mut self, expr: Scev) {
         let mut next = self.nodes[expr].debt.take();
         while let Some((debt, earlier)) = next.map(|debt| self.debts[debt]) {
             self.nested(|this| this.settle(expr, debt));
             next = earlier;
         }
-        self.nodes[expr].flags
     }
 
     pub(super) fn never_wraps(&mut self, expr: Scev, signed: bool) -> bool {
@@ -91,6 +101,7 @@ impl ScalarEvolution<'_> {
     fn inherited_flags(&mut self, debt: Debt) -> NoWrap {
         match debt {
             Debt::Ranges => NoWrap::NONE,
+            Debt::Moved { source, kept } => self.flags(source) & kept,
             Debt::Sum { source, term, flags } => {
                 let own = self.flags(source);
                 if !own.intersects(NoWrap::BOTH) {
@@ -104,11 +115,11 @@ impl ScalarEvolution<'_> {
                 let mut kept =
                     self.flags(source) & self.strengthen(Kind::Mul, &[scale, source], flags);
                 if kept & NoWrap::BOTH == NoWrap::SIGNED {
-                    let region = no_wrap_region(Op::Mul, &self.range(scale, true), true);
+                    let region = no_wrap_region(Op::Mul, self.range(scale, true), true);
                     let mut parts = self.operands(source).into_iter();
                     kept.set(
                         NoWrap::SIGNED,
-                        parts.all(|part| region.contains_range(&self.range(part, true))),
+                        parts.all(|part| region.contains_range(self.range(part, true))),
                     );
                 }
                 kept
@@ -128,23 +139,25 @@ impl ScalarEvolution<'_> {
 
     /// Whether adding `constant` to `expr`, or multiplying by it, stays within the type.
     pub(super) fn has_room(&mut self, op: Op, constant: Scev, expr: Scev, signed: bool) -> bool {
-        let (range, bits) = (self.range(expr, signed), self.bits(expr));
-        let Some(constant) = self.as_constant(constant) else { return false };
-        if bits > 64 || range.is_empty() {
-            let constant = ConstantRange::single(constant.clone());
-            return no_wrap_region(op, &constant, signed).contains_range(&range);
-        }
-        let apply = |left: i128, right: i128| {
-            if op == Op::Add { left + right } else { left.saturating_mul(right) }
+        let (range, bits) = (self.range_id(expr, signed), self.bits(expr));
+        let (range, Some(constant)) = (&self.ranges[range], self.as_constant(constant)) else {
+            return false;
         };
-        if !signed {
-            return apply(range.unsigned_max().zext_value().into(), constant.zext_value().into())
-                < 1 << bits;
+        if op == Op::Add {
+            return range.has_room_for(constant, signed);
+        } else if bits > 64 || range.is_empty() {
+            let constant = ConstantRange::single(constant.clone());
+            return no_wrap_region(op, &constant, signed).contains_range(range);
         }
-        let values = -1 << (bits - 1)..1 << (bits - 1);
-        [range.signed_min(), range.signed_max()].iter().all(|limit| {
-            values.contains(&apply(limit.sext_value().into(), constant.sext_value().into()))
-        })
+        let [least, most] = range.limits(signed);
+        if !signed {
+            return u128::from(most.zext_value()) * u128::from(constant.zext_value()) < 1 << bits;
+        }
+        let (values, factor) =
+            (-1 << (bits - 1)..1 << (bits - 1), i128::from(constant.sext_value()));
+        [least, most]
+            .iter()
+            .all(|limit| values.contains(&(i128::from(limit.sext_value()) * factor)))
     }
 
     /// Adds what the operands' ranges prove. LLVM: `StrengthenNoWrapFlags`.

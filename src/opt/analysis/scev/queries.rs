@@ -37,20 +37,30 @@ pub(super) enum Rewrite {
 impl ScalarEvolution<'_> {
     /// Visits each distinct part once, the operands of those that `descend` accepts included.
     pub(crate) fn walk(&self, expr: Scev, mut descend: impl FnMut(Scev) -> bool) {
-        let mut seen = (self.nodes[expr].size > SMALL_TREE).then(FxHashSet::default);
-        let mut pending: SmallVec<[Scev; 16]> = smallvec![expr];
+        if self.nodes[expr].size <= SMALL_TREE {
+            return self.walk_tree(expr, &mut descend);
+        }
+        let (mut seen, mut pending) = (FxHashSet::default(), vec![expr]);
         while let Some(part) = pending.pop() {
-            if seen.as_mut().is_none_or(|seen| seen.insert(part)) && descend(part) {
+            if seen.insert(part) && descend(part) {
                 pending.extend_from_slice(self.parts(part));
             }
         }
     }
 
-    /// Whether a recurrence of the loop is part of `expr`.
-    pub(crate) fn mentions_loop(&self, expr: Scev, id: LoopId) -> bool {
-        if !self.has_recurrence(expr) || self.loop_of(expr) == Some(id) {
-            return self.has_recurrence(expr);
+    fn walk_tree(&self, expr: Scev, descend: &mut impl FnMut(Scev) -> bool) {
+        if descend(expr) {
+            self.parts(expr).iter().rev().for_each(|&part| self.walk_tree(part, descend));
         }
+    }
+
+    /// Whether a recurrence of the loop is part of `expr`.
+    #[inline]
+    pub(crate) fn mentions_loop(&self, expr: Scev, id: LoopId) -> bool {
+        self.has_recurrence(expr) && (self.loop_of(expr) == Some(id) || self.has_within(expr, id))
+    }
+
+    fn has_within(&self, expr: Scev, id: LoopId) -> bool {
         let mut found = false;
         self.walk(expr, |part| {
             found |= self.loop_of(part) == Some(id);
@@ -81,14 +91,21 @@ impl ScalarEvolution<'_> {
         self.disposition(expr, id) == Disposition::Computable
     }
 
+    #[inline]
     fn disposition(&mut self, expr: Scev, id: LoopId) -> Disposition {
+        match self.holds(expr, Holds::VARYING) {
+            true if self.loop_of(expr) == Some(id) => Disposition::Computable,
+            true => self.find_disposition(expr, id),
+            false => Disposition::Invariant,
+        }
+    }
+
+    fn find_disposition(&mut self, expr: Scev, id: LoopId) -> Disposition {
         match self.kind(expr) {
-            _ if !self.holds(expr, Holds::VARYING) => return Disposition::Invariant,
             Kind::Unknown(value) if self.loops.defines(&self.f, id, value) => {
                 return Disposition::Variant;
             }
             Kind::Unknown(_) => return Disposition::Invariant,
-            Kind::Recurrence(own) if own == id => return Disposition::Computable,
             Kind::Recurrence(own)
                 if self
                     .loops
@@ -105,7 +122,8 @@ impl ScalarEvolution<'_> {
         if let Some(&known) = self.dispositions.get(&(expr, id)) {
             return known;
         }
-        let parts = self.operands(expr).into_iter().map(|part| self.disposition(part, id));
+        let parts =
+            (0..self.parts(expr).len()).map(|index| self.disposition(self.parts(expr)[index], id));
         let disposition = match parts.max().unwrap_or(Disposition::Invariant) {
             Disposition::Computable if self.loop_of(expr).is_some() => Disposition::Variant,
             disposition => disposition,
@@ -115,7 +133,12 @@ impl ScalarEvolution<'_> {
     }
 
     /// Whether it can be computed at the start of `block`. LLVM: `properlyDominates`.
+    #[inline]
     pub(crate) fn precedes(&mut self, expr: Scev, block: BlockId) -> bool {
+        self.nodes[expr].leaves == 0 || self.leaves_precede(expr, block)
+    }
+
+    fn leaves_precede(&mut self, expr: Scev, block: BlockId) -> bool {
         let dominance = &self.loops.dominance;
         match self.kind(expr) {
             Kind::Unknown(Value::Inst(inst)) => {
@@ -124,7 +147,7 @@ impl ScalarEvolution<'_> {
                     .parent(inst)
                     .is_some_and(|own| dominance.properly_dominates(own, block));
             }
-            _ if self.nodes[expr].leaves == 0 || self.is_unknown(expr) => return true,
+            Kind::Unknown(_) => return true,
             Kind::Recurrence(id) if !dominance.dominates(self.loops.header(id), block) => {
                 return false;
             }
@@ -172,6 +195,7 @@ impl ScalarEvolution<'_> {
     pub(crate) fn constant_difference(&self, mut more: Scev, mut less: Scev) -> Option<ApInt> {
         const MAX_ROUNDS: usize = 8;
         let bits = Some(self.bits(more)).filter(|&bits| bits == self.bits(less))?;
+        (self.nodes[more].leaves == self.nodes[less].leaves).then_some(())?;
         let (mut difference, mut scale) = (ApInt::zero(bits), ApInt::one(bits));
         for _ in 0..MAX_ROUNDS {
             if more == less {
@@ -242,11 +266,10 @@ impl ScalarEvolution<'_> {
             Rewrite::Fail => return None,
             Rewrite::Descend if self.parts(expr).is_empty() => return Some(expr),
             Rewrite::Descend => {
-                let parts = self
-                    .operands(expr)
-                    .into_iter()
-                    .map(|part| self.rewrite_part(part, kept, rule, done));
-                let parts: Operands = parts.collect::<Option<_>>()?;
+                let mut parts = self.operands(expr);
+                for part in &mut parts {
+                    *part = self.rewrite_part(*part, kept, rule, done)?;
+                }
                 if parts[..] == *self.parts(expr) {
                     expr
                 } else {
@@ -268,6 +291,9 @@ impl ScalarEvolution<'_> {
         forward: bool,
         moves: &mut dyn FnMut(&Self, LoopId) -> bool,
     ) -> Scev {
+        if !self.has_recurrence(expr) {
+            return expr;
+        }
         let mut rule = |this: &mut Self, part: Scev| {
             let Some(id) = this.loop_of(part) else {
                 return if this.has_recurrence(part) {
@@ -276,10 +302,9 @@ impl ScalarEvolution<'_> {
                     Rewrite::With(part)
                 };
             };
-            let mut parts: Operands =
-                this.operands(part).iter().map(|&part| this.shift(part, forward, moves)).collect();
+            let mut parts = this.map_parts(part, |this, part| this.shift(part, forward, moves));
             let lower = 0..if moves(this, id) { parts.len() - 1 } else { 0 };
-            if lower.is_empty() && this.parts(part).iter().eq(&parts) {
+            if lower.is_empty() && *this.parts(part) == *parts {
                 return Rewrite::With(part);
             }
             if forward {

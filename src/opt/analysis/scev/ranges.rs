@@ -1,6 +1,6 @@
 //! The values that an expression can take, and what it is a multiple of. LLVM: `getRangeRef`, `getConstantMultiple`.
 
-use super::{Kind, NoWrap, ScalarEvolution, Scev};
+use super::{Kind, MultipleId, NoWrap, RangeId, ScalarEvolution, Scev};
 use crate::cfg::LoopId;
 use crate::ir::{Attr, AttrSlot, Attrs, InstId, Op, Value};
 use crate::num::{ApInt, ConstantRange, KnownBits, Prefer};
@@ -64,11 +64,14 @@ impl ScalarEvolution<'_> {
     }
 
     /// The largest constant known to divide `expr`; zero if it is zero.
-    pub(super) fn multiple(&mut self, expr: Scev) -> ApInt {
-        let known = self.nodes[expr].known.multiple.map(|known| &self.multiples[known]);
-        if let Some(known) = self.as_constant(expr).or(known) {
-            return known.clone();
-        }
+    #[inline]
+    pub(super) fn multiple(&mut self, expr: Scev) -> &ApInt {
+        let known = self.nodes[expr].known.multiple.unwrap_or_else(|| self.find_multiple(expr));
+        &self.multiples[known]
+    }
+
+    #[inline(never)]
+    fn find_multiple(&mut self, expr: Scev) -> MultipleId {
         let (bits, parts) = (self.bits(expr), self.operands(expr));
         let power = |zeros: u32| {
             if zeros < bits { ApInt::one_bit_set(bits, zeros) } else { ApInt::zero(bits) }
@@ -76,6 +79,7 @@ impl ScalarEvolution<'_> {
         let (kind, is_exact) = (self.kind(expr), self.flags(expr).contains(NoWrap::UNSIGNED));
         let multiple = match kind {
             Kind::Unknown(value) => power(self.known_bits(value).min_trailing_zeros()),
+            _ if let Some(value) = self.as_constant(expr) => value.clone(),
             Kind::UDiv => ApInt::one(bits),
             Kind::ZExt => self.multiple(parts[0]).zext(bits),
             Kind::Mul if is_exact => {
@@ -84,85 +88,100 @@ impl ScalarEvolution<'_> {
             Kind::Mul => power(parts.iter().map(|&part| self.min_trailing_zeros(part)).sum()),
             _ if is_exact => parts
                 .iter()
-                .fold(ApInt::zero(bits), |common, &part| gcd(common, self.multiple(part))),
+                .fold(ApInt::zero(bits), |common, &part| gcd(common, self.multiple(part).clone())),
             _ => power(parts.iter().map(|&part| self.min_trailing_zeros(part)).min().unwrap_or(0)),
         };
-        self.nodes[expr].known.multiple = Some(self.multiples.push(multiple.clone()));
-        multiple
+        *self.nodes[expr].known.multiple.insert(self.multiples.push(multiple))
     }
 
     /// Where several ranges would do, the one that does not wrap as `signed` says.
-    pub(crate) fn range(&mut self, expr: Scev, signed: bool) -> ConstantRange {
-        if let Some(value) = self.as_constant(expr) {
-            return ConstantRange::single(value.clone());
-        } else if let Some(known) = self.nodes[expr].known.ranges[usize::from(signed)] {
-            return self.ranges[known].clone();
-        }
-        let (bits, multiple) = (self.bits(expr), self.multiple(expr));
-        let aligned = match multiple.trailing_zeros() {
-            zeros if multiple.is_one() || signed && zeros == 0 => ConstantRange::full(bits),
-            _ if multiple.is_zero() => ConstantRange::single(multiple),
-            zeros if signed => ConstantRange::inclusive(
-                ApInt::signed_min(bits),
-                ApInt::signed_max(bits).lshr(zeros).shl(zeros),
-            ),
-            _ => ConstantRange::new(ApInt::zero(bits), -ApInt::all_ones(bits).urem(&multiple)),
-        };
-        let range =
-            self.nested(|this| this.narrow(expr, signed, aligned.clone())).unwrap_or(aligned);
-        self.nodes[expr].known.ranges[usize::from(signed)] = Some(self.ranges.push(range.clone()));
-        range
+    #[inline]
+    pub(crate) fn range(&mut self, expr: Scev, signed: bool) -> &ConstantRange {
+        let id = self.range_id(expr, signed);
+        &self.ranges[id]
     }
 
-    fn narrow(&mut self, expr: Scev, signed: bool, mut known: ConstantRange) -> ConstantRange {
-        let (bits, kind, flags, parts) =
-            (self.bits(expr), self.kind(expr), self.flags(expr), self.operands(expr));
+    pub(super) fn both_ranges(
+        &mut self,
+        left: Scev,
+        right: Scev,
+        signed: bool,
+    ) -> [&ConstantRange; 2] {
+        let (left, right) = (self.range_id(left, signed), self.range_id(right, signed));
+        [&self.ranges[left], &self.ranges[right]]
+    }
+
+    #[inline]
+    pub(super) fn range_id(&mut self, expr: Scev, signed: bool) -> RangeId {
+        let known = self.nodes[expr].known.ranges[usize::from(signed)];
+        known.unwrap_or_else(|| self.find_range(expr, signed))
+    }
+
+    #[inline(never)]
+    fn find_range(&mut self, expr: Scev, signed: bool) -> RangeId {
+        if let Some(value) = self.as_constant(expr) {
+            let id = self.ranges.push(ConstantRange::single(value.clone()));
+            self.nodes[expr].known.ranges = [Some(id); 2];
+            return id;
+        }
+        let (bits, multiple) = (self.bits(expr), self.multiple(expr));
+        let mut range = match multiple.trailing_zeros() {
+            zeros if multiple.is_one() || signed && zeros == 0 => ConstantRange::full(bits),
+            _ if multiple.is_zero() => ConstantRange::single(multiple.clone()),
+            zeros if signed => {
+                let least = ApInt::signed_min(bits);
+                let most = &least - ApInt::one_bit_set(bits, zeros);
+                ConstantRange::inclusive(least, most)
+            }
+            _ => ConstantRange::new(ApInt::zero(bits), -ApInt::all_ones(bits).urem(multiple)),
+        };
+        self.nested(|this| this.narrow(expr, signed, &mut range));
+        *self.nodes[expr].known.ranges[usize::from(signed)].insert(self.ranges.push(range))
+    }
+
+    fn narrow(&mut self, expr: Scev, signed: bool, known: &mut ConstantRange) {
+        let (bits, kind, flags, prefer) =
+            (self.bits(expr), self.kind(expr), self.flags(expr), preference(signed));
         match kind {
-            Kind::Recurrence(id) => return self.recurrence_range(expr, id, signed, known),
-            Kind::Unknown(value) => return self.value_range(value, signed, known),
+            Kind::Recurrence(id) => return self.narrow_recurrence(expr, id, signed, known),
+            Kind::Unknown(value) => return self.narrow_value(value, signed, known),
             Kind::Add if !signed && let Some((dividend, divisor)) = self.as_remainder(expr) => {
                 let most = self.unsigned_max(dividend).umin(&(self.unsigned_max(divisor) - 1));
-                known = known.intersect(
-                    &ConstantRange::inclusive(ApInt::zero(bits), most),
-                    Prefer::Unsigned,
-                );
+                *known =
+                    known.intersect(&ConstantRange::inclusive(ApInt::zero(bits), most), prefer);
             }
             _ => {}
         }
-        let first = self.range(parts[0], signed);
-        let derived = match kind {
+        let first = self.range(self.first(expr), signed);
+        let mut derived = match kind {
             Kind::Trunc => first.trunc(bits),
             Kind::ZExt => first.zext(bits),
             Kind::SExt => first.sext(bits),
-            _ => parts[1..].iter().fold(first, |left, &part| {
-                let right = self.range(part, signed);
-                match kind {
-                    Kind::Add => {
-                        let (nuw, nsw) =
-                            (flags.contains(NoWrap::UNSIGNED), flags.contains(NoWrap::SIGNED));
-                        left.add_no_wrap(&right, nuw, nsw, preference(signed))
-                    }
-                    Kind::Mul => left.multiply(&right),
-                    Kind::UDiv => left.udiv(&right),
-                    Kind::UMax => left.umax(&right),
-                    Kind::SMax => left.smax(&right),
-                    Kind::UMin => left.umin(&right),
-                    _ => left.smin(&right),
-                }
-            }),
+            _ => first.clone(),
         };
-        known.intersect(&derived, preference(signed))
+        let (nuw, nsw) = (flags.contains(NoWrap::UNSIGNED), flags.contains(NoWrap::SIGNED));
+        for index in 1..self.parts(expr).len() {
+            let next = self.range(self.parts(expr)[index], signed);
+            derived = match kind {
+                Kind::Add => derived.add_no_wrap(next, nuw, nsw, prefer),
+                Kind::Mul => derived.multiply(next),
+                Kind::UDiv => derived.udiv(next),
+                Kind::UMax | Kind::UMin => derived.extremum(next, false, kind == Kind::UMax),
+                _ => derived.extremum(next, true, kind == Kind::SMax),
+            };
+        }
+        *known = known.intersect(&derived, prefer);
     }
 
-    fn recurrence_range(
+    fn narrow_recurrence(
         &mut self,
         expr: Scev,
         id: LoopId,
         signed: bool,
-        mut known: ConstantRange,
-    ) -> ConstantRange {
+        known: &mut ConstantRange,
+    ) {
         let (bits, parts) = (self.bits(expr), self.operands(expr));
-        let mut keep = |range: ConstantRange| known = known.intersect(&range, preference(signed));
+        let mut keep = |range: ConstantRange| *known = known.intersect(&range, preference(signed));
         if self.flags(expr).contains(NoWrap::UNSIGNED) {
             keep(ConstantRange::new(self.unsigned_min(parts[0]), ApInt::zero(bits)));
         }
@@ -177,26 +196,22 @@ impl ScalarEvolution<'_> {
             && let Some(count) = self.max_backedges(id).filter(|count| count.is_int_n(bits))
         {
             let count = count.zext_or_trunc(bits);
-            let (starts, steps) = (self.range(start, true), self.range(step, true));
-            let mut either = swept(&starts, steps.signed_min(), &count, true);
-            if !self.is_constant(step) {
-                either = either
-                    .union(&swept(&starts, steps.signed_max(), &count, true), Prefer::Smallest);
+            let varies = !self.is_constant(step);
+            let [starts, steps] = self.both_ranges(start, step, true);
+            let mut either = swept(starts, || steps.signed_min(), &count, true);
+            if varies {
+                let other = swept(starts, || steps.signed_max(), &count, true);
+                either = either.union(&other, Prefer::Smallest);
             }
-            let unsigned = swept(&self.range(start, false), self.unsigned_max(step), &count, false);
+            let [starts, steps] = self.both_ranges(start, step, false);
+            let unsigned = swept(starts, || steps.unsigned_max(), &count, false);
             keep(either.intersect(&unsigned, Prefer::Smallest));
         }
-        known
     }
 
-    fn value_range(
-        &mut self,
-        value: Value,
-        signed: bool,
-        mut known: ConstantRange,
-    ) -> ConstantRange {
+    fn narrow_value(&mut self, value: Value, signed: bool, known: &mut ConstantRange) {
         let bits = known.bits();
-        let mut keep = |range: ConstantRange| known = known.intersect(&range, preference(signed));
+        let mut keep = |range: ConstantRange| *known = known.intersect(&range, preference(signed));
         if let Some(declared) = declared_range(self.f.view(), value) {
             keep(declared);
         }
@@ -215,9 +230,8 @@ impl ScalarEvolution<'_> {
                 keep(ConstantRange::from_known_bits(known_bits, false));
             }
             if sign_bits > 1 {
-                let [least, most] = [ApInt::signed_min(bits), ApInt::signed_max(bits)]
-                    .map(|limit| limit.ashr(sign_bits - 1));
-                keep(ConstantRange::inclusive(least, most));
+                let end = ApInt::one_bit_set(bits, bits - sign_bits);
+                keep(ConstantRange::new(-&end, end));
             }
         }
         if !signed && let Some(size) = self.object_size(value).filter(|&size| size > 1) {
@@ -235,7 +249,6 @@ impl ScalarEvolution<'_> {
             keep(self.incoming_range(phi, signed));
             self.in_progress.remove(&value);
         }
-        known
     }
 
     /// The values of a phi that is shifted in each of a few iterations. LLVM: `getRangeForUnknownRecurrence`.
@@ -267,7 +280,7 @@ impl ScalarEvolution<'_> {
         let mut all = ConstantRange::empty(self.f.cx.scalar_bits(self.f[phi].ty));
         for index in 0..self.f.operands(phi).len() {
             let incoming = self.get(self.f.operand(phi, index));
-            all = all.union(&self.range(incoming, signed), Prefer::Smallest);
+            all = all.union(self.range(incoming, signed), Prefer::Smallest);
             if all.is_full() {
                 break;
             }
@@ -301,10 +314,8 @@ impl ScalarEvolution<'_> {
         if !self.flags(recurrence).contains(NoWrap::SELF)
             && let Some(count) = self.max_backedges(id)
         {
-            let step_bits = self
-                .signed_min(step)
-                .significant_bits()
-                .max(self.signed_max(step).significant_bits());
+            let [least, most] = self.range(step, true).limits(true);
+            let step_bits = least.significant_bits().max(most.significant_bits());
             proven |=
                 NoWrap::SELF.only_if(count.active_bits() + step_bits <= self.bits(recurrence));
         }
@@ -313,9 +324,8 @@ impl ScalarEvolution<'_> {
                 let fits = if self.is_constant(step) {
                     self.has_room(Op::Add, step, recurrence, signed)
                 } else {
-                    let values = self.range(recurrence, signed);
-                    no_wrap_region(Op::Add, &self.range(step, signed), signed)
-                        .contains_range(&values)
+                    let [values, steps] = self.both_ranges(recurrence, step, signed);
+                    no_wrap_region(Op::Add, steps, signed).contains_range(values)
                 };
                 proven |= NoWrap::of(signed).only_if(fits);
             }
@@ -325,13 +335,22 @@ impl ScalarEvolution<'_> {
 }
 
 /// The values passed in `count` steps from any of `starts`. LLVM: `getRangeForAffineARHelper`.
-fn swept(starts: &ConstantRange, step: ApInt, count: &ApInt, signed: bool) -> ConstantRange {
-    if step.is_zero() || count.is_zero() || starts.is_full() || starts.is_empty() {
+fn swept(
+    starts: &ConstantRange,
+    step: impl FnOnce() -> ApInt,
+    count: &ApInt,
+    signed: bool,
+) -> ConstantRange {
+    if count.is_zero() || starts.is_full() || starts.is_empty() {
+        return starts.clone();
+    }
+    let step = step();
+    if step.is_zero() {
         return starts.clone();
     }
     let descends = signed && step.is_negative();
     let (distance, overflows) = if signed { step.abs() } else { step }.umul_ov(count);
-    let (first, last) = (starts.lower().clone(), starts.upper() - 1);
+    let (first, last) = (starts.lower(), starts.upper() - 1);
     let end = if descends { &first - distance } else { &last + distance };
     match () {
         () if overflows || starts.contains(&end) => ConstantRange::full(starts.bits()),

@@ -32,8 +32,15 @@ impl ScalarEvolution<'_> {
             }
             _ => {}
         }
-        let flags = self.strengthen(Kind::Recurrence(id), parts, flags);
-        if let Some(swapped) = self.swap_nesting(parts, id, flags) {
+        // There is nothing to infer from no flags.
+        let flags = if flags.is_empty() {
+            flags
+        } else {
+            self.strengthen(Kind::Recurrence(id), parts, flags)
+        };
+        if self.loop_of(parts[0]).is_some()
+            && let Some(swapped) = self.swap_nesting(parts, id, flags)
+        {
             return swapped;
         }
         let expr = self.intern(Kind::Recurrence(id), self.ty(parts[0]), parts);
@@ -42,6 +49,7 @@ impl ScalarEvolution<'_> {
     }
 
     /// The recurrence of an outer or earlier loop belongs in the start of the other, not around it.
+    #[inline(never)]
     fn swap_nesting(&mut self, parts: &[Scev], id: LoopId, flags: NoWrap) -> Option<Scev> {
         let nested = parts[0];
         let inner = self.loop_of(nested).filter(|&inner| inner != id)?;

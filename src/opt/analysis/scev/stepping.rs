@@ -26,11 +26,23 @@ impl ScalarEvolution<'_> {
         stays: bool,
     ) -> Option<ApInt> {
         let mut source = None;
-        self.find_source(id, condition, &mut source, &mut { MAX_STEPS })?;
+        let mut is_only = |phi| (*source.get_or_insert(phi) == phi).then_some(());
+        self.find_phis(id, condition, &mut is_only, &mut { MAX_STEPS })?;
         let (preheader, latch) = (self.loops.preheader(id)?, self.loops.latch(id)?);
         let start = |phi| Some((phi, self.f.incoming_from(phi, preheader)?.as_const()?));
-        start(source?)?;
-        let mut state: State = self.f.phis(self.loops.header(id)).filter_map(start).collect();
+        // Only the phis that the source comes of are run.
+        let mut state = State::from_elem(start(source?)?, 1);
+        let mut done = 0;
+        while let Some(&(phi, _)) = state.get(done) {
+            let mut note = |other| {
+                state.extend(start(other).filter(|entry| !state.contains(entry)));
+                Some(())
+            };
+            self.f
+                .incoming_from(phi, latch)
+                .and_then(|next| self.find_phis(id, next, &mut note, &mut { MAX_STEPS }));
+            done += 1;
+        }
         for iteration in 0..MAX_ITERATIONS {
             let outcome = self.evaluate(id, condition, &state, &mut { MAX_STEPS })?;
             if (self.f.as_u64(outcome.into())? == 1) != stays {
@@ -57,12 +69,12 @@ impl ScalarEvolution<'_> {
         is_foldable.then_some(inst)
     }
 
-    /// Fails unless `value` comes of constants and of the phi in `source`, which it sets if there is none yet.
-    fn find_source(
+    /// Fails unless `value` comes of constants and of phis that `accept` takes.
+    fn find_phis(
         &self,
         id: LoopId,
         value: Value,
-        source: &mut Option<InstId>,
+        accept: &mut impl FnMut(InstId) -> Option<()>,
         budget: &mut u32,
     ) -> Option<()> {
         if value.is_const() {
@@ -70,12 +82,12 @@ impl ScalarEvolution<'_> {
         }
         let inst = self.as_step(id, value, budget)?;
         if self.f[inst].op == Op::Phi {
-            return (*source.get_or_insert(inst) == inst).then_some(());
+            return accept(inst);
         }
         self.f
             .operands(inst)
             .iter()
-            .try_for_each(|&operand| self.find_source(id, operand, source, budget))
+            .try_for_each(|&operand| self.find_phis(id, operand, accept, budget))
     }
 
     fn evaluate(
@@ -93,10 +105,12 @@ impl ScalarEvolution<'_> {
         if op == Op::Phi {
             return state.iter().find(|entry| entry.0 == inst).map(|entry| entry.1);
         }
-        let operands = self.f.operands_of(value).into_iter();
-        let operands = operands.map(|operand| self.evaluate(id, operand, state, budget));
-        let operands: SmallVec<[_; 3]> = operands.collect::<Option<_>>()?;
-        fold::constant(self.f.cx, op, flags, ty, &operands)
+        let count = self.f.operands(inst).len();
+        let mut operands = [self.evaluate(id, self.f.operand(inst, 0), state, budget)?; 3];
+        for (index, operand) in operands[..count].iter_mut().enumerate().skip(1) {
+            *operand = self.evaluate(id, self.f.operand(inst, index), state, budget)?;
+        }
+        fold::constant(self.f.cx, op, flags, ty, &operands[..count])
     }
 
     /// A value that is shifted in each iteration settles after as many as it has bits. That bounds the count, if the

@@ -18,6 +18,8 @@ pub(super) struct Limit {
 #[derive(Clone, Default)]
 pub(super) struct Trips {
     exits: Vec<(BlockId, Limit)>,
+    /// The least of the exits' bounds.
+    max: Option<ApInt>,
 }
 
 impl Trips {
@@ -56,7 +58,7 @@ pub(super) fn safe_operands(op: Op, change: &ApInt, signed: bool) -> Option<(Int
 impl ScalarEvolution<'_> {
     /// LLVM: `getConstantMaxBackedgeTakenCount`.
     pub(super) fn max_backedges(&mut self, id: LoopId) -> Option<ApInt> {
-        self.trips_of(id).exits.iter().filter_map(|exit| exit.1.max.clone()).reduce(least)
+        self.trips_of(id).max.clone()
     }
 
     /// Whether the count of every exit is known.
@@ -90,7 +92,7 @@ impl ScalarEvolution<'_> {
             // Questions that come up meanwhile get no answer, so what they led to is worked out again afterwards.
             self.trips[id] = Some(Trips::default());
             let trips = self.nested(|this| this.count_trips(id)).unwrap_or_default();
-            if trips.exits.iter().any(|exit| exit.1.max.is_some()) {
+            if trips.max.is_some() {
                 self.forget(&self.recurrences[id].clone());
             }
             for count in trips.exact_counts() {
@@ -121,7 +123,8 @@ impl ScalarEvolution<'_> {
             };
             (block, limit)
         };
-        Trips { exits: exiting.into_iter().map(limit_of).collect() }
+        let exits: Vec<_> = exiting.into_iter().map(limit_of).collect();
+        Trips { max: exits.iter().filter_map(|exit| exit.1.max.clone()).reduce(least), exits }
     }
 
     /// A switch with one case that leaves the loop.

@@ -3,7 +3,7 @@
 //! An expression is shared by all the instructions that compute it. So the no-wrap flags of one carry over only if its
 //! poison would be undefined behaviour, and it runs whenever the expression's operands exist.
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::{Kind, MAX_HEIGHT, MAX_OPERANDS, NoWrap, Operands, ScalarEvolution, Scev};
 use crate::ir::{Attr, AttrSlot, Flags, InstId, IntPredicate, Intrinsic, Op, TypeId, Value};
@@ -46,10 +46,20 @@ impl From<Flags> for NoWrap {
 
 impl ScalarEvolution<'_> {
     /// The value has a type that the analysis [covers](Self::covers).
+    #[inline]
     pub(crate) fn get(&mut self, value: impl Into<Value>) -> Scev {
         let value = value.into();
-        if let Some(existing) = self.existing(value) {
-            return existing;
+        self.existing(value).unwrap_or_else(|| self.find_expression(value))
+    }
+
+    #[inline(never)]
+    fn find_expression(&mut self, value: Value) -> Scev {
+        match value {
+            Value::Inst(_) => {}
+            Value::Const(constant) if self.f.as_int(value).is_some() => {
+                return self.integer(constant);
+            }
+            _ => return self.analyse(value),
         }
         // Operands come first, the last of them first, without recursion.
         let bottom = self.work.len();
@@ -86,11 +96,6 @@ impl ScalarEvolution<'_> {
     }
 
     fn analyse(&mut self, value: Value) -> Scev {
-        if let Value::Const(constant) = value
-            && self.f.as_int(value).is_some()
-        {
-            return self.intern(Kind::Const(constant), self.f.type_of(value), &[]);
-        }
         let expr = self.is_analysable(value).then(|| self.nested(|this| this.create(value)));
         let is_manageable = |&expr: &Scev| {
             let start = self.loop_of(expr).map_or(expr, |_| self.first(expr));
@@ -173,8 +178,9 @@ impl ScalarEvolution<'_> {
 
     pub(super) fn as_binary(&self, value: Value) -> Option<Binary> {
         let f = self.f.view();
-        let (op, flags) = (f.op_of(value)?, f.flags_of(value));
-        if let Some((op, call)) = value.as_inst().and_then(|inst| overflow_result(f, inst)) {
+        let op = f.op_of(value)?;
+        if !op.is_int_binary() {
+            let (op, call) = overflow_result(f, value.as_inst()?)?;
             return Some(Binary {
                 op,
                 left: f.operand(call, 0),
@@ -183,8 +189,8 @@ impl ScalarEvolution<'_> {
                 inst: None,
             });
         }
-        let (left, right) =
-            op.is_int_binary().then(|| (f.operand_of(value, 0), f.operand_of(value, 1)))?;
+        let (left, right, flags) =
+            (f.operand_of(value, 0), f.operand_of(value, 1), f.flags_of(value));
         let addition = |flags| Binary { op: Op::Add, left, right, flags, inst: None };
         Some(match op {
             Op::Or if flags.contains(Flags::DISJOINT) => addition(NoWrap::BOTH),
@@ -237,12 +243,12 @@ impl ScalarEvolution<'_> {
         if let Some(binary) = self.as_binary(value) {
             return self.create_binary(binary);
         }
-        let (op, ty, operands) =
-            (self.f.op_of(value)?, self.f.type_of(value), self.f.operands_of(value));
+        let (op, ty) = (self.f.op_of(value)?, self.f.type_of(value));
+        let operand = |this: &Self, index| this.f.operand_of(value, index);
         match op {
             Op::SExt
                 if let Some(Binary { op: Op::Sub, left, right, flags, .. }) =
-                    self.as_binary(operands[0])
+                    self.as_binary(operand(self, 0))
                     && flags.contains(NoWrap::SIGNED) =>
             {
                 let [left, right] =
@@ -250,14 +256,16 @@ impl ScalarEvolution<'_> {
                 Some(self.sub_with(left, right, NoWrap::SIGNED))
             }
             Op::Trunc | Op::ZExt | Op::SExt | Op::PtrToInt => {
-                let source = self.get(operands[0]);
+                let source = self.get(operand(self, 0));
                 let source = self.address(source);
                 Some(self.resize(source, ty, op == Op::SExt))
             }
-            Op::BitCast if self.f.type_of(operands[0]) == ty => Some(self.get(operands[0])),
+            Op::BitCast if self.f.type_of(operand(self, 0)) == ty => {
+                Some(self.get(operand(self, 0)))
+            }
             Op::Gep(_) => Some(self.address_of(value, None)),
             Op::Phi => self.create_phi(value.as_inst()?),
-            Op::Select => self.create_choice(operands[0], operands[1], operands[2]),
+            Op::Select => self.create_choice(operand(self, 0), operand(self, 1), operand(self, 2)),
             Op::Call(_) => self.create_call(value.as_inst()?),
             _ => None,
         }
@@ -431,8 +439,7 @@ impl ScalarEvolution<'_> {
             flags = Flags::empty();
         }
         let wrap = NoWrap::from(flags) | NoWrap::SIGNED.only_if(flags.contains(Flags::NUSW));
-        let (ty, mut offsets): (_, Operands) =
-            (self.int_type(self.ty(base)), smallvec![self.int(base, 0)]);
+        let (ty, mut offsets) = (self.int_type(self.ty(base)), Operands::new());
         for (position, step) in
             gep::steps(self.f.view(), source, &operands[1..]).into_iter().enumerate()
         {
@@ -447,7 +454,8 @@ impl ScalarEvolution<'_> {
                 }
             });
         }
-        let offset = self.sum_with(&offsets, wrap, 0);
+        let offset =
+            if offsets.is_empty() { self.int(base, 0) } else { self.sum_with(&offsets, wrap, 0) };
         let ascends = wrap.contains(NoWrap::UNSIGNED)
             || wrap.contains(NoWrap::SIGNED) && self.is_non_negative(offset);
         self.sum_with(&[base, offset], NoWrap::UNSIGNED.only_if(ascends), 0)
