@@ -3,19 +3,19 @@
 //! Children are in the depth-first order of the graph, as in a tree that LLVM has just computed. Dominance queries take
 //! constant time.
 
-use smallvec::SmallVec;
+use std::sync::OnceLock;
 
-use super::{Cfg, Lists};
+use super::search::Search;
+use super::{Cfg, Span, list};
 use crate::entity::Entity;
-
-const NONE: u32 = u32::MAX;
 
 /// Blocks that the entry does not reach, or made after the tree, are not in it.
 #[derive(Clone, Debug)]
 pub(crate) struct DomTree<B> {
     nodes: Vec<Node<B>>,
-    children: Lists<B>,
     pre_order: Vec<B>,
+    /// Where the children of each block are in one list. Few passes ask for them.
+    children: OnceLock<(Vec<Span>, Vec<B>)>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -28,13 +28,42 @@ struct Node<B> {
 
 impl<B: Entity> DomTree<B> {
     pub(crate) fn new(cfg: &Cfg<B>) -> Self {
-        let mut search = Search::new(cfg.bound());
-        if let Some(&entry) = cfg.layout().first() {
-            search.visit(entry, |block| cfg.successors(block));
-        }
-        search.into_tree(|block| cfg.predecessors(block))
+        Self::from_search(&cfg.search, |block| cfg.predecessors(block))
     }
 
+    /// `backward` gives the edges into a block, as `search` sees them.
+    fn from_search<'a>(search: &Search<B>, backward: impl Fn(B) -> &'a [B]) -> Self
+    where
+        B: 'a,
+    {
+        let mut vertices = semidominators(search, backward);
+        for number in 1..vertices.len() {
+            let Vertex { mut idom, semi, .. } = vertices[number];
+            while idom > semi {
+                idom = vertices[idom as usize].idom;
+            }
+            vertices[number].idom = idom;
+        }
+        // For each number, the size of its subtree and where the next child goes in the pre-order.
+        let mut places = vec![(1, 0); vertices.len()];
+        for (number, vertex) in vertices.iter().enumerate().skip(1).rev() {
+            places[vertex.idom as usize].0 += places[number].0;
+        }
+        let mut nodes = vec![Node { parent: None, first: 0, size: 0 }; search.bound()];
+        let mut pre_order: Vec<_> = search.visits.iter().map(|visit| visit.0).collect();
+        for (number, &(block, _)) in (1..).zip(&search.visits) {
+            let (parent, size) = (vertices[number].idom as usize, places[number].0);
+            let first = places[parent].1;
+            places[parent].1 += size;
+            places[number].1 = first + 1;
+            pre_order[first as usize] = block;
+            let parent = parent.checked_sub(1).map(|parent| search.visits[parent].0);
+            nodes[block.index()] = Node { parent, first, size };
+        }
+        Self { nodes, pre_order, children: OnceLock::new() }
+    }
+
+    #[inline]
     fn node(&self, block: B) -> Option<&Node<B>> {
         self.nodes.get(block.index()).filter(|node| node.size != 0)
     }
@@ -49,7 +78,22 @@ impl<B: Entity> DomTree<B> {
     }
 
     pub(crate) fn children(&self, block: B) -> &[B] {
-        self.children.get(block.index())
+        let (spans, children) = self.children.get_or_init(|| self.list_children());
+        spans.get(block.index()).map_or(&[], |&span| list(children, span))
+    }
+
+    fn list_children(&self) -> (Vec<Span>, Vec<B>) {
+        let mut children = Vec::with_capacity(self.pre_order.len());
+        let span = |node: &Node<B>| {
+            let (start, mut place) = (children.len() as u32, node.first + 1);
+            while place < node.first + node.size {
+                let child = self.pre_order[place as usize];
+                children.push(child);
+                place += self.nodes[child.index()].size;
+            }
+            (start, children.len() as u32)
+        };
+        (self.nodes.iter().map(span).collect(), children)
     }
 
     /// The whole tree, each block before its children.
@@ -58,6 +102,7 @@ impl<B: Entity> DomTree<B> {
     }
 
     /// As in LLVM, a block dominates itself, and everything dominates an unreachable block.
+    #[inline]
     pub(crate) fn dominates(&self, a: B, b: B) -> bool {
         let Some(b) = self.node(b) else { return true };
         self.node(a).is_some_and(|a| b.first.wrapping_sub(a.first) < a.size)
@@ -82,11 +127,15 @@ pub(crate) struct PostDomTree<B>(DomTree<B>);
 
 impl<B: Entity> PostDomTree<B> {
     pub(crate) fn new(cfg: &Cfg<B>) -> Self {
+        let exits = cfg.layout().iter().copied().filter(|&block| cfg.successors(block).is_empty());
         let mut search = Search::new(cfg.bound());
-        for root in post_dominator_roots(cfg) {
-            search.visit(root, |block| cfg.predecessors(block));
+        exits.for_each(|exit| search_backwards(&mut search, cfg, exit));
+        if search.visits.len() != cfg.layout().len() {
+            for root in endless_roots(cfg, search.clone()) {
+                search_backwards(&mut search, cfg, root);
+            }
         }
-        Self(search.into_tree(|block| cfg.successors(block)))
+        Self(DomTree::from_search(&search, |block| cfg.successors(block)))
     }
 
     /// Whether every path from `b` to an exit passes `a`.
@@ -95,19 +144,14 @@ impl<B: Entity> PostDomTree<B> {
     }
 }
 
-/// LLVM: `SemiNCAInfo::FindRoots`. An endless loop is represented by the block found last when walking into it.
-fn post_dominator_roots<B: Entity>(cfg: &Cfg<B>) -> Vec<B> {
-    let mut roots: Vec<B> =
-        cfg.layout().iter().copied().filter(|&block| cfg.successors(block).is_empty()).collect();
-    let exits = roots.len();
-    let mut covered = Search::new(cfg.bound());
-    for &root in &roots {
-        covered.visit(root, |block| cfg.predecessors(block));
-    }
-    if covered.blocks.len() == cfg.layout().len() {
-        return roots;
-    }
+fn search_backwards<B: Entity>(search: &mut Search<B>, cfg: &Cfg<B>, root: B) {
+    search.visit(root, |block| cfg.predecessors(block), |_| {});
+}
 
+/// The roots for the blocks that are not `covered` from an exit. An endless loop is represented by the block found last
+/// when walking into it. LLVM: `SemiNCAInfo::FindRoots`.
+fn endless_roots<B: Entity>(cfg: &Cfg<B>, mut covered: Search<B>) -> Vec<B> {
+    let mut roots = Vec::new();
     let mut position = vec![0; cfg.bound()];
     for (index, block) in cfg.layout().iter().enumerate() {
         position[block.index()] = index;
@@ -129,121 +173,64 @@ fn post_dominator_roots<B: Entity>(cfg: &Cfg<B>) -> Vec<B> {
             }
         }
         roots.push(furthest);
-        covered.visit(furthest, |block| cfg.predecessors(block));
+        search_backwards(&mut covered, cfg, furthest);
     }
 
     // A root can only lead to later ones, and is then not needed.
     let mut covered = Search::new(cfg.bound());
-    for root in roots.split_off(exits).into_iter().rev() {
-        if !covered.has(root) {
-            roots.push(root);
-            covered.visit(root, |block| cfg.predecessors(block));
-        }
-    }
+    roots.reverse();
+    roots.retain(|&root| {
+        let is_needed = !covered.has(root);
+        search_backwards(&mut covered, cfg, root);
+        is_needed
+    });
     roots
 }
 
-/// A depth-first numbering from 1. Number 0 is the parent of all roots.
-struct Search<B> {
-    numbers: Vec<u32>,
-    blocks: Vec<B>,
-    parents: Vec<u32>,
+/// What is known of the block that has one number in a search. All the fields are such numbers.
+#[derive(Clone, Copy)]
+struct Vertex {
+    /// The parent in the search, until it is raised to the immediate dominator.
+    idom: u32,
+    semi: u32,
+    ancestor: u32,
+    /// The least semidominator on the tree path from here up to, but not including, `ancestor`.
+    least: u32,
 }
 
-impl<B: Entity> Search<B> {
-    fn new(bound: usize) -> Self {
-        let mut parents = Vec::with_capacity(bound + 1);
-        parents.push(0);
-        Self { numbers: vec![NONE; bound], blocks: Vec::with_capacity(bound), parents }
-    }
-
-    fn has(&self, block: B) -> bool {
-        self.numbers[block.index()] != NONE
-    }
-
-    fn visit<'a>(&mut self, root: B, forward: impl Fn(B) -> &'a [B])
-    where
-        B: 'a,
-    {
-        let mut stack = SmallVec::<[_; 32]>::from_slice(&[(root, 0)]);
-        while let Some((block, parent)) = stack.pop() {
-            if !self.has(block) {
-                let number = self.parents.len() as u32;
-                self.numbers[block.index()] = number;
-                self.blocks.push(block);
-                self.parents.push(parent);
-                forward(block).iter().rev().for_each(|&next| stack.push((next, number)));
+fn semidominators<'a, B: Entity + 'a>(
+    search: &Search<B>,
+    backward: impl Fn(B) -> &'a [B],
+) -> Vec<Vertex> {
+    let vertex =
+        |number, parent| Vertex { idom: parent, semi: parent, ancestor: parent, least: number };
+    let mut vertices = Vec::with_capacity(search.visits.len() + 1);
+    vertices.push(vertex(0, 0));
+    vertices
+        .extend(search.visits.iter().enumerate().map(|(at, visit)| vertex(at as u32 + 1, visit.1)));
+    let mut path = Vec::new();
+    for (before, &(block, parent)) in search.visits.iter().enumerate().rev() {
+        let (current, mut semi) = (before + 1, parent);
+        // The only way into a block is from its parent, unless that is a root.
+        let sources = match backward(block) {
+            [_] if parent != 0 => &[],
+            sources => sources,
+        };
+        for source in sources.iter().filter_map(|&source| search.number(source)) {
+            let mut top = source;
+            while vertices[top].ancestor as usize > current {
+                path.push(top);
+                top = vertices[top].ancestor as usize;
             }
-        }
-    }
-
-    /// The number of each number's semidominator.
-    fn semidominators<'a>(&self, backward: impl Fn(B) -> &'a [B]) -> Vec<u32>
-    where
-        B: 'a,
-    {
-        let mut semi: Vec<u32> = (0..self.parents.len() as u32).collect();
-        // The least semidominator on the tree path from a number up to, but not including, its `ancestor`.
-        let mut least = semi.clone();
-        let mut ancestor = self.parents.clone();
-        let mut path = Vec::new();
-        for current in (1..self.parents.len()).rev() {
-            semi[current] = self.parents[current];
-            // The only way into a block is from its parent, unless that is a root.
-            let sources = match backward(self.blocks[current - 1]) {
-                [_] if self.parents[current] != 0 => &[],
-                sources => sources,
-            };
-            for source in sources.iter().filter(|&&source| self.has(source)) {
-                let source = self.numbers[source.index()] as usize;
-                let mut top = source;
-                while ancestor[top] as usize > current {
-                    path.push(top);
-                    top = ancestor[top] as usize;
-                }
-                while let Some(below) = path.pop() {
-                    ancestor[below] = ancestor[top];
-                    least[below] = least[below].min(least[top]);
-                    top = below;
-                }
-                semi[current] = semi[current].min(least[source]);
+            while let Some(below) = path.pop() {
+                let Vertex { ancestor, least, .. } = vertices[top];
+                vertices[below].ancestor = ancestor;
+                vertices[below].least = vertices[below].least.min(least);
+                top = below;
             }
-            least[current] = semi[current];
+            semi = semi.min(vertices[source].least);
         }
-        semi
+        (vertices[current].semi, vertices[current].least) = (semi, semi);
     }
-
-    fn into_tree<'a>(self, backward: impl Fn(B) -> &'a [B]) -> DomTree<B>
-    where
-        B: 'a,
-    {
-        let semi = self.semidominators(backward);
-        let Self { numbers, blocks, parents: mut idom } = self;
-        let count = idom.len();
-        for number in 1..count {
-            while idom[number] > semi[number] {
-                idom[number] = idom[idom[number] as usize];
-            }
-        }
-
-        let mut sizes = vec![1; count];
-        for number in (1..count).rev() {
-            sizes[idom[number] as usize] += sizes[number];
-        }
-        let mut nodes = vec![Node { parent: None, first: 0, size: 0 }; numbers.len()];
-        let mut pre_order = blocks.clone();
-        let mut next_free = vec![0; count];
-        for (number, &block) in (1..).zip(&blocks) {
-            let parent = idom[number] as usize;
-            let first = next_free[parent];
-            next_free[parent] += sizes[number];
-            next_free[number] = first + 1;
-            pre_order[first as usize] = block;
-            let parent = parent.checked_sub(1).map(|parent| blocks[parent]);
-            nodes[block.index()] = Node { parent, first, size: sizes[number] };
-        }
-        let edges =
-            blocks.iter().filter_map(|&block| Some((nodes[block.index()].parent?.index(), block)));
-        DomTree { children: Lists::group(nodes.len(), edges), nodes, pre_order }
-    }
+    vertices
 }

@@ -8,6 +8,7 @@ mod dominators;
 mod frequency;
 mod loops;
 mod probability;
+mod search;
 #[cfg(test)]
 mod tests;
 
@@ -17,61 +18,91 @@ pub(crate) use frequency::BlockFrequencies;
 pub(crate) use loops::{LoopForest, LoopId};
 pub(crate) use probability::Probability;
 
+use self::search::Search;
 use crate::entity::Entity;
 
 /// The edges of a graph at one moment. Parallel edges are kept.
 #[derive(Clone, Debug)]
 pub(crate) struct Cfg<B> {
     layout: Vec<B>,
-    successors: Lists<B>,
-    predecessors: Lists<B>,
+    /// Where the successors, and the predecessors, of each block are in `ends`.
+    spans: Vec<[Span; 2]>,
+    ends: Vec<B>,
+    /// From the entry.
+    search: Search<B>,
     reverse_post_order: Vec<B>,
     has_cycle: bool,
 }
+
+type Span = (u32, u32);
 
 impl<B: Entity> Cfg<B> {
     /// `layout` lists the live blocks, the entry first; every index is below `bound`.
     pub(crate) fn new<S: IntoIterator<Item = B>>(
         bound: usize,
-        layout: impl IntoIterator<Item = B>,
+        blocks: impl IntoIterator<Item = B>,
         mut successors: impl FnMut(B) -> S,
     ) -> Self {
-        let (blocks, mut layout) = (layout, Vec::with_capacity(bound));
-        layout.extend(blocks);
-        let mut edges = Vec::with_capacity(2 * layout.len());
-        for &from in &layout {
-            successors(from).into_iter().for_each(|to| edges.push((from, to)));
+        let mut spans = vec![[(0, 0); 2]; bound];
+        let (mut layout, mut ends) = (Vec::with_capacity(bound), Vec::with_capacity(4 * bound));
+        for from in blocks {
+            let start = ends.len() as u32;
+            for to in successors(from) {
+                ends.push(to);
+                spans[to.index()][1].1 += 1;
+            }
+            spans[from.index()][0] = (start, ends.len() as u32);
+            layout.push(from);
         }
-        let mut order = Vec::with_capacity(layout.len());
-        let mut cfg = Self {
-            layout,
-            successors: Lists::group(bound, edges.iter().map(|&(from, to)| (from.index(), to))),
-            predecessors: Lists::group(bound, edges.iter().map(|&(from, to)| (to.index(), from))),
-            reverse_post_order: Vec::new(),
-            has_cycle: false,
-        };
-        cfg.has_cycle = cfg.walk(|_| {}, |block| order.push(block));
+        // Each list of predecessors gets the room that was counted, and starts empty.
+        let mut next = ends.len() as u32;
+        for [_, span] in &mut spans {
+            next += std::mem::replace(span, (next, next)).1;
+        }
+        ends.extend_from_within(..);
+        for &from in &layout {
+            let (start, end) = spans[from.index()][0];
+            for edge in start..end {
+                let span = &mut spans[ends[edge as usize].index()][1];
+                ends[span.1 as usize] = from;
+                span.1 += 1;
+            }
+        }
+
+        let (mut search, mut order) = (Search::new(bound), Vec::with_capacity(layout.len()));
+        let (mut is_left, mut has_cycle) = (vec![false; bound], false);
+        let successors = |block: B| list(&ends, spans[block.index()][0]);
+        if let Some(&entry) = layout.first() {
+            search.visit(entry, successors, |block| {
+                // A successor that has not been left yet is above the block, or is the block.
+                has_cycle = has_cycle || successors(block).iter().any(|to| !is_left[to.index()]);
+                is_left[block.index()] = true;
+                order.push(block);
+            });
+        }
         order.reverse();
-        cfg.reverse_post_order = order;
-        cfg
+        Self { layout, spans, ends, search, reverse_post_order: order, has_cycle }
     }
 
     /// One more than the largest block index.
     pub(crate) fn bound(&self) -> usize {
-        self.successors.len()
+        self.spans.len()
     }
 
     pub(crate) fn layout(&self) -> &[B] {
         &self.layout
     }
 
+    /// A block made after the snapshot has no edges.
+    #[inline]
     pub(crate) fn successors(&self, block: B) -> &[B] {
-        self.successors.get(block.index())
+        self.spans.get(block.index()).map_or(&[], |spans| list(&self.ends, spans[0]))
     }
 
     /// In layout order, which is not the order of LLVM's predecessor lists.
+    #[inline]
     pub(crate) fn predecessors(&self, block: B) -> &[B] {
-        self.predecessors.get(block.index())
+        self.spans.get(block.index()).map_or(&[], |spans| list(&self.ends, spans[1]))
     }
 
     /// The reachable blocks. LLVM: `ReversePostOrderTraversal`.
@@ -89,16 +120,12 @@ impl<B: Entity> Cfg<B> {
         if self.reverse_post_order.len() == self.layout.len() {
             return Vec::new();
         }
-        let mut is_reached = vec![false; self.bound()];
-        self.reverse_post_order.iter().for_each(|block| is_reached[block.index()] = true);
-        self.layout.iter().copied().filter(|block| !is_reached[block.index()]).collect()
+        self.layout.iter().copied().filter(|&block| !self.search.has(block)).collect()
     }
 
     /// The reachable blocks. LLVM: `depth_first`.
     pub(crate) fn pre_order(&self) -> Vec<B> {
-        let mut order = Vec::with_capacity(self.layout.len());
-        self.walk(|block| order.push(block), |_| {});
-        order
+        self.search.visits.iter().map(|visit| visit.0).collect()
     }
 
     /// The reachable strongly connected components of more than one block.
@@ -127,78 +154,9 @@ impl<B: Entity> Cfg<B> {
         }
         cycles
     }
-
-    /// Searches depth first, and returns whether it met a cycle.
-    fn walk(&self, mut enter: impl FnMut(B), mut leave: impl FnMut(B)) -> bool {
-        #[derive(Clone, Copy)]
-        enum Visit {
-            Pending,
-            Open,
-            Closed,
-        }
-        let Some(&entry) = self.layout.first() else { return false };
-        let (mut visits, mut has_cycle) = (vec![Visit::Pending; self.bound()], false);
-        visits[entry.index()] = Visit::Open;
-        enter(entry);
-        let mut stack = Vec::with_capacity(self.layout.len());
-        stack.push((entry, self.successors(entry).iter()));
-        while let Some((block, rest)) = stack.last_mut() {
-            let Some(&next) = rest.next() else {
-                visits[block.index()] = Visit::Closed;
-                leave(*block);
-                stack.pop();
-                continue;
-            };
-            match visits[next.index()] {
-                Visit::Pending => {
-                    visits[next.index()] = Visit::Open;
-                    enter(next);
-                    stack.push((next, self.successors(next).iter()));
-                }
-                Visit::Open => has_cycle = true,
-                Visit::Closed => {}
-            }
-        }
-        has_cycle
-    }
 }
 
-/// One list per index, all in one allocation.
-#[derive(Clone, Debug)]
-struct Lists<T> {
-    starts: Vec<u32>,
-    items: Vec<T>,
-}
-
-impl<T: Copy> Lists<T> {
-    /// Sorts `pairs` into `len` lists by their first element, stably.
-    fn group(len: usize, pairs: impl DoubleEndedIterator<Item = (usize, T)> + Clone) -> Self {
-        let mut starts = vec![0u32; len + 1];
-        pairs.clone().for_each(|(key, _)| starts[key] += 1);
-        let mut count = 0;
-        for start in &mut starts {
-            count += *start;
-            *start = count;
-        }
-        let mut items =
-            pairs.clone().next().map_or(Vec::new(), |(_, any)| vec![any; count as usize]);
-        for (key, item) in pairs.rev() {
-            starts[key] -= 1;
-            items[starts[key] as usize] = item;
-        }
-        Self { starts, items }
-    }
-
-    fn len(&self) -> usize {
-        self.starts.len() - 1
-    }
-
-    /// Empty for an index made after the lists were.
-    #[inline]
-    fn get(&self, key: usize) -> &[T] {
-        match self.starts.get(key..key + 2) {
-            Some(&[start, end]) => &self.items[start as usize..end as usize],
-            _ => &[],
-        }
-    }
+#[inline]
+fn list<B>(ends: &[B], (start, end): Span) -> &[B] {
+    &ends[start as usize..end as usize]
 }

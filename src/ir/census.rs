@@ -3,9 +3,11 @@
 //! Each instruction is counted once, and no edit gives it another of the traits that are counted.
 //! Erased instructions stay counted, so the answers err only towards yes.
 
+use std::ops::Deref;
+
 use smallvec::SmallVec;
 
-use super::{Body, FuncMut, InstId, Intrinsic, Op};
+use super::{Body, Context, FuncMut, Function, InstId, Intrinsic, Op};
 use crate::entity::Entity;
 
 bitflags::bitflags! {
@@ -27,10 +29,8 @@ bitflags::bitflags! {
         const WIDE_ARITHMETIC = 1 << 7;
         /// `va_arg`, or a call with a variadic signature.
         const VARIADIC = 1 << 8;
-        /// A call of a computed address, which may turn out to be that of an intrinsic.
-        const INDIRECT_CALL = 1 << 9;
         /// A `bitcast` of something other than a pointer.
-        const REINTERPRETATION = 1 << 10;
+        const REINTERPRETATION = 1 << 9;
     }
 }
 
@@ -44,6 +44,9 @@ pub(super) struct Census {
     counted: usize,
     contents: Contents,
     intrinsics: SmallVec<[Intrinsic; 8]>,
+    assumptions: Vec<InstId>,
+    /// The calls of a computed address, which may yet turn out to be that of an intrinsic.
+    indirect_calls: Vec<InstId>,
 }
 
 impl Body {
@@ -51,11 +54,31 @@ impl Body {
     pub(crate) fn may_contain(&self, kinds: Contents) -> bool {
         self.census.counted < self.inst_count() || self.census.contents.intersects(kinds)
     }
+}
 
+impl<C: Deref<Target = Context>, B: Deref<Target = Body>> Function<C, B> {
     /// Whether there may be a call of an intrinsic that `is_wanted` accepts.
     pub(crate) fn may_call(&self, is_wanted: impl Fn(Intrinsic) -> bool) -> bool {
-        self.may_contain(Contents::INDIRECT_CALL)
-            || self.census.intrinsics.iter().any(|&intrinsic| is_wanted(intrinsic))
+        let Census { counted, intrinsics, indirect_calls, .. } = &self.body.census;
+        let resolved = indirect_calls.iter().filter_map(|&call| self.intrinsic_in_use(call));
+        *counted < self.inst_count() || intrinsics.iter().copied().chain(resolved).any(is_wanted)
+    }
+
+    /// The calls of `llvm.assume` from the index `first` on, in no particular order.
+    pub(crate) fn assumptions_from(&self, first: usize) -> impl Iterator<Item = InstId> {
+        let Census { counted, assumptions, indirect_calls, .. } = &self.body.census;
+        let listed = [assumptions, indirect_calls]
+            .into_iter()
+            .flat_map(move |calls| &calls[calls.partition_point(|call| call.index() < first)..]);
+        let uncounted = (first.max(*counted)..self.inst_count()).map(InstId::new);
+        let calls = listed.copied().chain(uncounted);
+        calls.filter(|&call| self.intrinsic_in_use(call) == Some(Intrinsic::Assume))
+    }
+
+    /// An erased call has no callee to ask.
+    #[inline]
+    fn intrinsic_in_use(&self, inst: InstId) -> Option<Intrinsic> {
+        self.parent(inst).and_then(|_| self.intrinsic(inst))
     }
 }
 
@@ -111,8 +134,12 @@ impl FuncMut<'_> {
                 let is_direct = intrinsic.is_some()
                     || self.as_global(self.callee(inst)).is_some()
                     || self.inline_asm(inst).is_some();
+                if !is_direct {
+                    census.indirect_calls.push(inst);
+                } else if intrinsic == Some(Intrinsic::Assume) {
+                    census.assumptions.push(inst);
+                }
                 when(self.cx.is_variadic(call.signature), Contents::VARIADIC)
-                    | when(!is_direct, Contents::INDIRECT_CALL)
             }
             _ => Contents::empty(),
         };

@@ -32,6 +32,11 @@ impl DefUse {
         index
     }
 
+    /// The index that was left with the function, unless that has been edited since.
+    pub(super) fn take_if_current(mf: &mut MachineFunction) -> Option<Self> {
+        (mf.def_use.revision == Some(mf.revision)).then(|| std::mem::take(&mut mf.def_use))
+    }
+
     /// For a pass that has made all its edits of registers through the index.
     pub(super) fn leave(self, mf: &mut MachineFunction) {
         debug_assert!(self.is_exact(mf));
@@ -52,7 +57,15 @@ impl DefUse {
     pub(super) fn rebuild(&mut self, mf: &MachineFunction) {
         self.entries.clear();
         self.entries.grow_to(VReg::new(mf.vreg_count()));
-        mf.all_insts().for_each(|inst| self.add(mf, inst));
+        for inst in mf.all_insts() {
+            for operand in mf.operands(inst) {
+                match *operand {
+                    Operand::Def(reg) => self.entries[reg].def = Some(inst),
+                    Operand::Use(reg) => self.entries[reg].users.push(inst),
+                    _ => {}
+                }
+            }
+        }
     }
 
     #[inline]

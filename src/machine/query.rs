@@ -13,27 +13,31 @@ impl MachineFunction {
         }
     }
 
+    #[inline]
     fn pseudo_flags(&self, inst: Inst, op: Op) -> OpcodeFlags {
         match op {
             Op::Copy => OpcodeFlags::CHEAP_AS_A_MOVE,
             Op::ImplicitDef => OpcodeFlags::CHEAP_AS_A_MOVE | OpcodeFlags::META,
             Op::LifetimeStart | Op::LifetimeEnd | Op::DebugValue => OpcodeFlags::META,
             Op::Ptx(_) | Op::Phi => OpcodeFlags::empty(),
-            Op::InlineAsm => {
-                let mut flags = OpcodeFlags::empty();
-                if let Some(asm) = self.inline_asm_of(inst) {
-                    flags.set(OpcodeFlags::SIDE_EFFECTS, asm.side_effects);
-                    flags.set(OpcodeFlags::CONVERGENT, asm.convergent);
-                    flags.set(OpcodeFlags::MAY_LOAD, asm.may_load);
-                    flags.set(OpcodeFlags::MAY_STORE, asm.may_store);
-                }
-                flags
-            }
+            Op::InlineAsm => self.asm_flags(inst),
         }
     }
 
+    #[inline(never)]
+    fn asm_flags(&self, inst: Inst) -> OpcodeFlags {
+        let mut flags = OpcodeFlags::empty();
+        if let Some(asm) = self.inline_asm_of(inst) {
+            flags.set(OpcodeFlags::SIDE_EFFECTS, asm.side_effects);
+            flags.set(OpcodeFlags::CONVERGENT, asm.convergent);
+            flags.set(OpcodeFlags::MAY_LOAD, asm.may_load);
+            flags.set(OpcodeFlags::MAY_STORE, asm.may_store);
+        }
+        flags
+    }
+
     /// Whether `inst` has any of `flags`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn is(&self, inst: Inst, flags: OpcodeFlags) -> bool {
         self.flags(inst).intersects(flags)
     }

@@ -3,15 +3,14 @@
 //! Memory has a generation, which ends at every write and every join; a load is repeated only
 //! within one. LLVM: `EarlyCSE`, without MemorySSA.
 
-use std::hash::{BuildHasher, Hash};
+use std::hash::{Hash, Hasher};
 
-use rustc_hash::FxBuildHasher;
 use smallvec::{SmallVec, smallvec};
 
 use super::analysis::{Dominance, poison};
+use super::scoped::Scoped;
 use super::{gep, local, simplify};
 use crate::Options;
-use crate::entity::Entity;
 use crate::ir::{
     Attr, AttrSlot, BlockId, Call, Flags, Func, FuncMut, InstId, IntPredicate, Intrinsic,
     MemoryEffects, Op, Ordering, Settled, TypeId, Value,
@@ -30,18 +29,20 @@ pub(super) fn run(f: &mut FuncMut, _: &Options) {
         truths: [false, true].map(|truth| f.cx.const_bool(truth).into()),
         values: Scoped::new(f.inst_count()),
         memory: Scoped::new(f.inst_count() / 2),
+        readers: Scoped::new(f.inst_count() / 16),
         generation: 0,
         last_store: None,
         simplified_at: None,
     };
     let mut last_edit = Settled { revision: f.revision(), start: 0 };
     // The open blocks, each with the state at its end.
-    let mut path: Vec<(BlockId, usize, usize, u32)> = Vec::new();
+    let mut path: Vec<(BlockId, [usize; 3], u32)> = Vec::new();
     for (position, &block) in dominance.pre_order().iter().enumerate() {
         while path.pop_if(|open| Some(open.0) != dominance.idom(block)).is_some() {}
-        if let Some(&(_, values, memory, generation)) = path.last() {
+        if let Some(&(_, [values, memory, readers], generation)) = path.last() {
             walk.values.truncate(values);
             walk.memory.truncate(memory);
+            walk.readers.truncate(readers);
             walk.generation = generation;
         }
         walk.simplified_at = settled.filter(|it| position >= it.start).map(|it| it.revision);
@@ -49,88 +50,14 @@ pub(super) fn run(f: &mut FuncMut, _: &Options) {
         if f.revision() != last_edit.revision {
             last_edit = Settled { revision: f.revision(), start: position + 1 };
         }
-        path.push((block, walk.values.entries.len(), walk.memory.entries.len(), walk.generation));
+        let lengths = [walk.values.len(), walk.memory.len(), walk.readers.len()];
+        path.push((block, lengths, walk.generation));
     }
     f.settled = Some(last_edit);
 }
 
-entity!(
-    /// An entry of a [`Scoped`] map.
-    struct EntryId, "entry"
-);
-
-/// A map whose newest entries can be taken back.
-struct Scoped<K, V> {
-    /// Each entry has its hash, and the one before it in its bucket.
-    entries: Vec<(K, V, u32, Option<EntryId>)>,
-    /// The newest entry of each bucket. Their number is a power of two.
-    buckets: Vec<Option<EntryId>>,
-}
-
-impl<K: Hash + Eq, V: Copy> Scoped<K, V> {
-    fn new(expected: usize) -> Self {
-        const USUAL_ENTRIES: usize = 256;
-        Self {
-            entries: Vec::with_capacity(expected.min(USUAL_ENTRIES)),
-            buckets: vec![None; expected.next_power_of_two()],
-        }
-    }
-
-    fn bucket(&self, hash: u32) -> usize {
-        hash as usize & (self.buckets.len() - 1)
-    }
-
-    #[inline]
-    fn find(&self, key: &K, hash: u32) -> Option<V> {
-        let mut next = self.buckets[self.bucket(hash)];
-        loop {
-            let entry = &self.entries[next?.index()];
-            if entry.2 == hash && entry.0 == *key {
-                return Some(entry.1);
-            }
-            next = entry.3;
-        }
-    }
-
-    #[inline]
-    fn push(&mut self, key: K, hash: u32, value: V) {
-        let bucket = self.bucket(hash);
-        let previous = self.buckets[bucket].replace(EntryId::new(self.entries.len()));
-        self.entries.push((key, value, hash, previous));
-    }
-
-    fn get(&self, key: &K) -> Option<V> {
-        self.find(key, FxBuildHasher.hash_one(key) as u32)
-    }
-
-    fn insert(&mut self, key: K, value: V) {
-        let hash = FxBuildHasher.hash_one(&key) as u32;
-        self.push(key, hash, value);
-    }
-
-    /// The value that the key has; without one, it gets `value`.
-    #[inline]
-    fn get_or_insert(&mut self, key: K, value: V) -> Option<V> {
-        let hash = FxBuildHasher.hash_one(&key) as u32;
-        let found = self.find(&key, hash);
-        if found.is_none() {
-            self.push(key, hash, value);
-        }
-        found
-    }
-
-    fn truncate(&mut self, len: usize) {
-        while self.entries.len() > len
-            && let Some((_, _, hash, previous)) = self.entries.pop()
-        {
-            let bucket = self.bucket(hash);
-            self.buckets[bucket] = previous;
-        }
-    }
-}
-
 /// An operation in a form that equal ones share.
-#[derive(PartialEq, Eq, Hash)]
+#[derive(PartialEq, Eq)]
 struct Expression {
     op: Op,
     ty: TypeId,
@@ -139,8 +66,21 @@ struct Expression {
     offset: i64,
 }
 
-impl Expression {
+impl Hash for Expression {
     #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        match self.op {
+            // The callee, which is an operand, says enough about a call.
+            Op::Call(_) => {}
+            op => op.hash(state),
+        }
+        (self.ty, self.offset).hash(state);
+        self.operands.iter().for_each(|operand| operand.hash(state));
+    }
+}
+
+impl Expression {
+    #[inline(always)]
     fn of(f: Func, inst: InstId) -> Self {
         let (op, ty) = (f[inst].op, f[inst].ty);
         let pair = |op, a, b| Self {
@@ -175,7 +115,10 @@ impl Expression {
 
     fn normalize_call(&mut self, f: Func, inst: InstId, call: Call) {
         self.op = Op::Call(Call { attrs: Default::default(), ..call });
-        if f.intrinsic(inst).is_some_and(is_commutative) && self.operands[0] > self.operands[1] {
+        if self.operands.len() > 2
+            && self.operands[0] > self.operands[1]
+            && f.intrinsic(inst).is_some_and(is_commutative)
+        {
             self.operands.swap(0, 1);
         }
         // Which threads take part depends on the place.
@@ -257,14 +200,7 @@ fn is_pure(f: Func, inst: InstId) -> bool {
     }
 }
 
-/// What is read: an address, or all that a call looks at.
-#[derive(PartialEq, Eq, Hash)]
-enum Source {
-    Address(Value),
-    Call(Expression),
-}
-
-/// The last access to a [`Source`].
+/// The last access to an address.
 #[derive(Clone, Copy)]
 struct Contents {
     value: Value,
@@ -278,7 +214,9 @@ struct Walk<'a> {
     /// False and true.
     truths: [Value; 2],
     values: Scoped<Expression, Value>,
-    memory: Scoped<Source, Contents>,
+    memory: Scoped<Value, Contents>,
+    /// The calls that only read, each with its generation.
+    readers: Scoped<Expression, (InstId, u32)>,
     generation: u32,
     /// A store of this block that nothing has read yet.
     last_store: Option<InstId>,
@@ -317,7 +255,7 @@ impl Walk<'_> {
             let Some(inst) = condition.as_inst().filter(|&inst| is_pure(f.view(), inst)) else {
                 continue;
             };
-            self.values.insert(Expression::of(f.view(), inst), known);
+            self.learn(f.view(), inst, known);
             let others = f.uses(condition).take(MAX_USES).filter(|one| one.user != branch);
             let mut uses = SmallVec::<[_; 4]>::new();
             others.for_each(|one| uses.push(one));
@@ -341,6 +279,10 @@ impl Walk<'_> {
         }
     }
 
+    fn learn(&mut self, f: Func, condition: InstId, truth: Value) {
+        self.values.insert(Expression::of(f, condition), truth);
+    }
+
     fn inst(&mut self, f: &mut FuncMut, inst: InstId) {
         if local::is_trivially_dead(f.view(), inst) {
             super::debug::salvage(f, inst);
@@ -351,7 +293,7 @@ impl Walk<'_> {
                 if let Some(condition) =
                     f.operand(inst, 0).as_inst().filter(|&condition| is_pure(f.view(), condition))
                 {
-                    self.values.insert(Expression::of(f.view(), condition), self.truths[1]);
+                    self.learn(f.view(), condition, self.truths[1]);
                 }
                 return;
             }
@@ -408,32 +350,26 @@ impl Walk<'_> {
         if effects == MemoryEffects::NONE {
             self.compute(f, call);
         } else {
-            let source = Source::Call(Expression::of(f.view(), call));
-            match self.memory.get(&source).filter(|last| last.generation == self.generation) {
-                Some(earlier) => merge(f, call, earlier.value),
-                None => self.remember(f.view(), source, call.into(), call),
+            let expression = Expression::of(f.view(), call);
+            match self.readers.get(&expression).filter(|last| last.1 == self.generation) {
+                Some((earlier, _)) => merge(f, call, earlier.into()),
+                None => self.readers.insert(expression, (call, self.generation)),
             }
         }
     }
 
-    fn remember(&mut self, f: Func, source: Source, value: Value, by: InstId) {
+    #[inline]
+    fn remember(&mut self, f: Func, pointer: Value, value: Value, by: InstId) {
         let is_atomic = f[by].op.access().is_some_and(|access| access.is_atomic());
-        self.memory.insert(
-            source,
-            Contents {
-                value,
-                is_loaded: value == by.into(),
-                is_atomic,
-                generation: self.generation,
-            },
-        );
+        let (is_loaded, generation) = (value == by.into(), self.generation);
+        self.memory.insert(pointer, Contents { value, is_loaded, is_atomic, generation });
     }
 
     fn load(&mut self, f: &mut FuncMut, load: InstId) {
-        let (source, is_ordered) = (Source::Address(f.operand(load, 0)), f.may_write_memory(load));
+        let (pointer, is_ordered) = (f.operand(load, 0), f.may_write_memory(load));
         self.generation += u32::from(is_ordered);
         let is_atomic = f.body[load].op.access().is_some_and(|access| access.is_atomic());
-        let known = self.memory.get(&source).filter(|contents| {
+        let known = self.memory.get(&pointer).filter(|contents| {
             let is_current = contents.generation == self.generation
                 || f.metadata(load, "invariant.load").is_some();
             is_current
@@ -444,7 +380,7 @@ impl Walk<'_> {
         match known {
             Some(contents) if contents.is_loaded => merge(f, load, contents.value),
             Some(contents) => local::replace(f, load, contents.value),
-            None => self.remember(f.view(), source, load.into(), load),
+            None => self.remember(f.view(), pointer, load.into(), load),
         }
     }
 
@@ -454,11 +390,10 @@ impl Walk<'_> {
         if is_ordered {
             self.last_store = None;
         }
-        let source = Source::Address(pointer);
         let writes_back = |contents: Contents| {
             contents.is_loaded && contents.value == value && contents.generation == self.generation
         };
-        if !is_ordered && self.memory.get(&source).is_some_and(writes_back) {
+        if !is_ordered && self.memory.get(&pointer).is_some_and(writes_back) {
             return f.erase(store);
         }
         self.generation += 1;
@@ -468,7 +403,7 @@ impl Walk<'_> {
         {
             f.erase(earlier);
         }
-        self.remember(f.view(), source, value, store);
+        self.remember(f.view(), pointer, value, store);
         self.last_store = (!is_ordered).then_some(store);
     }
 }

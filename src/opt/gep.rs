@@ -79,9 +79,12 @@ pub(super) fn strip_constant_offsets(f: Func, mut pointer: Value, required: Flag
 }
 
 /// Whether `value` is a `getelementptr` whose indices are all zero.
+#[inline]
 pub(super) fn has_zero_indices(f: Func, value: Value) -> bool {
+    let is_zero = |index: Value| f.as_int(index).is_some_and(|index| index.is_zero());
     matches!(f.op_of(value), Some(Op::Gep(_)))
-        && f.operands_of(value)[1..]
-            .iter()
-            .all(|&index| f.as_int(index).is_some_and(|index| index.is_zero()))
+        && match value {
+            Value::Inst(inst) => f.operands(inst)[1..].iter().copied().all(is_zero),
+            _ => f.operands_of(value)[1..].iter().copied().all(is_zero),
+        }
 }

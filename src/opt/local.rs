@@ -1,6 +1,6 @@
 //! Small edits that many passes share: removing dead code, and mending the graph of blocks.
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::analysis::AllocKind;
 use super::build::Builder;
@@ -17,11 +17,12 @@ pub(super) fn replace(f: &mut FuncMut, inst: InstId, value: Value) {
 /// LLVM: `isInstructionTriviallyDead`.
 #[inline]
 pub(super) fn is_trivially_dead(f: Func, inst: InstId) -> bool {
-    f.is_unused(inst.into()) && is_removable(f, inst)
+    let is_effect = |op: Op| op.is_terminator() || matches!(op, Op::Store(_));
+    f.is_unused(inst.into()) && !is_effect(f[inst].op) && is_removable(f, inst)
 }
 
 /// Whether only its uses keep an instruction alive.
-fn is_removable(f: Func, inst: InstId) -> bool {
+pub(super) fn is_removable(f: Func, inst: InstId) -> bool {
     if !f.may_have_side_effects(inst) {
         return !f[inst].op.is_terminator();
     }
@@ -45,14 +46,13 @@ pub(super) fn is_lifetime_marker(f: Func, inst: InstId) -> bool {
 ///
 /// LLVM: `RecursivelyDeleteTriviallyDeadInstructions`.
 pub(super) fn erase_if_dead(f: &mut FuncMut, value: Value) -> bool {
-    let mut pending: SmallVec<[Value; 16]> = smallvec![value];
+    let Some(root) = value.as_inst().filter(|_| f.is_unused(value)) else { return false };
+    let mut pending = SmallVec::<[InstId; 16]>::from_elem(root, 1);
     let mut erased = false;
-    while let Some(value) = pending.pop() {
-        if let Value::Inst(inst) = value
-            && f.parent(inst).is_some()
-            && is_trivially_dead(f.view(), inst)
-        {
-            pending.extend_from_slice(f.operands(inst));
+    while let Some(inst) = pending.pop() {
+        if f.parent(inst).is_some() && is_trivially_dead(f.view(), inst) {
+            let operands = f.operands(inst).iter().filter_map(|operand| operand.as_inst());
+            operands.for_each(|operand| pending.push(operand));
             super::debug::salvage(f, inst);
             f.erase(inst);
             erased = true;
@@ -94,7 +94,9 @@ fn delete_dead_chain(f: &mut FuncMut, mut inst: InstId) -> bool {
 /// Mends the phis of `block` for the loss of one edge from `from`. A phi that has one value left
 /// is replaced by it. LLVM: `BasicBlock::removePredecessor`.
 pub(super) fn remove_predecessor(f: &mut FuncMut, block: BlockId, from: BlockId) {
-    for phi in f.phis(block).collect::<SmallVec<[_; 16]>>() {
+    let mut next = f.first_inst(block);
+    while let Some(phi) = next.filter(|&inst| f[inst].op == Op::Phi) {
+        next = f.next_inst(phi);
         let Some(index) = f.incoming(phi).position(|entry| entry.1 == from) else { continue };
         f.remove_incoming(phi, index);
         let mut values = f.operands(phi).iter().copied().filter(|&value| value != phi.into());
@@ -143,12 +145,14 @@ pub(super) fn fold_terminator(f: &mut FuncMut, block: BlockId, erase_condition: 
     };
     if let Some(target) = target {
         let condition = f.operand(branch, 0);
-        let mut dropped: Vec<_> = f.successors(block).collect();
+        let mut dropped: SmallVec<[_; 4]> = f.successors(block).collect();
         dropped.remove(dropped.iter().position(|&other| other == target).unwrap_or(0));
         dropped.into_iter().for_each(|successor| remove_predecessor(f, successor, block));
         let jump = Builder::before(f, branch).br(target);
-        f.body[jump].metadata =
-            f.cx.filter_attachments(f.body[branch].metadata, |kind| kind == "llvm.loop");
+        if f.metadata(branch, "llvm.loop").is_some() {
+            f.body[jump].metadata =
+                f.cx.filter_attachments(f.body[branch].metadata, |kind| kind == "llvm.loop");
+        }
         f.erase(branch);
         if erase_condition {
             erase_if_dead(f, condition);

@@ -13,6 +13,7 @@ mod gep;
 mod local;
 mod mem_loops;
 mod runner;
+mod scoped;
 mod simplify;
 mod space;
 mod ssa;

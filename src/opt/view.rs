@@ -46,12 +46,17 @@ impl<C: Deref<Target = Context>, B: Deref<Target = Body>> Function<C, B> {
     }
 
     /// One operand of a value that has an [`Self::op_of`].
-    #[inline]
+    #[inline(always)]
     pub(super) fn operand_of(&self, value: Value, index: usize) -> Value {
         match value {
             Value::Inst(inst) => self.operand(inst, index),
-            _ => self.constant(value).map_or(value, |constant| constant.operands()[index].into()),
+            _ => self.operand_of_constant(value, index),
         }
+    }
+
+    #[cold]
+    fn operand_of_constant(&self, value: Value, index: usize) -> Value {
+        self.constant(value).map_or(value, |constant| constant.operands()[index].into())
     }
 
     /// The operand of `value`, if `op` computes it.

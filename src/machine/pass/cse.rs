@@ -30,7 +30,8 @@ pub(super) fn run(mf: &mut MachineFunction, context: &Context) {
         order.push(block);
         pending.extend(flow.dominators.children(block));
     }
-    let mut cse = Cse { index: DefUse::take(mf), mf, flow: &flow };
+    let has_copies = mf.insts_of(Op::Copy).next().is_some();
+    let mut cse = Cse { index: DefUse::take(mf), mf, flow: &flow, has_copies };
     if order.len() > 2 {
         cse.hoist_partial_redundancies(&order, context.f);
     }
@@ -42,6 +43,7 @@ struct Cse<'a> {
     mf: &'a mut MachineFunction,
     index: DefUse,
     flow: &'a Flow,
+    has_copies: bool,
 }
 
 /// The instructions that have been passed.
@@ -61,7 +63,14 @@ impl Available {
 impl Cse<'_> {
     #[inline]
     fn is_sole_reader(&self, inst: Inst) -> bool {
-        self.mf.uses(inst).any(|reg| self.index.has_one_use(reg))
+        let is_private = |operand: &Operand| matches!(*operand, Operand::Use(reg) if self.index.has_one_use(reg));
+        self.mf.operands(inst).iter().any(is_private)
+    }
+
+    #[inline]
+    fn reads_copy(&self, inst: Inst) -> bool {
+        let is_copied = |reg| self.index.def(reg).is_some_and(|def| self.mf[def].op == Op::Copy);
+        self.has_copies && self.mf.uses(inst).any(is_copied)
     }
 
     #[inline]
@@ -80,9 +89,9 @@ impl Cse<'_> {
                 let excluded = OpcodeFlags::NOT_DUPLICABLE
                     | OpcodeFlags::MAY_LOAD
                     | OpcodeFlags::CHEAP_AS_A_MOVE;
-                if self.is_sole_reader(inst)
-                    || mf.is(inst, excluded)
+                if mf.is(inst, excluded)
                     || !self.is_candidate(inst)
+                    || self.is_sole_reader(inst)
                     || mf.defs(inst).count() != 1
                 {
                     continue;
@@ -133,7 +142,10 @@ impl Cse<'_> {
     fn visit(&mut self, available: &mut Available, inst: Inst) {
         let mut is_alone = self.is_sole_reader(inst);
         let mut found = if is_alone { None } else { self.find_equal(available, inst) };
-        if found.is_none() && propagate_copies(self.mf, &mut self.index, inst) {
+        if found.is_none()
+            && self.reads_copy(inst)
+            && propagate_copies(self.mf, &mut self.index, inst)
+        {
             is_alone = self.is_sole_reader(inst);
             found = self.find_equal(available, inst);
         }
@@ -217,12 +229,7 @@ impl Cse<'_> {
 }
 
 /// Makes `inst` read the sources of the copies that it reads.
-#[inline]
 fn propagate_copies(mf: &mut MachineFunction, index: &mut DefUse, inst: Inst) -> bool {
-    let is_copied = |reg| index.def(reg).is_some_and(|def| mf[def].op == Op::Copy);
-    if !mf.uses(inst).any(is_copied) {
-        return false;
-    }
     let mut changed = false;
     for position in 0..mf.operands(inst).len() {
         if let Some(copy) = mf.operands(inst)[position].as_use().and_then(|reg| index.def(reg))

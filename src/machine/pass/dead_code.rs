@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::Context;
 use crate::machine::def_use::DefUse;
-use crate::machine::{Inst, MachineFunction, Op, VReg};
+use crate::machine::{Inst, MachineFunction, Op, Operand, VReg};
 
 pub(super) fn run(mf: &mut MachineFunction, _: &Context) {
     let mut index = DefUse::take(mf);
@@ -20,7 +20,17 @@ pub(super) fn run(mf: &mut MachineFunction, _: &Context) {
             mf.defs(inst).all(|reg| readers(reg) == 0) && mf.can_move(inst, false)
         }
     };
-    let mut pending: Vec<_> = mf.insts_where(|_| true).filter(|&i| is_dead(mf, &lost, i)).collect();
+    let mut pending = Vec::new();
+    for inst in mf.insts_where(|_| true) {
+        let is_read = |reg| index.users(reg).first().is_some_and(|&user| user != inst);
+        let is_alive = match mf.operands(inst).first() {
+            Some(&Operand::Def(reg)) => is_read(reg),
+            _ => !mf.can_move(inst, false),
+        };
+        if !is_alive {
+            pending.push(inst);
+        }
+    }
     while let Some(inst) = pending.pop() {
         if mf[inst].block().is_some() && is_dead(mf, &lost, inst) {
             mf.remove(inst);

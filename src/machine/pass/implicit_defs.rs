@@ -9,19 +9,18 @@ pub(super) fn run(mf: &mut MachineFunction, _: &Context) {
     if pending.is_empty() {
         return;
     }
-    let index = DefUse::take(mf);
+    let mut index = DefUse::take(mf);
     while let Some(def) = pending.pop() {
         let reg = mf.result(def);
-        mf.remove(def);
-        for &user in index.users(reg) {
-            let Some(operand) = mf.operands_mut(user).iter_mut().find(|o| **o == Operand::Use(reg))
-            else {
-                continue;
-            };
-            *operand = Operand::Undef(reg);
+        index.erase(mf, def);
+        while let Some(&user) = index.users(reg).last()
+            && let Some(position) = mf.operands(user).iter().position(|&o| o == Operand::Use(reg))
+        {
+            index.set_operand(mf, user, position, Operand::Undef(reg));
             if matches!(mf[user].op, Op::Copy | Op::Phi) && mf.uses(user).next().is_none() {
                 pending.push(user);
             }
         }
     }
+    index.leave(mf);
 }

@@ -3,12 +3,11 @@
 //! LLVM weighs each move against register pressure. NVPTX declares a handful of registers in each
 //! class, so the estimate decides most cases, and it is reproduced with its quirks.
 
-use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::Context;
 use crate::cfg::{Graph, LoopId};
-use crate::entity::EntityVec;
+use crate::entity::{Entity, EntityVec};
 use crate::machine::def_use::DefUse;
 use crate::machine::expression::ExpressionMap;
 use crate::machine::flow::Flow;
@@ -40,7 +39,13 @@ pub(super) fn run(mf: &mut MachineFunction, _: &Context) {
         }
     }
     let flow = if split { mf.flow() } else { flow };
+    let mut preheaders = EntityVec::with_capacity(flow.loops.len());
+    for id in (0..flow.loops.len()).map(LoopId::new) {
+        preheaders.push(flow.loops.preheader(&flow.cfg, id));
+    }
     let mut licm = Licm {
+        preheaders,
+        open_children: EntityVec::filled(mf.block_count(), 0),
         index: DefUse::take(mf),
         stores: loops_with_stores(mf, &flow),
         seen: EntityVec::filled(mf.vreg_count(), None),
@@ -53,7 +58,7 @@ pub(super) fn run(mf: &mut MachineFunction, _: &Context) {
         always_runs: None,
     };
     for id in headers.into_iter().filter_map(|header| flow.loops.loop_of(header)) {
-        if let Some(preheader) = flow.loops.preheader(&flow.cfg, id) {
+        if let Some(preheader) = licm.preheaders[id] {
             licm.visit_loop(id, preheader);
         }
     }
@@ -64,8 +69,9 @@ pub(super) fn run(mf: &mut MachineFunction, _: &Context) {
 fn loops_with_stores(mf: &MachineFunction, flow: &Flow) -> EntityVec<LoopId, bool> {
     let mut stores = EntityVec::filled(flow.loops.len(), false);
     let is_barrier = |inst| mf.acts_as_store(inst) || mf.is(inst, OpcodeFlags::SIDE_EFFECTS);
-    for block in mf.layout().filter(|&block| flow.loops.loop_of(block).is_some()) {
-        if mf.insts(block).any(is_barrier) {
+    for block in mf.layout() {
+        let is_open = flow.loops.loop_of(block).is_some_and(|id| !stores[id]);
+        if is_open && mf.insts(block).any(is_barrier) {
             flow.loops.enclosing(block).for_each(|id| stores[id] = true);
         }
     }
@@ -77,6 +83,9 @@ struct Licm<'a> {
     index: DefUse,
     flow: &'a Flow,
     stores: EntityVec<LoopId, bool>,
+    preheaders: EntityVec<LoopId, Option<Block>>,
+    /// For each block on the path, its children in the dominator tree that are not done.
+    open_children: EntityVec<Block, usize>,
     /// The outermost loop at work, and the one in which each register was last met.
     current: Option<LoopId>,
     seen: EntityVec<VReg, Option<LoopId>>,
@@ -98,12 +107,11 @@ impl Licm<'_> {
         self.hoisted.clear();
         self.measure_before(preheader);
         // Children outside the loop are counted but never visited, so their parents stay open.
-        let mut open_children = FxHashMap::default();
         let mut pending = vec![loops.header(id)];
         while let Some(block) = pending.pop() {
             let is_large = self.mf[block].edges().len() >= LARGE_SWITCH;
             let children = if is_large { &[] } else { dominators.children(block) };
-            open_children.insert(block, children.len());
+            self.open_children[block] = children.len();
             pending.extend(children.iter().rev().filter(|&&child| loops.contains(id, child)));
             self.path.push(self.pressure);
             self.visit_block(block, preheader);
@@ -111,27 +119,29 @@ impl Licm<'_> {
             let mut closing = Some(block).filter(|_| children.is_empty());
             while let Some(block) = closing {
                 self.path.pop();
-                closing = dominators.idom(block).filter(|parent| {
-                    open_children.get_mut(parent).is_some_and(|open| {
-                        *open -= 1;
-                        *open == 0
-                    })
+                closing = dominators.idom(block).filter(|&parent| {
+                    block != loops.header(id) && {
+                        self.open_children[parent] -= 1;
+                        self.open_children[parent] == 0
+                    }
                 });
             }
         }
     }
 
     fn visit_block(&mut self, block: Block, preheader: Block) {
-        let Flow { cfg, loops, .. } = self.flow;
-        let mut targets: SmallVec<[_; 4]> =
-            loops.enclosing(block).map(|id| (id, loops.preheader(cfg, id))).collect();
+        let loops = &self.flow.loops;
+        let mut targets = SmallVec::<[_; 4]>::new();
+        loops.enclosing(block).for_each(|id| targets.push((id, self.preheaders[id])));
         targets.reverse();
         targets[0].1 = Some(preheader);
+        let innermost = targets[targets.len() - 1].0;
         self.always_runs = None;
         let mut next = self.mf[block].first();
         while let Some(inst) = next {
             next = self.mf[inst].next();
-            for &(id, preheader) in &targets {
+            for &(id, preheader) in if self.may_leave(inst, innermost) { &targets[..] } else { &[] }
+            {
                 if let Some(preheader) =
                     preheader.filter(|_| self.is_invariant(inst, id) && self.pays(inst, id))
                 {
@@ -213,6 +223,15 @@ impl Licm<'_> {
     fn has_invariant_inputs(&self, inst: Inst, id: LoopId, except: Option<VReg>) -> bool {
         let mut inputs = self.mf.uses(inst).filter(|&reg| Some(reg) != except);
         inputs.all(|reg| self.index.def(reg).is_some_and(|def| !self.is_inside(def, id)))
+    }
+
+    /// Whether it is worth asking for each loop around it. A load is asked even if its address
+    /// varies, since that settles [`Self::always_runs`].
+    #[inline]
+    fn may_leave(&self, inst: Inst, innermost: LoopId) -> bool {
+        self.mf.can_move(inst, false)
+            && (self.mf.is(inst, OpcodeFlags::MAY_LOAD)
+                || self.has_invariant_inputs(inst, innermost, None))
     }
 
     /// LLVM: `IsLoopInvariantInst`.

@@ -119,7 +119,9 @@ impl Sink<'_> {
     fn is_only_read_elsewhere(&self, inst: Inst, block: Block) -> bool {
         let mf = &*self.mf;
         let is_local = |&user: &Inst| mf[user].block() == Some(block) && mf[user].op != Op::Phi;
-        mf.defs(inst).next().is_some_and(|first| !self.index.users(first).iter().any(is_local))
+        // No instruction that may move has a result other than at the start.
+        let first = mf.operands(inst).first().and_then(|operand| operand.as_def());
+        first.is_some_and(|first| !self.index.users(first).iter().any(is_local))
     }
 
     fn post_dominates(&self, a: Block, b: Block) -> bool {
@@ -182,11 +184,14 @@ impl Sink<'_> {
             self.targets.sort_by_key(|&target| self.frequencies.get(target));
         }
         let first = self.mf.result(inst);
-        let covers = |&target: &Block| self.coverage(first, target, block) != Coverage::Partial;
-        let target = self.targets.iter().copied().find(covers)?;
-        let has = |kind| self.mf.defs(inst).any(|reg| self.coverage(reg, target, block) == kind);
-        let (is_partial, on_edge) = (has(Coverage::Partial), has(Coverage::OnEdge));
-        (!is_partial && self.pays(inst, block, target)).then_some((target, on_edge))
+        let mut coverages = self.targets.iter().map(|&to| (to, self.coverage(first, to, block)));
+        let (target, coverage) = coverages.find(|pair| pair.1 != Coverage::Partial)?;
+        let mut on_edge = coverage == Coverage::OnEdge;
+        for other in self.mf.defs(inst).skip(1).map(|reg| self.coverage(reg, target, block)) {
+            (other != Coverage::Partial).then_some(())?;
+            on_edge |= other == Coverage::OnEdge;
+        }
+        self.pays(inst, block, target).then_some((target, on_edge))
     }
 
     /// LLVM: `AllUsesDominatedByBlock`.

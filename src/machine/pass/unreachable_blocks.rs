@@ -39,4 +39,5 @@ pub(super) fn run(mf: &mut MachineFunction, _: &Context) {
             index.replace_uses(mf, to, from);
         }
     }
+    index.leave(mf);
 }

@@ -15,7 +15,7 @@ use super::offsets::Address;
 use super::pointers::{Search, Size};
 use super::{strip_casts, underlying_object};
 use crate::ir::{
-    Attachments, Attr, AttrSlot, Context, Func, InstId, MdId, MemoryEffects, Op, Ordering,
+    Access, Attachments, Attr, AttrSlot, Context, Func, InstId, MdId, MemoryEffects, Op, Ordering,
     TailCall, Value,
 };
 use crate::opt::{mem_loops, space};
@@ -116,7 +116,43 @@ impl Origin {
     }
 }
 
+/// Where a plain load or store lies, for holding it against many others.
+pub(crate) struct Footprint {
+    origin: Origin,
+    address: Address,
+    size: u64,
+    is_computed: bool,
+}
+
+impl Footprint {
+    /// True only where [`AliasAnalysis::mod_ref`] finds no effect, but much sooner: for accesses in
+    /// different spaces, and for those a constant distance apart.
+    pub(crate) fn plainly_misses(&self, other: &Self) -> bool {
+        self.origin.is_in_other_space(other.origin)
+            || (self.is_computed || other.is_computed)
+                && self.address.is_parallel_to(&other.address)
+                && match self.address.distance_from(&other.address) {
+                    distance @ 1.. => distance.unsigned_abs() >= other.size,
+                    distance => distance > i32::MIN.into() && distance.unsigned_abs() >= self.size,
+                }
+    }
+}
+
 impl AliasAnalysis {
+    pub(crate) fn footprint(&self, f: Func, inst: InstId) -> Option<Footprint> {
+        f.accessed_type(inst).filter(|_| f[inst].op.access().is_some_and(Access::is_simple))?;
+        let Location { pointer, size, .. } = Location::of(f, inst)?;
+        let aliases = Aliases { f, analysis: self, flow: None };
+        let origin = aliases.origin(pointer);
+        let is_computed = matches!(f.op_of(origin.pointer), Some(Op::Gep(_)));
+        Some(Footprint {
+            origin,
+            address: aliases.address(origin.pointer),
+            size: size?,
+            is_computed,
+        })
+    }
+
     /// To be called after replacing a value that an address may be computed from.
     pub(crate) fn forget_pointers(&mut self) {
         self.origins.get_mut().clear();

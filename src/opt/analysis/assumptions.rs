@@ -4,10 +4,8 @@
 
 use std::cell::{OnceCell, RefCell};
 
-use rustc_hash::FxHashSet;
-
 use crate::entity::Entity;
-use crate::ir::{Func, InstId, Intrinsic, Value};
+use crate::ir::{Func, InstId, Value};
 
 /// Empty if the function had no assumption when it was first asked.
 #[derive(Default)]
@@ -19,7 +17,8 @@ struct Subjects {
     /// The instructions with lower indices have been searched for calls.
     searched: usize,
     /// The conditions, their operands, and the operands of those, at one revision of the function.
-    values: FxHashSet<Value>,
+    /// Each has the bit of its [`position`].
+    marks: Vec<u64>,
     revision: Option<u64>,
     /// The questions since an edit. The values are listed anew once these have paid for it.
     questions: usize,
@@ -35,43 +34,59 @@ impl Assumptions {
 
 impl Subjects {
     fn of(f: Func) -> Option<Self> {
-        f.may_call(|callee| callee == Intrinsic::Assume).then_some(())?;
+        f.assumptions_from(0).next()?;
         let mut subjects = Self::default();
         subjects.update(f);
-        (!subjects.calls.is_empty()).then_some(subjects)
+        Some(subjects)
     }
 
+    #[inline]
     fn may_include(&mut self, f: Func, value: Value) -> bool {
+        let Some(position) = position(f, value) else { return false };
         if self.revision != Some(f.revision()) {
             self.questions += 1;
-            if self.questions <= self.calls.len() {
+            if 4 * self.questions <= self.calls.len() + self.marks.len() / 64 {
                 return true;
             }
             self.update(f);
         }
-        self.values.contains(&value)
+        self.marks.get(position / 64).is_some_and(|word| word >> (position % 64) & 1 != 0)
     }
 
+    #[inline(never)]
     fn update(&mut self, f: Func) {
-        let is_assumption = |&inst: &InstId| {
-            f.parent(inst).is_some() && f.intrinsic(inst) == Some(Intrinsic::Assume)
-        };
         self.calls.retain(|&call| f.parent(call).is_some());
-        self.calls.extend((self.searched..f.inst_count()).map(InstId::new).filter(is_assumption));
+        self.calls.extend(f.assumptions_from(self.searched));
         (self.searched, self.revision, self.questions) = (f.inst_count(), Some(f.revision()), 0);
 
+        self.marks.clear();
+        self.marks.resize((f.param_count() + f.inst_count()).div_ceil(64), 0);
+        let mut mark = |value| {
+            if let Some(position) = position(f, value) {
+                self.marks[position / 64] |= 1 << (position % 64);
+            }
+        };
         // Only comparisons, casts and binary operators are looked through.
         let operands = |value: Value| {
             let operands = value.as_inst().map_or(&[][..], |inst| f.body.operands(inst));
             if operands.len() <= 2 { operands } else { &[] }
         };
-        self.values.clear();
         for condition in self.calls.iter().map(|&call| f.operand(call, 0)) {
-            self.values.insert(condition);
+            mark(condition);
             for &side in operands(condition) {
-                self.values.insert(side);
-                self.values.extend(operands(side));
+                mark(side);
+                operands(side).iter().copied().for_each(&mut mark);
             }
         }
+    }
+}
+
+/// Numbers the parameters and then the instructions. Nothing is assumed of other values.
+#[inline]
+fn position(f: Func, value: Value) -> Option<usize> {
+    match value {
+        Value::Arg(index) => Some(index as usize),
+        Value::Inst(inst) => Some(f.param_count() + inst.index()),
+        _ => None,
     }
 }

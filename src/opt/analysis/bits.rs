@@ -97,20 +97,20 @@ impl<'a> Facts<'a> {
         }
     }
 
-    pub(super) fn moved_to(self, inst: InstId) -> Self {
-        Self { context: self.context.map(|(dominance, _)| (dominance, inst)), ..self }
+    pub(super) fn moved_to(&self, inst: InstId) -> Self {
+        Self { context: self.context.map(|(dominance, _)| (dominance, inst)), ..*self }
     }
 
-    pub(crate) fn known_bits(self, value: Value) -> KnownBits {
+    pub(crate) fn known_bits(&self, value: Value) -> KnownBits {
         self.bits(value, 0)
     }
 
     #[inline]
-    pub(super) fn width(self, value: Value) -> u32 {
+    pub(super) fn width(&self, value: Value) -> u32 {
         self.f.cx.scalar_bits(self.f.type_of(value))
     }
 
-    pub(super) fn bits(self, value: Value, depth: u32) -> KnownBits {
+    pub(super) fn bits(&self, value: Value, depth: u32) -> KnownBits {
         if let Some(constant) = self.f.as_int(value) {
             return KnownBits::constant(constant);
         }
@@ -137,7 +137,7 @@ impl<'a> Facts<'a> {
         if known.has_conflict() { unknown } else { known }
     }
 
-    fn constant_bits(self, constant: ConstId, depth: u32) -> KnownBits {
+    fn constant_bits(&self, constant: ConstId, depth: u32) -> KnownBits {
         let (cx, width) = (self.f.cx, self.width(constant.into()));
         let unknown = KnownBits::unknown(width);
         match &cx[constant].kind {
@@ -165,7 +165,7 @@ impl<'a> Facts<'a> {
     }
 
     #[inline]
-    fn inst_bits(self, inst: InstId, width: u32, depth: u32) -> KnownBits {
+    fn inst_bits(&self, inst: InstId, width: u32, depth: u32) -> KnownBits {
         let (f, unknown) = (self.f, KnownBits::unknown(width));
         match f[inst].op {
             Op::Alloca { align, .. } => unknown.with_zeros(low_mask(align.log2().min(width))),
@@ -195,7 +195,7 @@ impl<'a> Facts<'a> {
     }
 
     fn operator_bits(
-        self,
+        &self,
         op: Op,
         flags: Flags,
         operands: &[Value],
@@ -312,7 +312,7 @@ impl<'a> Facts<'a> {
     }
 
     /// `x` combined with `x` plus an odd number, which differ in their lowest bit.
-    fn lowest_bit_idiom(self, op: Op, operands: &[Value], depth: u32) -> Option<KnownBits> {
+    fn lowest_bit_idiom(&self, op: Op, operands: &[Value], depth: u32) -> Option<KnownBits> {
         let is_odd_step = |x: Value, other: Value| {
             self.f
                 .as_binary(other, Op::Add)
@@ -328,7 +328,7 @@ impl<'a> Facts<'a> {
         })
     }
 
-    fn intrinsic_bits(self, call: InstId, intrinsic: Intrinsic, depth: u32) -> KnownBits {
+    fn intrinsic_bits(&self, call: InstId, intrinsic: Intrinsic, depth: u32) -> KnownBits {
         let (f, width) = (self.f, self.width(call.into()));
         let arg = |index| self.bits(f.operand(call, index), depth + 1);
         let is_set = |index| f.as_u64(f.operand(call, index)) == Some(1);
@@ -365,7 +365,7 @@ impl<'a> Facts<'a> {
         }
     }
 
-    fn phi_bits(self, phi: InstId, depth: u32) -> KnownBits {
+    fn phi_bits(&self, phi: InstId, depth: u32) -> KnownBits {
         let (f, width) = (self.f, self.width(phi.into()));
         let known = self.recurrence_bits(phi, depth).unwrap_or(KnownBits::unknown(width));
         if depth >= MAX_DEPTH - 1 || !known.is_unknown() {
@@ -392,7 +392,7 @@ impl<'a> Facts<'a> {
     }
 
     /// The bits that a start value keeps however often the phi's update is applied.
-    fn recurrence_bits(self, phi: InstId, depth: u32) -> Option<KnownBits> {
+    fn recurrence_bits(&self, phi: InstId, depth: u32) -> Option<KnownBits> {
         let f = self.f;
         let (update, start, step) = simple_recurrence(f, phi)?;
         let (op, is_left) = (f[update].op, f.operand(update, 0) == phi.into());
@@ -432,11 +432,11 @@ impl<'a> Facts<'a> {
     }
 
     /// How many leading bits are equal, at least 1. LLVM: `ComputeNumSignBits`.
-    pub(crate) fn sign_bits(self, value: Value) -> u32 {
+    pub(crate) fn sign_bits(&self, value: Value) -> u32 {
         self.count_sign_bits(value, 0)
     }
 
-    fn count_sign_bits(self, value: Value, depth: u32) -> u32 {
+    fn count_sign_bits(&self, value: Value, depth: u32) -> u32 {
         let (f, width) = (self.f, self.width(value));
         let structural = value.as_inst().filter(|_| depth < MAX_DEPTH).and_then(|inst| {
             let operand = |index| self.count_sign_bits(f.operand(inst, index), depth + 1);

@@ -208,7 +208,7 @@ impl Facts<'_> {
     /// Calls `found` with each condition on `value` that is assumed at the context, until one gives an answer.
     #[inline]
     pub(crate) fn find_assumed<T>(
-        self,
+        &self,
         value: Value,
         found: impl FnMut(Value) -> Option<T>,
     ) -> Option<T> {
@@ -219,7 +219,7 @@ impl Facts<'_> {
 
     #[inline(never)]
     fn search_assumed<T>(
-        self,
+        &self,
         value: Value,
         at: InstId,
         mut found: impl FnMut(Value) -> Option<T>,
@@ -229,8 +229,9 @@ impl Facts<'_> {
         let users = |value: Value| f.body.users(value).take(USES_SEARCHED);
         let mut consider = |condition: Value| {
             let is_valid = |assume| {
-                f.intrinsic(assume) == Some(Intrinsic::Assume)
+                matches!(f[assume].op, Op::Call(_))
                     && f.operand(assume, 0) == condition
+                    && f.intrinsic(assume) == Some(Intrinsic::Assume)
                     && self.is_certain_at(assume, at)
             };
             users(condition).any(is_valid).then(|| found(condition))?
@@ -248,7 +249,7 @@ impl Facts<'_> {
     }
 
     /// Whether `inst` runs whenever `at` does, and `at` is not there only to feed it. LLVM: `isValidAssumeForContext`.
-    pub(super) fn is_certain_at(self, inst: InstId, at: InstId) -> bool {
+    pub(super) fn is_certain_at(&self, inst: InstId, at: InstId) -> bool {
         const SCAN_LIMIT: usize = 15;
         let (f, Some((dominance, _))) = (self.f, self.context) else { return false };
         if f.block_of(inst) != f.block_of(at) {
@@ -267,7 +268,7 @@ impl Facts<'_> {
 
     /// What `condition` being `holds` says of `value`. LLVM: `computeKnownBitsFromCond`.
     pub(super) fn bits_if(
-        self,
+        &self,
         value: Value,
         condition: Value,
         holds: bool,

@@ -18,12 +18,34 @@ pub(crate) fn cfg(body: &Body) -> Arc<Cfg<BlockId>> {
     body.cfg().clone()
 }
 
+/// Each instruction's block and place in it, when that block was last counted.
+#[derive(Default)]
+pub(crate) struct InstOrder(RefCell<EntityVec<InstId, Option<(BlockId, u32)>>>);
+
+impl InstOrder {
+    /// To be called after moving `inst` within its block.
+    pub(crate) fn note_moved(&self, inst: InstId) {
+        *self.0.borrow_mut().grow_to(inst) = None;
+    }
+
+    /// Whether `a` is earlier than `b`, which is in the same block.
+    pub(crate) fn comes_before(&self, body: &Body, a: InstId, b: InstId) -> bool {
+        let block = body.block_of(a);
+        let mut places = self.0.borrow_mut();
+        if [a, b].iter().any(|&inst| places.grow_to(inst).is_none_or(|place| place.0 != block)) {
+            for (place, inst) in (0..).zip(body.insts(block)) {
+                *places.grow_to(inst) = Some((block, place));
+            }
+        }
+        places[a] < places[b]
+    }
+}
+
 /// The dominator tree, to which it dereferences, refined to instructions.
 pub(crate) struct Dominance {
     pub(crate) cfg: Arc<Cfg<BlockId>>,
     tree: Arc<DomTree<BlockId>>,
-    /// Each instruction's block and place in it, when that block was last counted.
-    places: RefCell<EntityVec<InstId, Option<(BlockId, u32)>>>,
+    order: InstOrder,
     pub(super) assumptions: Assumptions,
 }
 
@@ -40,26 +62,19 @@ impl Dominance {
         Self {
             cfg: cfg(body),
             tree: body.dominators().clone(),
-            places: RefCell::default(),
+            order: InstOrder::default(),
             assumptions: Assumptions::default(),
         }
     }
 
     /// To be called after moving `inst` within its block.
     pub(crate) fn note_moved(&self, inst: InstId) {
-        *self.places.borrow_mut().grow_to(inst) = None;
+        self.order.note_moved(inst);
     }
 
     /// Whether `a` is earlier than `b`, which is in the same block.
     pub(crate) fn comes_before(&self, body: &Body, a: InstId, b: InstId) -> bool {
-        let block = body.block_of(a);
-        let mut places = self.places.borrow_mut();
-        if [a, b].iter().any(|&inst| places.grow_to(inst).is_none_or(|place| place.0 != block)) {
-            for (place, inst) in (0..).zip(body.insts(block)) {
-                *places.grow_to(inst) = Some((block, place));
-            }
-        }
-        places[a] < places[b]
+        self.order.comes_before(body, a, b)
     }
 
     /// Whether `value` can be an operand of an instruction placed before `inst`.

@@ -20,7 +20,7 @@ pub(crate) mod scev;
 mod tests;
 
 pub(crate) use alias::{
-    AliasAnalysis, AliasResult, Aliases, Location, ModRef, points_to_constant_memory,
+    AliasAnalysis, AliasResult, Aliases, Footprint, Location, ModRef, points_to_constant_memory,
 };
 pub(crate) use bits::{Facts, declared_range, known_bits, overflow_result, simple_recurrence};
 pub(crate) use branches::BranchProbabilities;
@@ -30,7 +30,7 @@ pub(crate) use conditions::{
 };
 pub(crate) use escapes::only_lends_for_reading;
 pub(crate) use floats::Oddities;
-pub(crate) use flow::{Dominance, Loops, cfg, may_have_loops};
+pub(crate) use flow::{Dominance, InstOrder, Loops, cfg, may_have_loops};
 pub(crate) use non_zero::is_known_non_zero;
 pub(crate) use objects::{
     AllocKind, is_allocation, is_always_readable, is_readable_at, object_size, pointee,

@@ -34,7 +34,7 @@ fn rules_out_zero(f: Func, condition: Value, holds: bool, value: Value) -> bool 
 }
 
 impl Facts<'_> {
-    pub(crate) fn is_non_zero(self, value: Value, depth: u32) -> bool {
+    pub(crate) fn is_non_zero(&self, value: Value, depth: u32) -> bool {
         let f = self.f;
         match f.constant(value) {
             Some(Const::Int(bits)) => return !bits.is_zero(),
@@ -64,14 +64,14 @@ impl Facts<'_> {
     }
 
     /// Only the generic address space has nothing at address zero.
-    fn is_promised(self, pointer: Value, attrs: &Attrs) -> bool {
+    fn is_promised(&self, pointer: Value, attrs: &Attrs) -> bool {
         attrs.has(Attr::NonNull)
             || self.f.type_of(pointer) == TypeId::PTR
                 && (attrs.has(Attr::Dereferenceable) || attrs.has(Attr::ByVal))
     }
 
     /// LLVM: `isKnownNonZeroFromOperator`.
-    fn is_non_zero_result(self, value: Value, depth: u32) -> bool {
+    fn is_non_zero_result(&self, value: Value, depth: u32) -> bool {
         let (f, flags) = (self.f, self.f.flags_of(value));
         let Some(op) = f.op_of(value) else { return false };
         let operand = |index| f.operand_of(value, index);
@@ -139,7 +139,7 @@ impl Facts<'_> {
         }
     }
 
-    fn is_non_zero_arithmetic(self, op: Op, flags: Flags, [x, y]: [Value; 2], depth: u32) -> bool {
+    fn is_non_zero_arithmetic(&self, op: Op, flags: Flags, [x, y]: [Value; 2], depth: u32) -> bool {
         let (nuw, nsw) = (flags.contains(Flags::NUW), flags.contains(Flags::NSW));
         let non_zero = |value| self.is_non_zero(value, depth);
         let bits = || [x, y].map(|value| self.bits(value, depth));
@@ -166,7 +166,7 @@ impl Facts<'_> {
     }
 
     /// LLVM: `isNonZeroShift`.
-    fn survives_shift(self, op: Op, value: Value, amount: Value, depth: u32) -> bool {
+    fn survives_shift(&self, op: Op, value: Value, amount: Value, depth: u32) -> bool {
         let known = self.bits(value, depth);
         if known.is_unknown() {
             return false;
@@ -179,7 +179,7 @@ impl Facts<'_> {
         shifted.is_non_zero() || spare >= furthest && self.is_non_zero(value, depth)
     }
 
-    fn is_non_zero_phi(self, phi: InstId, depth: u32) -> bool {
+    fn is_non_zero_phi(&self, phi: InstId, depth: u32) -> bool {
         let f = self.f;
         let never_returns_to_zero = |(update, start, step): (InstId, Value, Value)| {
             let (start, step) = (f.as_int(start).filter(|start| !start.is_zero())?, f.as_int(step));
@@ -208,7 +208,7 @@ impl Facts<'_> {
             || f.incoming(phi).all(on_edge)
     }
 
-    fn is_non_zero_call(self, call: InstId, depth: u32) -> bool {
+    fn is_non_zero_call(&self, call: InstId, depth: u32) -> bool {
         use Intrinsic::*;
         let f = self.f;
         let non_zero = |index| self.is_non_zero(f.operand(call, index), depth);
@@ -231,7 +231,7 @@ impl Facts<'_> {
 
     /// Whether a branch or an access on the way here has ruled zero out.
     /// LLVM: `isKnownNonNullFromDominatingCondition`.
-    fn is_guarded_from_zero(self, value: Value) -> bool {
+    fn is_guarded_from_zero(&self, value: Value) -> bool {
         const MAX_USES: usize = 20;
         let (f, Some((dominance, here))) = (self.f, self.context) else { return false };
         let is_generic = f.type_of(value) == TypeId::PTR;
@@ -260,7 +260,7 @@ impl Facts<'_> {
     }
 
     /// Whether the context is only reached along a branch on which `condition` is `holds`.
-    fn is_branched_on(self, condition: InstId, holds: bool, depth: u32) -> bool {
+    fn is_branched_on(&self, condition: InstId, holds: bool, depth: u32) -> bool {
         let (f, Some((dominance, here))) = (self.f, self.context) else { return false };
         f.users(condition.into()).any(|user| match f[user].op {
             Op::CondBr => {
@@ -278,7 +278,7 @@ impl Facts<'_> {
     }
 
     /// Whether two values of one type are never equal.
-    pub(crate) fn differ(self, x: Value, y: Value, depth: u32) -> bool {
+    pub(crate) fn differ(&self, x: Value, y: Value, depth: u32) -> bool {
         let f = self.f;
         if x == y || depth >= MAX_DEPTH || f.type_of(x) != f.type_of(y) {
             return false;
@@ -301,7 +301,7 @@ impl Facts<'_> {
     }
 
     /// Whether `value` is `source` changed by an operation that leaves no value, or none but zero, as it is.
-    fn is_moved_from(self, value: Value, source: Value, depth: u32) -> bool {
+    fn is_moved_from(&self, value: Value, source: Value, depth: u32) -> bool {
         let f = self.f;
         let Some(inst) = value.as_inst().filter(|&inst| f[inst].op.is_int_binary()) else {
             return false;
@@ -325,7 +325,7 @@ impl Facts<'_> {
     }
 
     /// Two phis of one block, of whose edges at most one needs more than a look at constants.
-    fn phis_differ(self, x: Value, y: Value, depth: u32) -> bool {
+    fn phis_differ(&self, x: Value, y: Value, depth: u32) -> bool {
         let (f, Value::Inst(x), Value::Inst(y)) = (self.f, x, y) else { return false };
         let mut may_search = true;
         (f[x].op, f[y].op, f.parent(x)) == (Op::Phi, Op::Phi, f.parent(y))
@@ -338,7 +338,7 @@ impl Facts<'_> {
             })
     }
 
-    fn arms_differ(self, select: Value, other: Value, depth: u32) -> bool {
+    fn arms_differ(&self, select: Value, other: Value, depth: u32) -> bool {
         let f = self.f;
         f.as_unary(select, Op::Select).is_some_and(|condition| {
             let is_parallel = f.as_unary(other, Op::Select) == Some(condition);

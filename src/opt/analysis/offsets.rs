@@ -200,6 +200,18 @@ impl Address {
         self.flags -= if borrows { Flags::NUW } else { Flags::empty() };
     }
 
+    /// Whether the two differ only in their offsets.
+    pub(super) fn is_parallel_to(&self, other: &Self) -> bool {
+        let is_same = |(a, b): (&Term, &Term)| a.index == b.index && a.scale == b.scale;
+        (self.base, self.bits, self.terms.len()) == (other.base, other.bits, other.terms.len())
+            && self.terms.iter().zip(&other.terms).all(is_same)
+    }
+
+    /// The bytes from a parallel address to this one.
+    pub(super) fn distance_from(&self, other: &Self) -> i64 {
+        self.wrapped(self.offset.wrapping_sub(other.offset))
+    }
+
     pub(super) fn term_count(&self) -> usize {
         self.terms.len()
     }

@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use super::Facts;
+use crate::entity::Entity;
 use crate::ir::{
     Attr, AttrSlot, CallPromises, Const, Flags, Func, FuncMut, InstId, Intrinsic, Op, Value,
 };
@@ -122,16 +123,16 @@ pub(crate) fn implies_poison(f: Func, value: Value, other: Value) -> bool {
 }
 
 impl Facts<'_> {
-    pub(crate) fn is_never_poison(self, value: Value) -> bool {
-        is_well_defined(self, value, false, 0)
+    pub(crate) fn is_never_poison(&self, value: Value) -> bool {
+        Definedness::new(*self, false).holds(value, 0)
     }
 
-    pub(crate) fn is_never_undef_or_poison(self, value: Value) -> bool {
-        is_well_defined(self, value, true, 0)
+    pub(crate) fn is_never_undef_or_poison(&self, value: Value) -> bool {
+        Definedness::new(*self, true).holds(value, 0)
     }
 
     /// Whether a branch on the way to the context would have been undefined otherwise.
-    fn is_branched_upon(self, value: Value, undef_counts: bool) -> bool {
+    fn is_branched_upon(&self, value: Value, undef_counts: bool) -> bool {
         const MAX_USES: usize = 64;
         let (f, Some((dominance, here))) = (self.f, self.context) else { return false };
         let is_passed = |user: InstId| {
@@ -147,40 +148,81 @@ impl Facts<'_> {
     }
 }
 
-fn is_well_defined(facts: Facts, value: Value, undef_counts: bool, depth: u32) -> bool {
-    let f = facts.f;
-    const PROMISES: [Attr; 3] = [Attr::NoUndef, Attr::Dereferenceable, Attr::DereferenceableOrNull];
-    if depth >= MAX_DEPTH {
-        return false;
+/// Decides whether values are well defined. It is good for several questions between two edits.
+pub(crate) struct Definedness<'a> {
+    facts: Facts<'a>,
+    undef_counts: bool,
+    /// Searching the code behind an instruction is the slow part, and many paths lead to each.
+    not_needed: SmallVec<[InstId; 16]>,
+}
+
+impl<'a> Definedness<'a> {
+    fn new(facts: Facts<'a>, undef_counts: bool) -> Self {
+        Self { facts, undef_counts, not_needed: SmallVec::new() }
     }
-    let recurse = |operand: Value| is_well_defined(facts, operand, undef_counts, depth + 1);
-    let is_promised = match value {
-        Value::Const(constant) => {
-            return match &f.cx[constant].kind {
-                Const::Undef => !undef_counts,
-                Const::Poison | Const::Expr { .. } => false,
-                _ if f.cx.is_aggregate(f.cx[constant].ty) => false,
-                kind => kind.operands().iter().all(|&member| recurse(member.into())),
-            };
+
+    /// For asking [`is_never_poison`] of many values.
+    pub(crate) fn of_poison(f: Func<'a>) -> Self {
+        Self::new(Facts::new(f), false)
+    }
+
+    pub(crate) fn is_certain(&mut self, value: Value) -> bool {
+        self.holds(value, 0)
+    }
+
+    fn holds(&mut self, value: Value, depth: u32) -> bool {
+        let (f, undef_counts) = (self.facts.f, self.undef_counts);
+        const PROMISES: [Attr; 3] =
+            [Attr::NoUndef, Attr::Dereferenceable, Attr::DereferenceableOrNull];
+        if depth >= MAX_DEPTH {
+            return false;
         }
-        Value::Arg(index) => PROMISES.iter().any(|&attr| f.param_attrs(index as usize).has(attr)),
-        Value::Inst(inst) => {
-            matches!(f[inst].op, Op::Freeze | Op::Alloca { .. })
-                || matches!(f[inst].op, Op::Call(_))
-                    && PROMISES.iter().any(|&attr| returns(f, inst, attr))
-                || matches!(f[inst].op, Op::Load(_))
-                    && ["noundef", "dereferenceable"]
-                        .iter()
-                        .any(|kind| f.metadata(inst, kind).is_some())
-                || !can_create_poison(f, inst)
-                    && !has_poison_annotations(f, inst)
-                    && f.operands(inst).iter().all(|&operand| operand == value || recurse(operand))
+        let mut recurse = |operand: Value| self.holds(operand, depth + 1);
+        let is_promised = match value {
+            Value::Const(constant) => {
+                return match &f.cx[constant].kind {
+                    Const::Undef => !undef_counts,
+                    Const::Poison | Const::Expr { .. } => false,
+                    _ if f.cx.is_aggregate(f.cx[constant].ty) => false,
+                    kind => kind.operands().iter().all(|&member| recurse(member.into())),
+                };
+            }
+            Value::Arg(index) => {
+                PROMISES.iter().any(|&attr| f.param_attrs(index as usize).has(attr))
+            }
+            Value::Inst(inst) => {
+                matches!(f[inst].op, Op::Freeze | Op::Alloca { .. })
+                    || matches!(f[inst].op, Op::Call(_))
+                        && PROMISES.iter().any(|&attr| returns(f, inst, attr))
+                    || matches!(f[inst].op, Op::Load(_))
+                        && ["noundef", "dereferenceable"]
+                            .iter()
+                            .any(|kind| f.metadata(inst, kind).is_some())
+                    || !can_create_poison(f, inst)
+                        && !has_poison_annotations(f, inst)
+                        && f.operands(inst)
+                            .iter()
+                            .all(|&operand| operand == value || recurse(operand))
+            }
+            Value::Block(_) | Value::Metadata(_) => return false,
+        };
+        is_promised || self.is_needed_defined(value)
+    }
+
+    /// Whether the program would be undefined otherwise.
+    fn is_needed_defined(&mut self, value: Value) -> bool {
+        const MAX_REMEMBERED: usize = 64;
+        let inst = value.as_inst();
+        if inst.is_some_and(|inst| self.not_needed.contains(&inst)) {
+            return false;
         }
-        Value::Block(_) | Value::Metadata(_) => return false,
-    };
-    is_promised
-        || reaches_undefined_behaviour(f, value, !undef_counts)
-        || facts.is_branched_upon(value, undef_counts)
+        let is_needed = reaches_undefined_behaviour(self.facts.f, value, !self.undef_counts)
+            || self.facts.is_branched_upon(value, self.undef_counts);
+        if let Some(inst) = inst.filter(|_| !is_needed && self.not_needed.len() < MAX_REMEMBERED) {
+            self.not_needed.push(inst);
+        }
+        is_needed
+    }
 }
 
 /// Whether the next instruction is sure to run after this one. LLVM: `isGuaranteedToTransferExecutionToSuccessor`.
@@ -224,6 +266,35 @@ pub(crate) fn is_undefined_if_poison(f: Func, inst: InstId) -> bool {
     reaches_undefined_behaviour(f, inst.into(), true)
 }
 
+/// A small set of parameters and instructions that says no quickly.
+#[derive(Default)]
+struct Poisoned {
+    values: SmallVec<[Value; 8]>,
+    /// The bits of their indices, modulo 64.
+    filter: u64,
+}
+
+impl Poisoned {
+    #[inline]
+    fn bit(value: Value) -> u64 {
+        match value {
+            Value::Inst(inst) => 1 << (inst.index() % 64),
+            Value::Arg(index) => 1 << (index % 64),
+            _ => 0,
+        }
+    }
+
+    fn insert(&mut self, value: Value) {
+        self.values.push(value);
+        self.filter |= Self::bit(value);
+    }
+
+    #[inline]
+    fn contains(&self, value: Value) -> bool {
+        self.filter & Self::bit(value) != 0 && self.values.iter().rev().any(|&own| own == value)
+    }
+}
+
 /// Follows the straight line after `value` for a little, to a use that must not be poison or, without `spreads`, undef.
 fn reaches_undefined_behaviour(f: Func, value: Value, spreads: bool) -> bool {
     const SCAN_LIMIT: usize = 31;
@@ -237,22 +308,23 @@ fn reaches_undefined_behaviour(f: Func, value: Value, spreads: bool) -> bool {
     if !spreads && !f.users(value).take(SCAN_LIMIT).any(is_fatal) {
         return false;
     }
-    let mut poisoned = SmallVec::<[Value; 8]>::from_elem(value, 1);
+    let mut poisoned = Poisoned::default();
+    poisoned.insert(value);
     let mut visited = SmallVec::<[_; 4]>::from_elem(block, 1);
     for _ in 0..SCAN_LIMIT {
         let Some(inst) = cursor else { break };
         let operands = f.operands(inst);
-        if operands.iter().any(|operand| !operand.is_const() && poisoned.contains(operand)) {
-            if must_trigger_ub(f, inst, |operand| poisoned.contains(&operand)) {
+        if operands.iter().any(|&operand| poisoned.contains(operand)) {
+            if must_trigger_ub(f, inst, |operand| poisoned.contains(operand)) {
                 return true;
             }
-            let is_poisoned = |index: usize| poisoned.contains(&operands[index]);
+            let is_poisoned = |index: usize| poisoned.contains(operands[index]);
             if spreads
                 && ((0..operands.len())
                     .any(|index| is_poisoned(index) && propagates_poison(f, inst, index))
                     || f[inst].op == Op::Select && is_poisoned(1) && is_poisoned(2))
             {
-                poisoned.push(inst.into());
+                poisoned.insert(inst.into());
             }
         }
         if !always_continues(f, inst) {

@@ -2,7 +2,7 @@
 //!
 //! That is PTX's only form of address. LLVM: `CodeGenPrepare::optimizeMemoryInst`.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
 
 use super::State;
@@ -203,12 +203,15 @@ struct Alternatives {
 impl Alternatives {
     fn of(matcher: Matcher, pointer: Value) -> Option<Self> {
         let f = matcher.f;
-        let (mut pending, mut seen) = (vec![pointer], FxHashSet::default());
+        let mut pending = SmallVec::<[_; 8]>::from_elem(pointer, 1);
+        let mut seen = FxHashSet::with_capacity_and_hasher(7, FxBuildHasher);
         let mut this = Self { leaves: SmallVec::new(), differing: Part::Nothing };
         while let Some(value) = pending.pop() {
             match f.op_of(value) {
                 _ if !seen.insert(value) => {}
-                Some(Op::Phi) => pending.extend(f.operands_of(value)),
+                Some(Op::Phi) => {
+                    f.operands_of(value).iter().for_each(|&source| pending.push(source))
+                }
                 Some(Op::Select) => {
                     pending.extend([f.operand_of(value, 2), f.operand_of(value, 1)])
                 }
@@ -312,16 +315,19 @@ fn pair_phis(
 
 impl State {
     /// Returns whether `user` now has another address in place of `pointer`.
+    #[inline]
     pub(super) fn sink_address(&mut self, f: &mut FuncMut, user: InstId, pointer: Value) -> bool {
-        let Some(copy) = self.local_copy(f, user, pointer).filter(|&copy| copy != pointer) else {
-            return false;
-        };
+        let may_sink = matches!(f.op_of(pointer), Some(Op::Phi | Op::Select))
+            || may_fold_from_elsewhere(f.view(), pointer, f.block_of(user), 0);
+        let copy = may_sink.then(|| self.local_copy(f, user, pointer)).flatten();
+        let Some(copy) = copy.filter(|&copy| copy != pointer) else { return false };
         f.replace_operand(user, pointer, copy);
         self.sunk_addresses.insert(pointer, copy);
         local::erase_if_dead(f, pointer);
         true
     }
 
+    #[inline(never)]
     fn local_copy(&mut self, f: &mut FuncMut, user: InstId, pointer: Value) -> Option<Value> {
         let (block, ty) = (f.block_of(user), f.type_of(pointer));
         let matcher = Matcher { f: f.view(), block: Some(block), is_compact: self.is_compact };
@@ -332,7 +338,6 @@ impl State {
                 Some(alternatives).filter(|alternatives| alternatives.differing != Part::Nothing),
             )
         } else {
-            may_fold_from_elsewhere(f.view(), pointer, block, 0).then_some(())?;
             let Match { address, folded } = matcher.run(pointer);
             (folded.iter().any(|&inst| f.block_of(inst) != block).then_some(address)?, None)
         };
@@ -346,13 +351,12 @@ impl State {
         let first = if f.has_one_use(pointer) {
             user
         } else {
-            let dominance = &self.loops(f).dominance;
             let local = f
                 .users(pointer)
                 .filter(|&other| f.block_of(other) == block && f.body[other].op != Op::Phi);
             local.fold(
                 user,
-                |first, other| if dominance.comes_before(f, other, first) { other } else { first },
+                |first, other| if self.order.comes_before(f, other, first) { other } else { first },
             )
         };
         let mut index = None;

@@ -16,14 +16,17 @@ use crate::opt::{debug, local};
 pub(super) struct Profile {
     block_count: usize,
     loops: Option<Loops>,
-    /// Only for a function with a switch.
+    /// Only for a function with a switch that has a case which may be bypassed.
     probabilities: Option<BranchProbabilities>,
     frequencies: OnceCell<BlockFrequencies<BlockId>>,
 }
 
 impl Profile {
     pub(super) fn new(f: Func) -> Self {
-        let has_switch = f.blocks().any(|block| f[f.terminator(block)].op == Op::Switch);
+        let has_switch = f.blocks().any(|block| {
+            f[f.terminator(block)].op == Op::Switch
+                && f.successors(block).any(|case| may_become_empty(f, case))
+        });
         let loops = (has_switch || analysis::may_have_loops(&f)).then(|| Loops::new(&f));
         let probabilities =
             loops.as_ref().filter(|_| has_switch).map(|loops| BranchProbabilities::new(f, loops));
@@ -49,6 +52,16 @@ impl Profile {
         };
         f.blocks().filter_map(preheader).collect()
     }
+}
+
+/// Whether the removal of assumptions and dead code may leave only a jump.
+fn may_become_empty(f: Func, block: BlockId) -> bool {
+    let stays = |inst| match f[inst].op {
+        Op::Store(_) => true,
+        Op::Call(_) => f.intrinsic(inst).is_none() && !local::is_removable(f, inst),
+        _ => false,
+    };
+    f[f.terminator(block)].op == Op::Br && !f.insts(block).any(stays)
 }
 
 /// Routes the edges into blocks that hold only phis and a jump straight to their target.
@@ -84,8 +97,10 @@ pub(super) fn bypass_empty(f: &mut FuncMut, profile: &Profile) -> bool {
 }
 
 /// Where an empty block leads, if the phis there can do the work of its own.
+#[inline]
 fn bypass_target(f: Func, block: BlockId) -> Option<BlockId> {
-    let jump = f.first_non_phi(block);
+    let jump = f.terminator(block);
+    f.prev_inst(jump).is_none_or(|before| f[before].op == Op::Phi).then_some(())?;
     let target = f.as_unary(jump.into(), Op::Br)?.as_block().filter(|&target| target != block)?;
     let is_passed_on = |one: crate::ir::Use| {
         f[one.user].op == Op::Phi

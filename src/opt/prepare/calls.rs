@@ -31,7 +31,8 @@ impl State {
                     && !is_non_zero(f, f.operand(call, 0)) =>
             {
                 branch_around_zero(f, call);
-                (self.loops, self.wants_restart) = (None, true);
+                self.forget_blocks();
+                self.wants_restart = true;
             }
             _ => return false,
         }

@@ -74,6 +74,7 @@ impl State {
                 || is_truncation_free(wide, narrow));
         if joins {
             f.insert(extension, Position::After(load));
+            self.order.note_moved(extension);
             self.loops.iter().for_each(|loops| loops.dominance.note_moved(extension));
         }
         joins

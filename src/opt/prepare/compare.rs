@@ -98,6 +98,10 @@ impl State {
 
 /// Repeats a comparison in each block that uses it, so that no predicate crosses blocks.
 fn sink(f: &mut FuncMut, compare: InstId) -> bool {
+    let home = f.parent(compare);
+    if f.users(compare.into()).all(|user| f.parent(user) == home) {
+        return erase_if_unused(f, compare);
+    }
     let is_wide = f.cx.int_bits(f.type_of(f.operand(compare, 0))).is_some_and(|width| width > 64);
     if is_wide
         && f.users(compare.into())
@@ -181,7 +185,8 @@ fn match_subtraction(f: &mut FuncMut, compare: InstId) -> Option<()> {
     let (Op::ICmp(predicate), &[x, y]) = (f.body[compare].op, f.operands(compare)) else {
         return None;
     };
-    (!y.is_const() && f.users(x).nth(MAX_USERS).is_none()).then_some(())?;
+    let is_subtracted = || f.users(x).take(MAX_USERS).any(|user| f.body[user].op == Op::Sub);
+    (!y.is_const() && is_subtracted() && f.users(x).nth(MAX_USERS).is_none()).then_some(())?;
     let count = |operands| {
         f.users(x).filter(|&user| f.as_binary(user.into(), Op::Sub) == Some(operands)).count()
     };

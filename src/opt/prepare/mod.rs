@@ -13,7 +13,7 @@ mod phis;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::analysis::{self, Loops};
+use super::analysis::{self, InstOrder, Loops};
 use super::build::Builder;
 use super::{debug, gep, local, simplify};
 use crate::Options;
@@ -26,6 +26,7 @@ pub(super) fn run(f: &mut FuncMut, _: &Options) {
     let is_compact = f.attrs().has(Attr::OptSize) || f.attrs().has(Attr::MinSize);
     let profile = blocks::Profile::new(f.view());
     let mut changed = !is_compact && division::bypass_all(f);
+    f.update_census();
     for assumption in f.find_calls(|callee| callee == Intrinsic::Assume) {
         let condition = f.operand(assumption, 0);
         f.erase(assumption);
@@ -37,7 +38,7 @@ pub(super) fn run(f: &mut FuncMut, _: &Options) {
     let mut state = State { is_compact, ..State::default() };
     while state.sweep(f) | phis::retype_all(f) {
         if blocks::merge_chains(f) {
-            state.loops = None;
+            state.forget_blocks();
         }
         changed = true;
     }
@@ -50,8 +51,9 @@ pub(super) fn run(f: &mut FuncMut, _: &Options) {
 #[derive(Default)]
 struct State {
     is_compact: bool,
-    /// Dropped when the blocks change.
+    /// Dropped when the blocks change, as is `order`.
     loops: Option<Loops>,
+    order: InstOrder,
     /// What this pass has made and must not undo.
     inserted: FxHashSet<InstId>,
     /// The copies that addresses have in the current block.
@@ -67,6 +69,10 @@ impl State {
         self.loops.get_or_insert_with(|| Loops::new(f))
     }
 
+    fn forget_blocks(&mut self) {
+        (self.loops, self.order) = Default::default();
+    }
+
     /// Returns whether anything changed.
     fn sweep(&mut self, f: &mut FuncMut) -> bool {
         let (mut changed, mut visited) = (false, 0);
@@ -79,8 +85,12 @@ impl State {
                 if f.has_debug_records() && !self.sunk_addresses.is_empty() {
                     debug::replace_before(f, inst, |old| self.sunk_addresses.get(&old).copied());
                 }
-                changed |= self.improve(f, inst);
                 visited += 1;
+                let revision = f.revision();
+                changed |= self.improve(f, inst);
+                if f.revision() == revision {
+                    continue;
+                }
                 if std::mem::take(&mut self.wants_restart) && self.revisited < MAX_REVISITED_INSTS {
                     self.revisited += visited;
                     return true;
@@ -95,10 +105,11 @@ impl State {
         changed
     }
 
+    #[inline]
     fn improve(&mut self, f: &mut FuncMut, inst: InstId) -> bool {
         let op = f.body[inst].op;
         match op {
-            _ if self.inserted.contains(&inst) => false,
+            Op::Trunc if self.inserted.contains(&inst) => false,
             Op::Phi => simplify::instruction(f, None, inst)
                 .map(|value| local::replace(f, inst, value))
                 .is_some(),

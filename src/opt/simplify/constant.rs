@@ -55,6 +55,14 @@ pub(in crate::opt) fn load(
 ) -> Option<Value> {
     /// The widest value that is pieced together from bytes.
     const MAX_BYTES: u64 = 32;
+    // Most loads are ruled out by their base, without adding up any offsets.
+    let source = |&value: &Value| {
+        let is_derived = matches!(f.op_of(value)?, Op::Gep(_) | Op::BitCast | Op::AddrSpaceCast);
+        is_derived.then(|| f.operand_of(value, 0))
+    };
+    std::iter::successors(Some(pointer), source)
+        .take(gep::MAX_STEPS + 1)
+        .find(|value| value.is_const())?;
     let (base, offset) = gep::strip_constant_offsets(f.view(), pointer, Flags::empty());
     let variable = &f.cx[f.as_global(base)?];
     let is_final = variable.is_constant

@@ -14,7 +14,7 @@ use smallvec::SmallVec;
 
 pub(super) use self::constant::load as constant_load;
 use super::analysis::{Comparison, Dominance, Facts, underlying_object};
-use crate::ir::{ConstId, Flags, FuncMut, InstId, Op, TypeId, Value};
+use crate::ir::{Const, ConstId, Flags, FuncMut, InstId, Op, TypeId, Value};
 use crate::num::KnownBits;
 
 /// How many times a rule may ask for the simplification of an expression that it makes up.
@@ -152,31 +152,41 @@ impl Simplifier<'_, '_> {
     /// A phi of one value, besides itself and undefined ones, is that value.
     fn phi(&mut self, phi: InstId) -> Option<Value> {
         let (f, ty) = (self.f.view(), self.f.body[phi].ty);
-        let others = f.operands(phi).iter().copied().filter(|&value| value != phi.into());
-        let mut defined = others.clone().filter(|&value| !f.is_undef(value));
-        let common = defined.next();
-        if defined.any(|value| Some(value) != common) {
-            return None;
+        let (mut common, mut has_undef, mut has_poison) = (None, false, false);
+        for &value in f.operands(phi).iter().filter(|&&value| value != phi.into()) {
+            match f.constant(value) {
+                Some(Const::Undef) => has_undef = true,
+                Some(Const::Poison) => has_poison = true,
+                _ if *common.get_or_insert(value) != value => return None,
+                _ => {}
+            }
         }
-        let has_undef = others.clone().any(|value| f.is_undef(value) && !f.is_poison(value));
-        let has_poison = others.clone().any(|value| f.is_poison(value));
         match common {
             None if has_undef => Some(self.f.cx.const_undef(ty).into()),
             None => self.poison(ty),
-            Some(value) if has_undef && !self.facts().is_never_poison(value) => None,
-            Some(value) => {
-                (!has_undef && !has_poison || self.precedes(value, phi)).then_some(value)
-            }
+            Some(value) if (has_undef || has_poison) && !self.precedes(value, phi) => None,
+            Some(value) => (!has_undef || self.facts().is_never_poison(value)).then_some(value),
         }
     }
 
     /// Applies `op` to each value that a `select` or a phi among its operands can have.
+    #[inline]
     fn through_choice(&mut self, op: Op, lhs: Value, rhs: Value) -> Option<Value> {
         let is_choice = |value| matches!(self.f.op_of(value), Some(Op::Select | Op::Phi));
         let on_left = is_choice(lhs);
         let (choice, other) =
             if on_left { (lhs, rhs) } else { is_choice(rhs).then_some((rhs, lhs))? };
-        let (inst, context) = (choice.as_inst()?, self.context);
+        self.apply_to_choice(op, choice.as_inst()?, other, on_left)
+    }
+
+    fn apply_to_choice(
+        &mut self,
+        op: Op,
+        inst: InstId,
+        other: Value,
+        on_left: bool,
+    ) -> Option<Value> {
+        let (choice, context) = (Value::Inst(inst), self.context);
         let apply = |this: &mut Self, value| {
             if on_left { this.plain(op, value, other) } else { this.plain(op, other, value) }
         };
@@ -199,7 +209,7 @@ impl Simplifier<'_, '_> {
                     .filter(|_| self.f.is_null(first) && self.f.is_one(second)),
             };
         }
-        if !self.precedes(other, inst) {
+        if self.depth == MAX_DEPTH || !self.precedes(other, inst) {
             return None;
         }
         let mut common = None;

@@ -4,9 +4,11 @@
 
 use std::fmt::Write;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::rewrite::copy_scopes;
+use crate::entity::{Entity, EntityVec};
 use crate::ir::{Access, Flags, FuncMut, InstId, Op, TypeId, Use, Value};
 use crate::opt::build::Builder;
 use crate::opt::local;
@@ -14,17 +16,29 @@ use crate::opt::local;
 /// Larger aggregates stay in one piece.
 const MAX_BYTES: u64 = 1 << 16;
 
-pub(super) fn split_accesses(f: &mut FuncMut, slot: InstId) {
-    let (mut seen, mut pending) = (FxHashSet::default(), Vec::new());
+/// The users that the walks have met, each with the number of the last one to do so.
+#[derive(Default)]
+pub(super) struct Walks {
+    met_in: EntityVec<InstId, u32>,
+    current: u32,
+}
+
+impl Walks {
+    /// Returns whether it is the first time in this walk.
+    fn meet(&mut self, user: InstId) -> bool {
+        std::mem::replace(self.met_in.grow_to(user), self.current) != self.current
+    }
+}
+
+pub(super) fn split_accesses(f: &mut FuncMut, slot: InstId, walks: &mut Walks) {
+    walks.current += 1;
+    walks.met_in.grow_to(InstId::new(f.inst_count()));
+    let mut pending = SmallVec::<[Use; 16]>::new();
     let mut derived = Some(Value::Inst(slot));
     loop {
-        pending.extend(
-            derived
-                .take()
-                .into_iter()
-                .flat_map(|pointer| f.uses(pointer))
-                .filter(|one| seen.insert(one.user)),
-        );
+        if let Some(pointer) = derived.take() {
+            f.uses(pointer).filter(|one| walks.meet(one.user)).for_each(|one| pending.push(one));
+        }
         let Some(Use { user, index }) = pending.pop() else { break };
         match (f.body[user].op, index) {
             (Op::Load(access), 0) | (Op::Store(access), 1) if access.is_simple() => {
@@ -36,7 +50,7 @@ pub(super) fn split_accesses(f: &mut FuncMut, slot: InstId) {
                 }
             }
             (Op::Gep(source), _) if let Some(choice) = unfold(f, user, source) => {
-                seen.extend(choice.as_inst());
+                choice.as_inst().into_iter().for_each(|choice| _ = walks.meet(choice));
                 local::replace(f, user, choice);
                 derived = Some(choice);
             }

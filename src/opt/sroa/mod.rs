@@ -33,6 +33,7 @@ struct Work {
     /// Phis and selects of addresses, whose loads are to move before them.
     choices: InstSet,
     dead: Vec<InstId>,
+    walks: aggregates::Walks,
 }
 
 pub(super) fn run(f: &mut FuncMut, _: &Options) {
@@ -74,7 +75,7 @@ impl Work {
         if f.as_u64(f.operand(slot, 0)) != Some(1) || size == 0 || !f.is_fixed_slot(slot.into()) {
             return;
         }
-        aggregates::split_accesses(f, slot);
+        aggregates::split_accesses(f, slot, &mut self.walks);
         let Some(mut uses) = slices::collect(f.view(), slot, size) else { return };
         if uses.is_read_elsewhere {
             return forward::run(f, slot, uses.slices);

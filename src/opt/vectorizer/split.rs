@@ -1,14 +1,19 @@
 //! Cuts a chain into pieces that can each be one access.
 
+use std::cell::{LazyCell, OnceCell};
+
 use rustc_hash::FxHashMap;
 
 use super::{Class, Link, Vectorizer};
 use crate::ir::{Align, Flags, Func, InstId, Op, Value};
-use crate::opt::analysis::{Location, ModRef};
+use crate::opt::analysis::{Footprint, Location, ModRef};
 use crate::opt::{gep, masked_memory, space};
 
 /// No access moves past more, since it is held against each. LLVM has no such bound.
 const MAX_OBSTACLES: usize = 512;
+
+/// An instruction that touches memory, with its link if it is part of the chain.
+type Obstacle<'a> = (InstId, Option<&'a Link>, OnceCell<Option<Footprint>>);
 
 fn is_invariant_load(f: Func, inst: InstId) -> bool {
     matches!(f[inst].op, Op::Load(_)) && f.metadata(inst, "invariant.load").is_some()
@@ -43,16 +48,24 @@ impl Vectorizer<'_> {
                     is_invariant_load(f, inst)
                 }
             };
-            obstacles.extend(between.filter(|&inst| {
-                (f.may_read_memory(inst) || f.may_write_memory(inst)) && !is_harmless(inst)
-            }));
+            for inst in between {
+                if (f.may_read_memory(inst) || f.may_write_memory(inst)) && !is_harmless(inst) {
+                    obstacles.push((inst, members.get(&inst), OnceCell::new()));
+                }
+            }
             let (link, conflict) =
                 (pair[1], if class.is_load { ModRef::WRITE } else { ModRef::all() });
             let place = Location::of(f, link.inst);
-            let is_in_the_way = |inst: &InstId| match members.get(inst) {
+            let footprint = |inst| self.aliases.footprint(f, inst);
+            let own = LazyCell::new(|| footprint(link.inst));
+            let is_in_the_way = |(inst, member, theirs): &Obstacle| match member {
                 Some(other) => other.offset < link.end() && link.offset < other.end(),
-                None => place
-                    .is_none_or(|place| self.aliases.mod_ref(f, *inst, place).intersects(conflict)),
+                None => match (theirs.get_or_init(|| footprint(*inst)), &*own) {
+                    (Some(theirs), Some(own)) if theirs.plainly_misses(own) => false,
+                    _ => place.is_none_or(|place| {
+                        self.aliases.mod_ref(f, *inst, place).intersects(conflict)
+                    }),
+                },
             };
             match pieces.last_mut() {
                 Some(piece)

@@ -399,6 +399,7 @@ impl ScalarEvolution<'_> {
         });
         let (mut pending, mut visited): (SmallVec<[Value; 8]>, SmallVec<[Value; 16]>) =
             (smallvec![inst.into()], smallvec![]);
+        let mut definedness = poison::Definedness::of_poison(f);
         while let Some(value) = pending.pop() {
             if visited.contains(&value) {
                 continue;
@@ -406,7 +407,7 @@ impl ScalarEvolution<'_> {
                 return None;
             }
             visited.push(value);
-            if !leaves.contains(&value) && !poison::is_never_poison(f, value) {
+            if !leaves.contains(&value) && !definedness.is_certain(value) {
                 // A disjoint `or` is read as an addition, which it stops being when the flag goes.
                 let inst =
                     value.as_inst().filter(|&inst| !f[inst].flags.contains(Flags::DISJOINT))?;
