@@ -11,16 +11,38 @@ fn reaches_avoiding(cfg: &Cfg<usize>, target: usize, avoided: usize) -> bool {
     target != avoided && cut.pre_order().contains(&target)
 }
 
-#[test]
-fn dominance_matches_its_definition_on_random_graphs() {
+/// Graphs of ten blocks, each with at least `least_edges` and at most two.
+fn random_graphs(least_edges: usize) -> Vec<Vec<Vec<usize>>> {
     let mut state = 1u64;
     let mut below = |limit: usize| {
         state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
         (state >> 33) as usize % limit
     };
-    for _ in 0..300 {
-        let edges: Vec<Vec<usize>> =
-            (0..10).map(|_| (0..1 + below(2)).map(|_| 1 + below(9)).collect()).collect();
+    let mut block = || (0..least_edges + below(3 - least_edges)).map(|_| 1 + below(9)).collect();
+    (0..300).map(|_| (0..10).map(|_| block()).collect()).collect()
+}
+
+#[test]
+fn cycles_and_children_agree_with_the_edges_of_random_graphs() {
+    for edges in random_graphs(0) {
+        let cfg = graph(&edges);
+        let (tree, reached) = (DomTree::new(&cfg), cfg.pre_order());
+        let has_self_loop = reached.iter().any(|&block| edges[block].contains(&block));
+        // A walk of ten edges among ten blocks must repeat one.
+        let step = |ends: Vec<usize>, _| ends.iter().flat_map(|&end| edges[end].clone()).collect();
+        assert_eq!(cfg.has_cycle(), !(0..10).fold(vec![0], step).is_empty(), "{edges:?}");
+        assert_eq!(cfg.has_cycle(), has_self_loop || !cfg.cycles().is_empty(), "{edges:?}");
+        assert_eq!(reached.len() + cfg.unreachable().len(), 10);
+        for block in 0..10 {
+            let below = reached.iter().copied().filter(|&child| tree.idom(child) == Some(block));
+            assert_eq!(tree.children(block), below.collect::<Vec<_>>(), "{edges:?}");
+        }
+    }
+}
+
+#[test]
+fn dominance_matches_its_definition_on_random_graphs() {
+    for edges in random_graphs(1) {
         let cfg = graph(&edges);
         let tree = DomTree::new(&cfg);
         for (a, b) in (0..100).map(|pair| (pair / 10, pair % 10)) {

@@ -113,11 +113,13 @@ impl MachineFunction {
     }
 
     fn branch_origin(&self, block: Block) -> Option<ir::InstId> {
-        let mut origins = self.terminators(block).map(|inst| self[inst].origin);
-        origins.next()?.filter(|&last| origins.all(|other| other == Some(last)))
+        let mut terminators = self.terminators(block);
+        let last = self[terminators.next()?].origin;
+        last.filter(|_| terminators.all(|other| self[other].origin == last))
     }
 
     /// Whether control can go on to the next block, if only through a jump.
+    #[inline]
     pub(super) fn can_fall_through(&self, block: Block) -> bool {
         let Some(next) = self[block].next().filter(|&next| self[block].has_successor(next)) else {
             return false;

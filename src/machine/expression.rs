@@ -19,10 +19,7 @@ impl<V> Default for ExpressionMap<V> {
     }
 }
 
-fn inputs(mf: &MachineFunction, inst: Inst) -> impl Iterator<Item = &Operand> {
-    mf.operands(inst).iter().filter(|operand| operand.as_def().is_none())
-}
-
+#[inline]
 fn hash(mf: &MachineFunction, inst: Inst) -> u64 {
     let mut hasher = FxHasher::default();
     mf[inst].op.hash(&mut hasher);
@@ -37,8 +34,16 @@ fn hash(mf: &MachineFunction, inst: Inst) -> u64 {
     hasher.finish()
 }
 
+/// Whether they differ at most in their results.
 fn is_same(mf: &MachineFunction, a: Inst, b: Inst) -> bool {
-    mf[a].op == mf[b].op && inputs(mf, a).eq(inputs(mf, b))
+    let is_same = |pair: (&Operand, &Operand)| match pair {
+        (Operand::Def(_), Operand::Def(_)) => true,
+        (Operand::Use(a), Operand::Use(b)) => a == b,
+        (Operand::Imm(a), Operand::Imm(b)) => a == b,
+        (a, b) => a == b,
+    };
+    let (first, second) = (mf.operands(a), mf.operands(b));
+    mf[a].op == mf[b].op && first.len() == second.len() && first.iter().zip(second).all(is_same)
 }
 
 impl<V> ExpressionMap<V> {

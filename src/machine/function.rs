@@ -104,6 +104,8 @@ pub(crate) struct MachineFunction {
     /// The index that the last pass to need one has left.
     pub(super) def_use: DefUse,
     insts: EntityVec<Inst, InstData>,
+    /// Those that were not made as PTX instructions. Several passes look only for these.
+    pseudos: Vec<Inst>,
     operands: Vec<Operand>,
     classes: EntityVec<VReg, RegClass>,
     pub(crate) frame: EntityVec<FrameIndex, FrameObject>,
@@ -124,6 +126,7 @@ impl MachineFunction {
         self.revision += 1;
         (self.first_block, self.last_block, self.next_block_number) = (None, None, 0);
         self.insts.clear();
+        self.pseudos.clear();
         self.operands.clear();
         self.classes.clear();
         self.frame.clear();
@@ -216,7 +219,7 @@ impl MachineFunction {
     ) -> Inst {
         let (first_operand, operand_count) = (self.operands.len() as u32, operands.len() as u32);
         self.operands.extend(operands);
-        self.insts.push(InstData {
+        self.push_inst(InstData {
             op,
             memory: MemFlags::empty(),
             origin,
@@ -228,12 +231,20 @@ impl MachineFunction {
         })
     }
 
+    #[inline]
+    fn push_inst(&mut self, data: InstData) -> Inst {
+        if !matches!(data.op, Op::Ptx(_)) {
+            self.pseudos.push(Inst::new(self.insts.len()));
+        }
+        self.insts.push(data)
+    }
+
     /// A copy of `inst` that is in no block yet.
     pub(crate) fn clone_inst(&mut self, inst: Inst) -> Inst {
         let data = self[inst];
         let first_operand = self.operands.len() as u32;
         self.operands.extend_from_within(data.operand_range());
-        let copy = self.insts.push(InstData {
+        let copy = self.push_inst(InstData {
             first_operand,
             block: None,
             previous: None,
@@ -337,9 +348,12 @@ impl MachineFunction {
         wanted.map(|(inst, _)| inst)
     }
 
+    /// The pseudo-instructions with this operation, in order of creation.
     #[inline]
     pub(crate) fn insts_of(&self, op: Op) -> impl Iterator<Item = Inst> {
-        self.insts_where(move |other| other == op)
+        debug_assert!(!matches!(op, Op::Ptx(_)));
+        let is_wanted = move |&inst: &Inst| self[inst].op == op && self[inst].block.is_some();
+        self.pseudos.iter().copied().filter(is_wanted)
     }
 
     /// Whether inline assembly wants an input in the register of an output.

@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::generated::{ROWS, SETS};
-use super::table::{Row, Set};
+use super::table::{FLAGS, Row, Set};
 use super::{ModifierKind, RegClass};
 use crate::{Error, Result};
 
@@ -115,7 +115,7 @@ impl Opcode {
     /// What the instruction does.
     #[inline]
     pub fn flags(self) -> OpcodeFlags {
-        self.row().descriptor().2
+        FLAGS[usize::from(self.0)]
     }
 
     /// Whether the opcode has a text; pseudo-instructions such as `PHI` have none.

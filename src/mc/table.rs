@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::generated::{DESCRIPTORS, KINDS, STEPS, Spelling, TEXT};
+use super::generated::{DESCRIPTORS, KINDS, ROWS, STEPS, Spelling, TEXT};
 use super::{OpcodeFlags, OperandKind};
 use crate::run::run;
 
@@ -53,6 +53,17 @@ impl Row {
         &DESCRIPTORS[usize::from(self.5)]
     }
 }
+
+/// The flags of each row's descriptor, one load away: the machine passes ask for them all the time.
+pub(super) static FLAGS: [OpcodeFlags; ROWS.len()] = {
+    let mut flags = [OpcodeFlags::empty(); ROWS.len()];
+    let mut row = 0;
+    while row < flags.len() {
+        flags[row] = DESCRIPTORS[ROWS[row].5 as usize].2;
+        row += 1;
+    }
+    flags
+};
 
 /// The number of results, the kinds of all operands, and the flags.
 pub(super) struct Descriptor(pub u8, pub u32, pub OpcodeFlags);

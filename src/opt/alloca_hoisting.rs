@@ -3,11 +3,14 @@
 //! LLVM: `NVPTXAllocaHoisting`.
 
 use super::Warnings;
-use crate::ir::{Contents, FuncMut, Op, Position};
+use crate::ir::{Contents, FuncMut, Inst, InstId, Op, Position};
 use crate::{Options, Result};
 
 pub(super) fn run(f: &mut FuncMut, _: &Options, _: &mut Warnings) -> Result<()> {
-    if !f.may_contain(Contents::ALLOCA) {
+    let is_elsewhere = |(slot, inst): (InstId, &Inst)| {
+        matches!(inst.op, Op::Alloca { .. }) && f.block_of(slot) != f.entry()
+    };
+    if !f.may_contain(Contents::ALLOCA) || !f.unordered_insts().any(is_elsewhere) {
         return Ok(());
     }
     let later = f.blocks().skip(1).flat_map(|block| f.insts(block));

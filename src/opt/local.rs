@@ -68,7 +68,8 @@ pub(super) fn delete_dead_phis(f: &mut FuncMut, block: BlockId) -> bool {
     if f.phis(block).next().is_none() {
         return false;
     }
-    let phis: SmallVec<[_; 16]> = f.phis(block).collect();
+    let mut phis = SmallVec::<[_; 16]>::new();
+    f.phis(block).for_each(|phi| phis.push(phi));
     phis.into_iter()
         .fold(false, |erased, phi| (f.parent(phi).is_some() && delete_dead_chain(f, phi)) | erased)
 }
@@ -215,13 +216,14 @@ fn only_target(f: Func, switch: InstId) -> Option<BlockId> {
 /// Appends `block` to its only predecessor, if that leads nowhere else.
 ///
 /// LLVM: `MergeBlockIntoPredecessor`.
+#[inline]
 pub(super) fn merge_into_predecessor(f: &mut FuncMut, block: BlockId) -> bool {
-    let Some(jump) = f.users(block.into()).next().filter(|&jump| f[jump].op == Op::Br) else {
-        return false;
-    };
-    let Some(into) = f.single_predecessor(block).filter(|&into| into != block) else {
-        return false;
-    };
+    let into = f.single_predecessor(block).filter(|&into| into != block);
+    into.is_some_and(|into| f[f.terminator(into)].op == Op::Br && append_block(f, block, into))
+}
+
+fn append_block(f: &mut FuncMut, block: BlockId, into: BlockId) -> bool {
+    let jump = f.terminator(into);
     if f.phis(block).any(|phi| f.operand(phi, 0) == phi.into()) {
         return false;
     }

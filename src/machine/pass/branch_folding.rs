@@ -71,7 +71,7 @@ fn skip_empty(mf: &mut MachineFunction, block: Block) -> Step {
 /// Drops what the branch before `block` need not say, or joins the two blocks.
 fn fold_previous_branch(mf: &mut MachineFunction, previous: Block, block: Block) -> Option<Step> {
     let branch = mf.branch(previous)?;
-    if branch == Branch::None
+    if matches!(branch, Branch::None)
         && mf[block].predecessors() == [previous]
         && mf[previous].edges().len() == 1
     {
@@ -80,6 +80,10 @@ fn fold_previous_branch(mf: &mut MachineFunction, previous: Block, block: Block)
         mf.transfer_edges(block, previous);
         return Some(Step::Done);
     }
+    // Only a branch that names the block, or one block twice, has anything to drop.
+    let [first, second] = branch.targets();
+    (first == Some(block) || second == Some(block) || second.is_some() && first == second)
+        .then_some(())?;
     let folded = branch.or_jump(block).simplified().falling_into(Some(block));
     (folded != branch).then(|| {
         mf.set_branch(previous, folded);

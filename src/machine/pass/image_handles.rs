@@ -2,6 +2,7 @@
 //! LLVM: `NVPTXReplaceImageHandles`.
 
 use super::Context;
+use crate::ir::{Intrinsic, Nvvm};
 use crate::machine::def_use::DefUse;
 use crate::machine::{Inst, MachineFunction, Op, Operand, Symbol};
 use crate::mc::{Opcode, OpcodeFlags};
@@ -9,7 +10,8 @@ use crate::mc::{Opcode, OpcodeFlags};
 pub(super) fn run(mf: &mut MachineFunction, context: &Context) {
     // Only OpenCL's driver binds an image to the parameter itself.
     let names_params = context.options.is_opencl();
-    if !names_params && mf.insts_of(Opcode::texsurf_handles.into()).next().is_none() {
+    let names_global = |callee| callee == Intrinsic::Nvvm(Nvvm::texsurf_handle_internal);
+    if !names_params && !context.f.may_call(names_global) {
         return;
     }
     let mut index = DefUse::take(mf);

@@ -11,7 +11,11 @@ const GENERIC: Operand = Operand::Physical(Reg::SP);
 pub(super) fn run(mf: &mut MachineFunction, _: &Context) {
     let is_conversion =
         |op| matches!(op, Op::Ptx(Opcode::cvta_to_local | Opcode::cvta_to_local_64));
-    if mf.frame.len() == 0 || mf.insts_where(is_conversion).next().is_none() {
+    if mf.frame.len() == 0 {
+        return;
+    }
+    let conversions: Vec<_> = mf.insts_where(is_conversion).collect();
+    if conversions.is_empty() {
         return;
     }
     // The function is no longer in SSA form.
@@ -28,9 +32,8 @@ pub(super) fn run(mf: &mut MachineFunction, _: &Context) {
             }
         }
     }
-    mf.edit_insts(|mf, inst| {
-        if is_conversion(mf[inst].op)
-            && let &[result, Operand::Use(generic)] = mf.operands(inst)
+    for inst in conversions {
+        if let &[result, Operand::Use(generic)] = mf.operands(inst)
             && let (1, Some(def)) = defs[generic]
             && let op @ Op::Ptx(Opcode::LEA_ADDRi | Opcode::LEA_ADDRi64) = mf[def].op
             && let &[_, GENERIC, offset] = mf.operands(def)
@@ -46,7 +49,7 @@ pub(super) fn run(mf: &mut MachineFunction, _: &Context) {
                 mentions -= 1;
             }
         }
-    });
+    }
     // A single mention is the prologue's definition.
     let prologue = || mf.all_insts().find(|&inst| mf.operands(inst).contains(&GENERIC));
     if let Some(prologue) = (mentions == 1).then(prologue).flatten() {

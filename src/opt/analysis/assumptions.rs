@@ -25,7 +25,7 @@ struct Subjects {
 }
 
 impl Assumptions {
-    #[inline]
+    #[inline(always)]
     pub(super) fn may_concern(&self, f: Func, value: Value) -> bool {
         let subjects = self.0.get_or_init(|| Subjects::of(f).map(RefCell::new));
         subjects.as_ref().is_some_and(|subjects| subjects.borrow_mut().may_include(f, value))
@@ -33,6 +33,7 @@ impl Assumptions {
 }
 
 impl Subjects {
+    #[cold]
     fn of(f: Func) -> Option<Self> {
         f.assumptions_from(0).next()?;
         let mut subjects = Self::default();
@@ -40,7 +41,7 @@ impl Subjects {
         Some(subjects)
     }
 
-    #[inline]
+    #[inline(never)]
     fn may_include(&mut self, f: Func, value: Value) -> bool {
         let Some(position) = position(f, value) else { return false };
         if self.revision != Some(f.revision()) {

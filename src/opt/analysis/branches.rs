@@ -150,11 +150,7 @@ impl<'a> Estimate<'a> {
             pending_blocks: Vec::new(),
             pending_regions: Vec::new(),
         };
-        let seeds = cfg
-            .reverse_post_order()
-            .iter()
-            .filter_map(|&block| Some((block, initial_weight(f, block)?)));
-        let seeds: Vec<_> = seeds.collect();
+        let seeds = initial_weights(f, cfg.reverse_post_order());
         if !seeds.is_empty() {
             estimate.spread(&seeds, &PostDomTree::new(cfg));
         }
@@ -361,10 +357,20 @@ impl<'a> Estimate<'a> {
     }
 }
 
-fn initial_weight(f: Func, block: BlockId) -> Option<u32> {
-    let calls = |attr| f.insts(block).any(|inst| f.call_has(inst, attr));
-    match f[f.terminator(block)].op {
-        Op::Unreachable => Some(if calls(Attr::NoReturn) { NO_RETURN } else { UNREACHABLE }),
-        _ => calls(Attr::Cold).then_some(COLD),
+/// The blocks that are known to be rare, with their weights.
+fn initial_weights(f: Func, blocks: &[BlockId]) -> Vec<(BlockId, u32)> {
+    let mut is_cold = EntityVec::filled(f.block_count(), false);
+    for (id, inst) in f.unordered_insts() {
+        if matches!(inst.op, Op::Call(_)) && f.call_has(id, Attr::Cold) {
+            is_cold[f.block_of(id)] = true;
+        }
     }
+    let weight = |block| match f[f.terminator(block)].op {
+        Op::Unreachable if f.insts(block).any(|inst| f.call_has(inst, Attr::NoReturn)) => {
+            Some(NO_RETURN)
+        }
+        Op::Unreachable => Some(UNREACHABLE),
+        _ => is_cold[block].then_some(COLD),
+    };
+    blocks.iter().filter_map(|&block| Some((block, weight(block)?))).collect()
 }

@@ -21,6 +21,7 @@ fn excludes_zero(f: Func, comparison: Comparison) -> bool {
     match (comparison.predicate, f.splat_int(comparison.right)) {
         (IntPredicate::Ugt, _) => true,
         (IntPredicate::Ne, _) => f.is_null(comparison.right),
+        (IntPredicate::Eq, bound) => bound.is_some_and(|bound| !bound.is_zero()),
         (predicate, bound) => bound.is_some_and(|bound| {
             !int_predicate_holds(predicate, &ApInt::zero(bound.bits()), bound)
         }),
@@ -238,10 +239,14 @@ impl Facts<'_> {
         f.uses(value).take(MAX_USES).any(|one| {
             let is_earlier = || dominance.is_available(&f, one.user, here);
             match (f[one.user].op, one.index) {
-                (Op::ICmp(_), _) => [true, false].into_iter().any(|holds| {
-                    rules_out_zero(f, one.user.into(), holds, value)
-                        && self.is_branched_on(one.user, holds, MAX_DEPTH)
-                }),
+                (Op::ICmp(_), _) => {
+                    let test =
+                        Comparison::of(f, one.user.into()).and_then(|test| test.about(value));
+                    [true, false].into_iter().any(|holds| {
+                        test.is_some_and(|test| excludes_zero(f, test.giving(holds)))
+                            && self.is_branched_on(one.user, holds, MAX_DEPTH)
+                    })
+                }
                 (Op::Load(_), 0) | (Op::Store(_), 1) => is_generic && is_earlier(),
                 (Op::UDiv | Op::SDiv | Op::URem | Op::SRem, 1) => {
                     self.is_certain_at(one.user, here)

@@ -1,8 +1,11 @@
 //! The expected values are what `opt -passes='print<...>'` and `-passes=aa-eval` print for the same function.
 
+use std::sync::Arc;
+
 use super::scev::ScalarEvolution;
 use super::*;
-use crate::ir::{Func, InstId, Module};
+use crate::cfg::Graph;
+use crate::ir::{Contents, Func, InstId, Module, Op, Position, TypeId};
 
 const SOURCE: &str = r#"
 target triple = "nvptx64-nvidia-cuda"
@@ -96,4 +99,32 @@ fn back_edges_are_likely_and_failures_are_not() {
     let probabilities = BranchProbabilities::new(f, &Loops::new(&f));
     assert_eq!(probabilities.get(f.entry(), 1).raw(), 0x800);
     assert_eq!(probabilities.get(f.block_of(named(f, "i")), 0).raw(), 0x7c00_0000);
+}
+
+#[test]
+fn flow_analyses_last_until_an_edge_changes() {
+    let mut module = module();
+    let mut f = module.func_mut(module.definitions()[0]);
+    let (before, field) = (f.dominators().clone(), named(f.view(), "field"));
+    f.erase(field);
+    assert!(Arc::ptr_eq(&before, f.dominators()) && may_have_loops(&f));
+
+    let latch = f.terminator(f.block_of(named(f.view(), "more")));
+    let exit = f.operand(latch, 2);
+    f.set_operand(latch, 1, exit);
+    assert!(!Arc::ptr_eq(&before, f.dominators()) && !may_have_loops(&f));
+}
+
+#[test]
+fn the_census_errs_only_towards_yes() {
+    let mut module = module();
+    let mut f = module.func_mut(module.definitions()[0]);
+    f.update_census();
+    assert!(f.may_contain(Contents::ALLOCA) && !f.may_contain(Contents::FREEZE));
+
+    let next = named(f.view(), "next");
+    f.insert_new(Position::After(next), Op::Freeze, TypeId::I32, &[next.into()]);
+    assert!(f.may_contain(Contents::FREEZE));
+    f.update_census();
+    assert!(f.may_contain(Contents::FREEZE) && !f.may_contain(Contents::ATOMIC));
 }

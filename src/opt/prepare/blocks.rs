@@ -2,11 +2,11 @@
 
 use std::cell::OnceCell;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use crate::cfg::BlockFrequencies;
-use crate::entity::Entity;
+use crate::entity::{Entity, EntityVec};
 use crate::ir::{Attr, BlockId, Func, FuncMut, InstId, Op, Value};
 use crate::opt::analysis::{self, BranchProbabilities, Loops};
 use crate::opt::build::Builder;
@@ -71,9 +71,9 @@ pub(super) fn bypass_empty(f: &mut FuncMut, profile: &Profile) -> bool {
     let mut changed =
         blocks.iter().fold(false, |changed, &block| local::delete_dead_phis(f, block) | changed);
     // A block that is gone passes its turn on to the one that took its place.
-    let mut heirs = FxHashMap::default();
+    let mut heirs = EntityVec::filled(f.block_count(), None);
     for mut block in blocks {
-        while let Some(&heir) = heirs.get(&block) {
+        while let Some(heir) = heirs[block] {
             block = heir;
         }
         let Some(target) = bypass_target(f.view(), block) else { continue };
@@ -86,10 +86,10 @@ pub(super) fn bypass_empty(f: &mut FuncMut, profile: &Profile) -> bool {
             continue;
         }
         if local::merge_into_predecessor(f, target) {
-            heirs.insert(target, block);
+            heirs[target] = Some(block);
         } else {
             bypass(f, block, target);
-            heirs.insert(block, target);
+            heirs[block] = Some(target);
         }
         changed = true;
     }

@@ -56,9 +56,9 @@ impl Simplifier<'_, '_> {
         };
         let by_difference =
             || predicate.is_equality() && !f.is_null(y) && self.facts().differ(x, y, 0);
+        let facts = self.facts();
         let by_assumption = |side| {
-            self.facts()
-                .find_assumed(side, |condition| implies_comparison(f, condition, true, comparison))
+            facts.find_assumed(side, |condition| implies_comparison(f, condition, true, comparison))
         };
         self.against_zero(comparison)
             .or_else(|| by_ranges(f, comparison))
@@ -66,7 +66,7 @@ impl Simplifier<'_, '_> {
             .or_else(|| by_order(comparison.swapped()))
             .or_else(|| by_difference().then_some(predicate == Ne))
             .or_else(|| by_assumption(x))
-            .or_else(|| by_assumption(y))
+            .or_else(|| (!y.is_const()).then(|| by_assumption(y))?)
             .or_else(|| {
                 self.guard()
                     .and_then(|(guard, taken)| implies_comparison(f, guard, taken, comparison))
@@ -270,6 +270,7 @@ fn monotonic_sources(f: Func, value: Value, rising: bool) -> SmallVec<[Value; 8]
 }
 
 /// How `x` compares with `y` because of how they are computed.
+#[inline]
 fn known_order(f: Func, x: Value, y: Value) -> Option<IntPredicate> {
     let inst = x.as_inst().filter(|&inst| {
         matches!(f[inst].op, Op::Or | Op::And | Op::LShr | Op::UDiv | Op::URem | Op::Call(_))

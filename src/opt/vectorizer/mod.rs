@@ -16,6 +16,8 @@ use super::analysis::scev::ScalarEvolution;
 use super::analysis::{self, AliasAnalysis, poison};
 use super::{local, masked_memory};
 use crate::Options;
+use crate::cfg::Graph;
+use crate::entity::EntityVec;
 use crate::ir::{Align, Attr, Func, FuncMut, InstId, Op, TypeId, Value};
 use crate::target::Target;
 
@@ -64,10 +66,15 @@ pub(super) fn run(f: &mut FuncMut, options: &Options) {
     if options.flags().disable_load_store_vectorizer || f.attrs().has(Attr::NoImplicitFloat) {
         return;
     }
-    let blocks: Vec<_> = analysis::cfg(f)
-        .reverse_post_order()
-        .iter()
-        .rev()
+    let mut counts = EntityVec::filled(f.block_count(), [0u32; 2]);
+    for (id, inst) in f.unordered_insts() {
+        if let Op::Load(_) | Op::Store(_) = inst.op {
+            counts[f.block_of(id)][usize::from(matches!(inst.op, Op::Load(_)))] += 1;
+        }
+    }
+    let post_order = f.cfg().reverse_post_order().iter().rev();
+    let blocks: Vec<_> = post_order
+        .filter(|&&block| counts[block].iter().any(|&count| count > 1))
         .map(|&block| classes(f.view(), block, target))
         .filter(|classes| !classes.is_empty())
         .collect();
@@ -93,15 +100,6 @@ pub(super) fn run(f: &mut FuncMut, options: &Options) {
 
 /// The classes of a block that have several accesses. None spans a call that may not return.
 fn classes(f: Func, block: crate::ir::BlockId, target: Target) -> Vec<(Class, Accesses)> {
-    let (mut loads, mut stores) = (0, 0);
-    let has_pair = f.insts(block).any(|inst| {
-        loads += u32::from(matches!(f[inst].op, Op::Load(_)));
-        stores += u32::from(matches!(f[inst].op, Op::Store(_)));
-        loads > 1 || stores > 1
-    });
-    if !has_pair {
-        return Vec::new();
-    }
     let mut found = IndexMap::<(u32, Class), Accesses, FxBuildHasher>::default();
     let mut stretch = 0;
     for inst in f.insts(block) {
