@@ -141,6 +141,14 @@ impl<K: Entity, V> EntityVec<K, V> {
         self.items.iter().enumerate().map(|(index, value)| (K::new(index), value))
     }
 
+    pub(crate) fn as_slice(&self) -> &[V] {
+        &self.items
+    }
+
+    pub(crate) fn as_mut_slice(&mut self) -> &mut [V] {
+        &mut self.items
+    }
+
     pub(crate) fn values(&self) -> std::slice::Iter<'_, V> {
         self.items.iter()
     }

@@ -12,6 +12,11 @@ pub(crate) fn run<S: Send, T: Send>(
     helper: impl Fn(S) -> T + Sync,
     own: impl FnOnce(),
 ) -> Vec<T> {
+    let mut states = states.into_iter().peekable();
+    if states.peek().is_none() {
+        own();
+        return Vec::new();
+    }
     thread::scope(|scope| {
         let start = |state| {
             let helper = &helper;
@@ -20,7 +25,7 @@ pub(crate) fn run<S: Send, T: Send>(
                 .spawn_scoped(scope, move || helper(state))
                 .ok()
         };
-        let started: Vec<_> = states.into_iter().filter_map(start).collect();
+        let started: Vec<_> = states.filter_map(start).collect();
         own();
         let results = started.into_iter().map(|thread| thread.join());
         results

@@ -1,5 +1,6 @@
 //! Compiles the functions of a module whose IR is final, on as many threads as pay.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -18,6 +19,21 @@ const INSTS_PER_THREAD: usize = 500;
 /// What `-time-passes` calls the stages of a function.
 const STAGES: [&str; 3] = ["selection", "machine passes", "emission"];
 
+/// Buffers that have held more instructions than this are not worth the memory that they keep.
+const MAX_INSTS_FOR_SPARE: usize = 2_000;
+
+/// The memory in which a thread compiles one function after another.
+#[derive(Default)]
+struct Buffers {
+    selector: Selector,
+    machine: MachineFunction,
+}
+
+thread_local! {
+    /// Left by a small module for the next, of whose time growing them would take a tenth.
+    static SPARE: Cell<Option<Box<Buffers>>> = const { Cell::new(None) };
+}
+
 /// The text of each definition, in order.
 pub(super) fn compile_all(
     module: &Module,
@@ -26,11 +42,11 @@ pub(super) fn compile_all(
     dwarf: Option<&mut Dwarf>,
     log: &mut String,
 ) -> Result<Joined> {
-    let insts = emitter.definitions().iter().map(|&function| module.func(function).inst_count());
-    let results = Results { joined: Joined::for_insts(insts.sum()), ..Results::default() };
+    let insts = emitter.definitions().iter().map(|&id| module.func(id).inst_count()).sum();
+    let results = Results { joined: Joined::for_insts(insts), ..Results::default() };
     let (next, results) = (AtomicUsize::new(0), Mutex::new(results));
     let (dwarf, turn, stopwatch) = (dwarf.map(Mutex::new), Condvar::new(), Stopwatch::new(options));
-    let queue = Queue { module, emitter, options, next, results, turn, stopwatch };
+    let queue = Queue { module, emitter, options, insts, next, results, turn, stopwatch };
     let work = || queue.work(dwarf.as_ref());
     threads::run(1..options.threads_for(module, INSTS_PER_THREAD), |_| work(), work);
     let results = queue.results.into_inner().unwrap_or_else(PoisonError::into_inner);
@@ -53,6 +69,8 @@ struct Queue<'a> {
     module: &'a Module,
     emitter: &'a Emitter<'a>,
     options: &'a Options,
+    /// How many IR instructions there are in all.
+    insts: usize,
     /// The position of the first definition that no thread has taken.
     next: AtomicUsize,
     results: Mutex<Results>,
@@ -94,27 +112,37 @@ impl Queue<'_> {
         drop(self.turn.wait_while(results, is_early));
     }
 
-    /// Takes functions until none is left, reusing one set of buffers.
     fn work(&self, dwarf: Option<&Mutex<&mut Dwarf>>) {
+        let mut buffers = SPARE.try_with(Cell::take).ok().flatten().unwrap_or_default();
+        buffers.selector.start_module(self.insts);
+        if self.take_functions(&mut buffers, dwarf)
+            && self.insts.max(buffers.machine.inst_count()) < MAX_INSTS_FOR_SPARE
+        {
+            // This fails only on a thread that is ending.
+            let _ = SPARE.try_with(|spare| spare.set(Some(buffers)));
+        }
+    }
+
+    /// Takes functions until none is left, and tells whether all of them compiled.
+    fn take_functions(&self, buffers: &mut Buffers, dwarf: Option<&Mutex<&mut Dwarf>>) -> bool {
         let Self { module, emitter, options, ref stopwatch, .. } = *self;
-        let (mut selector, mut mf) = (Selector::default(), MachineFunction::default());
+        let Buffers { selector, machine: mf } = buffers;
         loop {
             let position = self.next.fetch_add(1, Ordering::Relaxed);
-            let Some(&function) = emitter.definitions().get(position) else { return };
+            let Some(&function) = emitter.definitions().get(position) else { return true };
             let mut log = String::new();
             let f = module.func(function);
             let text = guard(|| {
                 mf.clear();
-                stopwatch
-                    .time(0, || selector.select(f, emitter.abi(), options, &mut mf, &mut log))?;
+                stopwatch.time(0, || selector.select(f, emitter.abi(), options, mf, &mut log))?;
                 let context = pass::Context { f, options, position };
-                stopwatch.time(1, || pass::run(&mut mf, &context, &mut log));
+                stopwatch.time(1, || pass::run(mf, &context, &mut log));
                 let mut dwarf = dwarf.map(|dwarf| {
                     self.wait_for_turn(position);
                     dwarf.lock().unwrap_or_else(PoisonError::into_inner)
                 });
                 stopwatch.time(2, || {
-                    emitter.function(position, &mf, dwarf.as_mut().map(|dwarf| &mut ***dwarf))
+                    emitter.function(position, mf, dwarf.as_mut().map(|dwarf| &mut ***dwarf))
                 })
             });
             let name = module.cx.global_name(function);
@@ -127,7 +155,7 @@ impl Queue<'_> {
             if failed {
                 // Every earlier function is taken already, and no later one matters.
                 self.next.store(emitter.definitions().len(), Ordering::Relaxed);
-                return;
+                return false;
             }
         }
     }

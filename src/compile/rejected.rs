@@ -19,7 +19,11 @@ pub(super) fn warn(module: &Module, warnings: &mut Vec<Error>) {
 fn reason(intrinsic: Nvvm) -> Option<&'static str> {
     const WITH_SAMPLER: &str =
         "with a sampler it lacks this form; `llvm.nvvm.tex.unified.*` has it";
-    let parts: Vec<_> = intrinsic.name().split('.').skip(2).collect();
+    let stem = intrinsic.name().strip_prefix("llvm.nvvm.")?;
+    if !["lg2.", "fma.", "sust.", "tex."].iter().any(|family| stem.starts_with(family)) {
+        return None;
+    }
+    let parts: Vec<_> = stem.split('.').collect();
     Some(match parts[..] {
         ["lg2", "approx", "d"] => "`lg2` has no f64 form",
         ["fma", "rn", "ftz" | "sat", .., "bf16"] => "`fma` on bf16 has no `.ftz` or `.sat`",

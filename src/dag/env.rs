@@ -10,6 +10,8 @@ use crate::{FpContract, OptLevel, Options};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Env {
     pub(crate) target: Target,
+    /// The place of its architecture among all.
+    pub(crate) sm_index: u8,
     /// `O0` for an `optnone` function too.
     pub(crate) opt_level: OptLevel,
     pub(crate) opt_size: bool,
@@ -32,6 +34,7 @@ impl Env {
         let denormals = denormals.into_iter().find_map(|key| attrs.string(f.cx, key));
         Env {
             target: options.target(),
+            sm_index: options.target().sm().index() as u8,
             opt_level: if attrs.has(Attr::OptNone) { OptLevel::O0 } else { options.opt_level() },
             opt_size: attrs.has(Attr::OptSize) || attrs.has(Attr::MinSize),
             min_size: attrs.has(Attr::MinSize),

@@ -37,6 +37,8 @@ pub(crate) struct Selector {
     function: FunctionState,
     block: BlockState,
     stages: Stages,
+    /// The memo pays only where there is enough code to repeat itself.
+    has_memo: bool,
 }
 
 /// The memory of the stages that follow the builder.
@@ -51,6 +53,15 @@ struct Stages {
 }
 
 impl Selector {
+    /// Forgets the last module, and gets ready for one of this many instructions.
+    pub(crate) fn start_module(&mut self, insts: usize) {
+        const LEAST_INSTS_FOR_MEMO: usize = 300;
+        self.block.clear();
+        self.stages.memo = Memo::default();
+        // Most tests are small.
+        self.has_memo = insts >= LEAST_INSTS_FOR_MEMO || cfg!(debug_assertions);
+    }
+
     /// Fills an empty machine function with what llc has after `nvptx-isel`.
     pub(crate) fn select(
         &mut self,
@@ -69,16 +80,17 @@ impl Selector {
         let mut builder =
             Builder::new(f, abi, options, dag, machine, &mut self.function, &mut self.block)?;
         let mut log = options.flags().print_after.iter().any(|name| name == "dag").then_some(log);
+        let uses_memo = self.has_memo && log.is_none() && !builder.has_debug_info();
         for &block in f.body.cfg().reverse_post_order() {
             builder.enter(block);
-            if log.is_none() && self.stages.memo.copy_by_outline(&mut builder, block) {
+            if uses_memo && self.stages.memo.copy_by_outline(&mut builder, block) {
                 builder.connect_phis();
                 continue;
             }
             builder.ir_block(block)?;
             loop {
                 builder.finish();
-                self.stages.run(&mut builder, &mut log).map_err(|error| {
+                self.stages.run(&mut builder, uses_memo, &mut log).map_err(|error| {
                     f.locate(builder.dag.blamed.take().unwrap_or(f.terminator(block)), error)
                 })?;
                 builder.connect_phis();
@@ -97,10 +109,14 @@ impl Selector {
 
 impl Stages {
     /// Gives the block that was just built its instructions. LLVM: `CodeGenAndEmitDAG`.
-    fn run(&mut self, builder: &mut Builder, log: &mut Option<&mut String>) -> Result<()> {
+    fn run(
+        &mut self,
+        builder: &mut Builder,
+        uses_memo: bool,
+        log: &mut Option<&mut String>,
+    ) -> Result<()> {
         let is_loop = builder.machine[builder.block].has_successor(builder.block);
-        let is_plain = log.is_none() && !builder.has_debug_info();
-        let miss = match is_plain.then(|| self.memo.look_up(builder, is_loop)) {
+        let miss = match uses_memo.then(|| self.memo.look_up(builder, is_loop)) {
             Some(Lookup::Copied) => return Ok(()),
             Some(Lookup::Unknown(miss)) => Some(miss),
             Some(Lookup::Unsuitable) | None => None,

@@ -6,7 +6,8 @@ use super::names::Quoted;
 use crate::Result;
 use crate::cfg::{LoopForest, LoopId};
 use crate::ir::{Func, MdId};
-use crate::machine::{Block, Operand};
+use crate::machine::{Block, MachineFunction, Operand};
+use crate::ptx::{Comments, Writer};
 
 impl FunctionPrinter<'_> {
     pub(super) fn blocks(&mut self, debug: &mut Option<(&mut Dwarf, Lines)>) -> Result<()> {
@@ -38,21 +39,24 @@ impl FunctionPrinter<'_> {
 
     /// LLVM: `emitBasicBlockStart`.
     fn block_start(&mut self, block: Block, loops: Option<&LoopForest<Block>>) {
-        let data = &self.mf[block];
-        if self.out.is_verbose() {
-            let name = data.source.map_or("", |source| self.f.body.name(source));
-            if !name.is_empty() {
-                self.out.comment_with(|text| Quoted(name).push_to(text.push("%")));
-            }
-            if let Some(loops) = loops {
-                self.loop_comments(block, loops);
-            }
-        }
+        let (data, is_verbose) = (&self.mf[block], self.out.is_verbose());
+        let start = self.out.position();
         if self.needs_label(block) {
             self.out.push("$L__BB").uint(self.position as u64).push("_");
-            self.out.uint(data.number.into()).push(":").end_line();
-        } else if self.out.is_verbose() {
-            self.out.push("// %bb.").uint(data.number.into()).push(":").end_line();
+        } else if is_verbose {
+            self.out.push("// %bb.");
+        }
+        if self.out.position() > start {
+            self.out.uint(data.number.into()).push(":");
+            let mut comments = self.out.comments_after(start);
+            let name = data.source.map_or("", |source| self.f.body.name(source));
+            if is_verbose && !name.is_empty() {
+                Quoted(name).push_to(comments.next().push("%"));
+            }
+            if let Some(loops) = loops.filter(|_| is_verbose) {
+                loop_comments(&mut comments, self.mf, self.position, block, loops);
+            }
+            self.out.push("\n");
         }
         if loops.is_some_and(|loops| self.forbids_unrolling(block, loops)) {
             self.out.line("\t.pragma \"nounroll\";");
@@ -71,36 +75,6 @@ impl FunctionPrinter<'_> {
         }
     }
 
-    /// LLVM: `emitBasicBlockLoopComments`.
-    fn loop_comments(&mut self, block: Block, loops: &LoopForest<Block>) {
-        let Some(own) = loops.loop_of(block) else { return };
-        let (mf, position, out) = (self.mf, self.position, &mut self.out);
-        let describe = |id: LoopId| (mf[loops.header(id)].number, loops.depth(id) as usize);
-        let (number, depth) = describe(own);
-        if loops.header(own) != block {
-            out.comment_with(|text| {
-                text.push("  in Loop: Header=BB").uint(position as u64).push("_");
-                text.uint(number.into()).push(" Depth=").uint(depth as u64);
-            });
-            return;
-        }
-        let parents: Vec<_> = loops.enclosing(block).skip(1).collect();
-        for (number, depth) in parents.into_iter().rev().map(describe) {
-            let indent = "  ".repeat(depth);
-            out.comment(format_args!("{indent}Parent Loop BB{position}_{number} Depth={depth}"));
-        }
-        let inner = if loops.children(own).is_empty() { "Inner " } else { "" };
-        let indent = "  ".repeat(depth - 1);
-        out.comment(format_args!("=>{indent}This {inner}Loop Header: Depth={depth}"));
-        let mut pending: Vec<_> = loops.children(own).iter().rev().copied().collect();
-        while let Some(child) = pending.pop() {
-            let (number, depth) = describe(child);
-            let indent = "  ".repeat(depth);
-            out.comment(format_args!("{indent}Child Loop BB{position}_{number} Depth {depth}"));
-            pending.extend(loops.children(child).iter().rev());
-        }
-    }
-
     /// LLVM: `isLoopHeaderOfNoUnroll`. The metadata is on the branches that close the loop.
     fn forbids_unrolling(&self, block: Block, loops: &LoopForest<Block>) -> bool {
         let (f, mf) = (self.f, self.mf);
@@ -109,6 +83,42 @@ impl FunctionPrinter<'_> {
         let mut hints =
             latches.filter_map(|&l| f.metadata(f.terminator(mf[l].source?), "llvm.loop"));
         loops.is_header(block) && hints.any(|hints| disables_unrolling(f, hints))
+    }
+}
+
+/// LLVM: `emitBasicBlockLoopComments`.
+fn loop_comments(
+    comments: &mut Comments,
+    mf: &MachineFunction,
+    position: usize,
+    block: Block,
+    loops: &LoopForest<Block>,
+) {
+    let Some(own) = loops.loop_of(block) else { return };
+    let indent = |out: &mut Writer, depth| (0..depth).for_each(|_| _ = out.push("  "));
+    let describe = |out: &mut Writer, before, id: LoopId, between| {
+        out.push(before).uint(position as u64).push("_").uint(mf[loops.header(id)].number.into());
+        out.push(between).uint(loops.depth(id).into());
+    };
+    if loops.header(own) != block {
+        return describe(comments.next(), "  in Loop: Header=BB", own, " Depth=");
+    }
+    let parents: Vec<_> = loops.enclosing(block).skip(1).collect();
+    for parent in parents.into_iter().rev() {
+        let out = comments.next();
+        indent(out, loops.depth(parent));
+        describe(out, "Parent Loop BB", parent, " Depth=");
+    }
+    let out = comments.next().push("=>");
+    indent(out, loops.depth(own) - 1);
+    out.push(if loops.children(own).is_empty() { "This Inner " } else { "This " });
+    out.push("Loop Header: Depth=").uint(loops.depth(own).into());
+    let mut pending: Vec<_> = loops.children(own).iter().rev().copied().collect();
+    while let Some(child) = pending.pop() {
+        let out = comments.next();
+        indent(out, loops.depth(child));
+        describe(out, "Child Loop BB", child, " Depth ");
+        pending.extend(loops.children(child).iter().rev());
     }
 }
 

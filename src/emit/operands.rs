@@ -30,10 +30,11 @@ impl mc::Operands for Spelling<'_, '_> {
         if let Operand::Imm(value) = self.operands[slot] { Some(value) } else { None }
     }
 
-    #[inline]
+    #[inline(always)]
     fn print(&mut self, slot: usize, printer: &mut Printer) {
         match self.operands[slot] {
             Operand::Def(reg) | Operand::Use(reg) => printer.reg(self.registers[reg]),
+            Operand::Imm(value) => printer.integer(value),
             other => self.operand(other, printer),
         }
     }

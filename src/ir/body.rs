@@ -139,6 +139,17 @@ impl IndexMut<InstId> for Body {
 
 /// Blocks and the order of instructions.
 impl Body {
+    /// An empty body that can take a small function without growing.
+    pub(super) fn with_room() -> Self {
+        Self {
+            insts: EntityVec::with_capacity(64),
+            blocks: EntityVec::with_capacity(8),
+            operands: Vec::with_capacity(128),
+            links: EntityVec::with_capacity(128),
+            ..Self::default()
+        }
+    }
+
     /// Leaves only parameters of these types, but keeps the allocations.
     pub(super) fn reset(&mut self, params: &[TypeId]) {
         self.params.clear();

@@ -188,20 +188,23 @@ impl Body {
 
     /// Puts every use list in the order that reading the function's text would give it.
     pub(super) fn normalize_uses(&mut self) {
-        for inst in self.all_insts().collect::<Vec<_>>() {
+        let order: Vec<_> = self.all_insts().collect();
+        for &inst in &order {
             for index in 0..self.operands(inst).len() {
                 self.set_operand(inst, index, self.operand(inst, index));
             }
         }
         // Uses that come before the definition end up reversed.
         let mut seen = crate::entity::EntityVec::filled(self.inst_count(), false);
-        for inst in self.all_insts().collect::<Vec<_>>() {
+        for inst in order {
             seen[inst] = true;
-            let slots = self.use_slots(inst.into());
-            let (early, late): (Vec<_>, Vec<_>) =
-                slots.partition(|&slot| seen[self.links[slot].user]);
-            for &slot in early.iter().chain(late.iter().rev()) {
-                self.set_slot(slot, inst.into());
+            let is_early = |slot: &Slot| seen[self.links[*slot].user];
+            if self.use_slots(inst.into()).any(|slot| is_early(&slot)) {
+                let (early, late): (Vec<_>, Vec<_>) =
+                    self.use_slots(inst.into()).partition(is_early);
+                for &slot in early.iter().chain(late.iter().rev()) {
+                    self.set_slot(slot, inst.into());
+                }
             }
         }
     }

@@ -193,12 +193,27 @@ impl Context {
 
     /// Puts a reserved global at the end of the module.
     pub(super) fn place_global(&mut self, global: GlobalId, kind: GlobalKind, value_type: TypeId) {
-        self.global_order.push(global);
-        self[global].kind = kind;
-        self[global].value_type = value_type;
         if kind == GlobalKind::Function {
-            self.resolve_intrinsic(global);
+            return self.place_function(
+                global,
+                value_type,
+                Intrinsic::lookup(self.global_name(global)),
+            );
         }
+        self.global_order.push(global);
+        (self[global].kind, self[global].value_type) = (kind, value_type);
+    }
+
+    /// [`Self::place_global`] for a function, given what its name stands for.
+    pub(super) fn place_function(
+        &mut self,
+        global: GlobalId,
+        signature: TypeId,
+        intrinsic: Option<Intrinsic>,
+    ) {
+        self.global_order.push(global);
+        (self[global].kind, self[global].value_type) = (GlobalKind::Function, signature);
+        self.set_intrinsic(global, intrinsic);
     }
 
     /// Moves a variable to another address space. Returns its new address; uses of the old one

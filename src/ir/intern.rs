@@ -8,6 +8,9 @@ use rustc_hash::FxBuildHasher;
 
 use crate::entity::{Entity, EntityVec};
 
+/// What a small kernel needs, so that its tables do not grow in several steps.
+const ROOM: usize = 28;
+
 /// Owns each distinct `V` once.
 #[derive(Clone, Debug)]
 pub(crate) struct Interner<K, V> {
@@ -15,9 +18,9 @@ pub(crate) struct Interner<K, V> {
     table: HashTable<(u32, K)>,
 }
 
-impl<K, V> Default for Interner<K, V> {
+impl<K: Entity, V> Default for Interner<K, V> {
     fn default() -> Self {
-        Self { items: EntityVec::default(), table: HashTable::new() }
+        Self { items: EntityVec::with_capacity(ROOM), table: HashTable::with_capacity(ROOM) }
     }
 }
 
@@ -103,11 +106,18 @@ entity!(
 );
 
 /// Owns each distinct string once.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub(crate) struct Symbols {
     text: String,
     ranges: EntityVec<Symbol, (u32, u32)>,
     table: HashTable<(u32, Symbol)>,
+}
+
+impl Default for Symbols {
+    fn default() -> Self {
+        let (ranges, table) = (EntityVec::with_capacity(ROOM), HashTable::with_capacity(ROOM));
+        Self { text: String::with_capacity(32 * ROOM), ranges, table }
+    }
 }
 
 impl Symbols {

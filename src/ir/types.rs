@@ -211,7 +211,7 @@ impl Default for Types {
             types: Interner::default(),
             lists: ListInterner::default(),
             structs: EntityVec::default(),
-            layouts: EntityVec::default(),
+            layouts: EntityVec::with_capacity(2 * COMMON_TYPES.len()),
             offsets: Vec::new(),
             data_layout: DataLayout { is_64_bit: true, short_pointers: false },
         };

@@ -137,7 +137,11 @@ impl<'a> Printer<'a> {
         if self.len > FLUSH_ABOVE - CHUNK as u8 {
             self.flush();
         }
-        match TEXT.as_bytes()[range.start..].first_chunk::<CHUNK>() {
+        match TEXT
+            .as_bytes()
+            .get(range.start..range.start + CHUNK)
+            .and_then(<[u8]>::first_chunk::<CHUNK>)
+        {
             Some(chunk) if range.len() <= CHUNK => self.chunk(*chunk, range.len() as u8),
             _ => self.long_text(packed),
         }

@@ -23,4 +23,4 @@ pub use instruction::{Guard, Instruction, Operand};
 pub use module::{Function, Module, Statement, Statements};
 pub use syntax::{Constant, Initializer, Linkage, Location, Signature, Space, Syntax, Variable};
 #[cfg(feature = "codegen")]
-pub(crate) use writer::Writer;
+pub(crate) use writer::{Comments, Writer};

@@ -89,6 +89,13 @@ impl Writer {
         self
     }
 
+    /// Comments that are written at once, for a line that began at `start` and has only ASCII and
+    /// no tab. That is much quicker than queueing them.
+    pub(crate) fn comments_after(&mut self, start: usize) -> Comments<'_> {
+        debug_assert!(self.comment_ends.is_empty());
+        Comments { column: Some(self.text.len() - start), out: self }
+    }
+
     /// Ends the line, after the queued comments. LLVM: `EmitEOL`, `addBlankLine`.
     pub(crate) fn end_line(&mut self) {
         if self.comment_ends.is_empty() {
@@ -140,9 +147,32 @@ impl Writer {
     }
 }
 
+/// The comments at the end of a line. The caller ends the last.
+pub(crate) struct Comments<'a> {
+    out: &'a mut Writer,
+    /// Where the line has come to, until it has a comment.
+    column: Option<usize>,
+}
+
+impl Comments<'_> {
+    /// Starts a comment, whose text must have no newline.
+    #[inline]
+    pub(crate) fn next(&mut self) -> &mut Writer {
+        let column = self.column.take().unwrap_or_else(|| {
+            self.out.push("\n");
+            0
+        });
+        self.out.push(padding(column)).push("// ")
+    }
+}
+
+/// The spaces from `column` to the comment column, or one.
+fn padding(column: usize) -> &'static str {
+    &"                                        "[..COMMENT_COLUMN.saturating_sub(column).max(1)]
+}
+
 /// Pads the last line to the comment column, with one space at least.
 pub(super) fn pad_for_comment(text: &mut String) {
-    const SPACES: &str = "                                        ";
     let newline = text.bytes().rposition(|byte| matches!(byte, b'\n' | b'\r'));
     let line = &text.as_bytes()[newline.map_or(0, |newline| newline + 1)..];
     let column = line.iter().fold(0, |column, byte| match byte {
@@ -152,7 +182,7 @@ pub(super) fn pad_for_comment(text: &mut String) {
         0x80..0xc0 => column,
         _ => column + 1,
     });
-    text.push_str(&SPACES[..COMMENT_COLUMN.saturating_sub(column).max(1)]);
+    text.push_str(padding(column));
 }
 
 #[cfg(test)]

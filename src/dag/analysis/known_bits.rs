@@ -6,6 +6,7 @@ use crate::num::{ConstantRange, KnownBits, active_bits, high_mask, low_mask};
 
 impl Dag {
     /// For a vector, what holds of every element.
+    #[inline]
     pub(crate) fn known_bits(&self, value: Value) -> KnownBits {
         self.known_at(value, 0)
     }
@@ -20,26 +21,36 @@ impl Dag {
         self.known_bits(value).is_non_negative()
     }
 
+    #[inline]
     pub(crate) fn known_at(&self, value: Value, depth: u32) -> KnownBits {
         self.known_in(value, all_lanes(self.vt(value)), depth)
     }
 
     /// What holds of every element in `lanes`, for a query that is `depth` nodes deep already.
+    #[inline]
     pub(crate) fn known_in(&self, value: Value, lanes: Lanes, depth: u32) -> KnownBits {
+        // Half of all queries end at one of these, and need not enter the large frame below.
+        if let Some(constant) = self.const_int(value) {
+            KnownBits::constant(constant)
+        } else if self.op(value) == Op::CopyFromReg {
+            KnownBits::unknown(self.width(value))
+        } else {
+            self.known_from_operands(value, lanes, depth)
+        }
+    }
+
+    #[inline(never)]
+    fn known_from_operands(&self, value: Value, lanes: Lanes, depth: u32) -> KnownBits {
         let vt = self.vt(value);
         let bits = vt.scalar_bits();
         let unknown = KnownBits::unknown(bits);
         let op = self.op(value);
         match op {
-            Op::Constant | Op::TargetConstant => {
-                return self.const_int(value).map_or(unknown, KnownBits::constant);
-            }
             Op::ConstantFp => {
                 return self
                     .const_float(value)
                     .map_or(unknown, |x| KnownBits::exactly(bits, x.to_bits()));
             }
-            Op::CopyFromReg => return unknown,
             _ if depth >= MAX_DEPTH || lanes == 0 || bits > 128 || vt.lanes() > 128 => {
                 return unknown;
             }
@@ -276,6 +287,9 @@ impl Dag {
     /// LLVM: `getValidShiftAmountRange`.
     pub(crate) fn shift_range(&self, shift: Value, lanes: Lanes, depth: u32) -> Option<(u32, u32)> {
         let amount = self.operand(shift, 1);
+        if let Some(only) = self.imm(amount) {
+            return (only < self.width(shift).into()).then_some((only as u32, only as u32));
+        }
         let constants = || lanes_in(lanes).map(|lane| self.imm(self.operand(amount, lane)));
         let (least, most) =
             if self.op(amount) == Op::BuildVector && constants().all(|imm| imm.is_some()) {

@@ -51,11 +51,19 @@ impl Builder<'_> {
         let (f, at) = (self.f, self.at);
         let args = f.body.call_args(inst);
         let callee = self.value(f.callee(inst));
-        args.iter().for_each(|&arg| drop(self.members(arg)));
+        for &arg in args {
+            if self.leaf_count(f.type_of(arg)) != 0 {
+                self.value(arg);
+            }
+        }
         let before = self.memory_root();
+        let ir::Op::Call(site) = f[inst].op else { unreachable!("only a call is lowered as one") };
+        let declared = f.called_function(inst).map_or(site.attrs, |callee| f.cx[callee].attrs);
+        let attrs_of = |index| [site.attrs, declared].map(|list| f.cx.param_attrs(list, index));
         let mut passed = smallvec::SmallVec::<[_; 6]>::new();
         for (index, &arg) in args.iter().enumerate() {
-            let extend = extension(|attr| self.argument_has(inst, index, attr));
+            let attrs = attrs_of(index);
+            let extend = extension(|attr| attrs.iter().any(|attrs| attrs.has(attr)));
             passed.push((self.param_parts(arg, extend, 0), extend));
         }
 
@@ -67,11 +75,9 @@ impl Builder<'_> {
             let symbol =
                 self.dag.symbol(Op::ExternalSymbol, Symbol::CallParam(index as u32), Vt::I32);
             let declared = self.declare(&mut sequence, symbol, passing);
-            let slot = AttrSlot::Param(index);
-            if let Some(pointee) = f.call_attrs(inst, slot).find_map(|attrs| attrs.ty(Attr::ByVal))
-            {
+            if let Some(pointee) = attrs_of(index).iter().find_map(|attrs| attrs.ty(Attr::ByVal)) {
                 self.check_type(pointee)?;
-                let stated = f.call_attrs(inst, slot).find_map(ir::Attrs::align);
+                let stated = attrs_of(index).into_iter().find_map(ir::Attrs::align);
                 let align = super::memory::align_bytes(stated.unwrap_or(f.cx.abi_align(pointee)));
                 let source = (parts[0], self.space_of(f.type_of(args[index])), align);
                 self.copy_by_value(&mut sequence, (symbol, declared, passing), pointee, source);
@@ -135,14 +141,18 @@ impl Builder<'_> {
     }
 
     fn declare(&mut self, sequence: &mut Sequence, symbol: Value, passing: Passing) -> Value {
-        let mut operands = Values::from_slice(&[sequence.start, symbol]);
-        let (op, numbers) = match passing {
-            Passing::Scalar { bits } => (Op::DeclareScalarParam, &[bits.into()][..]),
-            Passing::Array { size, align } => (Op::DeclareArrayParam, &[align.bytes(), size][..]),
+        let Sequence { start, glue, .. } = *sequence;
+        let mut number = |number| self.dag.constant(number, Vt::I32);
+        let (op, operands) = match passing {
+            Passing::Scalar { bits } => {
+                (Op::DeclareScalarParam, &[start, symbol, number(bits.into()), glue][..])
+            }
+            Passing::Array { size, align } => (
+                Op::DeclareArrayParam,
+                &[start, symbol, number(align.bytes()), number(size), glue][..],
+            ),
         };
-        operands.extend(numbers.iter().map(|&number| self.dag.constant(number, Vt::I32)));
-        operands.push(sequence.glue);
-        let declared = self.dag.multi(op, self.at, &[Vt::OTHER, Vt::GLUE], &operands);
+        let declared = self.dag.multi(op, self.at, &[Vt::OTHER, Vt::GLUE], operands);
         sequence.glue = declared.result(1);
         sequence.ready.push(declared);
         declared

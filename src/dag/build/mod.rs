@@ -37,7 +37,7 @@ use crate::ir::{self, BlockId, ConstId, Func, InstId};
 use crate::machine::{Block, MachineFunction, VReg};
 use crate::{Options, Result};
 
-type Values = SmallVec<[Value; 4]>;
+type Values = SmallVec<[Value; 8]>;
 
 /// What is known about the DAG under construction. Its tables outlive it, so each entry is
 /// stamped with the DAG that it belongs to.
@@ -51,6 +51,15 @@ pub(super) struct BlockState {
     pending_loads: Vec<Value>,
     /// Chains of copies to registers, which only the block's end depends on.
     pending_exports: Vec<Value>,
+}
+
+impl BlockState {
+    pub(super) fn clear(&mut self) {
+        self.stamp = 0;
+        self.insts.clear();
+        self.args.clear();
+        self.constants.clear();
+    }
 }
 
 /// Builds the DAGs of one function.

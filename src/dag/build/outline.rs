@@ -165,7 +165,7 @@ impl Builder<'_> {
         values.iter().try_for_each(|&value| self.outline_value(value, out))
     }
 
-    #[inline]
+    #[inline(always)]
     fn outline_value(&self, value: ir::Value, out: &mut Outline) -> Option<()> {
         match value {
             ir::Value::Inst(inst)
@@ -209,7 +209,7 @@ impl Builder<'_> {
     }
 
     /// Gives their number.
-    #[inline]
+    #[inline(always)]
     fn outline_registers(&self, first: VReg, ty: ir::TypeId, out: &mut Outline) -> usize {
         let count = self.register_count(ty);
         for part in 0..count {

@@ -50,7 +50,7 @@ pub(super) fn group_parts(parts: &[(Vt, u64)], passing: Passing) -> Groups {
                     run.iter().zip(0..).all(|(&p, i)| p == (part, offset + i * size))
                 })
         };
-        let count = [4, 2].into_iter().find(fits).unwrap_or(1);
+        let count = if rest.len() > 1 { [4, 2].into_iter().find(fits).unwrap_or(1) } else { 1 };
         let (offset, part) = (offset as i64, if part == Vt::I1 { Vt::I8 } else { part });
         groups.push(Group {
             part,
@@ -94,6 +94,9 @@ impl Builder<'_> {
         if widened && self.f.cx.int_bits(ty).is_some_and(|bits| bits <= 16) {
             return group_parts(&[(Vt::I32, 0)], passing);
         }
+        if let Some(vt) = self.legal_vt(ty).filter(|vt| vt.bits() >= 32 && !vt.is_vector()) {
+            return group_parts(&[(vt, 0)], passing);
+        }
         let env = &self.dag.env;
         let is_roomy = matches!(passing, Passing::Scalar { bits: 16.. });
         let mut parts = Leaves::new();
@@ -110,7 +113,12 @@ impl Builder<'_> {
 
     /// The register-sized parts of a value to be passed.
     pub(super) fn param_parts(&mut self, value: ir::Value, extend: Op, least_bits: u32) -> Values {
-        let (mut parts, is_whole) = (Values::new(), self.f.cx.is_vector(self.f.type_of(value)));
+        let (mut parts, ty) = (Values::new(), self.f.type_of(value));
+        if self.legal_vt(ty).is_some_and(|vt| vt.bits() >= least_bits) {
+            parts.push(self.value(value));
+            return parts;
+        }
+        let is_whole = self.f.cx.is_vector(ty);
         for member in self.members(value) {
             let member = self.dag.bitcast(passed_vt(self.dag.vt(member), is_whole), member);
             let vt = self.dag.vt(member);

@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 
 use super::Builder;
 use crate::dag::Vt;
+use crate::entity::Entity;
 use crate::ir::{Type, TypeId};
 use crate::{Error, ErrorKind, Result};
 
@@ -13,13 +14,24 @@ const MAX_MEMBERS: u64 = 1 << 15;
 /// The scalars and vectors of a type, each with its offset in bytes.
 pub(super) type Leaves = SmallVec<[(Vt, u64); 4]>;
 
+/// For the types that every module starts with, up to the first whose width depends on the target.
+#[rustfmt::skip]
+const COMMON_VTS: [Vt; 15] = [
+    Vt::OTHER, Vt::OTHER, Vt::OTHER, Vt::OTHER, Vt::I1, Vt::I8, Vt::I16, Vt::I32, Vt::I64, Vt::I128,
+    Vt::F16, Vt::BF16, Vt::F32, Vt::F64, Vt::F128,
+];
+
+/// Most values are of such a type, and need none of the work on members.
+#[inline]
+fn is_common_scalar(ty: TypeId) -> bool {
+    (TypeId::I1..=TypeId::PTR).contains(&ty)
+}
+
 impl Builder<'_> {
     /// Refuses a value that is too large to take apart.
     #[inline]
     pub(super) fn check_type(&self, ty: TypeId) -> Result<()> {
-        let is_compound =
-            matches!(self.f.cx[ty], Type::Array { .. } | Type::Struct(_) | Type::Vector { .. });
-        if is_compound { self.check_size(ty) } else { Ok(()) }
+        if ty <= TypeId::PTR { Ok(()) } else { self.check_size(ty) }
     }
 
     fn check_size(&self, ty: TypeId) -> Result<()> {
@@ -33,16 +45,10 @@ impl Builder<'_> {
     /// The type of a scalar or a vector.
     #[inline]
     pub(super) fn vt(&self, ty: TypeId) -> Vt {
-        self.integer_vt(ty).unwrap_or_else(|| self.other_vt(ty))
-    }
-
-    /// Most values are integers or pointers, which need none of the work on members.
-    #[inline]
-    fn integer_vt(&self, ty: TypeId) -> Option<Vt> {
-        match self.f.cx[ty] {
-            Type::Int(bits) => Some(Vt::int(bits)),
-            Type::Ptr(space) => Some(self.dag.env.pointer_vt(space)),
-            _ => None,
+        match COMMON_VTS.get(ty.index()) {
+            Some(&vt) => vt,
+            None if ty == TypeId::PTR => self.dag.env.pointer_vt(0),
+            None => self.other_vt(ty),
         }
     }
 
@@ -52,13 +58,11 @@ impl Builder<'_> {
         Some(self.vt(ty)).filter(|&vt| self.dag.env.is_type_legal(vt))
     }
 
+    #[inline(never)]
     fn other_vt(&self, ty: TypeId) -> Vt {
         match self.f.cx[ty] {
-            Type::Half => Vt::F16,
-            Type::BFloat => Vt::BF16,
-            Type::Float => Vt::F32,
-            Type::Double => Vt::F64,
-            Type::Fp128 => Vt::F128,
+            Type::Int(bits) => Vt::int(bits),
+            Type::Ptr(space) => self.dag.env.pointer_vt(space),
             Type::Vector { element, len } => self.vt(element).vector(len),
             _ => Vt::OTHER,
         }
@@ -67,7 +71,7 @@ impl Builder<'_> {
     /// How many scalars and vectors a type has.
     #[inline]
     pub(super) fn leaf_count(&self, ty: TypeId) -> u64 {
-        if self.integer_vt(ty).is_some() { 1 } else { self.count(ty, false) }
+        if is_common_scalar(ty) { 1 } else { self.count(ty, false) }
     }
 
     fn count(&self, ty: TypeId, lanes: bool) -> u64 {
@@ -87,9 +91,10 @@ impl Builder<'_> {
     #[inline]
     pub(super) fn leaves(&self, ty: TypeId) -> Leaves {
         let mut leaves = Leaves::new();
-        match self.integer_vt(ty) {
-            Some(vt) => leaves.push((vt, 0)),
-            None => self.add_leaves(ty, 0, &mut leaves),
+        if is_common_scalar(ty) {
+            leaves.push((self.vt(ty), 0));
+        } else {
+            self.add_leaves(ty, 0, &mut leaves);
         }
         leaves
     }
@@ -107,6 +112,22 @@ impl Builder<'_> {
                 }
             }
             _ => leaves.push((self.vt(ty), offset)),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_common_types_are_in_the_order_of_their_ids() {
+        let cx = crate::ir::Context::default();
+        assert_eq!(COMMON_VTS.len(), TypeId::PTR.index());
+        for (index, &vt) in COMMON_VTS.iter().enumerate() {
+            let ty = TypeId::new(index);
+            let expected = cx.float_kind(ty).map(Vt::float).or(cx.int_bits(ty).map(Vt::int));
+            assert_eq!(vt, expected.unwrap_or(Vt::OTHER));
         }
     }
 }

@@ -5,6 +5,9 @@ use super::prelude::*;
 impl Combiner<'_> {
     /// LLVM: `DAGCombiner::visitADD`.
     pub(super) fn visit_add(&mut self, n: Value) -> Option<Value> {
+        if self.is_plain_sum(n) {
+            return None;
+        }
         attempt!(self.visit_add_like(n));
         attempt!(self.add_of_inverted_low_bit(n));
         attempt!(self.add_of_inverted_sign(n));
@@ -15,6 +18,24 @@ impl Combiner<'_> {
             return self.rewrite(n, With(Flags::DISJOINT, (Or, a, b)));
         }
         None
+    }
+
+    /// Whether `n` adds a constant or an unknown value to an unknown value. Addresses
+    /// and counters mostly do, and then no rule applies.
+    #[inline]
+    fn is_plain_sum(&self, n: Value) -> bool {
+        let is_unknown = |x| {
+            self.op(x) == CopyFromReg
+                || self.op(x) == ExternalSymbol
+                || self.op(x) == Load
+                    && self
+                        .mem(x)
+                        .is_some_and(|mem| mem.ext == LoadExt::None && mem.ranges.is_none())
+        };
+        let (a, b) = self.pair(n);
+        self.vt(n).is_scalar_int()
+            && is_unknown(a)
+            && (is_unknown(b) && a != b || self.imm(b).is_some_and(|c| c != 0))
     }
 
     /// LLVM: `DAGCombiner::visitADDLike`.
@@ -33,7 +54,9 @@ impl Combiner<'_> {
         if !self.keeps_address_offset(n) {
             attempt!(self.reassociate_sum(n, a, b));
         }
-        attempt!(self.add_of_difference(n, a, b));
+        if self.op(a) == Sub || matches!(self.op(b), Add | Sub) {
+            attempt!(self.add_of_difference(n, a, b));
+        }
         attempt!(self.simplify_bits(n));
         attempt!(self.increment(n, a, b));
         attempt!(self.add_to_scaled_sum(n, a, b));

@@ -4,7 +4,15 @@ use super::prelude::*;
 
 impl Combiner<'_> {
     /// Folds constants, puts a lone constant last, and simplifies vector operands.
+    #[inline]
     pub(super) fn canonicalize_binary(&mut self, n: Value) -> Option<Value> {
+        let first = self.arg(n);
+        let may_be_constant =
+            self.is_leaf(first) || matches!(self.op(first), BuildVector | Bitcast);
+        (may_be_constant || self.vt(n).is_vector()).then(|| self.canonicalize_operands(n))?
+    }
+
+    fn canonicalize_operands(&mut self, n: Value) -> Option<Value> {
         attempt!(self.fold_node(n));
         let (op, (a, b)) = (self.op(n), self.pair(n));
         let is_constant = |x| self.is_int_constants(x) || self.is_float_constants(x);
@@ -37,7 +45,14 @@ impl Combiner<'_> {
     }
 
     /// `select(c, k1, k2) op k3` => `select(c, k1 op k3, k2 op k3)`. LLVM: `foldBinOpIntoSelect`.
+    #[inline]
     pub(super) fn fold_into_select(&mut self, n: Value) -> Option<Value> {
+        let (a, b) = self.pair(n);
+        let may_apply = self.op(a) == Select || matches!(self.op(b), Select | Truncate | SetCc);
+        may_apply.then(|| self.fold_into_arms(n))?
+    }
+
+    fn fold_into_arms(&mut self, n: Value) -> Option<Value> {
         let (op, (a, b)) = (self.op(n), self.pair(n));
         let is_select = |x| self.op(x) == Select && self.has_one_use(x);
         let select_first = is_select(a);
@@ -85,7 +100,9 @@ impl Combiner<'_> {
     /// LLVM: `reassociateOps`.
     pub(super) fn reassociate(&mut self, n: Value, op: Op) -> Option<Value> {
         let (a, b) = self.pair(n);
-        self.reassociate_left(n, op, a, b).or_else(|| self.reassociate_left(n, op, b, a))
+        let mut regroup =
+            |inner, z| (self.op(inner) == op).then(|| self.reassociate_left(n, op, inner, z))?;
+        regroup(a, b).or_else(|| regroup(b, a))
     }
 
     /// Regroups `(x op y) op z`. LLVM: `reassociateOpsCommutative`.

@@ -36,6 +36,9 @@ impl Combiner<'_> {
                 );
             }
         }
+        if !matches!(self.op(c), Truncate | Srl | Xor) {
+            return None;
+        }
         let chain = self.dag.hold(chain);
         let rebuilt = self.as_branch_condition(c);
         let chain = self.dag.release(chain);

@@ -8,7 +8,7 @@ impl Combiner<'_> {
     pub(super) fn hoist_same_hands(&mut self, n: Value) -> Option<Value> {
         let (op, vt, (a, b)) = (self.op(n), self.vt(n), self.pair(n));
         let hand = self.op(a);
-        if hand != self.op(b) || self.operands(a).is_empty() {
+        if hand != self.op(b) || self.is_leaf(a) {
             return None;
         }
         let (x, y) = (self.arg(a), self.arg(b));

@@ -223,11 +223,11 @@ impl Combiner<'_> {
 
     /// LLVM: `DAGCombiner::combine`.
     fn combine(&mut self, n: Value) -> Option<Value> {
-        if self.operands(n).is_empty() {
+        if self.is_leaf(n) {
             return None;
         }
         // Rules read constants as `u128`; wider integers are simplified once they are split.
-        let is_wide = |value: Value| self.width(value) > 128 || self.vt(value).lanes() > 128;
+        let is_wide = |value: Value| self.vt(value).is_beyond(128);
         if !(is_wide(n) || is_wide(self.arg(n)))
             || matches!(self.op(n), Op::MergeValues | Op::Load | Op::Truncate | Op::Bitcast)
         {
@@ -244,10 +244,13 @@ impl Combiner<'_> {
 
     /// `a op b` => an existing `b op a`
     fn commuted_twin(&mut self, n: Value) -> Option<Value> {
-        let (op, &[a, b]) = (self.op(n), self.operands(n)) else { return None };
-        if !op.is_commutative()
-            || a == b
+        let op = Some(self.op(n)).filter(|op| op.is_commutative())?;
+        let &[a, b] = self.operands(n) else { return None };
+        // A twin would be a second user of both.
+        if a == b
             || self.op(a) != Op::Constant && self.op(b) == Op::Constant
+            || self.node_has_one_use(a)
+            || self.node_has_one_use(b)
         {
             return None;
         }

@@ -148,6 +148,7 @@ impl Combiner<'_> {
     }
 
     /// Queues the operands that have never been visited.
+    #[inline]
     pub(super) fn queue_new_operands(&mut self, node: NodeId) {
         self.worklist.notice(self.dag.num_ids());
         for operand in self.dag.operands(node) {

@@ -38,7 +38,7 @@ impl Dag {
     }
 
     fn is_shown_inline(&self, value: Value) -> bool {
-        self.operands(value).is_empty() && !matches!(self.op(value), Op::EntryToken | Op::Machine)
+        self.is_leaf(value) && !matches!(self.op(value), Op::EntryToken | Op::Machine)
     }
 }
 

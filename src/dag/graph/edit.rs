@@ -4,7 +4,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Dag, Flags, Key, Loc, NodeId, Op, Payload, UseId, Value, Vt};
+use super::{Dag, Flags, Key, Loc, Node, NodeId, Op, Payload, UseId, Value, Vt};
 use crate::entity::Entity;
 
 /// LLVM: the calls on a `DAGUpdateListener`.
@@ -30,6 +30,7 @@ struct Walk {
 }
 
 impl Dag {
+    #[inline]
     fn record(&mut self, event: Event) {
         if let Some(events) = &mut self.events {
             events.push(event);
@@ -37,8 +38,7 @@ impl Dag {
     }
 
     fn operand_slots(&self, node: NodeId) -> impl Iterator<Item = UseId> + use<> {
-        let start = self.nodes[node].first_operand as usize;
-        (start..start + self.nodes[node].num_operands as usize).map(UseId::new)
+        self.operand_places(node).map(UseId::new)
     }
 
     fn set_slot(&mut self, slot: UseId, value: Value) {
@@ -237,7 +237,9 @@ impl Dag {
                 self.dead.push(operand);
             }
         }
-        self.sweep(!self.debug.all.is_empty());
+        if !self.dead.is_empty() {
+            self.sweep(!self.debug.all.is_empty());
+        }
         if let Some(hash) = hash {
             self.insert_in_map(node, hash);
         }
@@ -264,6 +266,7 @@ impl Dag {
         self.discard(node);
     }
 
+    #[inline]
     fn discard(&mut self, node: NodeId) {
         if self.op(node) != Op::Handle {
             self.remove_from_list(node);
@@ -326,22 +329,30 @@ impl Dag {
     /// position. LLVM: `AssignTopologicalOrder`.
     pub(crate) fn sort_topologically(&mut self) {
         self.is_as_built = false;
+        // As slices these stay in registers, where a store to a node might have changed a field.
+        let (nodes, links) = (self.nodes.as_mut_slice(), self.links.as_slice());
         let mut sorted = std::mem::take(&mut self.dead);
         let mut next = self.first;
         while let Some(id) = next {
-            let node = &mut self.nodes[id];
+            let node = &mut nodes[id.index()];
             node.mark = node.num_operands as i32;
             if node.mark == 0 {
                 sorted.push(id);
             }
             next = node.next;
         }
-        let mut position = 0;
+        // A node is done with once its users are counted down, and can take its new place.
+        let (mut position, mut prev) = (0, None::<NodeId>);
         while let Some(&id) = sorted.get(position) {
-            let mut next = self.nodes[id].first_use;
+            let node = &mut nodes[id.index()];
+            (node.prev, node.next, node.mark) = (prev, None, position as i32);
+            let mut next = node.first_use;
+            if let Some(prev) = prev.replace(id) {
+                nodes[prev.index()].next = Some(id);
+            }
             while let Some(slot) = next {
-                let link = self.links[slot];
-                let user = &mut self.nodes[link.user];
+                let link = links[slot.index()];
+                let user = &mut nodes[link.user.index()];
                 user.mark -= 1;
                 if user.mark == 0 && user.op != Op::Handle {
                     sorted.push(link.user);
@@ -350,14 +361,9 @@ impl Dag {
             }
             position += 1;
         }
-        debug_assert_eq!(sorted.len(), self.nodes().count(), "the graph has a cycle");
-        (self.first, self.last) = (sorted.first().copied(), sorted.last().copied());
-        let mut prev = None;
-        for (position, &id) in sorted.iter().enumerate() {
-            let node = &mut self.nodes[id];
-            (node.prev, node.next) = (prev.replace(id), sorted.get(position + 1).copied());
-            node.mark = position as i32;
-        }
+        let is_listed = |node: &&Node| !matches!(node.op, Op::Deleted | Op::Handle);
+        debug_assert_eq!(position, nodes.iter().filter(is_listed).count(), "the graph has a cycle");
+        (self.first, self.last) = (sorted.first().copied(), prev);
         sorted.clear();
         self.dead = sorted;
     }

@@ -176,9 +176,8 @@ impl Dag {
     #[inline]
     fn is_beyond_folding(&self, op: Op, vt: Vt, [a, b]: [Value; 2]) -> bool {
         use Op::*;
-        let is_computed = |value| {
-            !self.operands(value).is_empty() && !matches!(self.op(value), Bitcast | BuildVector)
-        };
+        let is_computed =
+            |value| !self.is_leaf(value) && !matches!(self.op(value), Bitcast | BuildVector);
         match op {
             Br => true,
             _ if vt.is_vector() || vt == Vt::I1 || !is_computed(a) => false,

@@ -324,7 +324,26 @@ impl Dag {
 
     #[inline]
     pub(crate) fn operand(&self, node: impl AsNode, index: usize) -> Value {
-        self.operands(node)[index]
+        let node = &self.nodes[node.id()];
+        assert!(index < node.num_operands as usize, "no such operand");
+        self.operands[node.first_operand as usize + index]
+    }
+
+    /// For [`Self::operand_at`], which lets marks change between one operand and the next.
+    #[inline]
+    pub(crate) fn operand_places(&self, node: NodeId) -> std::ops::Range<usize> {
+        let node = &self.nodes[node];
+        node.first_operand as usize..node.first_operand as usize + node.num_operands as usize
+    }
+
+    #[inline]
+    pub(crate) fn operand_at(&self, place: usize) -> Value {
+        self.operands[place]
+    }
+
+    #[inline]
+    pub(crate) fn is_leaf(&self, node: impl AsNode) -> bool {
+        self.nodes[node.id()].num_operands == 0
     }
 
     #[inline]
@@ -368,6 +387,11 @@ impl Dag {
     #[inline]
     pub(crate) fn set_mark(&mut self, node: impl AsNode, mark: i32) {
         self.nodes[node.id()].mark = mark;
+    }
+
+    /// Gives every node the mark of a new one.
+    pub(crate) fn clear_marks(&mut self) {
+        self.nodes.values_mut().for_each(|node| node.mark = -1);
     }
 
     #[inline]
@@ -464,12 +488,14 @@ impl Dag {
     }
 
     /// Whether this one result has exactly one use. LLVM: `SDValue::hasOneUse`.
+    #[inline]
     pub(crate) fn has_one_use(&self, value: Value) -> bool {
         let mut uses = self.use_ids(value.node).filter(|id| self.operands[id.index()] == value);
         uses.next().is_some() && uses.next().is_none()
     }
 
     /// Whether all results together have exactly one use. LLVM: `SDNode::hasOneUse`.
+    #[inline]
     pub(crate) fn node_has_one_use(&self, node: impl AsNode) -> bool {
         self.nodes[node.id()].first_use.is_some_and(|id| self.links[id].next.is_none())
     }
@@ -530,7 +556,7 @@ impl Dag {
 
     #[inline(always)]
     fn store_operands(&mut self, user: NodeId, operands: &[Value]) {
-        self.operands.extend_from_slice(operands);
+        self.operands.extend(operands.iter().copied());
         for operand in operands {
             let slot = UseId::new(self.links.len());
             let next = self.nodes[operand.node].first_use.replace(slot);
@@ -551,7 +577,7 @@ impl Dag {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn unlink(&mut self, slot: UseId) {
         self.is_as_built = false;
         let Link { prev, next, .. } = self.links[slot];

@@ -127,6 +127,7 @@ pub(crate) enum Op {
 impl Op {
     /// LLVM: `TargetLoweringBase::isCommutativeBinOp`.
     #[rustfmt::skip]
+    #[inline]
     pub(crate) fn is_commutative(self) -> bool {
         use Op::*;
         matches!(

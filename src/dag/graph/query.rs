@@ -69,10 +69,16 @@ impl Dag {
     }
 
     /// The one value in all lanes of a `BuildVector`; a scalar itself.
+    #[inline]
     pub(crate) fn splat_source(&self, value: Value, allow_undef: bool) -> Option<Value> {
         if self.op(value) != Op::BuildVector {
             return (!self.vt(value).is_vector()).then_some(value);
         }
+        self.only_lane(value, allow_undef)
+    }
+
+    #[inline(never)]
+    fn only_lane(&self, value: Value, allow_undef: bool) -> Option<Value> {
         let lanes = self.operands(value).iter().copied();
         let mut lanes = lanes.filter(|&lane| !(allow_undef && self.is_undef(lane)));
         let first = lanes.next()?;
@@ -102,18 +108,27 @@ impl Dag {
         self.splat_source(value, false).is_some_and(|lane| self.is_zero(lane))
     }
 
+    #[inline]
     fn all_lanes_are(&self, value: Value, op: Op) -> bool {
-        self.op(value) == Op::BuildVector
-            && self.operands(value).iter().all(|&lane| self.op(lane) == op || self.is_undef(lane))
+        self.op(value) == Op::BuildVector && self.all_operands_are(value, op)
+    }
+
+    #[inline(never)]
+    fn all_operands_are(&self, value: Value, op: Op) -> bool {
+        self.operands(value).iter().all(|&lane| self.op(lane) == op || self.is_undef(lane))
     }
 
     /// LLVM: `isConstantIntBuildVectorOrConstantInt`.
+    #[inline]
     pub(crate) fn is_int_constants(&self, value: Value) -> bool {
-        let value = self.peek_through_bitcasts(value);
-        self.const_int(value).is_some() || self.all_lanes_are(value, Op::Constant)
+        let is_constant =
+            |value| self.const_int(value).is_some() || self.all_lanes_are(value, Op::Constant);
+        matches!(self.op(value), Op::Constant | Op::TargetConstant | Op::BuildVector | Op::Bitcast)
+            && is_constant(self.peek_through_bitcasts(value))
     }
 
     /// LLVM: `isConstantFPBuildVectorOrConstantFP`.
+    #[inline]
     pub(crate) fn is_float_constants(&self, value: Value) -> bool {
         self.const_float(value).is_some() || self.all_lanes_are(value, Op::ConstantFp)
     }
@@ -160,6 +175,7 @@ impl Dag {
     }
 
     /// The instruction of a selected node.
+    #[inline]
     pub(crate) fn machine_op(&self, node: impl AsNode) -> Option<machine::Op> {
         match self.payload(node) {
             Payload::Opcode(op) => Some(op),
@@ -168,11 +184,13 @@ impl Dag {
     }
 
     /// The node whose glue this one takes.
+    #[inline]
     pub(crate) fn glued_to(&self, node: impl AsNode) -> Option<NodeId> {
         self.operands(node).last().filter(|&&last| self.vt(last) == Vt::GLUE).map(|last| last.node)
     }
 
     /// The node that takes this one's glue.
+    #[inline]
     pub(crate) fn glued_user(&self, node: impl AsNode) -> Option<NodeId> {
         if self.vts(node).last() != Some(&Vt::GLUE) {
             return None;

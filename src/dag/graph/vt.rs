@@ -101,6 +101,12 @@ impl Vt {
         if self.is_vector() { (self.0 >> 32) as u16 as u32 } else { 1 }
     }
 
+    /// Whether it has more lanes than `limit`, or more bits in a lane.
+    #[inline]
+    pub(crate) const fn is_beyond(self, limit: u32) -> bool {
+        (self.scalar_bits() > limit) | ((self.0 >> 32) as u16 as u32 > limit)
+    }
+
     #[inline]
     pub(crate) const fn bits(self) -> u32 {
         self.scalar_bits() * self.lanes()

@@ -50,18 +50,7 @@ impl Env {
     }
 
     /// LLVM: `getOperationAction`.
-    #[inline]
     pub(crate) fn action(&self, op: Op, vt: Vt) -> Action {
-        use Op::*;
-        if is_word(vt) && matches!(op, Add | Sub | Mul | And | Or | Xor | Shl | Srl | Sra | SetCc) {
-            debug_assert_eq!(self.any_action(op, vt), Legal);
-            return Legal;
-        }
-        self.any_action(op, vt)
-    }
-
-    #[inline(never)]
-    fn any_action(&self, op: Op, vt: Vt) -> Action {
         if !self.is_type_legal(vt) && !self.is_simple(vt) {
             Expand
         } else if op.is_target() {

@@ -23,8 +23,8 @@ pub(crate) fn operations(dag: &mut Dag) -> Result<()> {
         let mut next = dag.last_node();
         while let Some(current) = next {
             if !is_always_legal(dag.op(current))
-                && !is_dead(dag, current)
                 && dag.mark(current) != DONE
+                && !is_dead(dag, current)
             {
                 dag.set_mark(current, DONE);
                 if !node(dag, current, &mut replacements)? {
@@ -47,7 +47,37 @@ pub(crate) fn operations(dag: &mut Dag) -> Result<()> {
 
 /// Legalizes one node, and returns whether it is still in use as it was. The nodes that this
 /// replaces, and their replacements, are added to `updated`.
+#[inline]
 pub(crate) fn node(dag: &mut Dag, node: NodeId, updated: &mut Vec<NodeId>) -> Result<bool> {
+    if is_plainly_legal(dag, node) { Ok(true) } else { any_node(dag, node, updated) }
+}
+
+/// A quick test that most nodes pass.
+#[inline]
+fn is_plainly_legal(dag: &Dag, node: NodeId) -> bool {
+    use Op::*;
+    let is_word = |value| matches!(dag.vt(value), Vt::I16 | Vt::I32 | Vt::I64);
+    let is_plain_access = |value| {
+        dag.mem(node).is_some_and(|mem| {
+            is_word(value) && mem.vt == dag.vt(value) && dag.env.allows_access(mem)
+        })
+    };
+    let result = node.value(0);
+    let is_legal = match dag.op(node) {
+        Load => return is_plain_access(result),
+        Store => return is_plain_access(dag.operand(node, 1)),
+        Add | Sub | Mul | And | Or | Xor | Select => is_word(result),
+        Shl | Srl | Sra => is_word(result) && dag.vt(dag.operand(node, 1)) == Vt::I32,
+        SetCc => is_word(dag.operand(node, 0)),
+        FAdd | FSub | FMul | Fma | ConstantFp => matches!(dag.vt(result), Vt::F32 | Vt::F64),
+        _ => false,
+    };
+    debug_assert!(!is_legal || action(dag, node) == Action::Legal);
+    is_legal
+}
+
+#[inline(never)]
+fn any_node(dag: &mut Dag, node: NodeId, updated: &mut Vec<NodeId>) -> Result<bool> {
     let action = action(dag, node);
     let amount = misfit_shift_amount(dag, node);
     if action == Action::Legal && amount.is_none() {

@@ -26,13 +26,15 @@ struct Cursor<'a> {
 }
 
 impl Cursor<'_> {
+    #[inline]
     fn append(&mut self, op: machine::Op, operands: &[Operand]) -> machine::Inst {
         self.machine.append(self.block, op, operands, self.origin)
     }
 }
 
-fn is_data(dag: &Dag, value: Value) -> bool {
-    dag.op(value) == Op::BasicBlock || !matches!(dag.vt(value), Vt::OTHER | Vt::GLUE)
+/// Neither a chain nor glue.
+fn is_data(vt: Vt) -> bool {
+    vt.scalar_bits() != 0
 }
 
 fn is_implicit_def(dag: &Dag, value: Value) -> bool {
@@ -102,14 +104,15 @@ impl Emitter {
     fn instruction(&mut self, dag: &Dag, node: NodeId, op: machine::Op, cursor: &mut Cursor) {
         let mut operands = std::mem::take(&mut self.operands);
         operands.clear();
-        let results = (0..dag.num_values(node)).map(|index| node.value(index));
-        for result in results.take_while(|&result| is_data(dag, result)) {
-            let reg = result_register(dag, result, op, cursor.machine);
+        for (_, index) in dag.vts(node).iter().take_while(|&&vt| is_data(vt)).zip(0..) {
+            let reg = result_register(dag, node.value(index), op, cursor.machine);
             self.results.push(Operand::Use(reg));
             operands.push(Operand::Def(reg));
         }
-        for &value in dag.operands(node).iter().filter(|&&value| is_data(dag, value)) {
-            operands.push(self.operand(dag, value, cursor));
+        for &value in dag.operands(node) {
+            if is_data(dag.vt(value)) || dag.op(value) == Op::BasicBlock {
+                operands.push(self.operand(dag, value, cursor));
+            }
         }
         let call_site = match op {
             machine::Op::Ptx(Opcode::Callseq_Start | Opcode::Callseq_End) => operands.first_mut(),
@@ -129,7 +132,9 @@ impl Emitter {
         {
             cursor.machine.set_extent(inst, dag.extents[found].1);
         }
-        if let Some(asm) = cursor.machine.inline_asm_of(inst) {
+        if op == machine::Op::InlineAsm
+            && let Some(asm) = cursor.machine.inline_asm_of(inst)
+        {
             for (_, index) in asm.slots().filter(|slot| matches!(slot.0, AsmOperand::Output { .. }))
             {
                 operands[index] = operands[index].vreg().map_or(operands[index], Operand::Def);
@@ -139,12 +144,23 @@ impl Emitter {
         self.operands = operands;
     }
 
+    #[inline(always)]
     fn operand(&self, dag: &Dag, value: Value, cursor: &mut Cursor) -> Operand {
+        if let Some(int) = dag.const_int(value) {
+            Operand::Imm(int.sext_value())
+        } else if matches!(dag.machine_op(value), Some(machine::Op::Ptx(_)))
+            || dag.op(value) == Op::CopyFromReg
+        {
+            self.result(dag, value)
+        } else {
+            self.other_operand(dag, value, cursor)
+        }
+    }
+
+    #[inline(never)]
+    fn other_operand(&self, dag: &Dag, value: Value, cursor: &mut Cursor) -> Operand {
         match dag.payload(value) {
             Payload::Operand(operand) => operand,
-            Payload::Int { .. } => {
-                Operand::Imm(dag.const_int(value).map_or(0, |int| int.sext_value()))
-            }
             Payload::Global { global, .. } => Operand::Global(global),
             Payload::Index(slot) => Operand::Frame(FrameIndex::new(slot as usize)),
             _ if is_implicit_def(dag, value) => {
@@ -184,8 +200,13 @@ fn result_register(
         _ => None,
     };
     let class = declared.unwrap_or_else(|| register_class(dag.vt(result)));
-    let copies =
-        dag.uses(result).filter(|used| used.value == result && dag.op(used.user) == Op::CopyToReg);
-    let mut targets = copies.map(|copy| virtual_register(dag, dag.operand(copy.user, 1)));
-    targets.find(|&reg| machine.class(reg) == class).unwrap_or_else(|| machine.new_vreg(class))
+    for user in dag.users(result) {
+        if let Some([_, register, value]) = dag.as_op(user, Op::CopyToReg)
+            && value == result
+            && machine.class(virtual_register(dag, register)) == class
+        {
+            return virtual_register(dag, register);
+        }
+    }
+    machine.new_vreg(class)
 }

@@ -9,6 +9,8 @@ mod instructions;
 mod pressure;
 mod units;
 
+use std::iter::successors;
+
 pub(super) use self::instructions::Emitter;
 use self::units::{Unit, UnitId, Units};
 use super::{Dag, NodeId};
@@ -23,7 +25,8 @@ struct Rank(u128, u128);
 #[derive(Default)]
 pub(super) struct Scheduler {
     units: Units,
-    ready: Vec<(Rank, UnitId)>,
+    /// With the first field of its rank, which nearly always decides.
+    ready: Vec<(u32, UnitId)>,
     arrivals: u32,
     order: Vec<NodeId>,
 }
@@ -38,12 +41,13 @@ impl Scheduler {
         let mut cycle = 0;
         let by_pressure = dag.env.schedules_for_registers();
         while let Some(id) = if by_pressure { self.pick_by_pressure(dag) } else { self.pick() } {
-            cycle = cycle.max(self.units[id].height);
-            self.units[id].height = cycle;
-            cycle += 1;
-            let nodes =
-                std::iter::successors(Some(self.units[id].node), |&node| dag.glued_to(node));
-            self.order.extend(nodes);
+            let unit = &mut self.units[id];
+            unit.height = unit.height.max(cycle);
+            cycle = unit.height + 1;
+            self.order.push(unit.node);
+            if unit.is_glued {
+                self.order.extend(successors(dag.glued_to(unit.node), |&node| dag.glued_to(node)));
+            }
             self.release_predecessors(id);
             if self.units[id].in_register_cycle {
                 self.close_register_cycle(id);
@@ -54,18 +58,26 @@ impl Scheduler {
     }
 
     fn pick(&mut self) -> Option<UnitId> {
-        let window = self.ready.iter().take(QUEUE_WINDOW).enumerate();
-        let (best, _) = window.min_by_key(|(_, (rank, _))| rank)?;
+        let window = &self.ready[..self.ready.len().min(QUEUE_WINDOW)];
+        let least = window.iter().map(|entry| entry.0).min()?;
+        let mut rivals = (0..window.len()).filter(|&index| window[index].0 == least);
+        let (first, second) = (rivals.next()?, rivals.next());
+        let by_rank = |&index: &usize| self.rank(window[index].1);
+        let best = match second {
+            Some(second) => [first, second].into_iter().chain(rivals).min_by_key(by_rank)?,
+            None => first,
+        };
         Some(self.ready.swap_remove(best).1)
     }
 
     fn release_predecessors(&mut self, id: UnitId) {
-        let unit = self.units[id];
-        let distance = if unit.is_copy_to_reg { unit.closest_user + 1 } else { unit.height };
-        for index in unit.edges() {
+        let unit = &self.units[id];
+        let (height, edges) = (unit.height, unit.edges());
+        let distance = if unit.is_copy_to_reg { unit.closest_user + 1 } else { height };
+        for index in edges {
             let edge = self.units.edge(index);
             let predecessor = &mut self.units[edge.from];
-            predecessor.height = predecessor.height.max(unit.height + edge.latency);
+            predecessor.height = predecessor.height.max(height + predecessor.latency);
             if edge.is_data {
                 predecessor.closest_user = predecessor.closest_user.max(distance);
             }
@@ -76,10 +88,12 @@ impl Scheduler {
         }
     }
 
+    #[inline]
     fn release(&mut self, id: UnitId) {
         self.arrivals += 1;
-        self.units[id].arrival = self.arrivals;
-        self.ready.push((self.rank(id), id));
+        let unit = &mut self.units[id];
+        unit.arrival = self.arrivals;
+        self.ready.push((unit.placement(), id));
     }
 
     /// Once a loop register's update is placed, reading its old value costs no copy.
@@ -90,21 +104,20 @@ impl Scheduler {
                 self.units[edge.from].in_register_cycle = false;
             }
         }
-        for index in 0..self.ready.len() {
-            self.ready[index].0 = self.rank(self.ready[index].1);
-        }
     }
 
     fn rank(&self, id: UnitId) -> Rank {
         let unit = &self.units[id];
         let penalty = u32::from(self.reads_register_cycle(unit));
-        // What has no place in the source goes right next to its user.
-        let earliness = if unit.order == 0 { 0 } else { i32::MAX as u32 - unit.order };
         let pack =
             |fields: [u32; 4]| fields.iter().fold(0, |all, &field| all << 32 | u128::from(field));
-        let placement = u32::from(!unit.is_token_factor) << 31 | earliness;
         Rank(
-            pack([placement, unit.pressure_priority(), !unit.closest_user, unit.data_inputs]),
+            pack([
+                unit.placement(),
+                unit.pressure_priority(),
+                !unit.closest_user,
+                unit.data_inputs,
+            ]),
             pack([unit.height + penalty, !(unit.depth + 1 - penalty), unit.latency, unit.arrival]),
         )
     }

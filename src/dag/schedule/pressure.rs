@@ -21,19 +21,19 @@ impl Scheduler {
     #[cold]
     pub(super) fn pick_by_pressure(&mut self, dag: &Dag) -> Option<UnitId> {
         let window = 0..self.ready.len().min(QUEUE_WINDOW);
-        let best = window.min_by(|&a, &b| self.compare(dag, self.ready[a], self.ready[b]))?;
+        let best = window.min_by(|&a, &b| self.compare(dag, self.ready[a].1, self.ready[b].1))?;
         Some(self.ready.swap_remove(best).1)
     }
 
-    fn compare(&self, dag: &Dag, a: (Rank, UnitId), b: (Rank, UnitId)) -> Ordering {
-        let (x, y) = (&self.units[a.1], &self.units[b.1]);
+    fn compare(&self, dag: &Dag, a: UnitId, b: UnitId) -> Ordering {
+        let (x, y, a, b) = (&self.units[a], &self.units[b], self.rank(a), self.rank(b));
         let by_pressure = y
             .is_token_factor
             .cmp(&x.is_token_factor)
             .then(x.pressure_priority().cmp(&y.pressure_priority()));
         let calls = [is_call(dag, x), is_call(dag, y)];
         if calls == [false; 2] {
-            return by_pressure.then(a.0.without_placement().cmp(&b.0.without_placement()));
+            return by_pressure.then(a.without_placement().cmp(&b.without_placement()));
         }
         // Latency means little beside a call, unless the other unit needs no register.
         let by_path = if x.pressure_priority() == 0 {
@@ -41,7 +41,7 @@ impl Scheduler {
         } else {
             Ordering::Equal
         };
-        by_pressure.then(a.0.0.cmp(&b.0.0)).then(by_path).then(x.arrival.cmp(&y.arrival))
+        by_pressure.then(a.0.cmp(&b.0)).then(by_path).then(x.arrival.cmp(&y.arrival))
     }
 }
 

@@ -13,7 +13,8 @@ entity!(pub(super) struct UnitId, "unit");
 pub(super) struct Unit {
     /// The last of the glued nodes.
     pub(super) node: NodeId,
-    pub(super) order: u32,
+    pub(super) is_glued: bool,
+    order: u32,
     pub(super) is_token_factor: bool,
     pub(super) is_copy_to_reg: bool,
     pub(super) is_copy_from_reg: bool,
@@ -45,6 +46,14 @@ impl Unit {
         self.first_edge..self.end_edge
     }
 
+    /// Token factors are placed first, and then what comes last in the source.
+    #[inline]
+    pub(super) fn placement(&self) -> u32 {
+        // What has no place in the source goes right next to its user.
+        let earliness = if self.order == 0 { 0 } else { i32::MAX as u32 - self.order };
+        u32::from(!self.is_token_factor) << 31 | earliness
+    }
+
     /// Low for what should sit close to its user. LLVM: `getNodePriority`.
     pub(super) fn pressure_priority(&self) -> u32 {
         match (self.data_inputs, self.data_users) {
@@ -60,7 +69,6 @@ impl Unit {
 pub(super) struct Edge {
     pub(super) from: UnitId,
     pub(super) is_data: bool,
-    pub(super) latency: u32,
 }
 
 #[derive(Default)]
@@ -72,8 +80,9 @@ pub(super) struct Units {
 }
 
 /// A leaf that is only ever an operand of other instructions.
+#[inline]
 fn is_passive(dag: &Dag, node: NodeId) -> bool {
-    dag.operands(node).is_empty() && dag.op(node) != Op::Machine
+    dag.is_leaf(node) && dag.op(node) != Op::Machine
 }
 
 impl Units {
@@ -94,9 +103,7 @@ impl Units {
         if is_passive(dag, dag.root().node) {
             return None;
         }
-        for node in dag.nodes_since(0) {
-            dag.set_mark(node, -1);
-        }
+        dag.clear_marks();
         let root = self.unit_of(dag, dag.root().node);
         let mut next = 0;
         while next < self.units.len() {
@@ -106,26 +113,33 @@ impl Units {
         if dag.env.schedules_for_registers() {
             self.store_values_first();
         }
-        self.measure(root);
+        self.measure();
         if is_own_successor {
             self.units.keys().for_each(|id| self.find_register_cycle(id));
         }
         Some(root)
     }
 
+    #[inline]
     fn unit_of(&mut self, dag: &mut Dag, node: NodeId) -> UnitId {
-        if let Ok(index) = usize::try_from(dag.mark(node)) {
-            return UnitId::new(index);
+        usize::try_from(dag.mark(node)).map_or_else(|_| self.new_unit(dag, node), UnitId::new)
+    }
+
+    #[inline(never)]
+    fn new_unit(&mut self, dag: &mut Dag, mut last: NodeId) -> UnitId {
+        while let Some(user) = dag.glued_user(last) {
+            last = user;
         }
-        let last = std::iter::successors(Some(node), |&n| dag.glued_user(n)).last().unwrap_or(node);
-        let mut member = Some(last);
+        let (op, mark, mut member) = (dag.op(last), self.units.len() as i32, dag.glued_to(last));
+        let is_glued = member.is_some();
+        dag.set_mark(last, mark);
         while let Some(current) = member {
-            dag.set_mark(current, self.units.len() as i32);
+            dag.set_mark(current, mark);
             member = dag.glued_to(current);
         }
-        let op = dag.op(last);
         self.units.push(Unit {
             node: last,
+            is_glued,
             order: dag.loc(last).order,
             is_token_factor: op == Op::TokenFactor,
             is_copy_to_reg: op == Op::CopyToReg,
@@ -148,32 +162,41 @@ impl Units {
     }
 
     fn add_edges(&mut self, dag: &mut Dag, id: UnitId) {
-        self[id].first_edge = self.edges.len() as u32;
-        let mut member = Some(self[id].node);
-        while let Some(node) = member {
-            for index in 0..dag.operands(node).len() {
-                let operand = dag.operand(node, index);
+        let Unit { mut node, is_glued, is_copy_to_reg, .. } = self[id];
+        let first = self.edges.len();
+        loop {
+            for slot in dag.operand_places(node) {
+                let operand = dag.operand_at(slot);
                 if !is_passive(dag, operand.node) {
+                    let is_data = dag.vt(operand) != Vt::OTHER;
                     let from = self.unit_of(dag, operand.node);
-                    self.add_edge(from, id, dag.vt(operand) != Vt::OTHER);
+                    self.add_edge(Edge { from, is_data }, id, is_copy_to_reg);
                 }
             }
-            member = dag.glued_to(node);
+            match is_glued.then(|| dag.glued_to(node)) {
+                Some(Some(member)) => node = member,
+                _ => return self.end_edges(id, first),
+            }
         }
-        self[id].end_edge = self.edges.len() as u32;
     }
 
-    fn add_edge(&mut self, from: UnitId, to: UnitId, is_data: bool) {
-        if from == to || self[from].last_user[usize::from(is_data)].replace(to) == Some(to) {
-            return;
+    #[inline]
+    fn add_edge(&mut self, edge: Edge, to: UnitId, is_copy_to_reg: bool) {
+        let from = &mut self.units[edge.from];
+        if edge.from != to && from.last_user[usize::from(edge.is_data)].replace(to) != Some(to) {
+            from.waiting_for += 1;
+            from.data_users += u32::from(edge.is_data);
+            from.computing_users += u32::from(edge.is_data & !is_copy_to_reg);
+            self.edges.push(edge);
         }
-        self.edges.push(Edge { from, is_data, latency: self[from].latency });
-        self[from].waiting_for += 1;
-        if is_data {
-            self[to].data_inputs += 1;
-            self[from].data_users += 1;
-            self[from].computing_users += u32::from(!self[to].is_copy_to_reg);
-        }
+    }
+
+    /// Gives a unit the edges from `first` on.
+    #[inline]
+    fn end_edges(&mut self, id: UnitId, first: usize) {
+        let unit = &mut self.units[id];
+        (unit.first_edge, unit.end_edge) = (first as u32, self.edges.len() as u32);
+        unit.data_inputs = self.edges[first..].iter().map(|edge| u32::from(edge.is_data)).sum();
     }
 
     /// Makes the other users of a stored value wait for the store, which is then placed next to
@@ -194,40 +217,50 @@ impl Units {
         self.edges.clear();
         for unit in self.units.values_mut() {
             (unit.waiting_for, unit.last_user) = (0, [None; 2]);
-            (unit.data_inputs, unit.data_users, unit.computing_users) = (0, 0, 0);
+            (unit.data_users, unit.computing_users) = (0, 0);
         }
         for (id, inputs) in graph.inputs.iter() {
-            self[id].first_edge = self.edges.len() as u32;
-            inputs.iter().for_each(|&(from, is_data)| self.add_edge(from, id, is_data));
-            self[id].end_edge = self.edges.len() as u32;
+            let (first, is_copy_to_reg) = (self.edges.len(), self[id].is_copy_to_reg);
+            for &(from, is_data) in inputs {
+                self.add_edge(Edge { from, is_data }, id, is_copy_to_reg);
+            }
+            self.end_edges(id, first);
         }
     }
 
     /// Works out depths and Sethi-Ullman numbers, inputs before their users.
-    fn measure(&mut self, root: UnitId) {
-        self.pending.push((root, self[root].first_edge));
-        while let Some((id, next)) = self.pending.pop() {
-            let unit = self[id];
-            let unmeasured =
-                (next..unit.end_edge).find(|&i| self[self.edge(i).from].registers_needed == 0);
-            if let Some(index) = unmeasured {
-                let input = self.edge(index).from;
-                self.pending.extend([(id, index + 1), (input, self[input].first_edge)]);
-                continue;
-            }
-            let (mut most, mut ties) = (0, 0);
-            for input in self.data_inputs(&unit) {
-                if input.registers_needed > most {
-                    (most, ties) = (input.registers_needed, 0);
-                } else if input.registers_needed == most {
-                    ties += 1;
+    fn measure(&mut self) {
+        // A unit is found after its first user, so in this order few have to wait for an input.
+        for start in self.units.keys().rev() {
+            let (mut id, mut next) = (start, self[start].first_edge);
+            while self[start].registers_needed == 0 {
+                let unmeasured = |index| self[self.edge(index).from].registers_needed == 0;
+                if let Some(index) = (next..self[id].end_edge).find(|&index| unmeasured(index)) {
+                    self.pending.push((id, index + 1));
+                    id = self.edge(index).from;
+                    next = self[id].first_edge;
+                } else {
+                    self.measure_from_inputs(id);
+                    (id, next) = self.pending.pop().unwrap_or((id, next));
                 }
             }
-            let edges = unit.edges().map(|index| self.edge(index));
-            self[id].depth =
-                edges.map(|edge| self[edge.from].depth + edge.latency).max().unwrap_or(0);
-            self[id].registers_needed = (most + ties).max(1);
         }
+    }
+
+    #[inline]
+    fn measure_from_inputs(&mut self, id: UnitId) {
+        let (mut most, mut ties, mut depth) = (0, 0, 0);
+        for edge in &self.edges[self[id].first_edge as usize..self[id].end_edge as usize] {
+            let input = &self[edge.from];
+            depth = depth.max(input.depth + input.latency);
+            if edge.is_data && input.registers_needed > most {
+                (most, ties) = (input.registers_needed, 0);
+            } else if edge.is_data && input.registers_needed == most {
+                ties += 1;
+            }
+        }
+        let unit = &mut self[id];
+        (unit.depth, unit.registers_needed) = (depth, (most + ties).max(1));
     }
 
     /// Marks a unit that reads only incoming registers and feeds only outgoing ones, so that the

@@ -1,7 +1,5 @@
 //! Loads, stores, fences and address-space casts, whose forms are too many for patterns.
 
-use smallvec::SmallVec;
-
 use super::{Operands, address, replace};
 use crate::dag::{
     Dag, LoadExt, Loc, Mem, MemBase, MemFlags, MemOrder, MemScope, NodeId, Op, Payload, Value, Vt,
@@ -56,7 +54,13 @@ fn form(forms: &Forms, mem: &Mem, count: u32, vt: Vt) -> Result<(Opcode, i64)> {
 }
 
 fn numbers(dag: &mut Dag, numbers: impl IntoIterator<Item = i64>, operands: &mut Operands) {
-    operands.extend(numbers.into_iter().map(|number| dag.target_constant(number, Vt::I32)));
+    numbers.into_iter().for_each(|number| operands.push(dag.target_constant(number, Vt::I32)));
+}
+
+/// Appends the last operands of an access.
+fn address_and_chain(dag: &mut Dag, node: NodeId, chain: Value, operands: &mut Operands) {
+    let [base, offset] = address::select(dag, dag.address(node));
+    [base, offset, chain].into_iter().for_each(|operand| operands.push(operand));
 }
 
 /// An address space that PTX does not have is taken for the generic one, as by llc.
@@ -89,7 +93,7 @@ pub(super) fn load(dag: &mut Dag, node: NodeId, mem: Mem) -> Result<()> {
     }
     let sign = if is_signed { Sign::Signed } else { Sign::Untyped };
     numbers(dag, [sign as i64, width, used_bytes], &mut operands);
-    operands.extend(address::select(dag, dag.address(node)).into_iter().chain([chain]));
+    address_and_chain(dag, node, chain, &mut operands);
     let selected = replace(dag, node, opcode, &operands);
     if is_non_coherent {
         dag.set_access(selected, crate::machine::MemFlags::empty());
@@ -118,13 +122,13 @@ pub(super) fn store(dag: &mut Dag, node: NodeId, mem: Mem) -> Result<()> {
         Op::StoreV8 => 8,
         _ => 1,
     };
-    let values = SmallVec::<[Value; 8]>::from_slice(&dag.operands(node)[1..=count]);
-    let (opcode, width) = form(&STORES, &mem, count as u32, dag.vt(values[0]))?;
+    let (opcode, width) = form(&STORES, &mem, count as u32, dag.vt(dag.operand(node, 1)))?;
     let mut chain = dag.operand(node, 0);
     let semantics = order_access(dag, node, &mem, &mut chain)?;
-    let mut operands: Operands = values.iter().map(|&value| stored_value(dag, value)).collect();
+    let mut operands = Operands::new();
+    (1..count + 1).for_each(|index| operands.push(stored_value(dag, dag.operand(node, index))));
     numbers(dag, semantics.into_iter().chain([width]), &mut operands);
-    operands.extend(address::select(dag, dag.address(node)).into_iter().chain([chain]));
+    address_and_chain(dag, node, chain, &mut operands);
     let selected = replace(dag, node, opcode, &operands);
     record_extent(dag, selected, &mem);
     Ok(())

@@ -26,13 +26,26 @@ pub(super) fn run(dag: &mut Dag) -> Result<()> {
     dag.sort_topologically();
     let mut next = Some(dag.root().node);
     while let Some(node) = next {
-        if !dag.is_unused(node) {
+        if !is_final(dag.op(node)) && !dag.is_unused(node) {
             let at = dag.loc(node);
             select(dag, node).inspect_err(|_| dag.blamed = at.inst)?;
         }
         next = dag.prev_node(node);
     }
     Ok(())
+}
+
+/// Whether such a node is left as it is.
+#[inline]
+#[rustfmt::skip]
+fn is_final(op: Op) -> bool {
+    use Op::*;
+    matches!(
+        op,
+        Machine | EntryToken | TokenFactor | LifetimeStart | LifetimeEnd | BasicBlock | Register
+            | TargetConstant | TargetConstantFp | TargetGlobalAddress | TargetFrameIndex
+            | TargetExternalSymbol
+    )
 }
 
 fn select(dag: &mut Dag, node: NodeId) -> Result<()> {
@@ -62,9 +75,7 @@ fn select(dag: &mut Dag, node: NodeId) -> Result<()> {
     match op {
         CopyToReg if is_wide() => special::copy_to_wide_register(dag, node),
         CopyFromReg if is_wide() => special::copy_from_wide_register(dag, node),
-        Machine | EntryToken | TokenFactor | CopyToReg | CopyFromReg | LifetimeStart
-        | LifetimeEnd | BasicBlock | Register | TargetConstant | TargetConstantFp
-        | TargetGlobalAddress | TargetFrameIndex | TargetExternalSymbol => {}
+        CopyToReg | CopyFromReg => {}
         AssertSext | AssertZext | AssertAlign | AssertNoFpClass => {
             bypass(dag, node, dag.operand(node, 0))
         }

@@ -1,5 +1,6 @@
 //! Branches, loops and calls.
 
+use super::function::Few;
 use super::{Block, Function, FunctionBuilder, IntPredicate, Value};
 use crate::Error;
 use crate::ir::{self, Call, Op, TypeId};
@@ -167,12 +168,12 @@ impl FunctionBuilder<'_> {
     }
 
     pub(super) fn append_call(&mut self, call: Call, callee: Value, args: &[Value]) -> Value {
-        self.infer(Op::Call(call), &[args, &[callee]].concat())
+        self.infer(Op::Call(call), &args.iter().copied().chain([callee]).collect::<Few<_>>())
     }
 
     /// The type of a function that takes `args` and returns `result`.
     pub(super) fn signature(&mut self, result: TypeId, args: &[Value]) -> TypeId {
-        let params: Vec<_> = args.iter().map(|&arg| self.value_type(arg)).collect();
+        let params: Few<_> = args.iter().map(|&arg| self.value_type(arg)).collect();
         self.cx().function_type(result, &params, false)
     }
 }

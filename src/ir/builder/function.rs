@@ -46,7 +46,7 @@ pub struct FunctionBuilder<'m> {
 
 impl<'m> FunctionBuilder<'m> {
     pub(super) fn new(module: &'m mut Module, id: GlobalId) -> Self {
-        let mut body = Body::default();
+        let mut body = Body::with_room();
         body.reset(module.cx.param_types(module.cx[id].value_type));
         let block = body.add_block("entry", None);
         Self {
@@ -144,6 +144,9 @@ impl<'m> FunctionBuilder<'m> {
     }
 }
 
+/// Operands, or their types.
+pub(super) type Few<T> = smallvec::SmallVec<[T; 8]>;
+
 /// The plumbing of the other methods.
 impl FunctionBuilder<'_> {
     pub(super) fn cx(&mut self) -> &mut Context {
@@ -197,7 +200,7 @@ impl FunctionBuilder<'_> {
     }
 
     pub(super) fn append(&mut self, op: Op, ty: TypeId, operands: &[Value]) -> Value {
-        let operands: Vec<_> = operands.iter().map(|&operand| self.unwrap(operand)).collect();
+        let operands: Few<_> = operands.iter().map(|&operand| self.unwrap(operand)).collect();
         let inst = self.body.insert_new(Position::End(self.block), op, ty, &operands);
         self.locate(inst);
         let cx = &self.module.cx;
@@ -209,7 +212,7 @@ impl FunctionBuilder<'_> {
 
     /// Appends an instruction whose type follows from its operands.
     pub(super) fn infer(&mut self, op: Op, operands: &[Value]) -> Value {
-        let types: Vec<_> = operands.iter().map(|&operand| self.value_type(operand)).collect();
+        let types: Few<_> = operands.iter().map(|&operand| self.value_type(operand)).collect();
         match self.cx().result_type(op, &types, |_, &ty| ty) {
             Ok(ty) => self.append(op, ty, operands),
             Err(error) => {

@@ -1,5 +1,6 @@
 //! What only a GPU has: thread indices, barriers, shuffles, scoped atomics, intrinsics, inline PTX.
 
+use super::function::Few;
 use super::{FunctionBuilder, Ordering, RmwOp, Type, Value};
 use crate::Error;
 use crate::ir::intrinsic::Signature;
@@ -237,7 +238,7 @@ impl FunctionBuilder<'_> {
         result: Option<TypeId>,
         args: &[Value],
     ) -> Value {
-        let (name, types): (_, Vec<_>) =
+        let (name, types): (_, Few<_>) =
             (intrinsic.name(), args.iter().map(|&arg| self.value_type(arg)).collect());
         let Some(result) =
             result.or_else(|| Signature::of(intrinsic).result_type(self.cx(), &types))
@@ -246,8 +247,8 @@ impl FunctionBuilder<'_> {
                 "the arguments of `{name}` do not settle the type of its result"
             )));
         };
-        let signature = self.signature(result, args);
         let cx = self.cx();
+        let signature = cx.function_type(result, &types, false);
         let Some(callee) = cx.declare_overload(intrinsic, signature) else {
             let message = format!("`{name}` has no form `{}`", cx.display_type(signature));
             return self.fail(Error::invalid(message));

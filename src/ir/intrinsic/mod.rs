@@ -5,6 +5,8 @@ mod nvvm;
 mod signature;
 mod status;
 
+use std::borrow::Cow;
+
 use generic::Effects;
 pub(crate) use generic::Intrinsic;
 pub use nvvm::{Nvvm, NvvmParam, NvvmParamFlags, NvvmProperties, NvvmType};
@@ -38,7 +40,11 @@ impl Context {
         signature: TypeId,
     ) -> GlobalId {
         let name = self.intrinsic_name(intrinsic, overloads);
-        self.declare_function(&name, signature)
+        self.find_global(&name).unwrap_or_else(|| {
+            let function = self.reserve_global(&name, 0);
+            self.place_function(function, signature, Some(intrinsic));
+            function
+        })
     }
 
     /// Declares the overload of an intrinsic that has this function type, if there is one.
@@ -51,10 +57,13 @@ impl Context {
         Some(self.declare_intrinsic(intrinsic, &overloads, signature))
     }
 
-    pub(super) fn intrinsic_name(&self, intrinsic: Intrinsic, overloads: &[TypeId]) -> String {
-        overloads
-            .iter()
-            .fold(intrinsic.name().to_owned(), |name, &ty| name + "." + &self.mangle(ty))
+    pub(super) fn intrinsic_name(
+        &self,
+        intrinsic: Intrinsic,
+        overloads: &[TypeId],
+    ) -> Cow<'static, str> {
+        let add = |name: Cow<str>, &ty| Cow::Owned(name.into_owned() + "." + &self.mangle(ty));
+        overloads.iter().fold(intrinsic.name().into(), add)
     }
 
     /// LLVM: `getMangledTypeStr`, for scalars and vectors.
@@ -71,7 +80,10 @@ impl Context {
 
     /// Works out which intrinsic a function is, if any, and gives it that one's attributes.
     pub(super) fn resolve_intrinsic(&mut self, function: GlobalId) {
-        let intrinsic = Intrinsic::lookup(self.global_name(function));
+        self.set_intrinsic(function, Intrinsic::lookup(self.global_name(function)));
+    }
+
+    pub(super) fn set_intrinsic(&mut self, function: GlobalId, intrinsic: Option<Intrinsic>) {
         self[function].intrinsic = intrinsic;
         self[function].attrs = match intrinsic {
             Some(Intrinsic::Nvvm(nvvm)) => self.nvvm_attrs(nvvm),
@@ -172,7 +184,8 @@ impl Context {
         } else {
             Attrs::default()
         };
-        let mut sets = vec![self.attr_set(function), self.attr_set(result)];
+        let mut sets = smallvec::SmallVec::<[_; 8]>::new();
+        sets.extend([self.attr_set(function), self.attr_set(result)]);
         for &param in nvvm.params() {
             let attrs = self.nvvm_param_attrs(param);
             sets.push(self.attr_set(attrs));

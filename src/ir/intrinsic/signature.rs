@@ -3,6 +3,8 @@
 use super::{Intrinsic, NvvmParam, NvvmType};
 use crate::ir::{Context, Type, TypeId};
 
+type Few<T> = smallvec::SmallVec<[T; 6]>;
+
 /// The types that an intrinsic allows in one place.
 #[derive(Clone, Copy, Debug)]
 enum Pattern {
@@ -25,8 +27,8 @@ pub(in crate::ir) struct Place {
 
 /// The results and the parameters of an intrinsic.
 pub(in crate::ir) struct Signature {
-    results: Vec<Place>,
-    pub(in crate::ir) params: Vec<Place>,
+    results: Few<Place>,
+    pub(in crate::ir) params: Few<Place>,
 }
 
 impl Place {
@@ -122,7 +124,7 @@ impl Signature {
     /// The result of a call with arguments of these types, if they settle it.
     pub(in crate::ir) fn result_type(&self, cx: &mut Context, args: &[TypeId]) -> Option<TypeId> {
         let mut overloads =
-            vec![None; self.results.iter().filter(|place| place.is_overloaded()).count()];
+            Few::from_elem(None, self.results.iter().filter(|place| place.is_overloaded()).count());
         for (place, &ty) in self.params.iter().zip(args) {
             if place.is_overloaded() {
                 overloads.push(Some(ty));
@@ -142,12 +144,12 @@ impl Signature {
             Pattern::ElementOf(index) => Some(cx.scalar_type(overload(index)?)),
             _ => None,
         });
-        let results = results.collect::<Option<Vec<_>>>()?;
+        let results = results.collect::<Option<Few<_>>>()?;
         Some(cx.tuple_type(&results))
     }
 
     /// The overloaded types of a function type, or `None` if it does not fit.
-    pub(in crate::ir) fn overloads(&self, cx: &Context, function: TypeId) -> Option<Vec<TypeId>> {
+    pub(in crate::ir) fn overloads(&self, cx: &Context, function: TypeId) -> Option<Few<TypeId>> {
         let (ret, params) = ([cx.return_type(function)], cx.param_types(function));
         let results = match self.results.len() {
             0 if ret[0] == TypeId::VOID => &[],
@@ -161,7 +163,7 @@ impl Signature {
             return None;
         }
         let mut pairs = self.results.iter().zip(results).chain(self.params.iter().zip(params));
-        let overloads: Vec<_> =
+        let overloads: Few<_> =
             pairs.clone().filter(|pair| pair.0.is_overloaded()).map(|pair| *pair.1).collect();
         pairs.all(|(place, &ty)| place.allows(cx, ty, &overloads)).then_some(overloads)
     }

@@ -8,9 +8,42 @@ use crate::ir::{
 };
 use crate::{Error, Result};
 
+#[inline]
 pub(super) fn check(func: Func<'_>, inst: InstId) -> Result<()> {
+    let (op, ty, operands) = (func[inst].op, func[inst].ty, func.operands(inst));
+    if func[inst].debug_loc.is_some() || func[inst].metadata != Default::default() {
+        check_annotations(func, inst)?;
+    }
+    if is_plainly_right(func, op, ty, operands) {
+        return Ok(());
+    }
+    check_operands(func, inst)
+}
+
+/// A quick test that most instructions pass.
+#[inline]
+fn is_plainly_right(func: Func<'_>, op: Op, ty: TypeId, operands: &[Value]) -> bool {
+    let is_int = |ty| (TypeId::I1..=TypeId::I128).contains(&ty);
+    let is_scalar = |ty| (TypeId::I1..=TypeId::PTR).contains(&ty);
+    let is_target = |value: &Value| value.as_block().is_some_and(|block| func.has_block(block));
+    let all_are = |ty| operands.iter().all(|&operand| func.type_of(operand) == ty);
+    match (op, operands) {
+        (Op::Br, [target]) => is_target(target),
+        (Op::Phi, _) => is_scalar(ty) && all_are(ty),
+        (Op::ICmp(_), &[a, b]) => {
+            let compared = func.type_of(a);
+            (is_int(compared) || compared == TypeId::PTR)
+                && func.type_of(b) == compared
+                && ty == TypeId::I1
+        }
+        _ if op.is_int_binary() => is_int(ty) && all_are(ty),
+        _ => op.is_float_binary() && func.cx.is_float(ty) && all_are(ty),
+    }
+}
+
+#[inline(never)]
+fn check_operands(func: Func<'_>, inst: InstId) -> Result<()> {
     let (cx, op, ty, operands) = (func.cx, func[inst].op, func[inst].ty, func.operands(inst));
-    check_annotations(func, inst)?;
     if let Op::Call(call) = op {
         return check_call(func, inst, call);
     } else if op.is_terminator() {

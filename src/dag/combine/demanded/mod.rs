@@ -102,12 +102,20 @@ impl Combiner<'_> {
         Err(Change { old, new: self.dag.undef(self.vt(old)) })
     }
 
+    #[inline]
     fn is_total(&self, value: Value, demand: Demand) -> bool {
         demand.bits == low_mask(self.width(value)) && demand.lanes == all_lanes(self.vt(value))
     }
 
+    #[inline]
     fn demand(&mut self, value: Value, demand: Demand) -> Search {
-        self.demand_as(value, demand, false)
+        match self.op(value) {
+            Constant => Ok(self.known_bits(value)),
+            CopyFromReg if demand.bits != 0 && demand.lanes != 0 => {
+                Ok(KnownBits::unknown(self.width(value)))
+            }
+            _ => self.demand_as(value, demand, false),
+        }
     }
 
     /// A demand on an operand of `user`, whose `flags` a change to it would make untrue.
@@ -236,10 +244,10 @@ impl Combiner<'_> {
 
     /// Rebuilds `v` if an operand that others use too has a simpler stand-in for its demand.
     fn bypass_operands(&mut self, v: Value, demands: &[Demand], flags: Flags) -> Search<()> {
-        let mut operands = Values::from_slice(self.operands(v));
-        if demands.iter().zip(&operands).all(|(&d, &operand)| self.is_total(operand, d)) {
+        if demands.iter().zip(self.operands(v)).all(|(&d, &operand)| self.is_total(operand, d)) {
             return Ok(());
         }
+        let mut operands = Values::from_slice(self.operands(v));
         self.bypass_into(&mut operands, demands);
         if *operands == *self.operands(v) {
             return Ok(());

@@ -42,13 +42,12 @@ const NEW_NODES_PER_NODE: usize = 64;
 
 /// Returns whether anything changed.
 pub(crate) fn types(dag: &mut Dag) -> Result<bool> {
-    let is_illegal = |op, vt| !dag.env.keeps_type(vt) && !keeps_its_type(op);
-    if !dag.has_result(is_illegal) {
+    if !dag.has_result(|op, vt| !dag.env.keeps_type(vt) && !keeps_its_type(op)) {
         return Ok(false);
     }
     let mut ready = Vec::new();
     for node in dag.nodes_since(0) {
-        let is_leaf = dag.operands(node).is_empty() && !dag.is_deleted(node);
+        let is_leaf = dag.is_leaf(node) && !dag.is_deleted(node);
         dag.set_mark(node, if is_leaf { READY } else { UNSEEN });
     }
     ready.extend(dag.nodes().filter(|&node| dag.mark(node) == READY));
@@ -64,6 +63,11 @@ pub(crate) fn types(dag: &mut Dag) -> Result<bool> {
 /// Immediates and register names are not values.
 fn keeps_its_type(op: Op) -> bool {
     matches!(op, Op::TargetConstant | Op::Register)
+}
+
+#[inline]
+fn is_illegal(dag: &Dag, value: Value) -> bool {
+    !dag.env.keeps_type(dag.vt(value)) && !keeps_its_type(dag.op(value))
 }
 
 /// What a rule makes of a result that is illegal.
@@ -129,16 +133,14 @@ impl Types<'_> {
         self.env.transform_to(self.result_vt(node))
     }
 
-    fn is_illegal(&self, value: Value) -> bool {
-        !self.env.keeps_type(self.vt(value)) && !keeps_its_type(self.op(value))
-    }
-
     /// Takes one step on the node. Returns false if it was changed in place and must come again.
     fn visit(&mut self, node: NodeId) -> Result<bool> {
-        let mut results = (0..self.dag().num_values(node)).map(|index| node.value(index));
-        let result = results.find(|&result| self.is_illegal(result));
-        let operand = || self.dag().operands(node).iter().copied().find(|&a| self.is_illegal(a));
+        let dag = self.dag();
+        let mut results = (0..dag.num_values(node)).map(|index| node.value(index));
+        let result = results.find(|&result| is_illegal(&dag, result));
+        let operand = || dag.operands(node).iter().copied().find(|&a| is_illegal(&dag, a));
         let Some(illegal) = result.or_else(operand) else { return Ok(true) };
+        drop(dag);
         self.move_to(node);
         self.inherit_fast_math(self.flags(node));
         if self.env.action(self.op(node), self.vt(illegal)) == Action::Custom {

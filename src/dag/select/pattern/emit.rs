@@ -45,8 +45,12 @@ pub(super) enum Transform {
 type Operands = SmallVec<[Value; 16]>;
 
 impl Emit {
+    #[inline]
     pub(super) fn run(self, dag: &mut Dag, root: NodeId, operands: &mut Operands) {
         match self {
+            Self::From(path @ 1..=0xff, Transform::Itself) => {
+                operands.push(dag.operand(root, path as usize - 1));
+            }
             Self::From(path, transform) => {
                 let value = follow(dag, root, path).expect("a node has its operation's operands");
                 transform.run(dag, value, operands);
@@ -71,6 +75,7 @@ impl Emit {
 }
 
 impl Transform {
+    #[inline(never)]
     fn run(self, dag: &mut Dag, value: Value, operands: &mut Operands) {
         let mem = |dag: &Dag| *dag.mem(value).expect("the pattern matched a memory access");
         let number = match self {

@@ -30,26 +30,22 @@ use crate::{Error, Result};
 /// only operand replaces the node.
 struct Pattern(u32, u8, Option<Opcode>, u32, u32);
 
-/// The operation and the type at the paths 0 to 2: of a root and of its first two operands.
-type Heads = [(Op, Vt); 3];
+/// The operation and the type at the paths 0 to 3: of a root and of its first operands.
+type Heads = [(Op, Vt); 4];
 
 impl Pattern {
     fn matches(&self, dag: &Dag, root: NodeId) -> bool {
-        let passes = |&(path, check): &(u32, Check)| {
-            follow(dag, root, path).is_some_and(|value| check.passes(dag, value))
-        };
-        CHECKS[run(self.0)].iter().all(passes)
+        CHECKS[run(self.0)].iter().all(|&check| passes(dag, root, check))
     }
 
-    /// Whether the first check fails on `heads`, which rules out most patterns at little cost.
+    /// [`Self::matches`], with the commonest checks answered from `heads`.
     #[inline]
-    fn is_ruled_out(&self, heads: &Heads) -> bool {
-        let Some(&(path, check)) = CHECKS[run(self.0)].first() else { return false };
-        match (heads.get(path as usize), check) {
-            (Some(head), Check::Is(op)) => head.0 != op,
-            (Some(head), Check::HasType(vt)) => head.1 != vt,
-            _ => false,
-        }
+    fn matches_heads(&self, dag: &Dag, root: NodeId, heads: &Heads) -> bool {
+        CHECKS[run(self.0)].iter().all(|&(path, check)| match (heads.get(path as usize), check) {
+            (Some(head), Check::Is(op)) => head.0 == op,
+            (Some(head), Check::HasType(vt)) => head.0 != Op::Deleted && head.1 == vt,
+            _ => passes(dag, root, (path, check)),
+        })
     }
 
     fn requirement(&self) -> &'static Requirement {
@@ -76,6 +72,11 @@ impl Pattern {
     }
 }
 
+#[inline(never)]
+fn passes(dag: &Dag, root: NodeId, (path, check): (u32, Check)) -> bool {
+    follow(dag, root, path).is_some_and(|value| check.passes(dag, value))
+}
+
 #[inline]
 fn follow(dag: &Dag, root: NodeId, mut path: u32) -> Option<Value> {
     let mut value = root.value(0);
@@ -95,14 +96,12 @@ pub(super) fn select(dag: &mut Dag, node: NodeId) -> Result<()> {
     let called = intrinsic::called(dag, node);
     let patterns =
         called.map_or_else(|| &PATTERNS[run(generated::by_op(dag.op(node)))], patterns_of);
-    let head = |path| {
-        follow(dag, node, path)
-            .map_or((Op::Deleted, Vt::OTHER), |value| (dag.op(value), dag.vt(value)))
-    };
-    let heads = [head(0), head(1), head(2)];
-    let mut matching = patterns
-        .iter()
-        .filter(|pattern| !pattern.is_ruled_out(&heads) && pattern.matches(dag, node));
+    let mut heads = [(Op::Deleted, Vt::OTHER); 4];
+    heads[0] = (dag.op(node), dag.vt(node.value(0)));
+    for (head, &operand) in heads[1..].iter_mut().zip(dag.operands(node)) {
+        *head = (dag.op(operand), dag.vt(operand));
+    }
+    let mut matching = patterns.iter().filter(|pattern| pattern.matches_heads(dag, node, &heads));
     match (matching.find(|pattern| pattern.requirement().holds(&dag.env)), called) {
         (Some(pattern), _) => pattern.apply(dag, node),
         (None, Some(called)) if patterns.is_empty() => intrinsic::select(dag, node, called)?,

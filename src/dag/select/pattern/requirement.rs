@@ -37,15 +37,17 @@ pub(super) struct Requirement(pub Switches, pub Switches, pub [(u8, u8); Sm::ALL
 impl Requirement {
     #[inline]
     pub(super) fn holds(&self, env: &Env) -> bool {
-        self.switches_hold(env) && self.allows(env.target.sm(), env.target.ptx())
+        self.switches_hold(env) && self.allows(env.sm_index.into(), env.target.ptx())
     }
 
     fn switches_hold(&self, env: &Env) -> bool {
-        Switches::of(env) & (self.0 | self.1) == self.0
+        let asked = self.0 | self.1;
+        asked.is_empty() || Switches::of(env) & asked == self.0
     }
 
-    fn allows(&self, sm: Sm, ptx: PtxVersion) -> bool {
-        let (first, last) = self.2[sm.index()];
+    #[inline]
+    fn allows(&self, sm_index: usize, ptx: PtxVersion) -> bool {
+        let (first, last) = self.2[sm_index];
         (first.into()..=last.into()).contains(&ptx.number())
     }
 }
@@ -54,7 +56,7 @@ impl Requirement {
 pub(super) fn least_targets(requirements: &[&Requirement]) -> Vec<Target> {
     let least = |&sm: &Sm| {
         let mut versions =
-            PtxVersion::all().filter(|&ptx| requirements.iter().any(|r| r.allows(sm, ptx)));
+            PtxVersion::all().filter(|&ptx| requirements.iter().any(|r| r.allows(sm.index(), ptx)));
         versions.find_map(|ptx| Target::new(sm).with_ptx(ptx).ok())
     };
     Sm::ALL.iter().filter_map(least).collect()
