@@ -1,6 +1,7 @@
 //! Typed `u32` indices and the vectors they index.
 
 use std::marker::PhantomData;
+use std::num::NonZeroU32;
 use std::ops::{Index, IndexMut};
 
 /// A dense index into one kind of table.
@@ -19,6 +20,9 @@ impl Entity for usize {
     }
 }
 
+/// Set in every index, which is the cheapest way to make it other than zero.
+pub(crate) const TOP_BIT: NonZeroU32 = NonZeroU32::new(1 << 31).unwrap();
+
 /// Declares an index type. `Option<Name>` takes no more room than `Name`.
 macro_rules! entity {
     ($(#[$meta:meta])* $vis:vis struct $name:ident, $prefix:literal) => {
@@ -29,19 +33,19 @@ macro_rules! entity {
         impl $crate::entity::Entity for $name {
             #[inline]
             fn new(index: usize) -> Self {
-                debug_assert!(index < u32::MAX as usize);
-                Self(std::num::NonZeroU32::MIN.saturating_add(index as u32))
+                debug_assert!(index < $crate::entity::TOP_BIT.get() as usize);
+                Self($crate::entity::TOP_BIT | index as u32)
             }
 
             #[inline]
             fn index(self) -> usize {
-                self.0.get() as usize - 1
+                (self.0.get() & !$crate::entity::TOP_BIT.get()) as usize
             }
         }
 
         impl std::fmt::Debug for $name {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                write!(f, "{}{}", $prefix, self.0.get() - 1)
+                write!(f, "{}{}", $prefix, $crate::entity::Entity::index(*self))
             }
         }
     };

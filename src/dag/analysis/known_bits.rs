@@ -188,7 +188,12 @@ impl Dag {
                 let depth = |input| {
                     depth + u32::from(self.op(input) == Op::Prmt && self.is_deep_permute(input))
                 };
-                selector.apply(self.known_at(low, depth(low)), self.known_at(high, depth(high)))
+                let (from_low, from_high) = selector.demands(!0);
+                let known = |input, taken: u128| match taken {
+                    0 => KnownBits::unknown(32),
+                    _ => self.known_at(input, depth(input)),
+                };
+                selector.apply(known(low, from_low), known(high, from_high))
             }),
             Op::LoadV2 | Op::LoadV4 | Op::LoadV8 if !vt.is_vector() => {
                 let signed = self.operands(value).last().and_then(|&ext| self.imm(ext))

@@ -137,6 +137,9 @@ impl Combiner<'_> {
 
     /// Puts stores to separate parts of one object side by side. LLVM: `parallelizeChainedStores`.
     fn free_run_of_stores(&mut self, n: Value) -> Option<Value> {
+        if self.op(self.arg(n)) != Store {
+            return None;
+        }
         let own = self.decompose_address(n);
         let mut written =
             std::collections::BTreeMap::from([(0, i64::from(self.mem(n)?.vt.store_bytes()))]);

@@ -1,5 +1,7 @@
 //! Rules for the nodes that order side effects.
 
+use smallvec::SmallVec;
+
 use super::prelude::*;
 use super::worklist::NodeSet;
 
@@ -90,9 +92,10 @@ impl Combiner<'_> {
     /// Adds the nodes found by a bounded search up from `chains` to `reached`.
     /// The search ends once only one of them is left that could reach another.
     fn find_implied_chains(&self, chains: &[Value], members: &NodeSet, reached: &mut NodeSet) {
-        let mut work: Vec<(NodeId, usize)> =
-            chains.iter().map(|chain| chain.node).zip(0..).collect();
-        let (mut open, mut searches) = (vec![1u32; chains.len()], chains.len());
+        let mut work = SmallVec::<[(NodeId, usize); 64]>::new();
+        work.extend(chains.iter().map(|chain| chain.node).zip(0..));
+        let (mut open, mut searches) =
+            (SmallVec::<[u32; 32]>::from_elem(1, chains.len()), chains.len());
         for position in 0..1024 {
             let Some(&(node, owner)) = work.get(position).filter(|_| searches > 1) else { break };
             let inputs = match self.op(node) {

@@ -1,6 +1,7 @@
 //! Joins stores to neighbouring bytes into one wider store, when optimizing.
 
 use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
 
 use super::prelude::*;
 use crate::dag::MemFlags;
@@ -63,7 +64,19 @@ impl Combiner<'_> {
         let source = self.source(n)?;
         let chain = self.arg(n);
         let root = self.through(chain, Load);
-        let mut candidates = self.merge_candidates(n, source, root, root != chain);
+        let stores = self.stores_beside(root, root != chain);
+        // A joined store starts at one of these and is aligned to its size. Copies seldom allow it.
+        if stores.len() < 2
+            || stores.iter().all(|&store| self.align_of(store) < 2 * vt.store_bytes())
+        {
+            return None;
+        }
+        let address = self.decompose_address(n);
+        let candidate = |&other: &Value| {
+            let distance = address.distance_to(self.decompose_address(other))?;
+            self.is_partner(n, other, source)?.then_some((distance, other))
+        };
+        let mut candidates: Vec<_> = stores.iter().filter_map(candidate).collect();
         candidates.sort_by_key(|candidate| candidate.0);
         let mut changed = false;
         for run in candidates.chunk_by(|a, b| b.0.wrapping_sub(a.0) == i64::from(vt.store_bytes()))
@@ -78,26 +91,21 @@ impl Combiner<'_> {
         Some(changed)
     }
 
-    /// The stores that hang from the same chain, each with its distance from `n`.
-    /// LLVM: `getStoreMergeCandidates`.
-    fn merge_candidates(
-        &self,
-        n: Value,
-        source: Source,
-        root: Value,
-        through_loads: bool,
-    ) -> Vec<(i64, Value)> {
+    /// The stores that hang from one chain. LLVM: `getStoreMergeCandidates`.
+    fn stores_beside(&self, root: Value, through_loads: bool) -> SmallVec<[Value; 32]> {
         let followers = |node: NodeId| {
             self.uses(node).filter(|used| used.operand == 0).map(|used| used.user.value(0))
         };
-        let (mut stores, address) = (Vec::new(), self.decompose_address(n));
+        let mut stores = SmallVec::new();
         for follower in followers(root.node).take(MAX_NODES) {
-            let is_between = through_loads && self.op(follower) == Load;
-            let found = followers(follower.node).filter(|_| is_between).chain([follower]);
-            stores.extend(found.filter(|&other| self.op(other) == Store).filter_map(|other| {
-                let distance = address.distance_to(self.decompose_address(other))?;
-                self.is_partner(n, other, source)?.then_some((distance, other))
-            }));
+            match self.op(follower) {
+                Load if through_loads => {
+                    stores
+                        .extend(followers(follower.node).filter(|&other| self.op(other) == Store));
+                }
+                Store => stores.push(follower),
+                _ => {}
+            }
         }
         stores
     }

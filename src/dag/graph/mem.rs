@@ -159,6 +159,7 @@ pub(crate) struct FrameSlot {
 
 impl Dag {
     /// The access of a memory node.
+    #[inline]
     pub(crate) fn mem(&self, node: impl AsNode) -> Option<&Mem> {
         match self.payload(node) {
             Payload::Mem(id) => Some(&self.mems[id]),
@@ -184,6 +185,7 @@ impl Dag {
     }
 
     /// The address operand of a load, store or atomic node.
+    #[inline]
     pub(crate) fn address(&self, node: impl AsNode) -> Value {
         let index = match self.op(node) {
             Op::Store | Op::AtomicStore | Op::MaskedStore | Op::IntrinsicWChain => 2,
@@ -196,6 +198,7 @@ impl Dag {
     }
 
     /// Whether a store writes fewer bits than its value has.
+    #[inline]
     pub(crate) fn is_truncating(&self, store: impl AsNode) -> bool {
         self.mem(store).is_some_and(|mem| mem.vt != self.vt(self.operand(store, 1)))
     }
