@@ -2,6 +2,8 @@
 //!
 //! They then dominate more code, where strength reduction can reuse them. LLVM: `SpeculativeExecutionPass`.
 
+use smallvec::SmallVec;
+
 use super::analysis::poison::is_safe_to_speculate;
 use super::cost::size_and_latency;
 use crate::Options;
@@ -35,10 +37,8 @@ fn guarded_block(f: Func, block: BlockId) -> Option<BlockId> {
         return None;
     };
     let join = |side| {
-        let is_private = side != block
-            && f.single_predecessor(side).is_some()
-            && f[f.terminator(side)].op == Op::Br;
-        f.successors(side).next().filter(|_| is_private)
+        let target = f.as_unary(f.terminator(side).into(), Op::Br)?.as_block();
+        target.filter(|_| side != block && f.single_predecessor(side).is_some())
     };
     let is_empty = |side| f.first_inst(side) == f.last_inst(side);
     match (join(yes), join(no)) {
@@ -54,8 +54,8 @@ fn guarded_block(f: Func, block: BlockId) -> Option<BlockId> {
 }
 
 /// `None` if too much would move, or too much stay.
-fn hoistable(f: Func, block: BlockId) -> Option<Vec<InstId>> {
-    let (mut moved, mut left, mut cost) = (Vec::new(), Vec::new(), 0u32);
+fn hoistable(f: Func, block: BlockId) -> Option<SmallVec<[InstId; 8]>> {
+    let (mut moved, mut left, mut cost) = (SmallVec::new(), SmallVec::<[_; 6]>::new(), 0u32);
     for inst in f.insts(block) {
         let is_division = matches!(f[inst].op, Op::UDiv | Op::SDiv | Op::URem | Op::SRem);
         if !is_division

@@ -141,6 +141,13 @@ impl Cse<'_> {
 
     fn visit(&mut self, available: &mut Available, inst: Inst) {
         let mut is_alone = self.is_sole_reader(inst);
+        // With nothing to try but the table, one search both finds and files.
+        if !is_alone && !self.mf.is(inst, OpcodeFlags::COMMUTABLE) && !self.reads_copy(inst) {
+            let insts = available.listed.get_or_insert(self.mf, inst, SmallVec::new());
+            if insts.is_empty() {
+                return insts.push(inst);
+            }
+        }
         let mut found = if is_alone { None } else { self.find_equal(available, inst) };
         if found.is_none()
             && self.reads_copy(inst)

@@ -65,15 +65,16 @@ pub(crate) fn simple_recurrence(f: Func, phi: InstId) -> Option<(InstId, Value, 
 /// What `value` brings to `phi` besides the phi's own value, if it chooses between the two.
 /// LLVM: `breakSelfRecursivePHI`.
 pub(super) fn past_recursion(f: Func, value: Value, phi: InstId) -> Value {
-    let other = |value: Value, op| match value
-        .as_inst()
-        .filter(|&inst| f[inst].op == op)
-        .map(|inst| &f.operands(inst)[usize::from(op == Op::Select)..])
-    {
-        Some(&[own, other] | &[other, own]) if own == phi.into() => other,
-        _ => value,
+    let other = |arms: &[Value]| match *arms {
+        [own, other] | [other, own] if own == phi.into() => Some(other),
+        _ => None,
     };
-    other(other(value, Op::Select), Op::Phi)
+    let mut value = value;
+    if let Some(select) = value.as_inst().filter(|&inst| f[inst].op == Op::Select) {
+        value = other(&f.operands(select)[1..]).unwrap_or(value);
+    }
+    let inner = value.as_inst().filter(|&inst| f[inst].op == Op::Phi);
+    inner.and_then(|inner| other(f.operands(inner))).unwrap_or(value)
 }
 
 /// A source of facts about the values of one function.

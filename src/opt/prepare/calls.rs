@@ -13,7 +13,8 @@ impl State {
             raise_alignment(f, call, 0);
             raise_alignment(f, call, 1);
         }
-        if !self.is_compact && f.call_has(call, Attr::Cold) {
+        let has_pointer = || f.call_args(call).iter().any(|&arg| f.cx.is_ptr(f.type_of(arg)));
+        if !self.is_compact && has_pointer() && f.call_has(call, Attr::Cold) {
             for index in 0..f.call_args(call).len() {
                 let arg = f.operand(call, index);
                 if f.cx.is_ptr(f.type_of(arg)) && self.sink_address(f, call, arg) {

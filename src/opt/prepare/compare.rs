@@ -9,10 +9,10 @@ use crate::opt::build::Builder;
 use crate::opt::{local, simplify};
 
 impl State {
-    pub(super) fn improve_comparison(&mut self, f: &mut FuncMut, compare: InstId) -> bool {
+    pub(super) fn improve_int_comparison(&mut self, f: &mut FuncMut, compare: InstId) -> bool {
         sink(f, compare)
             || self.use_carry(f, compare).or_else(|| unfold_population_test(f, compare)).is_some()
-            || match_subtraction(f, compare).or_else(|| use_class_test(f, compare)).is_some()
+            || match_subtraction(f, compare).is_some()
     }
 
     /// `a + b < a`, with the sum used elsewhere, => `uadd.with.overflow(a, b)`
@@ -94,6 +94,10 @@ impl State {
         local::erase_if_dead(f, dividend);
         Some(())
     }
+}
+
+pub(super) fn improve_float_comparison(f: &mut FuncMut, compare: InstId) -> bool {
+    sink(f, compare) || use_class_test(f, compare).is_some()
 }
 
 /// Repeats a comparison in each block that uses it, so that no predicate crosses blocks.

@@ -105,7 +105,8 @@ impl State {
         changed
     }
 
-    #[inline]
+    /// Inlined, since most instructions meet no rule.
+    #[inline(always)]
     fn improve(&mut self, f: &mut FuncMut, inst: InstId) -> bool {
         let op = f.body[inst].op;
         match op {
@@ -113,7 +114,8 @@ impl State {
             Op::Phi => simplify::instruction(f, None, inst)
                 .map(|value| local::replace(f, inst, value))
                 .is_some(),
-            Op::ICmp(_) | Op::FCmp(_) => self.improve_comparison(f, inst),
+            Op::ICmp(_) => self.improve_int_comparison(f, inst),
+            Op::FCmp(_) => compare::improve_float_comparison(f, inst),
             Op::URem => self.count_remainder(f, inst).is_some(),
             Op::Load(_) => {
                 self.mask_load(f, inst).is_some() | self.sink_address(f, inst, f.operand(inst, 0))

@@ -6,6 +6,12 @@ use crate::num::Float;
 use crate::opt::analysis::Oddities;
 use crate::opt::gep;
 
+/// Every rule for two floats needs a constant or a permission.
+#[inline]
+pub(super) fn is_plain_float(flags: Flags, x: Value, y: Value) -> bool {
+    !x.is_const() && !y.is_const() && !flags.intersects(Flags::REASSOC | Flags::NNAN)
+}
+
 impl Simplifier<'_, '_> {
     pub(super) fn binary(&mut self, op: Op, flags: Flags, lhs: Value, rhs: Value) -> Option<Value> {
         let (x, y) = if op.is_commutative() && lhs.is_const() { (rhs, lhs) } else { (lhs, rhs) };
@@ -231,10 +237,6 @@ impl Simplifier<'_, '_> {
     }
 
     fn float_binary(&mut self, op: Op, flags: Flags, x: Value, y: Value) -> Option<Value> {
-        // Every rule needs a constant or a permission.
-        if !x.is_const() && !y.is_const() && !flags.intersects(Flags::REASSOC | Flags::NNAN) {
-            return None;
-        }
         let (first, constant) = (self.f.splat_float(x), self.f.splat_float(y));
         if op == Op::FSub && first.is_some_and(Float::is_neg_zero) {
             return self.as_negation(y);

@@ -14,7 +14,7 @@ use smallvec::SmallVec;
 
 pub(super) use self::constant::load as constant_load;
 use super::analysis::{Comparison, Dominance, Facts, underlying_object};
-use crate::ir::{Const, ConstId, Flags, FuncMut, InstId, Op, TypeId, Value};
+use crate::ir::{Const, ConstId, Flags, Func, FuncMut, InstId, Op, TypeId, Value};
 use crate::num::KnownBits;
 
 /// How many times a rule may ask for the simplification of an expression that it makes up.
@@ -35,7 +35,7 @@ pub(super) fn instruction(
         Op::Load(access) if !access.volatile => {
             constant::load(simplifier.f, ty, simplifier.f.operand(inst, 0), 0)
         }
-        _ if ty == TypeId::VOID => None,
+        _ if ty == TypeId::VOID || meets_no_rule(simplifier.f.view(), inst) => None,
         _ => {
             let operands = simplifier.f.operands_of(inst.into());
             simplifier.operation(op, flags, ty, &operands)
@@ -43,6 +43,20 @@ pub(super) fn instruction(
     };
     // Only unreachable code can simplify to itself.
     result.filter(|&value| value != inst.into())
+}
+
+/// Settles the commonest instructions without a call: those that have no constant to fold, and no
+/// operand to undo.
+#[inline]
+fn meets_no_rule(f: Func, inst: InstId) -> bool {
+    match (f[inst].op, f.operands(inst)) {
+        (op, &[Value::Inst(source)]) if op.is_cast() => {
+            op != Op::BitCast && !f[source].op.is_cast()
+        }
+        (op, &[x, y]) if op.is_float_binary() => arithmetic::is_plain_float(f[inst].flags, x, y),
+        (Op::ExtractValue(_), &[Value::Inst(outer)]) => !matches!(f[outer].op, Op::InsertValue(_)),
+        _ => false,
+    }
 }
 
 /// A value that equals an operation which is not in the function.
