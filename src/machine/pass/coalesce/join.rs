@@ -1,7 +1,9 @@
 //! Joins the live ranges of two registers, if their values never conflict. LLVM: `JoinVals`.
 
+use smallvec::SmallVec;
+
 use super::liveness::Liveness;
-use super::range::{LiveRange, Slot, Value};
+use super::range::{LiveRange, Query, Slot, Value};
 use crate::entity::EntityVec;
 use crate::machine::{Inst, Op, VReg};
 
@@ -29,31 +31,48 @@ struct State {
     other: Option<Value>,
     /// What it is in the joined range.
     joined: Option<Value>,
-    /// It comes from an `IMPLICIT_DEF` that may go.
+    /// It comes from an `IMPLICIT_DEF` that may go. Set only once another value meets it.
     is_erasable: bool,
+    must_stay: bool,
     /// Its contents do not matter.
     is_undefined: bool,
     is_pruned: bool,
 }
 
-/// Makes `kept` stand for both registers, unless they interfere.
-pub(super) fn join(liveness: &mut Liveness, kept: VReg, gone: VReg) -> bool {
-    let regs = [kept, gone];
-    let states =
-        regs.map(|reg| EntityVec::filled(liveness.range(reg).defs.len(), State::default()));
-    let mut join = Join { liveness, regs, states, defs: EntityVec::default() };
-    let resolved = join.resolve_all().is_some();
-    if resolved {
-        join.commit();
+/// Memory that serves one join after another.
+#[derive(Default)]
+pub(super) struct Buffers {
+    states: [EntityVec<Value, State>; 2],
+    /// Those of the joined range.
+    defs: EntityVec<Value, Option<Slot>>,
+}
+
+/// Makes the first register stand for both, unless they interfere.
+pub(super) fn join(liveness: &mut Liveness, buffers: &mut Buffers, regs: [VReg; 2]) -> bool {
+    let (Buffers { states, defs }, ranges) =
+        (buffers, [liveness.take(regs[0]), liveness.take(regs[1])]);
+    for (states, range) in states.iter_mut().zip(&ranges) {
+        states.reset(range.defs.len(), State::default());
     }
-    resolved
+    defs.clear();
+    let mut join = Join { liveness, regs, ranges, states, defs, has_pruned: false };
+    if join.resolve_all().is_some() {
+        join.commit();
+        return true;
+    }
+    regs.into_iter().zip(join.ranges).for_each(|(reg, range)| join.liveness.put(reg, range));
+    false
 }
 
 struct Join<'a, 'f> {
     liveness: &'a mut Liveness<'f>,
     regs: [VReg; 2],
-    states: [EntityVec<Value, State>; 2],
-    defs: EntityVec<Value, Option<Slot>>,
+    /// Taken out of `liveness` meanwhile.
+    ranges: [Box<LiveRange>; 2],
+    states: &'a mut [EntityVec<Value, State>; 2],
+    defs: &'a mut EntityVec<Value, Option<Slot>>,
+    /// Whether any value is cut short.
+    has_pruned: bool,
 }
 
 /// The outcome of looking at one value.
@@ -66,7 +85,7 @@ enum Analysis {
 
 impl Join<'_, '_> {
     fn range(&self, side: usize) -> &LiveRange {
-        self.liveness.range(self.regs[side])
+        &self.ranges[side]
     }
 
     fn inst_at(&self, slot: Slot) -> Option<Inst> {
@@ -74,26 +93,26 @@ impl Join<'_, '_> {
     }
 
     fn resolve_all(&mut self) -> Option<()> {
-        let mut pending = Vec::new();
+        let mut waiting = SmallVec::<[(Sided, Slot); 4]>::new();
         for side in 0..2 {
             for value in self.range(side).defs.keys() {
-                pending.push((side, value));
-                while let Some(&(side, value)) = pending.last() {
-                    let def = self.range(side).defs[value];
-                    let Some(def) = def.filter(|_| self.states[side][value].resolution.is_none())
-                    else {
-                        pending.pop();
-                        continue;
-                    };
-                    match self.analyze((side, value), def) {
+                let def = self.range(side).defs[value];
+                let is_open = self.states[side][value].resolution.is_none();
+                let mut next = def.filter(|_| is_open).map(|def| ((side, value), def));
+                while let Some((own @ (side, _), def)) = next {
+                    next = match self.analyze(own, def) {
                         Analysis::Resolved(resolution) => {
-                            self.assign((side, value), def, resolution)
+                            self.assign(own, def, resolution);
+                            waiting.pop()
                         }
                         // Values that wait for each other are not in dominance order.
                         Analysis::Needs(other) if self.states[1 - side][other].is_started => {
                             return None;
                         }
-                        Analysis::Needs(other) => pending.push((1 - side, other)),
+                        Analysis::Needs(other) => {
+                            waiting.push((own, def));
+                            Some(((1 - side, other), self.range(1 - side).defs[other]?))
+                        }
                         Analysis::Conflict => return None,
                     }
                 }
@@ -102,16 +121,27 @@ impl Join<'_, '_> {
         Some(())
     }
 
+    fn is_implicit(&self, def: Slot) -> bool {
+        self.inst_at(def).is_some_and(|inst| self.liveness.mf[inst].op == Op::ImplicitDef)
+    }
+
     /// LLVM: `analyzeValue`.
+    #[inline]
     fn analyze(&mut self, (side, value): Sided, def: Slot) -> Analysis {
+        let query = self.range(1 - side).query(def);
+        let state = &mut self.states[side][value];
+        (state.is_started, state.other) = (true, query.defined().or(query.entering));
+        match state.other {
+            Some(other) => self.meet((side, value), def, other, query),
+            None => Analysis::Resolved(Resolution::Keep),
+        }
+    }
+
+    /// For a value at whose definition the other register has the value `other`.
+    #[inline(never)]
+    fn meet(&mut self, (side, value): Sided, def: Slot, other: Value, query: Query) -> Analysis {
         use Analysis::{Conflict, Needs, Resolved};
         let inst = self.inst_at(def);
-        let is_implicit = inst.is_some_and(|inst| self.liveness.mf[inst].op == Op::ImplicitDef);
-        let query = self.range(1 - side).query(def);
-        let other = query.defined().or(query.entering);
-        self.states[side][value] =
-            State { is_started: true, is_erasable: is_implicit, other, ..self.states[side][value] };
-        let Some(other) = other else { return Resolved(Resolution::Keep) };
         let other_is_resolved = self.states[1 - side][other].resolution.is_some();
         if query.defined().is_some() {
             // Two results of one instruction conflict. Merges do only if their inputs do.
@@ -125,18 +155,22 @@ impl Join<'_, '_> {
             return Needs(other);
         }
 
-        if self.states[1 - side][other].is_erasable {
+        if let Some(other_def) = self.range(1 - side).defs[other]
+            && self.is_implicit(other_def)
+            && !self.states[1 - side][other].must_stay
+        {
             let slots = &self.liveness.slots;
-            let home = slots.block_at(self.range(1 - side).defs[other].unwrap_or(def));
+            let home = slots.block_at(other_def);
             let is_live_in = self.range(side).value_at(slots.span(home).start).is_some();
             let must_stay = inst.is_some() && (slots.block_at(def) != home || is_live_in);
             let state = &mut self.states[1 - side][other];
-            (state.is_erasable, state.is_undefined) = (!must_stay, !must_stay);
+            (state.must_stay, state.is_erasable, state.is_undefined) =
+                (must_stay, !must_stay, !must_stay);
         }
         let Some(inst) = inst else { return Resolved(Resolution::Replace) };
         let other_is_undefined = self.states[1 - side][other].is_undefined;
         let copy = self.liveness.mf.as_copy(inst);
-        if is_implicit {
+        if self.liveness.mf[inst].op == Op::ImplicitDef {
             Resolved(Resolution::Erase)
         } else if copy == Some((self.regs[side], self.regs[1 - side])) {
             self.states[side][value].is_undefined = other_is_undefined;
@@ -159,19 +193,23 @@ impl Join<'_, '_> {
         while let Some(slot) = def
             && let Some((_, source)) = self.inst_at(slot).and_then(|i| self.liveness.mf.as_copy(i))
         {
-            let range = self.liveness.compute(source);
+            let range = match self.regs.iter().position(|&own| own == source) {
+                Some(side) => &self.ranges[side],
+                None => self.liveness.compute(source),
+            };
             (reg, def) = (source, range.query(slot).entering.and_then(|value| range.defs[value]));
         }
         (reg, def)
     }
 
+    #[inline]
     fn assign(&mut self, (side, value): Sided, def: Slot, resolution: Resolution) {
         let other = self.states[side][value].other.map(|other| &mut self.states[1 - side][other]);
         let joined = match (resolution, other) {
             (Resolution::Erase | Resolution::Merge, Some(other)) => other.joined,
             (_, other) => {
-                if let Some(other) = other {
-                    other.is_pruned |= resolution == Resolution::Replace;
+                if let Some(other) = other.filter(|_| resolution == Resolution::Replace) {
+                    (other.is_pruned, self.has_pruned) = (true, true);
                 }
                 Some(self.defs.push(Some(def)))
             }
@@ -199,8 +237,8 @@ impl Join<'_, '_> {
 
     /// Ends the debug values in one register that would come to show the other's contents.
     /// LLVM: `checkMergingChangesDbgValues`.
-    fn forget_overwritten_values(&mut self, side: usize, ranges: &[Box<LiveRange>; 2]) {
-        let reg = self.regs[side];
+    fn forget_overwritten_values(&mut self, side: usize) {
+        let (reg, ranges) = (self.regs[side], &self.ranges);
         for &(slot, value) in self.liveness.debug_values.get(&reg).into_iter().flatten() {
             let own = ranges[side].segments.iter().find(|segment| segment.end > slot);
             let resolution = own.and_then(|own| self.states[side][own.value].resolution);
@@ -213,64 +251,76 @@ impl Join<'_, '_> {
         }
     }
 
-    fn commit(mut self) {
-        let values = [0, 1].map(|side| self.range(side).values().collect::<Vec<_>>());
-        let values =
-            || (0..2).flat_map(|side| values[side].iter().map(move |&(v, def)| (side, v, def)));
-        let mut ranges = self.regs.map(|reg| self.liveness.take(reg));
+    /// Cuts short the values that are replaced, and returns where they ended.
+    fn prune(&mut self) -> Vec<Slot> {
         let mut ends = Vec::new();
-        for (side, value, def) in values() {
-            let state = self.states[side][value];
-            match (state.resolution, state.other) {
-                (Some(Resolution::Replace), _) => {
-                    self.liveness.prune(&mut ranges[1 - side], def, &mut ends);
+        for side in 0..2 {
+            for (value, def) in self.range(side).values().collect::<Vec<_>>() {
+                let state = self.states[side][value];
+                match state.resolution {
+                    Some(Resolution::Replace) => {
+                        self.liveness.prune(&mut self.ranges[1 - side], def, &mut ends);
+                        let other = state.other.map(|other| self.states[1 - side][other]);
+                        let other_goes = other.is_some_and(|o| {
+                            o.is_erasable && o.resolution == Some(Resolution::Keep)
+                        });
+                        ends.extend(Some(def).filter(|def| !def.is_merge() && !other_goes));
+                    }
+                    Some(Resolution::Erase | Resolution::Merge)
+                        if self.is_pruned((side, value)) =>
+                    {
+                        self.liveness.prune(&mut self.ranges[side], def, &mut ends);
+                    }
+                    _ => {}
                 }
-                (Some(Resolution::Erase | Resolution::Merge), _)
-                    if self.is_pruned((side, value)) =>
-                {
-                    self.liveness.prune(&mut ranges[side], def, &mut ends);
+            }
+        }
+        ends
+    }
+
+    /// Removes the instructions of the values that go, and returns the other registers that they read.
+    fn erase(&mut self) -> Vec<VReg> {
+        let mut read = Vec::new();
+        for side in 0..2 {
+            for (value, state) in self.states[side].iter() {
+                let is_dropped = state.is_pruned
+                    && state.is_erasable
+                    && state.resolution == Some(Resolution::Keep);
+                if !is_dropped && state.resolution != Some(Resolution::Erase) {
                     continue;
                 }
-                _ => continue,
-            }
-            let other = state.other.map(|other| self.states[1 - side][other]);
-            let other_goes =
-                other.is_some_and(|o| o.is_erasable && o.resolution == Some(Resolution::Keep));
-            ends.extend(Some(def).filter(|def| !def.is_merge() && !other_goes));
-        }
-
-        let mut to_shrink = Vec::new();
-        for (side, value, def) in values() {
-            let state = self.states[side][value];
-            if state.resolution == Some(Resolution::Keep) && state.is_erasable && state.is_pruned {
-                ranges[side].remove_value(value);
-                state.joined.inspect(|&joined| self.defs[joined] = None);
-            } else if state.resolution != Some(Resolution::Erase) {
-                continue;
-            }
-            if let Some(inst) = self.inst_at(def) {
-                to_shrink
-                    .extend(self.liveness.mf.uses(inst).filter(|reg| !self.regs.contains(reg)));
-                self.liveness.mf.remove(inst);
+                if let Some(inst) = self.range(side).defs[value].and_then(|def| self.inst_at(def)) {
+                    read.extend(self.liveness.mf.uses(inst).filter(|reg| !self.regs.contains(reg)));
+                    self.liveness.mf.remove(inst);
+                }
+                if is_dropped {
+                    self.ranges[side].remove_value(value);
+                    state.joined.inspect(|&joined| self.defs[joined] = None);
+                }
             }
         }
+        read
+    }
 
+    fn commit(mut self) {
+        let ends = if self.has_pruned { self.prune() } else { Vec::new() };
+        let to_shrink = self.erase();
         if self.liveness.mf.has_floating_values() {
-            [1, 0].into_iter().for_each(|side| self.forget_overwritten_values(side, &ranges));
+            [1, 0].into_iter().for_each(|side| self.forget_overwritten_values(side));
         }
-        for (range, states) in ranges.iter_mut().zip(&self.states) {
+        for (range, states) in self.ranges.iter_mut().zip(self.states.iter()) {
             for segment in &mut range.segments {
                 segment.value = states[segment.value].joined.unwrap_or(segment.value);
             }
         }
-        let [mut range, gone] = ranges;
-        range.segments.extend_from_slice(&gone.segments);
-        range.defs = self.defs;
-        range.normalize();
+        let [mut range, gone] = self.ranges;
+        std::mem::swap(&mut range.defs, self.defs);
+        range.add_segments(&gone.segments);
         if !ends.is_empty() {
-            self.liveness.extend(&mut range, ends);
+            self.liveness.extend(&mut range, &ends);
         }
         self.liveness.put(self.regs[0], range);
+        self.liveness.retire(gone);
         self.liveness.rename(self.regs[1], self.regs[0]);
         for reg in to_shrink.into_iter().rev() {
             self.liveness.shrink(reg, &mut Vec::new());

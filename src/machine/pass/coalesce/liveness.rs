@@ -8,6 +8,7 @@ use std::ops::Range;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
+use super::mentions::Mentions;
 use super::range::{LiveRange, Segment, Slot, Value};
 use crate::entity::{Entity, EntityVec};
 use crate::machine::reaching::{self, Reaching};
@@ -19,8 +20,8 @@ pub(super) struct Slots {
     of_block: EntityVec<Block, Range<Slot>>,
     /// By position.
     places: Vec<(Block, Option<Inst>)>,
-    /// The next free slot before each block's branch, for a copy from its successor.
-    spare: EntityVec<Block, Slot>,
+    /// The free positions before each block's branch, for copies from its successor.
+    spare: EntityVec<Block, Range<u32>>,
 }
 
 impl Slots {
@@ -29,21 +30,29 @@ impl Slots {
             of_inst: EntityVec::filled(mf.inst_count(), Slot::default()),
             of_block: EntityVec::filled(mf.block_count(), Slot::default()..Slot::default()),
             places: Vec::with_capacity(mf.inst_count() + mf.block_count()),
-            spare: EntityVec::filled(mf.block_count(), Slot::default()),
+            spare: EntityVec::filled(mf.block_count(), 0..0),
         };
+        let mut copy_counts = EntityVec::filled(mf.block_count(), 0);
+        mf.insts_of(Op::Copy).for_each(|copy| copy_counts[mf.block_of(copy)] += 1);
         for block in mf.layout() {
             let start = Slot::at(slots.places.len());
             slots.places.push((block, None));
-            let branch = mf.first_terminator(block);
-            for inst in mf.insts(block).map(Some).chain([None]) {
-                if inst == branch {
-                    slots.spare[block] = Slot::at(slots.places.len());
-                    slots.places.extend((0..movable_copies(mf, block)).map(|_| (block, None)));
+            let room = movable_copies(mf, block, &copy_counts);
+            let branch = if room == 0 { None } else { mf.first_terminator(block) };
+            let make_room = |slots: &mut Self| {
+                let first = slots.places.len() as u32;
+                slots.spare[block] = first..first + room as u32;
+                slots.places.extend(std::iter::repeat_n((block, None), room));
+            };
+            for inst in mf.insts(block) {
+                if Some(inst) == branch {
+                    make_room(&mut slots);
                 }
-                if let Some(inst) = inst {
-                    slots.of_inst[inst] = Slot::at(slots.places.len());
-                    slots.places.push((block, Some(inst)));
-                }
+                slots.of_inst[inst] = Slot::at(slots.places.len());
+                slots.places.push((block, Some(inst)));
+            }
+            if branch.is_none() && room != 0 {
+                make_room(&mut slots);
             }
             slots.of_block[block] = start..Slot::at(slots.places.len());
         }
@@ -70,27 +79,42 @@ impl Slots {
 
     /// Whether a copy can move into `block`, which then has no other successor.
     pub(super) fn has_room(&self, block: Block) -> bool {
-        self.places.get(self.spare[block].position()) == Some(&(block, None))
+        !self.spare[block].is_empty()
     }
 
     /// Numbers a copy that moved from the successor of `block` to just before its branch.
     pub(super) fn add_moved_copy(&mut self, block: Block, copy: Inst) {
-        let slot = self.spare[block];
-        self.spare[block] = Slot::at(slot.position() + 1);
+        let slot = Slot::at(self.spare[block].next().expect("the block has room") as usize);
         *self.of_inst.grow_to(copy) = slot;
         self.places[slot.position()].1 = Some(copy);
     }
 }
 
 /// How many copies could move up into `block`, through a few blocks at most.
-fn movable_copies(mf: &MachineFunction, block: Block) -> usize {
+fn movable_copies(
+    mf: &MachineFunction,
+    block: Block,
+    copy_counts: &EntityVec<Block, usize>,
+) -> usize {
     const MAX_MOVES: usize = 4;
     let join_after = |&block: &Block| match *mf[block].edges() {
         [only] if mf[only.to].predecessors().len() == 2 => Some(only.to),
         _ => None,
     };
     let joins = std::iter::successors(join_after(&block), join_after).take(MAX_MOVES);
-    joins.flat_map(|join| mf.insts(join)).filter(|&inst| mf[inst].op == Op::Copy).count()
+    joins.map(|join| copy_counts[join]).sum()
+}
+
+/// The tables of [`Liveness::extend`], which leaves them empty.
+#[derive(Default)]
+struct Search {
+    /// How far a value that enters each block has to last in it.
+    entered: EntityVec<Block, Option<Slot>>,
+    /// For each predecessor of such a block, the value that it has of its own at its end.
+    at_end: EntityVec<Block, Option<Option<Value>>>,
+    /// The starts of the blocks that are entered.
+    open: Vec<Slot>,
+    segments: Vec<Segment>,
 }
 
 /// A function with its live ranges.
@@ -98,36 +122,38 @@ pub(super) struct Liveness<'a> {
     pub(super) mf: &'a mut MachineFunction,
     pub(super) slots: Slots,
     ranges: EntityVec<VReg, Option<Box<LiveRange>>>,
-    /// The instructions that mention each register, some twice and some gone.
-    mentions: EntityVec<VReg, SmallVec<[Inst; 4]>>,
+    /// Ranges that are no register's any more, for their memory.
+    #[expect(clippy::vec_box, reason = "the boxes are used again too")]
+    retired: Vec<Box<LiveRange>>,
+    mentions: Mentions,
+    search: Search,
     /// The debug values that named each register before any join, with their places.
     pub(super) debug_values: FxHashMap<VReg, Vec<(Slot, Inst)>>,
 }
 
 impl<'a> Liveness<'a> {
     pub(super) fn new(mf: &'a mut MachineFunction) -> Self {
-        let mut mentions = EntityVec::filled(mf.vreg_count(), SmallVec::new());
-        for inst in mf.all_insts() {
-            mf.operands(inst)
-                .iter()
-                .filter_map(|o| o.vreg())
-                .for_each(|reg| mentions[reg].push(inst));
-        }
         let (slots, mut debug_values) = (Slots::new(mf), FxHashMap::<_, Vec<_>>::default());
         for value in mf.floating_values() {
             let Some((block, next)) = mf.place_of_value(value) else { continue };
             let slot = next.map_or(slots.span(block).end, |next| slots.of(next).base());
             mf.uses(value).for_each(|reg| debug_values.entry(reg).or_default().push((slot, value)));
         }
-        Self { slots, debug_values, ranges: EntityVec::filled(mf.vreg_count(), None), mentions, mf }
+        let search = Search {
+            entered: EntityVec::filled(mf.block_count(), None),
+            at_end: EntityVec::filled(mf.block_count(), None),
+            ..Search::default()
+        };
+        let (ranges, mentions) = (EntityVec::filled(mf.vreg_count(), None), Mentions::new(mf));
+        Self { mf, slots, ranges, retired: Vec::new(), mentions, search, debug_values }
     }
 
     pub(super) fn mentions(&self, reg: VReg) -> impl Iterator<Item = Inst> {
-        self.mentions[reg].iter().copied().filter(|&inst| self.mf[inst].block().is_some())
+        self.mentions.of(reg).filter(|&inst| self.mf[inst].block().is_some())
     }
 
     pub(super) fn note_mention(&mut self, reg: VReg, inst: Inst) {
-        self.mentions[reg].push(inst);
+        self.mentions.add(reg, inst);
     }
 
     fn reads(&self, reg: VReg) -> impl Iterator<Item = Slot> {
@@ -137,31 +163,49 @@ impl<'a> Liveness<'a> {
     }
 
     /// Where `inst` writes `reg`, or reads it.
+    #[inline]
     fn slot_of(&self, inst: Inst, reg: VReg) -> Slot {
-        let operands = self.mf.operands(inst);
-        let is_early = self.mf.inline_asm_of(inst).is_some_and(|asm| {
-            let early = AsmOperand::Output { early_clobber: true };
-            asm.slots()
-                .any(|(kind, position)| kind == early && operands[position] == Operand::Def(reg))
-        });
+        let is_early = self.mf[inst].op == Op::InlineAsm && self.clobbers_early(inst, reg);
         if is_early { self.slots.of(inst).early() } else { self.slots.of(inst) }
     }
 
+    fn clobbers_early(&self, inst: Inst, reg: VReg) -> bool {
+        let (operands, early) =
+            (self.mf.operands(inst), AsmOperand::Output { early_clobber: true });
+        self.mf.inline_asm_of(inst).is_some_and(|asm| {
+            asm.slots()
+                .any(|(kind, position)| kind == early && operands[position] == Operand::Def(reg))
+        })
+    }
+
     /// Makes sure that `reg` has its range.
+    #[inline]
     pub(super) fn compute(&mut self, reg: VReg) -> &LiveRange {
         if self.ranges[reg].is_none() {
-            let mut range = LiveRange::default();
-            let defines = |&inst: &Inst| self.mf.operands(inst).contains(&Operand::Def(reg));
-            let mut defs: SmallVec<[_; 4]> = self.mentions(reg).filter(defines).collect();
-            // Newest first, as in LLVM. If the range falls apart, its first value keeps the name.
-            defs.sort_unstable_by(|a, b| b.cmp(a));
-            defs.dedup();
-            defs.into_iter().for_each(|inst| range.define(self.slot_of(inst, reg)));
-            range.normalize();
-            self.extend(&mut range, self.reads(reg));
-            self.ranges[reg] = Some(Box::new(range));
+            self.ranges[reg] = Some(self.find_range(reg));
         }
         self.range(reg)
+    }
+
+    fn find_range(&mut self, reg: VReg) -> Box<LiveRange> {
+        let (mut defs, mut reads) = (SmallVec::<[Inst; 8]>::new(), SmallVec::<[Slot; 16]>::new());
+        for inst in self.mentions(reg) {
+            for operand in self.mf.operands(inst) {
+                match *operand {
+                    Operand::Def(own) if own == reg => defs.push(inst),
+                    Operand::Use(own) if own == reg => reads.push(self.slot_of(inst, reg)),
+                    _ => {}
+                }
+            }
+        }
+        // Newest first, as in LLVM. If the range falls apart, its first value keeps the name.
+        defs.sort_unstable_by(|a, b| b.cmp(a));
+        defs.dedup();
+        let mut range = self.retired.pop().unwrap_or_default();
+        defs.iter().for_each(|&inst| range.define(self.slot_of(inst, reg)));
+        range.normalize();
+        self.extend(&mut range, &reads);
+        range
     }
 
     /// The range of a register that has one.
@@ -179,72 +223,83 @@ impl<'a> Liveness<'a> {
         self.ranges[reg] = Some(range);
     }
 
+    pub(super) fn retire(&mut self, mut range: Box<LiveRange>) {
+        range.segments.clear();
+        range.defs.clear();
+        self.retired.push(range);
+    }
+
     pub(super) fn rename(&mut self, old: VReg, new: VReg) {
-        let mut insts = std::mem::take(&mut self.mentions[old]);
-        insts.retain(|inst| self.mf[*inst].block().is_some());
-        for &inst in &insts {
-            let regs = self.mf.operands_mut(inst).iter_mut().filter_map(Operand::vreg_mut);
-            regs.filter(|reg| **reg == old).for_each(|reg| *reg = new);
-        }
-        self.mentions[new].extend(insts);
+        self.mentions.transfer(old, new, |inst| {
+            let remains = self.mf[inst].block().is_some();
+            if remains {
+                let regs = self.mf.operands_mut(inst).iter_mut().filter_map(Operand::vreg_mut);
+                regs.filter(|reg| **reg == old).for_each(|reg| *reg = new);
+            }
+            remains
+        });
         self.mf.rename_in_values(old, new);
     }
 
-    /// Makes `range` live up to each of `ends`, with new values where old ones meet.
-    pub(super) fn extend(&self, range: &mut LiveRange, ends: impl IntoIterator<Item = Slot>) {
+    /// Makes a normal `range` live up to each of `ends`, with new values where old ones meet.
+    pub(super) fn extend(&mut self, range: &mut LiveRange, ends: &[Slot]) {
         let (mf, slots) = (&*self.mf, &self.slots);
-        // The blocks that a value enters, and how far it has to last in each.
-        let mut entered = FxHashMap::<Block, Slot>::default();
-        let mut at_end = FxHashMap::<Block, Option<Value>>::default();
-        let mut open = Vec::new();
-        let mut reach = |open: &mut Vec<Block>, block: Block, end: Slot| {
-            let value = range.extend_in_block(slots.span(block).start, end);
+        let Search { entered, at_end, open, segments } = &mut self.search;
+        let mut reach = |open: &mut Vec<Slot>, block: Block, end: Slot| {
+            let start = slots.span(block).start;
+            let value = range.extend_in_block(start, end);
             if value.is_none() {
-                let known = entered.entry(block).or_insert_with(|| {
-                    open.push(block);
-                    end
-                });
-                *known = end.max(*known);
+                if entered[block].is_none() {
+                    open.push(start);
+                }
+                entered[block] = entered[block].max(Some(end));
             }
             value
         };
-        for end in ends {
-            reach(&mut open, slots.block_at(end.previous()), end);
+        for &end in ends {
+            reach(open, slots.block_at(end.previous()), end);
         }
-        let mut next = 0;
-        while let Some(&block) = open.get(next) {
+        let (mut next, mut source, mut has_others) = (0, None, false);
+        while let Some(&start) = open.get(next) {
             next += 1;
-            for &from in mf[block].predecessors() {
-                at_end.entry(from).or_insert_with(|| reach(&mut open, from, slots.span(from).end));
+            for &from in mf[slots.block_at(start)].predecessors() {
+                if at_end[from].is_none()
+                    && let Some(value) =
+                        *at_end[from].insert(reach(open, from, slots.span(from).end))
+                {
+                    has_others |= *source.get_or_insert(value) != value;
+                }
             }
         }
 
-        open.sort_unstable_by_key(|&block| slots.span(block).start);
-        let mut sources = at_end.values().flatten();
-        let single = sources.next().copied().filter(|first| sources.all(|other| other == first));
-        let mut segment = |block: Block, value| {
-            range.segments.push(Segment {
-                start: slots.span(block).start,
-                end: entered[&block],
-                value,
-            });
+        open.sort_unstable();
+        let blocks = || open.iter().map(|&start| slots.block_at(start));
+        let mut add_segment = |block: Block, value| {
+            let (start, end) = (slots.span(block).start, entered[block].take());
+            segments.extend(end.map(|end| Segment { start, end, value }));
         };
-        if let Some(value) = single {
-            open.iter().for_each(|&block| segment(block, value));
+        if let Some(value) = source.filter(|_| !has_others) {
+            blocks().for_each(|block| add_segment(block, value));
         } else if !open.is_empty() {
-            let reaching = reaching::solve(mf, &open, |block| at_end[&block]);
+            let blocks: Vec<_> = blocks().collect();
+            let reaching = reaching::solve(mf, &blocks, |block| at_end[block].flatten());
             let mut merges = FxHashMap::default();
-            for &block in &open {
+            for &block in &blocks {
                 let value = match reaching[&block] {
                     Reaching::Value(value) => value,
                     Reaching::Merge(at) => *merges
                         .entry(at)
                         .or_insert_with(|| range.defs.push(Some(slots.span(at).start))),
                 };
-                segment(block, value);
+                add_segment(block, value);
             }
         }
-        range.normalize();
+        range.add_segments(segments);
+        for block in blocks() {
+            mf[block].predecessors().iter().for_each(|&from| at_end[from] = None);
+        }
+        open.clear();
+        segments.clear();
     }
 
     /// Ends at `from` the value that is live there, and notes where it used to end.
@@ -276,7 +331,7 @@ impl<'a> Liveness<'a> {
         let mut range = self.take(reg);
         let (mf, slots) = (&*self.mf, &self.slots);
         let mut pending: Vec<_> = self.reads(reg).collect();
-        let mut segments: SmallVec<_> = range
+        let mut segments: Vec<_> = range
             .values()
             .map(|(value, def)| Segment { start: def, end: def.dead(), value })
             .collect();
@@ -345,7 +400,6 @@ impl<'a> Liveness<'a> {
                 if is_member(value) { &mut range } else { &mut part }.remove_value(value);
             }
             self.ranges.push(Some(part));
-            self.mentions.push(SmallVec::new());
             for &inst in &insts {
                 let query = original.query(self.slots.of(inst));
                 for operand in self.mf.operands_mut(inst) {
@@ -358,18 +412,19 @@ impl<'a> Liveness<'a> {
                         operand.vreg_mut().filter(|r| **r == reg && value.is_some_and(is_member))
                     {
                         *name = new;
-                        self.mentions[new].push(inst);
+                        self.mentions.add(new, inst);
                     }
                 }
             }
         }
         let mf = &*self.mf;
-        self.mentions[reg].retain(|inst| mf.operands(*inst).iter().any(|o| o.vreg() == Some(reg)));
+        self.mentions
+            .transfer(reg, reg, |inst| mf.operands(inst).iter().any(|o| o.vreg() == Some(reg)));
         self.put(reg, range);
     }
 
     /// Whether nothing reads any result of `inst`.
-    pub(super) fn is_dead(&mut self, inst: Inst) -> bool {
+    fn is_dead(&mut self, inst: Inst) -> bool {
         let (defs, slot) = (self.mf.defs(inst).collect::<SmallVec<[_; 4]>>(), self.slots.of(inst));
         defs.into_iter().all(|reg| self.compute(reg).is_dead_at(slot))
     }

@@ -5,6 +5,7 @@
 
 mod join;
 mod liveness;
+mod mentions;
 mod range;
 
 use std::cmp::Reverse;
@@ -20,13 +21,13 @@ const LARGE_RANGE: usize = 100;
 const MAX_LARGE_JOINS: u32 = 256;
 
 pub(super) fn run(mf: &mut MachineFunction, _: &Context) {
-    if !mf.all_insts().any(|inst| mf[inst].op == Op::Copy) {
+    if mf.insts_of(Op::Copy).next().is_none() {
         return;
     }
     let mut blocks: Vec<_> = mf.layout().collect();
     // Deep loops come first, and then the blocks with the most edges.
     let loops = mf.loops();
-    blocks.sort_by_key(|&block| {
+    blocks.sort_by_cached_key(|&block| {
         let depth = loops.map_or(0, |loops| loops.block_depth(block));
         (
             Reverse((depth, mf[block].predecessors().len() + mf[block].edges().len())),
@@ -34,17 +35,18 @@ pub(super) fn run(mf: &mut MachineFunction, _: &Context) {
         )
     });
 
-    let mut coalescer =
-        Coalescer { liveness: Liveness::new(mf), large_joins: EntityVec::default() };
-    let mut left = Vec::new();
+    let (large_joins, buffers) = Default::default();
+    let mut coalescer = Coalescer { liveness: Liveness::new(mf), large_joins, buffers };
+    let (mut copies, mut late, mut left) = (Vec::new(), Vec::new(), Vec::new());
     for block in blocks {
         let mf = &*coalescer.liveness.mf;
-        let copies: Vec<_> = mf.insts(block).filter(|&inst| mf[inst].op == Op::Copy).collect();
-        let (late, mut copies): (Vec<_>, _) =
-            copies.into_iter().partition(|&c| coalescer.should_wait(c));
-        copies.extend(late);
-        coalescer.try_all(&mut copies);
-        left.extend(copies);
+        copies.extend(mf.insts(block).filter(|&inst| mf[inst].op == Op::Copy));
+        if !copies.is_empty() {
+            late.extend(copies.extract_if(.., |copy| coalescer.should_wait(*copy)));
+            copies.append(&mut late);
+            coalescer.try_all(&mut copies);
+            left.append(&mut copies);
+        }
     }
     while coalescer.try_all(&mut left) {}
 }
@@ -52,6 +54,7 @@ pub(super) fn run(mf: &mut MachineFunction, _: &Context) {
 struct Coalescer<'a> {
     liveness: Liveness<'a>,
     large_joins: EntityVec<VReg, u32>,
+    buffers: join::Buffers,
 }
 
 impl Coalescer<'_> {
@@ -104,13 +107,14 @@ impl Coalescer<'_> {
 
     /// LLVM: `joinCopy`.
     fn remove_copy(&mut self, copy: Inst, to: VReg, from: VReg) -> bool {
-        if self.liveness.is_dead(copy) {
+        let slot = self.liveness.slots.of(copy);
+        if self.liveness.compute(to).is_dead_at(slot) {
             self.liveness.remove_dead(vec![copy]);
             return true;
         }
         if to == from {
             let mut range = self.liveness.take(to);
-            let query = range.query(self.liveness.slots.of(copy));
+            let query = range.query(slot);
             if let Some((gone, kept)) = query.defined().zip(query.entering) {
                 range.merge_values(gone, kept);
             }
@@ -118,9 +122,11 @@ impl Coalescer<'_> {
             self.liveness.mf.remove(copy);
             return true;
         }
-        let [to_size, from_size] = [to, from].map(|reg| self.liveness.compute(reg).segments.len());
-        let (kept, gone) = if from_size > to_size { (from, to) } else { (to, from) };
-        if self.may_join(kept) && self.may_join(gone) && join::join(&mut self.liveness, kept, gone)
+        let mut size = |reg| self.liveness.compute(reg).segments.len();
+        let (kept, gone) = if size(from) > size(to) { (from, to) } else { (to, from) };
+        if self.may_join(kept)
+            && self.may_join(gone)
+            && join::join(&mut self.liveness, &mut self.buffers, [kept, gone])
         {
             return true;
         }
@@ -146,10 +152,11 @@ impl Coalescer<'_> {
     }
 
     fn may_join(&mut self, reg: VReg) -> bool {
-        let joins = self.large_joins.grow_to(reg);
-        let is_large = self.liveness.range(reg).defs.len() >= LARGE_RANGE;
-        *joins += u32::from(is_large);
-        !is_large || *joins <= MAX_LARGE_JOINS
+        self.liveness.range(reg).defs.len() < LARGE_RANGE || {
+            let joins = self.large_joins.grow_to(reg);
+            *joins += 1;
+            *joins <= MAX_LARGE_JOINS
+        }
     }
 
     /// `from = to; ...; to = from` needs no second copy if `to` was not written in between.
@@ -229,7 +236,7 @@ impl Coalescer<'_> {
         let (old, mut ends) = (range.query(slot).leaving, Vec::new());
         liveness.prune(&mut range, slot, &mut ends);
         old.inspect(|&old| range.remove_value(old));
-        liveness.extend(&mut range, ends);
+        liveness.extend(&mut range, &ends);
         liveness.put(to, range);
         liveness.shrink(to, &mut Vec::new());
         liveness.shrink(from, &mut Vec::new());

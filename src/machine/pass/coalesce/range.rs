@@ -3,8 +3,6 @@
 //! Which of two joined registers keeps its name depends on their numbers of segments, so segments
 //! are split and merged exactly as in LLVM.
 
-use smallvec::SmallVec;
-
 use crate::entity::EntityVec;
 
 /// A point in the function. Each block start and each instruction has four.
@@ -66,7 +64,7 @@ pub(super) struct Segment {
 #[derive(Clone, Debug, Default)]
 pub(super) struct LiveRange {
     /// In order, and apart. Two that touch have different values.
-    pub(super) segments: SmallVec<[Segment; 2]>,
+    pub(super) segments: Vec<Segment>,
     /// Where each value is defined, unless it is gone.
     pub(super) defs: EntityVec<Value, Option<Slot>>,
 }
@@ -91,6 +89,7 @@ impl Query {
 
 impl LiveRange {
     /// The position of the first segment that ends after `slot`.
+    #[inline]
     fn first_after(&self, slot: Slot) -> usize {
         self.segments.partition_point(|segment| segment.end <= slot)
     }
@@ -110,6 +109,7 @@ impl LiveRange {
         self.defs.iter().filter_map(|(value, def)| Some((value, (*def)?)))
     }
 
+    #[inline]
     pub(super) fn query(&self, slot: Slot) -> Query {
         let mut query = Query::default();
         let mut rest = &self.segments[self.first_after(slot.base())..];
@@ -143,7 +143,27 @@ impl LiveRange {
 
     /// Sorts the segments, and joins those of one value that touch.
     pub(super) fn normalize(&mut self) {
-        self.segments.sort_by_key(|segment| segment.start);
+        if !self.segments.is_sorted_by_key(|segment| segment.start) {
+            self.segments.sort_by_key(|segment| segment.start);
+        }
+        self.join_touching();
+    }
+
+    /// Adds `others`, which are in order, and keeps the range normal.
+    pub(super) fn add_segments(&mut self, others: &[Segment]) {
+        let mut own = self.segments.len();
+        self.segments.extend_from_slice(others);
+        for (index, other) in others.iter().enumerate().rev() {
+            while own > 0 && self.segments[own - 1].start > other.start {
+                self.segments[own + index] = self.segments[own - 1];
+                own -= 1;
+            }
+            self.segments[own + index] = *other;
+        }
+        self.join_touching();
+    }
+
+    fn join_touching(&mut self) {
         self.segments.dedup_by(|next, kept| {
             let joins = next.value == kept.value && next.start <= kept.end;
             kept.end = if joins { kept.end.max(next.end) } else { kept.end };
@@ -164,9 +184,10 @@ impl LiveRange {
     /// Cuts `start..end` out of the one segment that holds it.
     pub(super) fn cut(&mut self, start: Slot, end: Slot) {
         let Some(position) = self.find(start) else { return };
-        let whole = self.segments.remove(position);
+        let whole = self.segments[position];
         let parts = [Segment { end: start, ..whole }, Segment { start: end, ..whole }];
-        self.segments.insert_many(position, parts.into_iter().filter(|part| part.start < part.end));
+        self.segments
+            .splice(position..=position, parts.into_iter().filter(|part| part.start < part.end));
     }
 
     pub(super) fn remove_value(&mut self, value: Value) {
