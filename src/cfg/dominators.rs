@@ -63,6 +63,20 @@ impl<B: Entity> DomTree<B> {
         Self { nodes, pre_order, children: OnceLock::new() }
     }
 
+    /// Adds a block that dominates no other, as the first child of one in the tree.
+    pub(crate) fn add_leaf(&mut self, block: B, parent: B) {
+        let place = self.nodes[parent.index()].first + 1;
+        for node in &mut self.nodes {
+            node.size += u32::from((place - 1).wrapping_sub(node.first) < node.size);
+            node.first += u32::from(node.first >= place);
+        }
+        let len = self.nodes.len().max(block.index() + 1);
+        self.nodes.resize(len, Node { parent: None, first: 0, size: 0 });
+        self.nodes[block.index()] = Node { parent: Some(parent), first: place, size: 1 };
+        self.pre_order.insert(place as usize, block);
+        self.children.take();
+    }
+
     #[inline]
     fn node(&self, block: B) -> Option<&Node<B>> {
         self.nodes.get(block.index()).filter(|node| node.size != 0)

@@ -105,6 +105,32 @@ impl<B: Entity> Cfg<B> {
         self.spans.get(block.index()).map_or(&[], |spans| list(&self.ends, spans[1]))
     }
 
+    /// Leads the edges from `sources` to `block` through `new`. The lists of all blocks go on without it.
+    pub(crate) fn forward_edges(&mut self, sources: &[B], block: B, new: B) {
+        let is = |a: B, b: B| a.index() == b.index();
+        let (moved, mut others): (Vec<B>, _) = self
+            .predecessors(block)
+            .iter()
+            .partition(|&&from| sources.iter().any(|&source| is(source, from)));
+        for &from in &moved {
+            let redirect = |&to: &B| if is(to, block) { new } else { to };
+            let targets: Vec<B> = self.successors(from).iter().map(redirect).collect();
+            self.set_list(from, 0, &targets);
+        }
+        others.push(new);
+        self.set_list(block, 1, &others);
+        self.set_list(new, 0, &[block]);
+        self.set_list(new, 1, &moved);
+    }
+
+    /// Replaces the successors (0) or the predecessors (1) of a block.
+    fn set_list(&mut self, block: B, side: usize, list: &[B]) {
+        self.spans.resize(self.spans.len().max(block.index() + 1), Default::default());
+        let start = self.ends.len() as u32;
+        self.ends.extend_from_slice(list);
+        self.spans[block.index()][side] = (start, self.ends.len() as u32);
+    }
+
     /// The reachable blocks. LLVM: `ReversePostOrderTraversal`.
     pub(crate) fn reverse_post_order(&self) -> &[B] {
         &self.reverse_post_order

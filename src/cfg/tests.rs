@@ -63,6 +63,21 @@ fn children_are_in_depth_first_order() {
 }
 
 #[test]
+fn a_block_on_an_edge_is_added_in_place() {
+    let mut cfg = graph(&[&[1, 4][..], &[2, 3], &[3], &[4], &[]]);
+    let mut tree = DomTree::new(&cfg);
+    cfg.forward_edges(&[1], 3, 5);
+    tree.add_leaf(5, 1);
+    let expected = graph(&[&[1, 4][..], &[2, 5], &[3], &[4], &[], &[3]]);
+    let expected_tree = DomTree::new(&expected);
+    for (a, b) in (0..36).map(|pair| (pair / 6, pair % 6)) {
+        assert_eq!(cfg.successors(a), expected.successors(a));
+        assert_eq!(cfg.predecessors(a), expected.predecessors(a));
+        assert_eq!(tree.dominates(a, b), expected_tree.dominates(a, b), "{a} over {b}");
+    }
+}
+
+#[test]
 fn an_endless_loop_is_an_exit_for_post_dominance() {
     let tree = PostDomTree::new(&graph(&[&[1][..], &[2, 4], &[3], &[2], &[]]));
     assert!(tree.post_dominates(1, 0) && tree.post_dominates(3, 2));

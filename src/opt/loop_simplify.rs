@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::Warnings;
 use super::analysis::poison::{has_poison_annotations, is_never_poison, is_safe_to_speculate};
-use super::analysis::{Dominance, Loops, may_have_loops};
+use super::analysis::{Loops, may_have_loops};
 use super::build::Builder;
 use super::local::{erase_dead_block, remove_predecessor, replace};
 use crate::cfg::LoopId;
@@ -52,7 +52,11 @@ impl Simplifier<'_, '_> {
 
     /// The predecessors of `block` that are in the loop, and the others.
     fn predecessors(&self, block: BlockId) -> (Blocks, Blocks) {
-        self.f.predecessors(block).partition(|&from| self.contains(from))
+        let (mut inside, mut outside) = (Blocks::new(), Blocks::new());
+        for from in self.f.predecessors(block) {
+            if self.contains(from) { &mut inside } else { &mut outside }.push(from);
+        }
+        (inside, outside)
     }
 
     /// False if the loop was split in two instead.
@@ -394,12 +398,13 @@ pub(super) fn split_edge(
     if let Some(around) = around {
         loops.forest_mut().add_block(around, new);
     }
+    loops.dominance.note_forwarded(f, &[from], to, new);
     if !others.is_empty()
         && loops.loop_of(from) != around
         && others.iter().all(|&other| loops.loop_of(other) == loops.loop_of(from))
     {
-        split_predecessors(f, loops, to, &others, "split");
+        let split = split_predecessors(f, loops, to, &others, "split");
+        loops.dominance.note_forwarded(f, &others, to, split);
     }
-    loops.dominance = Dominance::new(f);
     new
 }

@@ -67,6 +67,29 @@ impl Dominance {
         }
     }
 
+    /// To be called after leading the edges from `sources` to `block` through `new`, with no other change.
+    pub(crate) fn note_forwarded(
+        &mut self,
+        body: &Body,
+        sources: &[BlockId],
+        block: BlockId,
+        new: BlockId,
+    ) {
+        // While there is another way to `block`, the new one dominates nothing.
+        let is_other_way =
+            |from: &BlockId| !sources.contains(from) && !self.dominates(block, *from);
+        let parent = sources.iter().try_fold(sources[0], |common, &source| {
+            self.is_reachable(source).then(|| self.common_dominator(common, source))?
+        });
+        match parent.filter(|_| self.cfg.predecessors(block).iter().any(is_other_way)) {
+            Some(parent) => {
+                Arc::make_mut(&mut self.cfg).forward_edges(sources, block, new);
+                Arc::make_mut(&mut self.tree).add_leaf(new, parent);
+            }
+            None => *self = Self::new(body),
+        }
+    }
+
     /// To be called after moving `inst` within its block.
     pub(crate) fn note_moved(&self, inst: InstId) {
         self.order.note_moved(inst);
