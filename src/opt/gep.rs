@@ -17,7 +17,16 @@ pub(super) enum Step {
 }
 
 /// One step for each of `indices`, starting from the source element type.
+#[inline]
 pub(super) fn steps(f: Func, source: TypeId, indices: &[Value]) -> SmallVec<[Step; 4]> {
+    match *indices {
+        // Nearly all have one index, which needs no walk through the type.
+        [index] => SmallVec::from_buf_and_len([Step::Scaled(index, f.cx.alloc_size(source)); 4], 1),
+        _ => steps_into_members(f, source, indices),
+    }
+}
+
+fn steps_into_members(f: Func, source: TypeId, indices: &[Value]) -> SmallVec<[Step; 4]> {
     let mut ty = source;
     let step = |(position, &index): (usize, &Value)| {
         if position > 0 {

@@ -13,12 +13,14 @@ use super::cost::is_free_address;
 use super::gep::{self, Step};
 use super::local::erase_if_dead;
 use crate::Options;
-use crate::ir::{Flags, Func, FuncMut, InstId, Intrinsic, Op, TypeId, Value};
+use crate::ir::{Flags, Func, FuncMut, Inst, InstId, Intrinsic, Op, TypeId, Value};
 
 pub(super) fn run(f: &mut FuncMut, _: &Options) {
     const MAX_ROUNDS: usize = 32;
     for _ in 0..MAX_ROUNDS {
-        let sites = f.find_insts(|inst| may_regroup(f.view(), inst));
+        let is_site =
+            |&(inst, data): &(InstId, &Inst)| is_candidate(data.op) && may_regroup(f.view(), inst);
+        let sites: Vec<_> = f.unordered_insts().filter(is_site).map(|(inst, _)| inst).collect();
         if sites.is_empty()
             || !(Round { se: ScalarEvolution::new(f), seen: FxHashMap::default() }).run(&sites)
         {
@@ -27,8 +29,12 @@ pub(super) fn run(f: &mut FuncMut, _: &Options) {
     }
 }
 
+fn is_candidate(op: Op) -> bool {
+    matches!(op, Op::Add | Op::Mul | Op::Gep(_) | Op::Call(_))
+}
+
 fn may_regroup(f: Func, inst: InstId) -> bool {
-    let has_sum = |&index: &Value| f.op_of(without_extension(f, index)) == Some(Op::Add);
+    let has_sum = |&index: &Value| f.as_binary(without_extension(f, index), Op::Add).is_some();
     match f[inst].op {
         Op::Gep(_) => f.operands(inst)[1..].iter().any(has_sum),
         _ => operation(f, inst.into())
@@ -54,7 +60,7 @@ fn operation(f: Func, value: Value) -> Option<Kind> {
 
 /// Whether `value` is an operation of this kind that regrouping would leave unused.
 fn is_group(f: Func, value: Value, kind: Kind) -> bool {
-    f.has_one_use(value) && operation(f, value) == Some(kind)
+    operation(f, value) == Some(kind) && f.has_one_use(value)
 }
 
 fn without_extension(f: Func, index: Value) -> Value {
@@ -79,9 +85,7 @@ impl Round<'_> {
             while let Some(inst) = cursor {
                 cursor = self.se.f.next_inst(inst);
                 let (op, ty) = (self.se.f[inst].op, self.se.f[inst].ty);
-                if !matches!(op, Op::Add | Op::Mul | Op::Gep(_) | Op::Call(_))
-                    || !types.contains(&ty)
-                {
+                if !is_candidate(op) || !types.contains(&ty) {
                     continue;
                 }
                 let kind = operation(self.se.f.view(), inst.into());

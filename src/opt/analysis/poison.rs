@@ -311,12 +311,14 @@ fn reaches_undefined_behaviour(f: Func, value: Value, spreads: bool) -> bool {
     let mut poisoned = Poisoned::default();
     poisoned.insert(value);
     let mut visited = SmallVec::<[_; 4]>::from_elem(block, 1);
+    // Calls are asked whether they return only once that matters.
+    let mut calls = SmallVec::<[InstId; SCAN_LIMIT]>::new();
     for _ in 0..SCAN_LIMIT {
         let Some(inst) = cursor else { break };
         let operands = f.operands(inst);
         if operands.iter().any(|&operand| poisoned.contains(operand)) {
             if must_trigger_ub(f, inst, |operand| poisoned.contains(operand)) {
-                return true;
+                return calls.iter().all(|&call| always_continues(f, call));
             }
             let is_poisoned = |index: usize| poisoned.contains(operands[index]);
             if spreads
@@ -327,7 +329,9 @@ fn reaches_undefined_behaviour(f: Func, value: Value, spreads: bool) -> bool {
                 poisoned.insert(inst.into());
             }
         }
-        if !always_continues(f, inst) {
+        if matches!(f[inst].op, Op::Call(_)) {
+            calls.push(inst);
+        } else if !always_continues(f, inst) {
             break;
         }
         cursor = f.next_inst(inst);

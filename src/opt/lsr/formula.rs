@@ -57,14 +57,30 @@ impl Formula {
         self.bases.contains(&register) || self.scaled.is_some_and(|scaled| scaled.1 == register)
     }
 
-    /// The registers in the order in which they are counted.
-    pub(super) fn scaled_first(&self) -> impl Iterator<Item = Scev> {
-        self.scaled.map(|(_, register)| register).into_iter().chain(self.bases.iter().copied())
+    /// Visits the registers in the order in which they are counted.
+    #[inline]
+    pub(super) fn for_each_register(&self, mut visit: impl FnMut(Scev)) {
+        let (mut next, mut bases) = (self.scaled.map(|scaled| scaled.1), self.bases.iter());
+        while let Some(register) = next.take().or_else(|| bases.next().copied()) {
+            visit(register);
+        }
+    }
+
+    /// The set of the registers that `is_wanted` accepts.
+    #[inline]
+    pub(super) fn key_of(&self, is_wanted: impl Fn(Scev) -> bool) -> RegisterSet {
+        let mut set = RegisterSet::default();
+        self.for_each_register(|register| {
+            if is_wanted(register) {
+                set.insert(register);
+            }
+        });
+        set
     }
 
     #[inline]
     pub(super) fn key(&self) -> RegisterSet {
-        self.registers().collect()
+        self.key_of(|_| true)
     }
 
     pub(super) fn slots(&self) -> impl Iterator<Item = (Slot, Scev)> {

@@ -365,20 +365,29 @@ impl Problem<'_, '_> {
             .map(|(_, register)| register)
             .into_iter()
             .chain(&mut formula.bases)
-            .all(|register| {
-                // Extension folds differently before and after an increment, and all the users must agree.
-                let mut views = self.uses.list[index].users.iter().map(|(user, _)| {
-                    let seen = self.se.step_forward(*register, &user.after_increment);
-                    let wide = self.se.any_extend(seen, TypeId::I64);
-                    self.se.step_back(wide, &user.after_increment)
-                });
-                let wide =
-                    views.next().flatten().filter(|&first| views.all(|view| view == Some(first)));
-                wide.filter(|&wide| !self.se.is_zero(wide)).map(|wide| *register = wide).is_some()
-            });
+            .all(|register| self.widened(index, *register).map(|wide| *register = wide).is_some());
         if is_widened && formula.registers().any(|register| self.uses.is_shared(register, index)) {
             self.offer(index, &mut formula);
         }
+    }
+
+    /// A register of a use in 64 bits, unless that is zero.
+    fn widened(&mut self, index: usize, register: Scev) -> Option<Scev> {
+        let known = &mut self.uses.registers.entry(register).wide;
+        if let Some((_, wide)) = known.filter(|known| known.0 == index) {
+            return wide;
+        }
+        // Extension folds differently before and after an increment, and all the users must agree.
+        let users = &self.uses.list[index].users;
+        let mut views =
+            users.chunk_by(|a, b| a.0.after_increment == b.0.after_increment).map(|alike| {
+                let loops = &alike[0].0.after_increment;
+                let seen = self.se.step_forward(register, loops);
+                let wide = self.se.any_extend(seen, TypeId::I64);
+                self.se.step_back(wide, loops)
+            });
+        let wide = views.next().flatten().filter(|&first| views.all(|view| view == Some(first)));
+        known.insert((index, wide.filter(|&wide| !self.se.is_zero(wide)))).1
     }
 
     /// For registers that differ by constants: each use of one, with its distance from the least, the greatest and a

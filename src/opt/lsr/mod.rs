@@ -95,7 +95,8 @@ fn reduce(
     }
     let chains = chains::find(se, id, &users);
     let uses = uses::Uses::new(registers, users.list.len());
-    let (factors, types, multiples) = Default::default();
+    let (factors, types) = Default::default();
+    let multiples = FxHashMap::with_capacity_and_hasher(14, FxBuildHasher);
     let terms = Vec::with_capacity(8 * users.list.len());
     let mut problem = Problem { se, id, increment_at, uses, factors, types, terms, multiples };
     problem.collect(&users, &chains);

@@ -7,7 +7,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Problem;
 use super::formula::Formula;
-use super::registers::RegisterSet;
 use super::solve::{Cost, fixed_cost};
 use super::uses::{Use, UseKind};
 use crate::opt::analysis::scev::Scev;
@@ -83,9 +82,10 @@ impl Problem<'_, '_> {
 
     fn cost_alone(&mut self, index: usize, formula: &Formula) -> Option<Cost> {
         let mut cost = fixed_cost(&self.uses.list[index], formula);
-        let is_usable = formula.scaled_first().all(|register| {
+        let mut is_usable = true;
+        formula.for_each_register(|register| {
             let id = self.uses.registers.id(register);
-            self.hold(id, &mut cost)
+            is_usable = is_usable && self.hold(id, &mut cost);
         });
         self.uses.registers.unmark_from(0);
         is_usable.then_some(cost)
@@ -103,9 +103,7 @@ impl Problem<'_, '_> {
             if !formula.registers().all(is_plain) {
                 this.cost_alone(index, formula)?;
             }
-            let shared =
-                formula.registers().filter(|&register| this.uses.is_shared(register, index));
-            Some(Some(shared.collect::<RegisterSet>()))
+            Some(Some(formula.key_of(|register| this.uses.is_shared(register, index))))
         };
         self.keep_best(shared_registers, Self::cost_alone);
     }

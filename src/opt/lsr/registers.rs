@@ -1,5 +1,6 @@
 //! The registers that formulas mention, and what has been worked out about each. LLVM: `RegUseTracker`.
 
+use std::hash::{Hash, Hasher};
 use std::ops::{Index, IndexMut, Range};
 
 use smallvec::SmallVec;
@@ -21,6 +22,8 @@ pub(super) struct Register {
     pub(super) terms: Option<Range<u32>>,
     /// The constant that it adds, and the rest.
     pub(super) split: Option<(i64, Scev)>,
+    /// For the use that asked last: what it is in 64 bits.
+    pub(super) wide: Option<(usize, Option<Scev>)>,
     /// Whether it can be computed before the loop.
     pub(super) is_early: Option<bool>,
     /// If it may be used: its cost, and its step if that needs a register too.
@@ -73,6 +76,7 @@ impl Registers {
         self.ids.get(expr).copied().flatten().unwrap_or_else(|| self.add(expr))
     }
 
+    #[inline(never)]
     fn add(&mut self, expr: Scev) -> RegisterId {
         // Later registers are mostly newer expressions.
         self.ids.grow_to(Scev::new(expr.index() | 0xff));
@@ -81,6 +85,7 @@ impl Registers {
             readers: SmallVec::new(),
             terms: None,
             split: None,
+            wide: None,
             is_early: None,
             cost: None,
             is_marked: false,
@@ -137,10 +142,10 @@ impl IndexMut<RegisterId> for Registers {
 }
 
 /// Registers in no particular order, to tell formulas apart.
-#[derive(Default, PartialEq, Eq, Hash)]
+#[derive(Default, PartialEq, Eq)]
 pub(super) struct RegisterSet {
     /// The greatest, from the greatest.
-    first: (u32, u32, u32, u32),
+    first: [u32; 4],
     /// The others, sorted.
     rest: Vec<u32>,
 }
@@ -148,21 +153,25 @@ pub(super) struct RegisterSet {
 impl RegisterSet {
     #[inline]
     pub(super) fn insert(&mut self, register: Scev) {
-        let (mut key, (a, b, c, d)) = (register.index() as u32 + 1, &mut self.first);
-        for place in [a, b, c, d] {
+        let mut key = register.index() as u32 + 1;
+        for place in &mut self.first {
             (*place, key) = (key.max(*place), key.min(*place));
         }
         if key != 0 {
-            self.rest.insert(self.rest.partition_point(|&other| other < key), key);
+            self.spill(key);
         }
+    }
+
+    #[cold]
+    fn spill(&mut self, key: u32) {
+        self.rest.insert(self.rest.partition_point(|&other| other < key), key);
     }
 }
 
-impl FromIterator<Scev> for RegisterSet {
+impl Hash for RegisterSet {
     #[inline]
-    fn from_iter<I: IntoIterator<Item = Scev>>(registers: I) -> Self {
-        let mut set = Self::default();
-        registers.into_iter().for_each(|register| set.insert(register));
-        set
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        let [a, b, c, d] = self.first.map(u64::from);
+        (a << 32 | b, c << 32 | d).hash(state);
     }
 }

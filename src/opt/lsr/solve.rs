@@ -124,7 +124,7 @@ impl Problem<'_, '_> {
         for own in &self.uses.list {
             let choice = |formula: &Formula| {
                 let start = registers.len();
-                formula.scaled_first().for_each(|register| {
+                formula.for_each_register(|register| {
                     let id = self.uses.registers.id(register);
                     if !registers[start..].contains(&id) {
                         registers.push(id);

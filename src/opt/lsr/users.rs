@@ -79,6 +79,7 @@ pub(super) struct Users {
 impl Users {
     pub(super) fn find(se: &mut ScalarEvolution, id: LoopId) -> Self {
         let mut users = Self::default();
+        users.visited.reserve(28);
         let mut pending = se.assumes_in(id);
         let f = se.f.view();
         while let Some(inst) = pending.pop() {

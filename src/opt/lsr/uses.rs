@@ -133,7 +133,7 @@ impl<'a> Uses<'a> {
         if own.is_fixed && !own.formulas.is_empty() || !self.tried.insert((index, formula.key())) {
             return false;
         }
-        formula.scaled_first().for_each(|register| {
+        formula.for_each_register(|register| {
             let register = self.registers.entry(register);
             if !register.is_read_by(index) {
                 register.readers.push(index as u32);
@@ -153,19 +153,16 @@ impl<'a> Uses<'a> {
 
     /// Gives a use the first `count` of `formulas`, which were all its own.
     pub(super) fn set_formulas(&mut self, index: usize, mut formulas: Vec<Formula>, count: usize) {
-        let (kept, dropped) = formulas.split_at(count);
-        if !dropped.is_empty() {
+        if count < formulas.len() {
             let registers = &mut *self.registers;
-            kept.iter().flat_map(Formula::registers).for_each(|register| {
-                let id = registers.id(register);
-                registers.mark(id);
-            });
-            dropped.iter().flat_map(Formula::registers).for_each(|register| {
-                let id = registers.id(register);
-                if registers.mark(id) {
-                    registers[id].readers.retain(|reader| *reader as usize != index);
-                }
-            });
+            for (place, formula) in formulas.iter().enumerate() {
+                formula.for_each_register(|register| {
+                    let id = registers.id(register);
+                    if registers.mark(id) && place >= count {
+                        registers[id].readers.retain(|reader| *reader as usize != index);
+                    }
+                });
+            }
             registers.unmark_from(0);
         }
         formulas.truncate(count);

@@ -123,7 +123,15 @@ impl ScalarEvolution<'_> {
     }
 
     /// That of the pointer among `operands`, if there is one.
+    #[inline]
     pub(super) fn common_type(&self, operands: &[Scev]) -> TypeId {
+        if let [left, right] = *operands {
+            return self.ty(if self.is_pointer(right) && !self.is_pointer(left) {
+                right
+            } else {
+                left
+            });
+        }
         self.ty(operands
             .iter()
             .copied()
@@ -222,7 +230,13 @@ impl ScalarEvolution<'_> {
             (Some(_), _) if !self.is_constant(other) => {
                 self.fold_or_intern(is_sum, &[constant, other], flags, depth)
             }
-            _ => self.combine_many(is_sum, &[left, right], flags, depth),
+            _ if self.is_constant(constant) => {
+                self.combine_many(is_sum, &[left, right], flags, depth)
+            }
+            _ => {
+                let pair = if self.is_before(right, left) { [right, left] } else { [left, right] };
+                self.fold_or_intern(is_sum, &pair, flags, depth)
+            }
         }
     }
 
@@ -257,13 +271,14 @@ impl ScalarEvolution<'_> {
         let (has_sum, has_product) = (has(Kind::Add), has(Kind::Mul));
         let may_cancel = has_product || has(Kind::Trunc);
         let may_pair = has_product || has_sum || has(Kind::ZExt);
+        let has_recurrence = terms.iter().any(|&term| self.loop_of(term).is_some());
         self.count_repeated_terms(terms, flags, depth)
             .or_else(|| may_cancel.then(|| self.cancel_under_truncation(terms, depth))?)
             .or_else(|| may_pair.then(|| self.fold_two_terms(terms))?)
             .or_else(|| has_sum.then(|| self.flatten_sum(terms, flags, depth))?)
             .or_else(|| has_product.then(|| self.collect_scaled_terms(terms, depth))?)
             .or_else(|| has_product.then(|| self.factor_out(terms, depth))?)
-            .or_else(|| self.add_to_recurrence(terms, flags, depth))
+            .or_else(|| has_recurrence.then(|| self.add_to_recurrence(terms, flags, depth))?)
     }
 
     fn flatten_sum(&mut self, terms: &[Scev], flags: NoWrap, depth: u32) -> Option<Scev> {
@@ -388,8 +403,8 @@ impl ScalarEvolution<'_> {
         let bits = self.bits(terms[0]);
         let mut scales = SmallVec::<[(Scev, ApInt); 8]>::new();
         let (mut constant, mut simplifies) = (ApInt::zero(bits), false);
-        let mut pending: SmallVec<[_; 8]> =
-            terms.iter().rev().map(|&term| (term, ApInt::one(bits))).collect();
+        let mut pending = SmallVec::<[_; 8]>::new();
+        terms.iter().rev().for_each(|&term| pending.push((term, ApInt::one(bits))));
         let mut budget = 8 * MAX_TERMS;
         while let Some((mut term, mut scale)) = pending.pop() {
             budget = budget.checked_sub(1)?;

@@ -2,7 +2,7 @@
 //!
 //! [`counters`](super::counters) has the code for recurrences.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::order::insertion_sort;
@@ -41,7 +41,9 @@ impl<'a, 'f> Expander<'a, 'f> {
         se: &'a mut ScalarEvolution<'f>,
         increments: Option<(LoopId, InstId)>,
     ) -> Self {
-        let (after_increment, inserted, inserted_after_increment, expanded) = Default::default();
+        let (after_increment, inserted_after_increment) = Default::default();
+        let inserted = FxHashSet::with_capacity_and_hasher(14, FxBuildHasher);
+        let expanded = FxHashMap::with_capacity_and_hasher(14, FxBuildHasher);
         Self { se, after_increment, increments, inserted, inserted_after_increment, expanded }
     }
 
@@ -138,7 +140,7 @@ impl<'a, 'f> Expander<'a, 'f> {
     /// An instruction that is known to compute `expr`, and those whose flags stand in the way of using it at `at`.
     /// LLVM: `FindValueInExprValueMap`.
     pub(crate) fn find_existing(
-        &self,
+        &mut self,
         expr: Scev,
         at: InstId,
     ) -> Option<(InstId, SmallVec<[InstId; 4]>)> {
@@ -151,7 +153,7 @@ impl<'a, 'f> Expander<'a, 'f> {
             })
         });
         let mut candidates = candidates.collect::<SmallVec<[_; 8]>>().into_iter().rev();
-        candidates.find_map(|inst| Some((inst, se.reuse_conditions(expr, inst)?)))
+        candidates.find_map(|inst| Some((inst, self.se.reuse_conditions(expr, inst)?)))
     }
 
     fn existing_value(&mut self, expr: Scev, at: InstId) -> Option<Value> {

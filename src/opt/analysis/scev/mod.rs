@@ -36,7 +36,7 @@ mod values;
 use std::rc::Rc;
 
 use hashbrown::HashTable;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 pub(crate) use expand::Expander;
@@ -209,6 +209,8 @@ pub(crate) struct ScalarEvolution<'a> {
     folds: FxHashMap<(bool, Scev, Scev), arithmetic::Folded>,
     /// The known bits of values and, once asked for, how many sign bits they have.
     value_bits: FxHashMap<Value, (KnownBits, Option<u32>)>,
+    /// Whether values are never poison, each at one revision of the function.
+    soundness: FxHashMap<Value, (u64, bool)>,
     /// Each instruction's expression, and the instruction that was found to compute it before.
     of_inst: EntityVec<InstId, Option<(Scev, Option<InstId>)>>,
     unknowns: Vec<(InstId, Scev)>,
@@ -238,7 +240,7 @@ pub(crate) struct ScalarEvolution<'a> {
 impl<'a> ScalarEvolution<'a> {
     /// For comparing expressions.
     pub(crate) fn new(f: &'a mut FuncMut) -> Self {
-        let (loops, room) = (Loops::new(f), f.inst_count() / 2);
+        let (loops, room) = (Loops::new(f), f.inst_count() / 2 + 32);
         Self::with_room(f, loops, room)
     }
 
@@ -260,7 +262,8 @@ impl<'a> ScalarEvolution<'a> {
             extensions: FxHashMap::default(),
             debts: EntityVec::with_capacity(room / 4),
             folds: FxHashMap::default(),
-            value_bits: FxHashMap::default(),
+            value_bits: FxHashMap::with_capacity_and_hasher((room / 8).min(56), FxBuildHasher),
+            soundness: FxHashMap::default(),
             normal_exits: EntityVec::filled(loops.len(), None),
             dispositions: FxHashMap::default(),
             availability: FxHashMap::default(),
@@ -284,10 +287,11 @@ impl<'a> ScalarEvolution<'a> {
     pub(crate) fn for_expansion(f: &'a mut FuncMut) -> Self {
         let loops = Loops::new(f);
         // A loop gives rise to a hundred expressions or so.
-        let room = 112 * loops.len().min(128);
+        let room = 112 * loops.len().min(128) + 32;
         let mut this = Self::with_room(f, loops, room);
         this.prove_late(false);
         this.folds.reserve(room / 4);
+        this.dispositions.reserve(room / 16);
         this
     }
 
@@ -549,8 +553,14 @@ impl ScalarEvolution<'_> {
 
     /// Drops every expression that names an erased instruction, and what depends on where instructions are.
     pub(crate) fn forget_erased(&mut self) {
-        let is_erased = |entry: &mut (InstId, Scev)| self.f.parent(entry.0).is_none();
-        let stale: Vec<_> = self.unknowns.extract_if(.., is_erased).map(|entry| entry.1).collect();
+        let mut stale = Vec::new();
+        self.unknowns.retain(|&(inst, expr)| {
+            let remains = self.f.parent(inst).is_some();
+            if !remains {
+                stale.push(expr);
+            }
+            remains
+        });
         if !stale.is_empty() {
             self.forget(&stale);
         }

@@ -1,8 +1,8 @@
 //! Making expressions as they are given, without folding. Equal ones are made once.
 
-use std::hash::BuildHasher;
+use std::hash::{Hash, Hasher};
 
-use rustc_hash::FxBuildHasher;
+use rustc_hash::FxHasher;
 
 use super::{Holds, Kind, Known, NoWrap, Node, ScalarEvolution, Scev};
 use crate::entity::Entity;
@@ -24,7 +24,12 @@ pub(super) struct Form<'a> {
 impl<'a> Form<'a> {
     #[inline]
     pub(super) fn new(kind: Kind, ty: TypeId, operands: &'a [Scev]) -> Self {
-        Self { kind, ty, operands, hash: FxBuildHasher.hash_one((kind, ty, operands)) as u32 }
+        let mut hasher = FxHasher::default();
+        match *operands {
+            [left, right] => (kind, left, right).hash(&mut hasher),
+            _ => (kind, ty, operands).hash(&mut hasher),
+        }
+        Self { kind, ty, operands, hash: hasher.finish() as u32 }
     }
 }
 
@@ -52,11 +57,21 @@ impl ScalarEvolution<'_> {
     /// `value` fits in `bits` as a signed number.
     #[inline]
     pub(super) fn small_constant(&mut self, bits: u32, value: i64) -> Scev {
+        self.recent_constant(bits, value, |this| this.intern_constant(ApInt::from_i64(bits, value)))
+    }
+
+    #[inline]
+    fn recent_constant(
+        &mut self,
+        bits: u32,
+        value: i64,
+        make: impl FnOnce(&mut Self) -> Scev,
+    ) -> Scev {
         const SCATTER: u64 = 0x9e37_79b9_7f4a_7c15;
         let place = ((value as u64 ^ u64::from(bits) << 20).wrapping_mul(SCATTER) >> 56) as usize;
         let is_it = |&expr: &Scev| self.as_i64(expr) == Some(value) && self.bits(expr) == bits;
         self.recent_constants[place].filter(is_it).unwrap_or_else(|| {
-            let expr = self.intern_constant(ApInt::from_i64(bits, value));
+            let expr = make(self);
             *self.recent_constants[place].insert(expr)
         })
     }
@@ -64,11 +79,22 @@ impl ScalarEvolution<'_> {
     #[inline(never)]
     fn intern_constant(&mut self, value: ApInt) -> Scev {
         let constant = self.f.cx.const_apint(value);
-        self.integer(constant)
+        self.intern_integer(constant)
     }
 
-    /// `constant` is a scalar integer.
-    pub(super) fn integer(&mut self, constant: ConstId) -> Scev {
+    /// `None` unless `constant` is a scalar integer.
+    pub(super) fn integer(&mut self, constant: ConstId) -> Option<Scev> {
+        let value = self.f.cx.as_int(constant)?;
+        Some(match value.to_i64() {
+            Some(small) => {
+                self.recent_constant(value.bits(), small, |this| this.intern_integer(constant))
+            }
+            None => self.intern_integer(constant),
+        })
+    }
+
+    #[inline(never)]
+    fn intern_integer(&mut self, constant: ConstId) -> Scev {
         self.intern(Kind::Const(constant), self.f.cx[constant].ty, &[])
     }
 
@@ -96,7 +122,10 @@ impl ScalarEvolution<'_> {
             hash == form.hash
                 && self.ty(expr) == form.ty
                 && self.kind(expr) == form.kind
-                && self.parts(expr) == form.operands
+                && match (self.parts(expr), form.operands) {
+                    (&[a, b], &[c, d]) => (a, b) == (c, d),
+                    (own, wanted) => own == wanted,
+                }
         };
         self.interned.find(spread(form.hash), is_it).map(|entry| entry.1)
     }

@@ -109,12 +109,7 @@ impl ScalarEvolution<'_> {
     /// Sorts, and brings equal operands together.
     #[inline]
     pub(super) fn sort(&self, operands: &mut [Scev]) {
-        insertion_sort(operands, |left, right| {
-            match self.kind(left).rank().cmp(&self.kind(right).rank()) {
-                Ordering::Equal => self.compare(left, right, 0, &mut 512) == Some(Ordering::Less),
-                order => order.is_lt(),
-            }
-        });
+        insertion_sort(operands, |left, right| self.is_before(left, right));
         let mut index = 0;
         while index + 2 < operands.len() {
             let expr = operands[index];
@@ -125,6 +120,14 @@ impl ScalarEvolution<'_> {
                 }
             }
             index += 1;
+        }
+    }
+
+    #[inline]
+    pub(super) fn is_before(&self, left: Scev, right: Scev) -> bool {
+        match self.kind(left).rank().cmp(&self.kind(right).rank()) {
+            Ordering::Equal => self.compare(left, right, 0, &mut 512) == Some(Ordering::Less),
+            order => order.is_lt(),
         }
     }
 

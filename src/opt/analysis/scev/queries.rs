@@ -382,7 +382,7 @@ impl ScalarEvolution<'_> {
     /// Whether `inst` can stand for `expr` without adding poison, and if so the instructions that must first lose their
     /// poison annotations. LLVM: `canReuseInstruction`.
     pub(crate) fn reuse_conditions(
-        &self,
+        &mut self,
         expr: Scev,
         inst: InstId,
     ) -> Option<SmallVec<[InstId; 4]>> {
@@ -400,6 +400,15 @@ impl ScalarEvolution<'_> {
         let (mut pending, mut visited): (SmallVec<[Value; 8]>, SmallVec<[Value; 16]>) =
             (smallvec![inst.into()], smallvec![]);
         let mut definedness = poison::Definedness::of_poison(f);
+        // Similar instructions come of the same values.
+        let mut is_sound = |value| match self.soundness.get(&value) {
+            Some(&(revision, known)) if revision == f.revision() => known,
+            _ => {
+                let is_sound = definedness.is_certain(value);
+                self.soundness.insert(value, (f.revision(), is_sound));
+                is_sound
+            }
+        };
         while let Some(value) = pending.pop() {
             if visited.contains(&value) {
                 continue;
@@ -407,7 +416,7 @@ impl ScalarEvolution<'_> {
                 return None;
             }
             visited.push(value);
-            if !leaves.contains(&value) && !definedness.is_certain(value) {
+            if !leaves.contains(&value) && !is_sound(value) {
                 // A disjoint `or` is read as an addition, which it stops being when the flag goes.
                 let inst =
                     value.as_inst().filter(|&inst| !f[inst].flags.contains(Flags::DISJOINT))?;

@@ -5,7 +5,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Kind, MAX_HEIGHT, MAX_OPERANDS, NoWrap, Operands, ScalarEvolution, Scev};
+use super::{Kind, MAX_HEIGHT, MAX_OPERANDS, NoWrap, Operands, ScalarEvolution, Scev, copy_of};
 use crate::ir::{Attr, AttrSlot, Flags, InstId, IntPredicate, Intrinsic, Op, TypeId, Value};
 use crate::num::ApInt;
 use crate::opt::analysis::bits::overflow_result;
@@ -56,8 +56,8 @@ impl ScalarEvolution<'_> {
     fn find_expression(&mut self, value: Value) -> Scev {
         match value {
             Value::Inst(_) => {}
-            Value::Const(constant) if self.f.as_int(value).is_some() => {
-                return self.integer(constant);
+            Value::Const(constant) if let Some(expr) = self.integer(constant) => {
+                return expr;
             }
             _ => return self.analyse(value),
         }
@@ -555,18 +555,18 @@ impl ScalarEvolution<'_> {
     /// LLVM: `isSCEVExprNeverPoison`.
     pub(super) fn is_never_poison(&mut self, inst: InstId) -> bool {
         let f = self.f.view();
-        let mut operands = f.operands_of(inst.into());
-        operands.retain(|operand| operand.as_inst().is_some() && self.covers(f.type_of(*operand)));
+        let is_covered =
+            |operand: &&Value| operand.as_inst().is_some() && self.covers(f.type_of(**operand));
+        let operands = || f.operands(inst).iter().filter(is_covered).copied();
         // Where the operands are analysed already, the test that fails more often can come first.
-        let known: Option<Operands> =
-            operands.iter().map(|&operand| self.existing(operand)).collect();
-        if let Some(known) = known {
-            return self.always_reaches(&known, inst) && poison::is_undefined_if_poison(f, inst);
+        let mut exprs = Operands::new();
+        if operands().all(|operand| self.existing(operand).map(|expr| exprs.push(expr)).is_some()) {
+            return self.always_reaches(&exprs, inst) && poison::is_undefined_if_poison(f, inst);
         }
         poison::is_undefined_if_poison(f, inst) && {
-            let operands: Operands =
-                operands.into_iter().map(|operand| self.get(operand)).collect();
-            self.always_reaches(&operands, inst)
+            let operands: SmallVec<[Value; 4]> = operands().collect();
+            exprs = operands.into_iter().map(|operand| self.get(operand)).collect();
+            self.always_reaches(&exprs, inst)
         }
     }
 
@@ -577,7 +577,7 @@ impl ScalarEvolution<'_> {
         const SCAN_LIMIT: usize = 31;
         let f = self.f.view();
         let (mut visited, mut latest) = (SmallVec::<[Scev; MAX_VISITED + 2]>::new(), None);
-        let mut pending = Operands::from_slice(exprs);
+        let mut pending = copy_of(exprs);
         while let Some(expr) = pending.pop().filter(|_| visited.len() < MAX_VISITED) {
             if visited.contains(&expr) {
                 continue;
@@ -587,7 +587,7 @@ impl ScalarEvolution<'_> {
                 Kind::Recurrence(id) => f.first_inst(self.loops.header(id)),
                 Kind::Unknown(value) => value.as_inst().filter(|&inst| f.parent(inst).is_some()),
                 _ => {
-                    pending.extend_from_slice(self.parts(expr));
+                    self.parts(expr).iter().for_each(|&part| pending.push(part));
                     None
                 }
             };

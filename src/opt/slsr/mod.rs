@@ -4,12 +4,15 @@
 //! differ in just one of the three parts, the later becomes the earlier, its basis, plus a bump.
 //! LLVM: `StraightLineStrengthReduce`.
 
+mod sites;
+
 use std::collections::VecDeque;
 
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
+use self::sites::Sites;
 use super::analysis::known_bits;
 use super::analysis::poison::drop_poison_annotations;
 use super::analysis::scev::{Samples, ScalarEvolution, Scev};
@@ -22,28 +25,22 @@ use crate::ir::{ConstId, Flags, FuncMut, InstId, Op, TypeId, Value};
 use crate::num::ApInt;
 
 pub(super) fn run(f: &mut FuncMut, is_strict: bool) -> Option<InstId> {
-    let is_scaled = |value| matches!(f.op_of(value), Some(Op::Mul | Op::Shl));
-    let may_get_cheaper = |inst: InstId| match (f[inst].op, f.operands(inst)) {
-        (Op::Add | Op::Mul, _) if !f.cx.is_int(f[inst].ty) => false,
-        (Op::Add, &[left, right]) => !right.is_const() || is_scaled(left),
-        (Op::Gep(_), _) => !is_free_address(f.view(), inst),
-        (op, _) => op == Op::Mul,
-    };
-    let sites = f.find_insts(may_get_cheaper);
-    sites.first()?;
+    let mut sites = Sites::find(f.view())?;
+    let room = (2 * sites.list.len()).min(1 << 12);
     let mut search = Search {
         se: ScalarEvolution::new(f),
         is_strict,
-        candidates: Vec::new(),
-        similar: FxHashMap::default(),
+        candidates: Vec::with_capacity(room),
+        similar: FxHashMap::with_capacity_and_hasher(3 * room, FxBuildHasher),
         strides: FxHashMap::default(),
+        new_strides: Vec::new(),
         constant_strides: Vec::new(),
         samples: Samples::default(),
     };
-    for block in search.se.blocks_above(&sites) {
+    for block in search.se.blocks_above(&sites.list) {
         let mut cursor = search.se.f.first_inst(block);
         while let Some(inst) = cursor {
-            search.read(inst);
+            search.read(inst, &mut sites);
             cursor = search.se.f.next_inst(inst);
         }
     }
@@ -129,25 +126,27 @@ struct Search<'a> {
     constant_strides: Vec<u32>,
     /// The strides met so far, by their expressions: the values that a variable delta can be.
     strides: FxHashMap<Scev, SmallVec<[InstId; 2]>>,
+    /// Those that are not among `strides` yet, as nothing has been compared since they were met, and their
+    /// expressions if those were needed then.
+    new_strides: Vec<(InstId, Option<Scev>)>,
     samples: Samples,
 }
 
 impl Search<'_> {
-    fn read(&mut self, inst: InstId) {
+    fn read(&mut self, inst: InstId, sites: &mut Sites) {
         let (op, ty) = (self.se.f[inst].op, self.se.f[inst].ty);
-        match (op, self.se.f.operands(inst)) {
-            (Op::Add | Op::Mul, &[left, right]) if self.se.covers(ty) => {
-                for (left, right) in
-                    [(left, right), (right, left)].into_iter().take(1 + usize::from(left != right))
-                {
-                    if op == Op::Add {
-                        self.read_sum(inst, left, right)
-                    } else {
-                        self.read_product(inst, left, right)
-                    }
+        match op {
+            Op::Add | Op::Mul if self.se.covers(ty) => {
+                let (left, right) = (self.se.f.operand(inst, 0), self.se.f.operand(inst, 1));
+                let read = if op == Op::Add { Self::read_sum } else { Self::read_product };
+                read(self, inst, left, right);
+                if left != right {
+                    read(self, inst, right, left);
                 }
             }
-            (Op::Gep(source), _) if self.se.covers(ty) => self.read_address(inst, source),
+            Op::Gep(source) if self.se.covers(ty) => {
+                self.read_address(inst, source, sites.concern(inst))
+            }
             _ => {}
         }
     }
@@ -183,18 +182,43 @@ impl Search<'_> {
         self.add_candidate(inst, Form::Product, base, index, stride);
     }
 
-    fn read_address(&mut self, inst: InstId, source: TypeId) {
-        let bits = self.se.f.cx.scalar_bits(self.se.f[inst].ty);
-        for (position, step) in gep::steps(self.se.f.view(), source, &self.se.f.operands(inst)[1..])
-            .into_iter()
-            .enumerate()
-        {
+    /// Unless it `matters`, an address only offers its strides as deltas.
+    fn read_address(&mut self, inst: InstId, source: TypeId, matters: bool) {
+        let (f, indices) = (self.se.f.view(), &self.se.f.operands(inst)[1..]);
+        if !matters && indices.iter().all(|index| index.is_const()) {
+            return;
+        }
+        let bits = f.cx.scalar_bits(f[inst].ty);
+        for (position, &step) in gep::steps(f, source, indices).iter().enumerate() {
             let Step::Scaled(index, size) = step else { continue };
-            let zero = self.se.constant(ApInt::zero(bits));
-            let base = self.se.address_of(inst.into(), Some((position, zero)));
+            let base = matters.then(|| {
+                let zero = self.se.constant(ApInt::zero(bits));
+                self.se.address_of(inst.into(), Some((position, zero)))
+            });
             for stride in std::iter::once(index).chain(self.se.f.as_unary(index, Op::SExt)) {
-                if self.se.f.cx.scalar_bits(self.se.f.type_of(stride)) <= bits {
-                    self.add_candidate(inst, Form::Address, base, ApInt::new(bits, size), stride);
+                match base {
+                    _ if self.se.f.cx.scalar_bits(self.se.f.type_of(stride)) > bits => {}
+                    Some(base) => self.add_candidate(
+                        inst,
+                        Form::Address,
+                        base,
+                        ApInt::new(bits, size),
+                        stride,
+                    ),
+                    None => self.new_strides.extend(stride.as_inst().map(|inst| (inst, None))),
+                }
+            }
+        }
+    }
+
+    fn list_new_strides(&mut self) {
+        for (stride, expr) in self.new_strides.drain(..) {
+            let expr = expr.unwrap_or_else(|| self.se.get(stride));
+            if self.se.as_leaf(expr).is_none() {
+                let known = self.strides.entry(expr).or_default();
+                if !known.contains(&stride) {
+                    known.push(stride);
+                    self.samples.want(expr);
                 }
             }
         }
@@ -214,13 +238,7 @@ impl Search<'_> {
 
     fn add_candidate(&mut self, inst: InstId, form: Form, base: Scev, index: ApInt, stride: Value) {
         let stride_expr = self.se.get(stride);
-        if let Some(stride) = stride.as_inst().filter(|_| self.se.as_leaf(stride_expr).is_none()) {
-            let known = self.strides.entry(stride_expr).or_default();
-            if !known.contains(&stride) {
-                known.push(stride);
-                self.samples.want(stride_expr);
-            }
-        }
+        self.new_strides.extend(stride.as_inst().map(|inst| (inst, Some(stride_expr))));
         let own = ease(form, self.se.as_constant(base), &index, self.se.f.as_int(stride));
         let mut candidate = Candidate {
             inst,
@@ -281,7 +299,10 @@ impl Search<'_> {
         {
             nearest.extend(dominates(&self.candidates, basis).then_some(basis));
         }
-        similar.extend(nearest.into_iter().rev());
+        nearest.iter().rev().for_each(|&basis| similar.push(basis));
+        if similar.iter().any(|&basis| self.candidates[basis as usize].inst != candidate.inst) {
+            self.list_new_strides();
+        }
         let found = similar.iter().rev().take(MAX_COMPARED).enumerate().any(|(rank, &basis)| {
             // The samples miss the rare folds that look into an extension, so the nearest are tried in any case.
             let (more, less) = self.sides(candidate, basis as usize, part);
@@ -404,10 +425,13 @@ impl Search<'_> {
         #[derive(Default)]
         struct Node {
             best: Option<(Ease, Candidate, Link)>,
-            dependents: Vec<usize>,
+            dependents: SmallVec<[usize; 2]>,
             waits_for: usize,
         }
-        let mut nodes = IndexMap::<InstId, Node, FxBuildHasher>::default();
+        let mut nodes = IndexMap::<InstId, Node, _>::with_capacity_and_hasher(
+            self.candidates.len(),
+            FxBuildHasher,
+        );
         for candidate in &self.candidates {
             let (best, link) = (&mut nodes.entry(candidate.inst).or_default().best, candidate.link);
             if let Some((ease, link)) = link.map(|link| (self.ease_of(candidate, link), link))
