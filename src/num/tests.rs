@@ -135,3 +135,31 @@ fn ranges_hold_every_result() {
         }
     }
 }
+
+#[test]
+fn ranges_agree_at_every_width() {
+    let bounds = [-4, -3, -1, 0, 1, 3];
+    let pairs = || bounds.into_iter().flat_map(|a| bounds.map(|b| (a, b)));
+    // Three bits at the top of a wider integer wrap and compare as they do alone.
+    let lifted = |bits: u32, value| ApInt::from_i64(bits, value).shl(bits - 3);
+    let answers = |bits, (a, b), (c, d)| {
+        let range = |lower, upper| ConstantRange::new(lifted(bits, lower), lifted(bits, upper));
+        let (left, right) = (range(a, b), range(c, d));
+        let ends = |range: ConstantRange| {
+            [range.lower(), range.upper()].map(|end| end.extract_bits(3, bits - 3))
+        };
+        (
+            [left.intersect(&right, Prefer::Signed), left.union(&right, Prefer::Unsigned)]
+                .map(ends),
+            [false, true].map(|signed| {
+                (left.is_below(&right, signed, false), left.has_room_for(&lifted(bits, c), signed))
+            }),
+            left.contains_range(&right),
+        )
+    };
+    for (left, right) in pairs().flat_map(|left| pairs().map(move |right| (left, right))) {
+        for bits in [64, 128, 129, 200] {
+            assert_eq!(answers(bits, left, right), answers(3, left, right), "{left:?} {right:?}");
+        }
+    }
+}

@@ -70,6 +70,8 @@ struct Candidate {
     stride: Value,
     stride_expr: Scev,
     link: Option<Link>,
+    /// The expression that it was found fit to stand for, as a basis.
+    reusable_as: Option<Scev>,
 }
 
 /// A candidate is that at `basis` with `delta` added to one part.
@@ -248,6 +250,7 @@ impl Search<'_> {
             stride,
             stride_expr,
             link: None,
+            reusable_as: None,
         };
         let parts: &[Part] = if form == Form::Product {
             &[Part::Index]
@@ -313,10 +316,9 @@ impl Search<'_> {
             if part == Part::Index && self.ease_of(candidate, link) < own {
                 return false;
             }
-            let inst = self.candidates[link.basis].inst;
-            let expr = self.se.get(inst);
-            let Some(to_weaken) = self.se.reuse_conditions(expr, inst) else { return false };
-            to_weaken.into_iter().for_each(|inst| drop_poison_annotations(&mut self.se.f, inst));
+            if !self.make_reusable(link.basis) {
+                return false;
+            }
             let is_constant = self.se.f.as_int(link.delta).is_some();
             if is_constant || candidate.link.is_none() {
                 candidate.link = Some(link);
@@ -325,6 +327,19 @@ impl Search<'_> {
         });
         self.similar.insert(key, similar);
         found
+    }
+
+    /// Whether a basis adds no poison to its expression, if need be by losing annotations.
+    fn make_reusable(&mut self, basis: usize) -> bool {
+        let Candidate { inst, reusable_as, .. } = self.candidates[basis];
+        let expr = self.se.get(inst);
+        // The search only takes annotations away, so a yes stays one.
+        if reusable_as != Some(expr) {
+            let Some(to_weaken) = self.se.reuse_conditions(expr, inst) else { return false };
+            to_weaken.into_iter().for_each(|inst| drop_poison_annotations(&mut self.se.f, inst));
+            self.candidates[basis].reusable_as = Some(expr);
+        }
+        true
     }
 
     /// One part of a candidate and of its basis.
