@@ -49,6 +49,15 @@ fn output_goes_where_llc_puts_it() {
 }
 
 #[test]
+fn a_large_file_is_compiled_and_can_be_replaced_by_its_output() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("large.ll");
+    fs::write(&path, "; padding\n".repeat(100_000) + SOURCE).unwrap();
+    assert!(compile(folder.path(), &["large.ll", "-o", "large.ll"], "").status.success());
+    assert_eq!(fs::read_to_string(path).unwrap(), EXPECTED);
+}
+
+#[test]
 fn bad_input_is_located_and_leaves_the_old_output() {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("bad.ll"), "define void @f() {\n  frobnicate\n}\n").unwrap();

@@ -52,7 +52,7 @@ impl Compiled {
 /// Compiles a module to the PTX that llc 22 prints for it.
 ///
 /// The module is consumed, since it is rewritten on the way; clone it to compile it again.
-/// Compilations share no state, so any number may run at once.
+/// Compilations do not affect each other, so any number may run at once.
 ///
 /// # Errors
 ///

@@ -38,6 +38,33 @@ fn a_byte_order_mark_and_carriage_returns_change_nothing() {
 }
 
 #[test]
+fn white_space_and_comments_may_stand_between_any_tokens() {
+    let tokens = "define i32 @f ( ptr addrspace ( 1 ) noundef %p , i32 %0 ) { first: %12345678 = \
+        load i32 , ptr addrspace ( 1 ) %p , align 4 , !a !0 %s = add nuw i32 %12345678 , -7 \
+        ret i32 %s } !0 = !{ !0 }";
+    let expected = parse(tokens).to_string();
+    assert!(expected.contains("%s = add nuw i32 %1, -7"), "{expected}");
+    for gap in ["\t", "  ", "\n  ", "\n   ", "; note\n", "/* note */", &" ".repeat(40)] {
+        assert_eq!(parse(tokens.replace(' ', gap)).to_string(), expected, "{gap:?}");
+    }
+}
+
+#[test]
+fn a_name_is_the_same_in_any_spelling() {
+    let source = r#"define i8 @f(i8 %"a\62") { %4000000000 = add i8 %ab, 1 ret i8 %4000000000 }"#;
+    assert!(parse(source).to_string().contains("%1 = add i8 %ab, 1"));
+}
+
+#[test]
+fn attributes_that_start_alike_are_told_apart() {
+    let source = "%a = type { i8 } %b = type { i64 } define void @f(ptr noundef byval(%a) %p, \
+        ptr noundef byval(%b) %q, ptr noundef %r, ptr noundef nonnull %s, ptr noundef %t) { ret void }";
+    let printed = parse(source).to_string();
+    let (from, to) = (source.find("@f").unwrap(), source.rfind(" {").unwrap());
+    assert!(printed.contains(&source[from..to]), "{printed}");
+}
+
+#[test]
 fn default_alignments_follow_the_triple() {
     let text = |triple| {
         format!(

@@ -18,7 +18,8 @@ impl Contents {
     pub fn of_file(path: &str) -> io::Result<Self> {
         let mut file = File::open(path)?;
         let metadata = file.metadata()?;
-        if metadata.is_file() && metadata.len() >= LEAST_MAPPED {
+        // Elsewhere a file that is mapped cannot be replaced, as `fmt --write` does.
+        if cfg!(unix) && metadata.is_file() && metadata.len() >= LEAST_MAPPED {
             // SAFETY: the file must not change in place while we run, which llc asks too. Our own
             // output replaces a file by renaming. `docs/figures.md` has the gain.
             #[allow(unsafe_code, reason = "saves copying the input")]

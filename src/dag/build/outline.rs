@@ -15,6 +15,8 @@ use crate::machine::VReg;
 
 /// Longer blocks seldom come twice.
 const MAX_INSTS: usize = 100;
+/// Each name is searched for among those before it.
+const MAX_NAMES: usize = 200;
 
 /// A block's outline, and the names that were taken out of it. Reused from block to block.
 #[derive(Default)]
@@ -43,9 +45,10 @@ impl Outline {
     }
 
     #[inline]
-    fn add_named(&mut self, tag: Tag, kind: Named, index: usize) {
+    fn add_named(&mut self, tag: Tag, kind: Named, index: usize) -> Option<()> {
         let place = self.names.place_of(kind, index);
         self.add(tag, place);
+        (place < MAX_NAMES).then_some(())
     }
 }
 
@@ -78,7 +81,7 @@ impl Builder<'_> {
         out.words.0.push(follows_silence.into());
         for &(input, first) in &self.function.phi_copies {
             self.outline_value(input, out)?;
-            self.outline_registers(first, self.f.type_of(input), out);
+            self.outline_registers(first, self.f.type_of(input), out)?;
         }
         Some(())
     }
@@ -113,7 +116,7 @@ impl Builder<'_> {
             self.outline_value(operand, out)?;
         }
         if let Some(first) = home {
-            self.outline_registers(first, data.ty, out);
+            self.outline_registers(first, data.ty, out)?;
             out.words.0.push(self.preferred_extension(inst.into()) as u32);
         }
         if has_metadata {
@@ -179,7 +182,7 @@ impl Builder<'_> {
             ir::Value::Const(constant) => self.outline_constant(constant, out)?,
             ir::Value::Block(target) => {
                 let target = self.function.block(target);
-                out.add_named(Tag::Block, Named::Block, target.index());
+                out.add_named(Tag::Block, Named::Block, target.index())?;
                 out.words.0.push(
                     u32::from(self.falls_into(target)) << 1 | u32::from(target == self.block),
                 );
@@ -193,7 +196,7 @@ impl Builder<'_> {
         let ty = self.f.type_of(value);
         out.add(Tag::Outsider, ty.index());
         if let Some(first) = self.function.register(value) {
-            let count = self.outline_registers(first, ty, out);
+            let count = self.outline_registers(first, ty, out)?;
             if self.dag.env.optimizes() {
                 (0..count).for_each(|part| {
                     self.high_bits(nth_register(first, part)).hash(&mut out.words)
@@ -202,7 +205,7 @@ impl Builder<'_> {
         } else {
             let slot = self.function.frame_slot(value.as_inst()?)? as usize;
             let FrameSlot { size, align, .. } = self.dag.frame[slot];
-            out.add_named(Tag::Frame, Named::Frame, slot);
+            out.add_named(Tag::Frame, Named::Frame, slot)?;
             (size, align).hash(&mut out.words);
         }
         Some(())
@@ -210,12 +213,12 @@ impl Builder<'_> {
 
     /// Gives their number.
     #[inline(always)]
-    fn outline_registers(&self, first: VReg, ty: ir::TypeId, out: &mut Outline) -> usize {
+    fn outline_registers(&self, first: VReg, ty: ir::TypeId, out: &mut Outline) -> Option<usize> {
         let count = self.register_count(ty);
         for part in 0..count {
-            out.add_named(Tag::Registers, Named::Register, first.index() + part);
+            out.add_named(Tag::Registers, Named::Register, first.index() + part)?;
         }
-        count
+        Some(count)
     }
 
     #[inline]
@@ -227,7 +230,7 @@ impl Builder<'_> {
         };
         match &cx[constant].kind {
             &Const::Global(global) => {
-                out.add_named(Tag::Global, Named::Global, global.index());
+                out.add_named(Tag::Global, Named::Global, global.index())?;
                 out.words.add([cx[constant].ty.index() as u32, self.global_align(global)]);
             }
             kind if kind.operands().iter().all(is_plain) => {
