@@ -9,7 +9,7 @@ use std::ops::{Index, IndexMut};
 use super::census::Census;
 use super::names::{Name, Names};
 use super::records::Records;
-use super::{Attachments, BlockId, Flags, InstId, MdId, Op, TypeId, Value};
+use super::{Attachments, BlockId, ConstId, Flags, InstId, MdId, Op, TypeId, Value};
 use crate::Span;
 use crate::cfg::{Cfg, FlowCache, Graph};
 use crate::entity::{Entity, EntityVec};
@@ -394,7 +394,7 @@ impl Body {
     pub(crate) fn switch_cases(
         &self,
         switch: InstId,
-    ) -> impl DoubleEndedIterator<Item = (super::ConstId, BlockId)> + Clone {
+    ) -> impl DoubleEndedIterator<Item = (ConstId, BlockId)> + Clone {
         let pairs = self.operands(switch)[2..].chunks_exact(2);
         pairs.filter_map(|pair| pair[0].as_const().zip(pair[1].as_block()))
     }
@@ -404,6 +404,22 @@ impl Body {
         self.use_slots(value).map(|slot| {
             let user = self.links[slot].user;
             Use { user, index: slot.index() - self[user].first_operand as usize }
+        })
+    }
+
+    /// The uses of the constants that are `wanted`, in no useful order.
+    #[inline]
+    pub(super) fn constant_uses(
+        &self,
+        wanted: impl Fn(ConstId) -> bool,
+    ) -> impl Iterator<Item = (ConstId, Use)> {
+        self.operands.iter().enumerate().filter_map(move |(slot, operand)| {
+            let constant = operand.as_const().filter(|&constant| wanted(constant))?;
+            // Edits leave slots behind that are no longer their user's.
+            let user = self.links[Slot::new(slot)].user;
+            let index = slot.checked_sub(self[user].first_operand as usize)?;
+            let is_live = index < self[user].operand_count as usize && self[user].block.is_some();
+            is_live.then_some((constant, Use { user, index }))
         })
     }
 

@@ -1,6 +1,6 @@
 //! Where each global is used. The IR keeps no use lists for constants, so one walk finds out.
 
-use super::{Const, ConstId, Context, Func, GlobalId, GlobalKind, InstId, Linkage, Module, Op};
+use super::{Const, ConstId, Context, Func, GlobalId, GlobalKind, Linkage, Module, Use};
 use crate::entity::{Entity, EntityVec};
 
 /// The uses of one global.
@@ -50,8 +50,10 @@ pub(crate) fn find(module: &Module, definitions: &[GlobalId]) -> EntityVec<Globa
         if let Some(personality) = cx.personality(function) {
             finder.take_address(personality, User::Alias);
         }
-        for (inst, _) in f.unordered_insts() {
-            finder.visit(f, inst, User::Function(position as u32));
+        let is_number =
+            |constant: ConstId| matches!(cx[constant].kind, Const::Int(_) | Const::Float(_));
+        for (constant, used) in f.body.constant_uses(|constant| !is_number(constant)) {
+            finder.visit(f, constant, used, User::Function(position as u32));
         }
     }
     // LLVM also counts the expressions that nothing uses any more, and so still prints their globals.
@@ -114,19 +116,11 @@ struct Finder<'a> {
 }
 
 impl Finder<'_> {
-    #[inline]
-    fn visit(&mut self, f: Func, inst: InstId, user: User) {
-        let mut operands = f.operands(inst);
-        if matches!(f[inst].op, Op::Call(_))
-            && let Some(callee) = f.called_function(inst)
-        {
-            self.mention(callee, user);
-            operands = f.call_args(inst);
-        }
-        for constant in operands.iter().filter_map(|operand| operand.as_const()) {
-            if !matches!(self.cx[constant].kind, Const::Int(_) | Const::Float(_)) {
-                self.take_address(constant, user);
-            }
+    fn visit(&mut self, f: Func, constant: ConstId, used: Use, user: User) {
+        let is_last = used.index + 1 == f.operands(used.user).len();
+        match f.called_function(used.user).filter(|_| is_last) {
+            Some(callee) => self.mention(callee, user),
+            None => self.take_address(constant, user),
         }
     }
 

@@ -46,6 +46,7 @@ const COMMANDS: &[Command] = &[
         summary: "time a small kernel in process",
         run: measure::bench::latency,
     },
+    Command { name: "pgo", summary: "build the command with a profile", run: measure::pgo::run },
     Command {
         name: "passes",
         summary: "rank the IR passes by departures from llc",

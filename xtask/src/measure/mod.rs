@@ -7,6 +7,7 @@ pub mod corpus;
 pub mod machine_code;
 pub mod parity;
 pub mod passes;
+pub mod pgo;
 pub mod process;
 
 use std::io::{BufRead, BufReader};
@@ -59,7 +60,7 @@ pub fn ir_files(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-/// The arguments that `parity` and `bench` share: `[-ON]... [SET]...`.
+/// The arguments that `parity`, `bench` and `pgo` share: `[-ON]... [SET]...`.
 struct Selection {
     levels: Vec<String>,
     sets: Vec<PathBuf>,
