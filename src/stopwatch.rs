@@ -11,7 +11,7 @@ pub(crate) struct Stopwatch<const N: usize>(Option<[AtomicU64; N]>);
 
 impl<const N: usize> Stopwatch<N> {
     pub(crate) fn new(options: &Options) -> Self {
-        Self(options.flags().time_passes.then(|| [const { AtomicU64::new(0) }; N]))
+        Self(options.flags().time_passes.then_some([const { AtomicU64::new(0) }; N]))
     }
 
     #[inline]

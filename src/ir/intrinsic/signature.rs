@@ -38,16 +38,18 @@ impl Place {
 
     /// See [`super::generic`] for the notation.
     fn of_word(word: &str) -> Self {
-        let stem = word.trim_end_matches('!');
-        let number = stem.trim_start_matches(char::is_alphabetic).parse().unwrap_or(0);
-        let pattern = match stem.trim_end_matches(char::is_numeric) {
+        let stem = word.strip_suffix('!').unwrap_or(word);
+        let (letters, digits) =
+            stem.split_at(stem.bytes().take_while(u8::is_ascii_alphabetic).count());
+        let number = digits.parse().unwrap_or(0);
+        let pattern = match letters {
             "V" => Pattern::AnyVector,
             "A" => Pattern::Any,
             "b" => Pattern::MaskOf(number as usize),
             "e" => Pattern::ElementOf(number as usize),
             "h" => Pattern::HalfOf(number as usize),
             "p" => Pattern::PointersFor(number as usize),
-            letters => Pattern::Nvvm(match letters {
+            _ => Pattern::Nvvm(match letters {
                 "I" => NvvmType::AnyInt,
                 "F" => NvvmType::AnyFloat,
                 "P" => NvvmType::AnyPtr,
@@ -110,14 +112,15 @@ fn matches_nvvm(cx: &Context, pattern: NvvmType, ty: TypeId, overloads: &[TypeId
 
 impl Signature {
     pub(in crate::ir) fn of(intrinsic: Intrinsic) -> Self {
-        let [results, params] = match intrinsic {
-            Intrinsic::Nvvm(nvvm) => [nvvm.results(), nvvm.params()]
-                .map(|list| list.iter().map(Place::of_nvvm).collect()),
-            generic => {
-                let (results, params) = generic.describe().0.split_once(':').unwrap_or_default();
-                [results, params].map(|list| list.split_whitespace().map(Place::of_word).collect())
-            }
-        };
+        let (mut results, mut params) = (Few::new(), Few::new());
+        if let Intrinsic::Nvvm(nvvm) = intrinsic {
+            nvvm.results().iter().for_each(|result| results.push(Place::of_nvvm(result)));
+            nvvm.params().iter().for_each(|param| params.push(Place::of_nvvm(param)));
+        } else {
+            let (before, after) = intrinsic.describe().0.split_once(':').unwrap_or_default();
+            results.extend(before.split_ascii_whitespace().map(Place::of_word));
+            params.extend(after.split_ascii_whitespace().map(Place::of_word));
+        }
         Self { results, params }
     }
 
