@@ -30,7 +30,8 @@ impl Builder<'_> {
                 let [a, b] = self.args(node);
                 return both([self.mul(a, b), self.mul_high(op == SMulLoHi, a, b)]);
             }
-            FFrexp if !vt.is_vector() => return both(self.expand_frexp(node)),
+            FFrexp if vt.is_vector() => return both(self.unroll_pair(node)),
+            FFrexp => return both(self.expand_frexp(node)),
             AtomicCmpSwapWithSuccess => return Ok(self.expand_compare_and_swap(node)),
             AtomicLoadSub => {
                 let [chain, address, value] = self.args(node);

@@ -93,6 +93,18 @@ impl Builder<'_> {
         self.padded_vector(vt, (0..self.result_vt(node).lanes()).map(on_lane).collect())
     }
 
+    /// [`Self::unroll`] for an operation with one operand and two results.
+    pub(super) fn unroll_pair(&self, node: NodeId) -> [Value; 2] {
+        let vts = [0, 1].map(|index| self.vt(node.value(index)));
+        let on_lane = |index| {
+            self.pair(self.op(node), vts.map(Vt::scalar), &[self.lane(self.arg(node, 0), index)])
+        };
+        let lanes: Vec<_> = (0..vts[0].lanes()).map(on_lane).collect();
+        [0, 1].map(|index| {
+            self.build_vector(vts[index], &lanes.iter().map(|pair| pair[index]).collect::<Values>())
+        })
+    }
+
     /// `FNeg`, `FAbs` or `FCopySign` on the bits of all lanes at once.
     fn change_signs(&self, node: NodeId) -> Value {
         let vt = self.result_vt(node);
