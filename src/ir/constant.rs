@@ -96,6 +96,12 @@ impl Context {
         known.unwrap_or_else(|| self.intern_const(ty, Const::Int(ApInt::from_i64(bits, value))))
     }
 
+    /// The constants that are part of another, or are an initializer.
+    pub(crate) fn held_constants(&self) -> impl Iterator<Item = ConstId> {
+        let members = self.const_ids().flat_map(|constant| self[constant].kind.operands());
+        members.copied().chain(self.globals.values().filter_map(|global| global.initializer))
+    }
+
     pub(super) fn const_ids(&self) -> impl Iterator<Item = ConstId> + use<> {
         (0..self.constants.len()).map(Entity::new)
     }

@@ -36,7 +36,10 @@ pub(super) fn run(module: &mut Module, options: &Options) -> Result<()> {
                 propagate(f, call, answer);
             }
         }
-        module.cx.remove_global(reflect);
+        // An address that was taken stays that of an external function.
+        if !module.cx.held_constants().any(|constant| address == constant.into()) {
+            module.cx.remove_global(reflect);
+        }
     }
     Ok(())
 }

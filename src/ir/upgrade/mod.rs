@@ -72,9 +72,7 @@ fn upgrade_intrinsics(module: &mut Module) -> Result<()> {
         }
     }
     let cx = &module.cx;
-    let members = cx.const_ids().flat_map(|constant| cx[constant].kind.operands().iter().copied());
-    let mut referenced = members.chain(cx.globals.values().filter_map(|global| global.initializer));
-    referenced
+    cx.held_constants()
         .find_map(|constant| stale.get(&cx.as_global(constant)?))
         .map_or(Ok(()), |name| Err(misused(name)))
 }
