@@ -22,11 +22,17 @@ const QUEUE_WINDOW: usize = 1000;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Rank(u128, u128);
 
+impl Rank {
+    const LAST: Self = Self(u128::MAX, u128::MAX);
+}
+
 #[derive(Default)]
 pub(super) struct Scheduler {
     units: Units,
     /// With the first field of its rank, which nearly always decides.
     ready: Vec<(u32, UnitId)>,
+    /// Those that were needed so far, for the first of the ready units.
+    ranks: Vec<Option<Rank>>,
     arrivals: u32,
     order: Vec<NodeId>,
 }
@@ -35,6 +41,7 @@ impl Scheduler {
     /// The nodes that need instructions, first to last.
     pub(super) fn run(&mut self, dag: &mut Dag, is_own_successor: bool) -> &[NodeId] {
         self.order.clear();
+        self.ranks.clear();
         self.arrivals = 0;
         let Some(root) = self.units.build(dag, is_own_successor) else { return &self.order };
         self.release(root);
@@ -60,14 +67,32 @@ impl Scheduler {
     fn pick(&mut self) -> Option<UnitId> {
         let window = &self.ready[..self.ready.len().min(QUEUE_WINDOW)];
         let least = window.iter().map(|entry| entry.0).min()?;
-        let mut rivals = (0..window.len()).filter(|&index| window[index].0 == least);
-        let (first, second) = (rivals.next()?, rivals.next());
-        let by_rank = |&index: &usize| self.rank(window[index].1);
-        let best = match second {
-            Some(second) => [first, second].into_iter().chain(rivals).min_by_key(by_rank)?,
-            None => first,
-        };
+        let first = window.iter().position(|entry| entry.0 == least)?;
+        let is_tied = window[first + 1..].iter().any(|entry| entry.0 == least);
+        let best = if is_tied { self.break_tie(first, window.len()) } else { first };
+        if self.ranks.len() == self.ready.len() {
+            self.ranks.swap_remove(best);
+        } else if let Some(rank) = self.ranks.get_mut(best) {
+            *rank = None;
+        }
         Some(self.ready.swap_remove(best).1)
+    }
+
+    /// The best of the ready units before `end` that have the placement of the one at `first`.
+    fn break_tie(&mut self, first: usize, end: usize) -> usize {
+        let (placement, mut best) = (self.ready[first].0, (Rank::LAST, first));
+        self.ranks.resize(self.ready.len(), None);
+        for index in first..end {
+            let (other, id) = self.ready[index];
+            if other == placement {
+                let rank = self.ranks[index].unwrap_or_else(|| self.rank(id));
+                self.ranks[index] = Some(rank);
+                if rank < best.0 {
+                    best = (rank, index);
+                }
+            }
+        }
+        best.1
     }
 
     fn release_predecessors(&mut self, id: UnitId) {
@@ -104,6 +129,7 @@ impl Scheduler {
                 self.units[edge.from].in_register_cycle = false;
             }
         }
+        self.ranks.clear();
     }
 
     fn rank(&self, id: UnitId) -> Rank {
