@@ -161,7 +161,12 @@ impl Body {
     }
 
     /// Adds a record after those that already stand before `inst`.
-    pub(crate) fn add_debug_record(&mut self, inst: InstId, record: DebugRecord) {
+    pub(crate) fn add_debug_record(&mut self, inst: InstId, mut record: DebugRecord) {
+        // The formats can name a block or metadata here, and neither is anywhere at run time.
+        let address = record.store.as_mut().map(|store| &mut store.address);
+        for value in record.values.iter_mut().chain(address) {
+            value.take_if(|value| matches!(value, Value::Block(_) | Value::Metadata(_)));
+        }
         self.insert_debug_record(inst, self.records_before(inst).len(), record);
     }
 

@@ -65,6 +65,23 @@ fn attributes_that_start_alike_are_told_apart() {
 }
 
 #[test]
+fn a_debug_record_has_no_block_or_metadata_for_its_value() {
+    let printed = |value: &str| {
+        let source = format!(
+            "define void @f() {{ br label %b b: #dbg_value({value}, !1, !DIExpression(), !2) ret void }}
+            !llvm.module.flags = !{{!0}} !0 = !{{i32 2, !\"Debug Info Version\", i32 3}}
+            !1 = !DILocalVariable(name: \"x\") !2 = !DILocation(line: 1, scope: !1)"
+        );
+        parse(source).to_string()
+    };
+    for value in ["label %b", "metadata i32 3"] {
+        let record =
+            |text: String| text.lines().find(|line| line.contains("#dbg_value")).map(String::from);
+        assert_eq!(record(printed(value)).unwrap(), record(printed("!{}")).unwrap());
+    }
+}
+
+#[test]
 fn default_alignments_follow_the_triple() {
     let text = |triple| {
         format!(

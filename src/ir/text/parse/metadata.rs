@@ -182,10 +182,7 @@ impl Parser<'_> {
         };
         begin(self)?;
         let is_list = self.eat_word("!DIArgList");
-        let local = |this: &mut Self| {
-            this.record_value()
-                .map(|value| Some(value).filter(|value| !matches!(value, Value::Metadata(_))))
-        };
+        let local = |this: &mut Self| this.record_value().map(Some);
         let (values, variable, expression) = if kind == DebugRecordKind::Label {
             (SmallVec::new(), self.metadata()?, None)
         } else if is_list {
