@@ -49,3 +49,6 @@ pub(crate) use module::Context;
 pub use module::Module;
 pub(crate) use records::{AssignedStore, DebugRecord, DebugRecordKind, RecordId};
 pub(crate) use types::*;
+
+/// A list as short as an instruction's operands usually are.
+type Few<T> = smallvec::SmallVec<[T; 8]>;

@@ -154,12 +154,12 @@ impl<'a> Builder<'a> {
             if self.machine.debug.is_on {
                 self.debug_records(inst);
             }
-            if std::mem::take(&mut follows_silence) & body[inst].op.is_terminator() {
-                self.at.order += 1;
-            }
             if body[inst].op.is_terminator() {
+                // The copies take the order of the instruction before, even if that was left out.
+                self.at.order += u32::from(follows_silence);
                 self.export_phi_inputs(block);
             }
+            follows_silence = false;
             self.at = Loc { order: self.at.order + 1, inst: Some(self.origin(inst)) };
             self.instruction(inst).map_err(|error| self.f.locate(inst, error))?;
             if !matches!(body[inst].op, ir::Op::Phi) {

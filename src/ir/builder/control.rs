@@ -1,9 +1,8 @@
 //! Branches, loops and calls.
 
-use super::function::Few;
 use super::{Block, Function, FunctionBuilder, IntPredicate, Value};
 use crate::Error;
-use crate::ir::{self, Call, Op, TypeId};
+use crate::ir::{self, Call, Few, Op, TypeId};
 
 /// Structured control flow. A closure may end its branch early with [`Self::ret`].
 impl FunctionBuilder<'_> {

@@ -8,7 +8,7 @@ use super::ssa::Variables;
 use super::{Function, Type};
 use crate::entity::Entity;
 use crate::ir::{
-    self, BlockId, Body, Context, Flags, Func, GlobalId, Module, Op, Position, TypeId, verify,
+    self, BlockId, Body, Context, Few, Flags, Func, GlobalId, Module, Op, Position, TypeId, verify,
 };
 use crate::{Error, Result};
 
@@ -143,9 +143,6 @@ impl<'m> FunctionBuilder<'m> {
         self.variables.type_of(variable.index).filter(|_| variable.owner == self.id)
     }
 }
-
-/// Operands, or their types.
-pub(super) type Few<T> = smallvec::SmallVec<[T; 8]>;
 
 /// The plumbing of the other methods.
 impl FunctionBuilder<'_> {

@@ -1,8 +1,8 @@
 //! What only a GPU has: thread indices, barriers, shuffles, scoped atomics, intrinsics, inline PTX.
 
-use super::function::Few;
 use super::{FunctionBuilder, Ordering, RmwOp, Type, Value};
 use crate::Error;
+use crate::ir::Few;
 use crate::ir::intrinsic::Signature;
 use crate::ir::{Access, Attr, AttrSlot, Call, InlineAsm, Intrinsic, Nvvm, Op, SyncScope, TypeId};
 

@@ -1,9 +1,7 @@
 //! Matches function types against the signatures of intrinsics.
 
 use super::{Intrinsic, NvvmParam, NvvmType};
-use crate::ir::{Context, Type, TypeId};
-
-type Few<T> = smallvec::SmallVec<[T; 6]>;
+use crate::ir::{Context, Few, Type, TypeId};
 
 /// The types that an intrinsic allows in one place.
 #[derive(Clone, Copy, Debug)]
