@@ -1,13 +1,17 @@
 //! Typed `u32` indices and the vectors they index.
 
 use std::marker::PhantomData;
-use std::num::NonZeroU32;
 use std::ops::{Index, IndexMut};
 
 /// A dense index into one kind of table.
 pub(crate) trait Entity: Copy {
     fn new(index: usize) -> Self;
     fn index(self) -> usize;
+
+    /// One more than the index.
+    fn ordinal(self) -> usize {
+        self.index() + 1
+    }
 }
 
 impl Entity for usize {
@@ -20,10 +24,7 @@ impl Entity for usize {
     }
 }
 
-/// Set in every index, which is the cheapest way to make it other than zero.
-pub(crate) const TOP_BIT: NonZeroU32 = NonZeroU32::new(1 << 31).unwrap();
-
-/// Declares an index type. `Option<Name>` takes no more room than `Name`.
+/// Declares an index type. It holds one more than the index, so `Option<Name>` takes no more room.
 macro_rules! entity {
     ($(#[$meta:meta])* $vis:vis struct $name:ident, $prefix:literal) => {
         $(#[$meta])*
@@ -33,13 +34,19 @@ macro_rules! entity {
         impl $crate::entity::Entity for $name {
             #[inline]
             fn new(index: usize) -> Self {
-                debug_assert!(index < $crate::entity::TOP_BIT.get() as usize);
-                Self($crate::entity::TOP_BIT | index as u32)
+                debug_assert!(index < u32::MAX as usize);
+                let ordinal = std::num::NonZeroU32::new((index as u32).wrapping_add(1));
+                Self(ordinal.unwrap_or_else(|| $crate::entity::no_such_entity()))
             }
 
             #[inline]
             fn index(self) -> usize {
-                (self.0.get() & !$crate::entity::TOP_BIT.get()) as usize
+                self.0.get() as usize - 1
+            }
+
+            #[inline]
+            fn ordinal(self) -> usize {
+                self.0.get() as usize
             }
         }
 
@@ -101,10 +108,10 @@ impl<K: Entity, V> EntityVec<K, V> {
     where
         V: Default,
     {
-        if key.index() >= self.items.len() {
-            self.grow(key.index() + 1);
+        if key.ordinal() > self.items.len() {
+            self.grow(key.ordinal());
         }
-        &mut self.items[key.index()]
+        &mut self[key]
     }
 
     #[inline(never)]
@@ -145,14 +152,6 @@ impl<K: Entity, V> EntityVec<K, V> {
         self.items.iter().enumerate().map(|(index, value)| (K::new(index), value))
     }
 
-    pub(crate) fn as_slice(&self) -> &[V] {
-        &self.items
-    }
-
-    pub(crate) fn as_mut_slice(&mut self) -> &mut [V] {
-        &mut self.items
-    }
-
     pub(crate) fn values(&self) -> std::slice::Iter<'_, V> {
         self.items.iter()
     }
@@ -167,13 +166,27 @@ impl<K: Entity, V> Index<K> for EntityVec<K, V> {
 
     #[inline]
     fn index(&self, key: K) -> &V {
-        &self.items[key.index()]
+        // As the last of a prefix, an entry is found by the very number that its key holds.
+        match self.items.get(..key.ordinal()) {
+            Some([.., item]) => item,
+            _ => no_such_entity(),
+        }
     }
 }
 
 impl<K: Entity, V> IndexMut<K> for EntityVec<K, V> {
     #[inline]
     fn index_mut(&mut self, key: K) -> &mut V {
-        &mut self.items[key.index()]
+        match self.items.get_mut(..key.ordinal()) {
+            Some([.., item]) => item,
+            _ => no_such_entity(),
+        }
     }
+}
+
+/// Without arguments, all the checks of a function share one call and keep nothing alive for it.
+#[cold]
+#[inline(never)]
+pub(crate) fn no_such_entity() -> ! {
+    panic!("an index is beyond its table")
 }

@@ -10,6 +10,8 @@ use crate::entity::Entity;
 
 #[derive(Clone, Debug)]
 pub(crate) struct FlowCache<B> {
+    /// Set with the first of the others, so that an edit has one thing to check.
+    is_in_use: OnceLock<()>,
     cfg: OnceLock<Arc<Cfg<B>>>,
     dominators: OnceLock<Arc<DomTree<B>>>,
     loops: OnceLock<Arc<LoopForest<B>>>,
@@ -19,6 +21,7 @@ pub(crate) struct FlowCache<B> {
 impl<B> Default for FlowCache<B> {
     fn default() -> Self {
         Self {
+            is_in_use: OnceLock::new(),
             cfg: OnceLock::new(),
             dominators: OnceLock::new(),
             loops: OnceLock::new(),
@@ -31,8 +34,7 @@ impl<B> FlowCache<B> {
     /// After any change to the blocks or the edges.
     #[inline]
     pub(crate) fn forget(&mut self) {
-        if self.cfg.get().is_some() || self.loops.get().is_some() || self.dominators.get().is_some()
-        {
+        if self.is_in_use.get_mut().is_some() {
             self.clear();
         }
     }
@@ -62,7 +64,10 @@ pub(crate) trait Graph {
     fn build_cfg(&self) -> Cfg<Self::Block>;
 
     fn cfg(&self) -> &Arc<Cfg<Self::Block>> {
-        self.flow_cache().cfg.get_or_init(|| Arc::new(self.build_cfg()))
+        self.flow_cache().cfg.get_or_init(|| {
+            self.flow_cache().is_in_use.get_or_init(|| ());
+            Arc::new(self.build_cfg())
+        })
     }
 
     fn dominators(&self) -> &Arc<DomTree<Self::Block>> {

@@ -82,7 +82,7 @@ impl Selector {
         let mut log = options.flags().print_after.iter().any(|name| name == "dag").then_some(log);
         let uses_memo = self.has_memo && log.is_none() && !builder.has_debug_info();
         for &block in f.body.cfg().reverse_post_order() {
-            builder.enter(block);
+            builder.enter(block, uses_memo);
             if uses_memo && self.stages.memo.copy_by_outline(&mut builder, block) {
                 builder.connect_phis();
                 continue;

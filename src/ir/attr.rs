@@ -1,5 +1,6 @@
 //! Attributes of functions, parameters, results and call sites.
 
+use super::intern::Listed;
 use super::{Align, ConstId, Context, GlobalId, Symbol, TypeId};
 use crate::entity::Entity;
 
@@ -112,8 +113,8 @@ impl AttrSlot {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Attrs {
     present: u128,
-    /// Sorted by kind.
-    pub(super) entries: smallvec::SmallVec<[(Attr, AttrValue); 6]>,
+    /// Those that hold something, sorted by kind.
+    values: smallvec::SmallVec<[(Attr, AttrValue); 3]>,
     /// Sorted by the symbol of the key.
     pub(super) strings: Vec<(Symbol, Symbol)>,
 }
@@ -131,7 +132,13 @@ impl Attrs {
     #[inline]
     pub(crate) fn get(&self, attr: Attr) -> Option<&AttrValue> {
         self.has(attr).then_some(())?;
-        self.entries.iter().find(|entry| entry.0 == attr).map(|entry| &entry.1)
+        let entry = self.values.iter().find(|entry| entry.0 == attr);
+        Some(entry.map_or(&AttrValue::None, |entry| &entry.1))
+    }
+
+    /// All but the string attributes, sorted by kind.
+    pub(super) fn entries(&self) -> impl Iterator<Item = (Attr, &AttrValue)> {
+        Attr::ALL.iter().filter_map(|&attr| Some((attr, self.get(attr)?)))
     }
 
     /// The number in `dereferenceable(8)` and the like.
@@ -174,21 +181,25 @@ impl Attrs {
     }
 
     /// Adds an attribute that holds nothing.
+    #[inline]
     pub(crate) fn add(&mut self, attr: Attr) {
-        self.set(attr, AttrValue::None);
+        self.present |= 1 << attr as u32;
     }
 
     pub(crate) fn set(&mut self, attr: Attr, value: AttrValue) {
-        self.present |= 1 << attr as u32;
-        match self.entries.binary_search_by_key(&attr, |entry| entry.0) {
-            Ok(at) => self.entries[at].1 = value,
-            Err(at) => self.entries.insert(at, (attr, value)),
+        if self.has(attr) {
+            self.remove(attr);
+        }
+        self.add(attr);
+        if value != AttrValue::None {
+            let at = self.values.partition_point(|entry| entry.0 < attr);
+            self.values.insert(at, (attr, value));
         }
     }
 
     pub(crate) fn remove(&mut self, attr: Attr) {
         self.present &= !(1 << attr as u32);
-        self.entries.retain(|entry| entry.0 != attr);
+        self.values.retain(|entry| entry.0 != attr);
     }
 
     pub(crate) fn set_string(&mut self, key: Symbol, value: Symbol) {
@@ -207,9 +218,10 @@ impl Attrs {
 
     /// Adds all of `other`, whose values win.
     pub(crate) fn merge(&mut self, other: &Self) {
-        for (attr, value) in &other.entries {
+        for (attr, value) in &other.values {
             self.set(*attr, value.clone());
         }
+        self.present |= other.present;
         for &(key, value) in &other.strings {
             self.set_string(key, value);
         }

@@ -34,6 +34,7 @@ pub(crate) struct Inst {
     pub(super) span: Span,
     pub(super) name: Option<Name>,
     pub(super) first_use: Option<Slot>,
+    /// The [`Block::label`] of its block.
     pub(super) block: Option<BlockId>,
     pub(super) prev: Option<InstId>,
     pub(super) next: Option<InstId>,
@@ -43,8 +44,10 @@ pub(crate) struct Inst {
 
 const _: () = assert!(size_of::<Inst>() <= 72);
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 pub(super) struct Block {
+    /// What its instructions hold to tell where they are: its id, until it trades with another.
+    pub(super) label: BlockId,
     pub(super) name: Option<Name>,
     pub(super) first_use: Option<Slot>,
     pub(super) first: Option<InstId>,
@@ -84,6 +87,8 @@ pub(crate) struct Body {
     pub(super) params: Vec<Param>,
     pub(super) insts: EntityVec<InstId, Inst>,
     pub(super) blocks: EntityVec<BlockId, Block>,
+    /// The block that has each label, as far as any were traded.
+    pub(super) owners: EntityVec<BlockId, BlockId>,
     pub(super) first_block: Option<BlockId>,
     pub(super) last_block: Option<BlockId>,
     /// Parallel to `links`, so that an instruction's operands are a plain slice.
@@ -156,6 +161,7 @@ impl Body {
         self.params.extend(params.iter().map(|&ty| Param { ty, name: None, first_use: None }));
         self.insts.clear();
         self.blocks.clear();
+        self.owners.clear();
         (self.first_block, self.last_block) = (None, None);
         self.operands.clear();
         self.links.clear();
@@ -176,6 +182,7 @@ impl Body {
             params: self.params.clone(),
             insts: self.insts.copy_with_capacity(room(self.insts.len())),
             blocks: self.blocks.clone(),
+            owners: self.owners.clone(),
             operands,
             links: self.links.copy_with_capacity(room(self.links.len())),
             names: self.names.clone(),
@@ -253,8 +260,8 @@ impl Body {
     pub(crate) fn all_insts(&self) -> impl Iterator<Item = InstId> + Clone {
         // One flat loop: every pass has it, and nested iterators are often not inlined.
         successors(self.first_inst_from(self.first_block), |&inst| match self[inst] {
-            Inst { next: None, block: Some(block), .. } => {
-                self.first_inst_from(self.next_block(block))
+            Inst { next: None, block: Some(label), .. } => {
+                self.first_inst_from(self.next_block(self.owner(label)))
             }
             Inst { next, .. } => next,
         })
@@ -288,7 +295,17 @@ impl Body {
 
     /// `None` for an instruction that is erased or not inserted yet.
     pub(crate) fn parent(&self, inst: InstId) -> Option<BlockId> {
-        self[inst].block
+        self[inst].block.map(|label| self.owner(label))
+    }
+
+    #[inline]
+    pub(super) fn owner(&self, label: BlockId) -> BlockId {
+        if self.owners.len() == 0 { label } else { self.traded_owner(label) }
+    }
+
+    #[cold]
+    fn traded_owner(&self, label: BlockId) -> BlockId {
+        self.owners.get(label).copied().unwrap_or(label)
     }
 
     /// The block of an instruction that is known to be in one.

@@ -1,5 +1,7 @@
 //! Changes to a function's body. Each keeps the use lists in the order that LLVM's would have.
 
+use std::iter::successors;
+
 use super::body::{Block, Link, Slot};
 use super::{Attachments, BlockId, Body, ConstId, Flags, Inst, InstId, Op, TypeId, Value};
 use crate::Span;
@@ -89,6 +91,18 @@ impl Body {
         self[to].debug_loc = self[from].debug_loc;
     }
 
+    /// Puts an instruction that was just created at the end of a block that is being filled.
+    #[inline]
+    pub(super) fn append(&mut self, inst: InstId, block: BlockId) -> &mut Inst {
+        self.flow.forget();
+        let ends = &mut self.blocks[block];
+        let (label, prev) = (ends.label, ends.last.replace(inst));
+        *prev.map_or(&mut ends.first, |prev| &mut self.insts[prev].next) = Some(inst);
+        let data = &mut self[inst];
+        (data.block, data.prev) = (Some(label), prev);
+        data
+    }
+
     /// Puts an instruction at `at`, taking it out of its old place if it has one.
     #[inline]
     pub(crate) fn insert(&mut self, inst: InstId, at: Position) {
@@ -104,7 +118,7 @@ impl Body {
             Position::Start(block) => (block, None, self.first_inst(block)),
             Position::End(block) => (block, self.last_inst(block), None),
         };
-        self[inst].block = Some(block);
+        self[inst].block = Some(self.blocks[block].label);
         self.join_insts(block, prev, Some(inst));
         self.join_insts(block, Some(inst), next);
         // The records stay ahead of whatever is put in front of their instruction.
@@ -118,7 +132,7 @@ impl Body {
 
     /// Takes an instruction out of its block. It keeps its operands; its debug records stay behind.
     pub(crate) fn detach(&mut self, inst: InstId) {
-        let Some(block) = self[inst].block.take() else { return };
+        let Some(block) = self[inst].block.take().map(|label| self.owner(label)) else { return };
         let (prev, next) = (self[inst].prev.take(), self[inst].next.take());
         self.join_insts(block, prev, next);
         match next {
@@ -188,23 +202,21 @@ impl Body {
 
     /// Puts every use list in the order that reading the function's text would give it.
     pub(super) fn normalize_uses(&mut self) {
-        let order: Vec<_> = self.all_insts().collect();
-        for &inst in &order {
-            for index in 0..self.operands(inst).len() {
-                self.set_operand(inst, index, self.operand(inst, index));
+        self.insts.values_mut().for_each(|inst| inst.first_use = None);
+        self.blocks.values_mut().for_each(|block| block.first_use = None);
+        self.params.iter_mut().for_each(|param| param.first_use = None);
+        for inst in self.all_insts().collect::<Vec<_>>() {
+            let Inst { first_operand, operand_count, .. } = self[inst];
+            for slot in first_operand..first_operand + operand_count {
+                self.link(Slot::new(slot as usize));
             }
-        }
-        // Uses that come before the definition end up reversed.
-        let mut seen = crate::entity::EntityVec::filled(self.inst_count(), false);
-        for inst in order {
-            seen[inst] = true;
-            let is_early = |slot: &Slot| seen[self.links[*slot].user];
-            if self.use_slots(inst.into()).any(|slot| is_early(&slot)) {
-                let (early, late): (Vec<_>, Vec<_>) =
-                    self.use_slots(inst.into()).partition(is_early);
-                for &slot in early.iter().chain(late.iter().rev()) {
-                    self.set_slot(slot, inst.into());
-                }
+            // Uses that come before the definition end up reversed.
+            let mut next = self.insts[inst].first_use;
+            while let Some(slot) = next {
+                self.insts[inst].first_use = next;
+                let link = &mut self.links[slot];
+                next = link.next;
+                std::mem::swap(&mut link.prev, &mut link.next);
             }
         }
     }
@@ -286,9 +298,9 @@ impl Body {
 
     #[inline]
     fn push_slot(&mut self, user: InstId, value: Value, incoming: Option<BlockId>) {
+        let next = self.head_uses(value, Slot::new(self.links.len()));
         self.operands.push(value);
-        let slot = self.links.push(Link { user, prev: None, next: None, incoming });
-        self.link(slot);
+        self.links.push(Link { user, prev: None, next, incoming });
     }
 
     /// Copies a slot to the end of the pool; the copy takes its place in the use list.
@@ -309,13 +321,17 @@ impl Body {
 
     #[inline]
     fn link(&mut self, slot: Slot) {
-        let head = self.first_use_mut(self.operands[slot.index()]);
-        let next = head.and_then(|head| head.replace(slot));
-        self.links[slot].prev = None;
-        self.links[slot].next = next;
-        if let Some(next) = next {
-            self.links[next].prev = Some(slot);
-        }
+        let next = self.head_uses(self.operands[slot.index()], slot);
+        let link = &mut self.links[slot];
+        (link.prev, link.next) = (None, next);
+    }
+
+    /// Makes `slot` the first use of `value`, and gives the one that is to follow it.
+    #[inline(always)]
+    fn head_uses(&mut self, value: Value, slot: Slot) -> Option<Slot> {
+        let next = self.first_use_mut(value)?.replace(slot)?;
+        self.links[next].prev = Some(slot);
+        Some(next)
     }
 
     fn unlink(&mut self, slot: Slot) {
@@ -353,7 +369,16 @@ impl Body {
     /// Makes a block that has no place in the function yet.
     pub(super) fn create_block(&mut self) -> BlockId {
         self.flow.forget();
-        self.blocks.push(Block::default())
+        self.blocks.push(Block {
+            label: BlockId::new(self.blocks.len()),
+            name: None,
+            first_use: None,
+            first: None,
+            last: None,
+            prev: None,
+            next: None,
+            is_placed: false,
+        })
     }
 
     /// Adds an empty block before `next`, or at the end of the function.
@@ -395,13 +420,35 @@ impl Body {
             return;
         }
         // The rest keep their links, since a block may be split once for each of its instructions.
-        let (new, after, mut cursor) = (self.block_of(first), self[first].next, second);
-        while let Some(inst) = cursor {
-            self[inst].block = Some(new);
-            cursor = self[inst].next;
+        // If they are many more than all others in both blocks, they keep their label too.
+        const LEAST_SAVING: usize = 64;
+        let (new, after) = (self.block_of(first), self[first].next);
+        let mut rest = successors(second, |&inst| self[inst].next).skip(LEAST_SAVING);
+        if old != new && self.insts(old).chain(self.insts(new)).all(|_| rest.next().is_some()) {
+            self.trade_labels(old, new);
+        } else {
+            self.relabel(second, new);
         }
         self.join_insts(new, Some(first), second);
         self.join_insts(new, last, after);
+    }
+
+    fn trade_labels(&mut self, a: BlockId, b: BlockId) {
+        while self.owners.len() < self.blocks.len() {
+            self.owners.push(BlockId::new(self.owners.len()));
+        }
+        for (block, label) in [(a, self.blocks[b].label), (b, self.blocks[a].label)] {
+            (self.blocks[block].label, self.owners[label]) = (label, block);
+            self.relabel(self.first_inst(block), block);
+        }
+    }
+
+    /// Gives the instructions from `cursor` on the label of `block`.
+    fn relabel(&mut self, mut cursor: Option<InstId>, block: BlockId) {
+        while let Some(inst) = cursor {
+            self[inst].block = Some(self.blocks[block].label);
+            cursor = self[inst].next;
+        }
     }
 
     /// Moves `first` and all that follows it into a new block, to which the old one branches.

@@ -9,7 +9,7 @@ use rustc_hash::FxBuildHasher;
 use crate::entity::{Entity, EntityVec};
 
 /// What a small kernel needs, so that its tables do not grow in several steps.
-const ROOM: usize = 28;
+pub(super) const ROOM: usize = 28;
 
 /// Owns each distinct `V` once.
 #[derive(Clone, Debug)]
@@ -65,6 +65,12 @@ impl<K, T> Default for ListInterner<K, T> {
 }
 
 impl<K: Entity, T: Copy + Hash + Eq> ListInterner<K, T> {
+    /// For the tables that every module uses.
+    pub(super) fn with_room() -> Self {
+        let (ranges, table) = (EntityVec::with_capacity(ROOM), HashTable::with_capacity(ROOM));
+        Self { pool: Vec::with_capacity(2 * ROOM), ranges, table }
+    }
+
     pub(crate) fn intern(&mut self, list: &[T]) -> K {
         let hash = FxBuildHasher.hash_one(list);
         if let Some(&key) = self.table.find(hash, |&key| self[key] == *list) {
@@ -162,6 +168,11 @@ impl Index<Symbol> for Symbols {
     }
 }
 
+/// An enum whose variants have a list, in their order.
+pub(super) trait Listed: Sized + 'static {
+    const ALL: &[Self];
+}
+
 /// Declares a fieldless enum together with the keywords that spell it in LLVM's text.
 macro_rules! keywords {
     ($(#[$meta:meta])* $vis:vis enum $name:ident {
@@ -171,6 +182,10 @@ macro_rules! keywords {
         $(#[$meta])*
         $vis enum $name {
             $($(#[$variant_meta])* #[doc = concat!("`", $text, "`")] $variant),*
+        }
+
+        impl $crate::ir::intern::Listed for $name {
+            const ALL: &[Self] = &[$(Self::$variant),*];
         }
 
         impl $name {

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
 use super::constant::SMALL_INT_SLOTS;
-use super::intern::{Interner, ListInterner, Symbols};
+use super::intern::{Interner, ListInterner, ROOM, Symbols};
 use super::{
     Attachments, AttrList, AttrSet, Attrs, Body, Bundles, Call, ConstId, Constant, DataLayout,
     Func, FuncMut, Global, GlobalId, Indices, Mask, Md, MdId, Symbol, SyncScope, Type, TypeId,
@@ -136,7 +136,7 @@ impl Default for Context {
             constants: Interner::default(),
             small_ints: Box::new([None; _]),
             attr_sets: Interner::default(),
-            attr_lists: ListInterner::default(),
+            attr_lists: ListInterner::with_room(),
             attachments: ListInterner::default(),
             index_lists: ListInterner::default(),
             masks: ListInterner::default(),
@@ -144,9 +144,9 @@ impl Default for Context {
             metadata: EntityVec::default(),
             built_metadata: Default::default(),
             named_metadata: IndexMap::default(),
-            globals: EntityVec::default(),
-            global_order: Vec::new(),
-            global_names: EntityVec::default(),
+            globals: EntityVec::with_capacity(ROOM),
+            global_order: Vec::with_capacity(ROOM),
+            global_names: EntityVec::with_capacity(ROOM),
             last_suffix: 0,
             source_filename: String::new(),
             triple: String::new(),

@@ -126,14 +126,7 @@ impl Body {
         self.replace_name(to.into(), name);
     }
 
-    /// Names a value that has no name yet.
     #[inline]
-    pub(super) fn give_name(&mut self, value: Value, name: Option<Name>) {
-        if let (Some(_), Some(slot)) = (name, self.name_mut(value)) {
-            *slot = name;
-        }
-    }
-
     pub(super) fn replace_name(&mut self, value: Value, name: Option<Name>) {
         if let Some(old) = self.name_mut(value).map_or(name, |slot| std::mem::replace(slot, name)) {
             self.names.release(old);

@@ -209,7 +209,7 @@ impl Default for Types {
     fn default() -> Self {
         let mut types = Self {
             types: Interner::default(),
-            lists: ListInterner::default(),
+            lists: ListInterner::with_room(),
             structs: EntityVec::default(),
             layouts: EntityVec::with_capacity(2 * COMMON_TYPES.len()),
             offsets: Vec::new(),

@@ -45,14 +45,15 @@ pub(crate) fn find(module: &Module, definitions: &[GlobalId]) -> EntityVec<Globa
             finder.take_address(initializer, user);
         }
     }
+    let is_number =
+        |constant| matches!(cx[ConstId::new(constant)].kind, Const::Int(_) | Const::Float(_));
+    let numbers: Vec<_> = (0..cx.const_count()).map(is_number).collect();
     for (position, &function) in definitions.iter().enumerate() {
         let f = module.func(function);
         if let Some(personality) = cx.personality(function) {
             finder.take_address(personality, User::Alias);
         }
-        let is_number =
-            |constant: ConstId| matches!(cx[constant].kind, Const::Int(_) | Const::Float(_));
-        for (constant, used) in f.body.constant_uses(|constant| !is_number(constant)) {
+        for (constant, used) in f.body.constant_uses(|constant| !numbers[constant.index()]) {
             finder.visit(f, constant, used, User::Function(position as u32));
         }
     }

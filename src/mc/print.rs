@@ -4,8 +4,8 @@
 //! all else. They go into a buffer on the stack by copies of a fixed size, which may write past a
 //! piece's end, and reach the caller's string together.
 
-use super::generated::{Spelling, TEXT};
-use super::table::Style;
+use super::generated::{STEPS, Spelling, TEXT};
+use super::table::{Step, Style};
 use super::{Opcode, Operand, Reg};
 use crate::run::run;
 
@@ -30,24 +30,67 @@ static DECIMALS: [[u8; 4]; 1000] = {
     table
 };
 
-/// The first choices of each spelling: the text if it fits, and in the last byte its length.
-static SPELLED: [[[u8; CHUNK]; 16]; Spelling::ALL.len()] = {
-    let mut table = [[[0; CHUNK]; 16]; Spelling::ALL.len()];
+/// For each spelling and small value, the text if it fits, and in the last byte its length.
+static SPELLED: [[[u8; 8]; 128]; Spelling::ALL.len()] = {
+    let mut table = [[[0; 8]; 128]; Spelling::ALL.len()];
     let mut index = 0;
-    while index < table.len() * 16 {
-        let (spelling, place) = (index / 16, index % 16);
-        let choices = Spelling::ALL[spelling].choices();
-        if place < choices.len() {
-            let (text, chunk) = (choices[place].0.as_bytes(), &mut table[spelling][place]);
-            if text.len() < CHUNK {
-                chunk.split_at_mut(text.len()).0.copy_from_slice(text);
-            }
-            chunk[CHUNK - 1] = text.len() as u8;
+    while index < table.len() * 128 {
+        let (spelling, value) = (index / 128, index % 128);
+        if let Some(text) = Spelling::ALL[spelling].spell(value as i64) {
+            table[spelling][value] = padded(text.as_bytes());
         }
         index += 1;
     }
     table
 };
+
+/// The steps of all templates in the form that prints quickest.
+static QUICK_STEPS: [QuickStep; STEPS.len()] = {
+    let mut table = [QuickStep { action: Action::Other, slot: 0, text: [0; _] }; STEPS.len()];
+    let mut index = 0;
+    while index < table.len() {
+        let &Step(style, slot, packed) = &STEPS[index];
+        let range = run(packed);
+        let text = padded(TEXT.as_bytes().split_at(range.end).0.split_at(range.start).1);
+        let action = match style {
+            _ if range.end - range.start >= text.len() => Action::Other,
+            Style::Plain => Action::Plain,
+            Style::Address => Action::Address,
+            Style::Spelled(spelling) => Action::Spell(spelling),
+            _ => Action::Other,
+        };
+        table[index] = QuickStep { action, slot, text };
+        index += 1;
+    }
+    table
+};
+
+#[derive(Clone, Copy)]
+struct QuickStep {
+    action: Action,
+    slot: u8,
+    text: [u8; 8],
+}
+
+#[derive(Clone, Copy)]
+#[repr(u8)]
+enum Action {
+    Plain,
+    Address,
+    Spell(Spelling),
+    /// A rare style or a long text, which only the [`Step`] has.
+    Other,
+}
+
+/// `text` if it fits before the last byte, and there its length.
+pub(super) const fn padded(text: &[u8]) -> [u8; 8] {
+    let mut bytes = [0, 0, 0, 0, 0, 0, 0, u8::MAX];
+    if text.len() < bytes.len() {
+        bytes.split_at_mut(text.len()).0.copy_from_slice(text);
+        bytes[7] = text.len() as u8;
+    }
+    bytes
+}
 
 const fn three_digits(number: u64) -> [u8; 3] {
     [b'0' + (number / 100) as u8, b'0' + (number / 10 % 10) as u8, b'0' + (number % 10) as u8]
@@ -80,11 +123,12 @@ impl Operands for &[Operand] {
 }
 
 /// Text on its way to `out`, which it reaches on [`Self::flush`].
+#[repr(C, align(16))]
 pub(crate) struct Printer<'a> {
-    out: &'a mut String,
     /// No `u8` and chunk reach past its end, so copies need no bounds check.
     buffer: [u8; 256 + CHUNK],
     len: u8,
+    out: &'a mut String,
 }
 
 impl<'a> Printer<'a> {
@@ -95,9 +139,11 @@ impl<'a> Printer<'a> {
 
     #[inline(never)]
     pub(crate) fn flush(&mut self) {
-        let text = str::from_utf8(&self.buffer[..usize::from(self.len)]);
-        self.out.push_str(text.expect("only whole strings are buffered"));
-        self.len = 0;
+        // Whole chunks are checked many times as fast as single bytes.
+        let len = usize::from(std::mem::take(&mut self.len));
+        self.buffer[len..][..CHUNK].fill(0);
+        let text = str::from_utf8(&self.buffer[..len.next_multiple_of(CHUNK)]);
+        self.out.push_str(&text.expect("only whole strings are buffered")[..len]);
     }
 
     /// The length that `out` would have after a flush.
@@ -111,6 +157,12 @@ impl<'a> Printer<'a> {
     fn chunk<const N: usize>(&mut self, chunk: [u8; N], len: u8) {
         self.buffer[usize::from(self.len)..][..N].copy_from_slice(&chunk);
         self.len += len;
+    }
+
+    /// Prints what [`padded`] has made.
+    #[inline]
+    fn padded(&mut self, text: [u8; 8]) {
+        self.chunk(text, text[7]);
     }
 
     #[inline]
@@ -156,17 +208,47 @@ impl<'a> Printer<'a> {
     pub(crate) fn inst(&mut self, opcode: Opcode, operands: &mut impl Operands) {
         let row = opcode.row();
         self.text(row.head_run());
-        for step in row.steps() {
-            match step.style() {
-                Style::Plain | Style::RegOrSink | Style::Prototype => {
-                    operands.print(step.slot(), self)
-                }
-                style @ (Style::Address | Style::AddressPair) => {
-                    self.address(style, operands, step.slot());
-                }
-                style => self.modifier(style, operands.imm(step.slot()).unwrap_or_default()),
+        let steps = run(row.steps_run());
+        for (index, step) in (steps.start..).zip(&QUICK_STEPS[steps]) {
+            if self.len > FLUSH_ABOVE {
+                self.flush();
             }
-            self.text(step.text_run());
+            let slot = step.slot.into();
+            match step.action {
+                Action::Plain => operands.print(slot, self),
+                Action::Spell(spelling) => {
+                    self.spell(spelling, operands.imm(slot).unwrap_or_default());
+                }
+                Action::Address => self.address(Style::Address, operands, slot),
+                Action::Other => {
+                    self.any_step(&STEPS[index], operands);
+                    continue;
+                }
+            }
+            self.padded(step.text);
+        }
+        if self.len > FLUSH_ABOVE {
+            self.flush();
+        }
+    }
+
+    #[inline(never)]
+    fn any_step(&mut self, step: &Step, operands: &mut impl Operands) {
+        match step.style() {
+            Style::Plain | Style::RegOrSink | Style::Prototype => operands.print(step.slot(), self),
+            style @ (Style::Address | Style::AddressPair) => {
+                self.address(style, operands, step.slot());
+            }
+            style => self.modifier(style, operands.imm(step.slot()).unwrap_or_default()),
+        }
+        self.text(step.text_run());
+    }
+
+    #[inline(always)]
+    fn spell(&mut self, spelling: Spelling, value: i64) {
+        match usize::try_from(value).ok().and_then(|value| SPELLED[spelling as usize].get(value)) {
+            Some(&text @ [.., ..8]) => self.padded(text),
+            _ => self.string(spelling.spell(value).unwrap_or_default()),
         }
     }
 
@@ -183,13 +265,7 @@ impl<'a> Printer<'a> {
     #[inline]
     fn modifier(&mut self, style: Style, value: i64) {
         match style {
-            Style::Spelled(spelling) => {
-                let Some(place) = spelling.choose(value) else { return };
-                match SPELLED[spelling as usize].get(place) {
-                    Some(&chunk @ [.., len @ ..16]) => self.chunk(chunk, len),
-                    _ => self.string(spelling.choices()[place].0),
-                }
-            }
+            Style::Spelled(spelling) => self.spell(spelling, value),
             Style::Plain
             | Style::RegOrSink
             | Style::Prototype
@@ -222,10 +298,12 @@ impl<'a> Printer<'a> {
 
     #[inline]
     pub(crate) fn reg(&mut self, reg: Reg) {
-        let (prefix, len) = reg.padded_prefix();
-        self.chunk(prefix, len);
-        if let Some(number) = reg.number() {
-            self.decimal(number.into());
+        match reg.number() {
+            Some(number) => {
+                self.padded(reg.padded_prefix());
+                self.decimal(number.into());
+            }
+            None => self.string(reg.prefix()),
         }
     }
 
@@ -259,7 +337,9 @@ impl<'a> Printer<'a> {
 
     fn long_decimal(&mut self, value: u64) {
         self.decimal(value / 1000);
-        self.ascii(&three_digits(value % 1000));
+        let digits = u32::from_le_bytes(DECIMALS[(value % 1000) as usize]);
+        let zeros = u32::from_le_bytes(*b"0000");
+        self.chunk((digits << (8 * (3 - (digits >> 24))) | zeros).to_le_bytes(), 3);
     }
 
     fn nibbles(&mut self, value: u64, count: u32, digits: &[u8; 16]) {

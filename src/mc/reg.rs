@@ -49,15 +49,13 @@ impl RegClass {
 /// uses `%f` and `%fd`, but LLVM's printer still knows them.
 const BANKS: [&str; 9] = ["", "%p", "%rs", "%r", "%rd", "%f", "%fd", "%rq", "%envreg"];
 const NAMED: [&str; 4] = ["_", "%SP", "%SPL", "%Depot"];
-/// `NAMED`, then `BANKS`, each padded for the printer, with its length.
-static PADDED: [([u8; 8], u8); NAMED.len() + BANKS.len()] = {
-    let mut table = [([0; 8], 0); _];
-    let mut index = 0;
-    while index < table.len() {
-        let name = if index < NAMED.len() { NAMED[index] } else { BANKS[index - NAMED.len()] };
-        table[index].0.split_at_mut(name.len()).0.copy_from_slice(name.as_bytes());
-        table[index].1 = name.len() as u8;
-        index += 1;
+/// `BANKS`, padded for the printer.
+static PADDED: [[u8; 8]; 1 << (32 - NUMBER_BITS)] = {
+    let mut table = [[0; 8]; _];
+    let mut bank = 0;
+    while bank < BANKS.len() {
+        table[bank] = super::print::padded(BANKS[bank].as_bytes());
+        bank += 1;
     }
     table
 };
@@ -113,10 +111,10 @@ impl Reg {
         }
     }
 
+    /// The prefix of a register that has a number.
     #[inline]
-    pub(super) fn padded_prefix(self) -> ([u8; 8], u8) {
-        let bank = (self.0 >> NUMBER_BITS) as usize;
-        PADDED[if bank == 0 { self.0 as usize } else { NAMED.len() + bank }]
+    pub(super) fn padded_prefix(self) -> [u8; 8] {
+        PADDED[(self.0 >> NUMBER_BITS) as usize]
     }
 
     /// Whether this is a frame register or `%envregN`.

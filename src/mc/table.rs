@@ -49,6 +49,11 @@ impl Row {
     }
 
     #[inline]
+    pub fn steps_run(&self) -> u32 {
+        self.4
+    }
+
+    #[inline]
     pub fn descriptor(&self) -> &'static Descriptor {
         &DESCRIPTORS[usize::from(self.5)]
     }
@@ -132,39 +137,25 @@ impl Style {
 
 impl Spelling {
     /// The text for `value`, if LLVM has one.
-    pub(super) fn spell(self, value: i64) -> Option<&'static str> {
-        Some(self.choices()[self.choose(value)?].0)
-    }
-
-    /// The place among [`Self::choices`] of the text for `value`.
-    #[inline]
-    pub(super) fn choose(self, value: i64) -> Option<usize> {
+    pub(super) const fn spell(self, value: i64) -> Option<&'static str> {
         // Like LLVM's printers, these look at only a part of the value: `true` is often -1.
         let value = match self {
-            Self::Ftz => (value as i32 != 0).into(),
+            Self::Ftz => (value as i32 != 0) as i64,
             Self::CvtRounding | Self::CvtFtz | Self::CvtSat | Self::CvtRelu => value & 0x7f,
-            Self::Aligned => i64::from(value as i32).clamp(0, 0x7f),
+            Self::Aligned => match value as i32 {
+                ..0 => 0,
+                small @ 0..0x7f => small as i64,
+                _ => 0x7f,
+            },
             _ => value,
         };
-        usize::from(*CHOSEN[self as usize].get(usize::try_from(value).ok()?)?).checked_sub(1)
+        let mut choices = self.choices();
+        while let [(text, values), rest @ ..] = choices {
+            if matches!(value, 0..128) && *values >> value & 1 != 0 {
+                return Some(text);
+            }
+            choices = rest;
+        }
+        None
     }
 }
-
-/// For each spelling and value, one more than the place of its choice, or zero.
-static CHOSEN: [[u8; 128]; Spelling::ALL.len()] = {
-    let mut table = [[0; 128]; Spelling::ALL.len()];
-    let mut index = 0;
-    while index < table.len() * 128 {
-        let (spelling, value) = (index / 128, index % 128);
-        let choices = Spelling::ALL[spelling].choices();
-        let mut place = choices.len();
-        while place > 0 {
-            if choices[place - 1].1 >> value & 1 != 0 {
-                table[spelling][value] = place as u8;
-            }
-            place -= 1;
-        }
-        index += 1;
-    }
-    table
-};

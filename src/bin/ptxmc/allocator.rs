@@ -15,12 +15,12 @@ use std::sync::{Mutex, PoisonError};
 /// What every block's address and size are multiples of.
 const GRAIN: usize = 16;
 /// Larger blocks come from the system, which can grow them without copying.
-const MAX_BLOCK: usize = 256 << 10;
+const MAX_BLOCK: usize = 8 << 20;
 const CLASSES: usize = class_of(MAX_BLOCK) + 1;
 const HUGE_PAGE: usize = 2 << 20;
-const CHUNK: usize = 4 * HUGE_PAGE;
-/// A small kernel needs no more, and clearing a huge page would slow it down.
-const FIRST_CHUNK: usize = 1 << 20;
+const CHUNK: usize = 4 * MAX_BLOCK;
+/// Blocks of up to a sixteenth of this are cut from one that is at least this large.
+const SLAB: usize = 32 << 10;
 
 /// Sizes go up by [`GRAIN`] to 256 bytes, and then in four steps to each power of two.
 const fn class_of(size: usize) -> usize {
@@ -41,13 +41,30 @@ fn class_for(layout: Layout) -> Option<usize> {
     (layout.size() <= MAX_BLOCK && layout.align() <= GRAIN).then(|| class_of(layout.size()))
 }
 
+/// Bytes that were never handed out, or are to be handed out anew.
+struct Rest {
+    start: *mut u8,
+    len: usize,
+}
+
+impl Rest {
+    const NONE: Self = Self { start: ptr::null_mut(), len: 0 };
+
+    /// Null if there is not that much.
+    fn cut(&mut self, size: usize) -> *mut u8 {
+        let Some(len) = self.len.checked_sub(size).filter(|_| !self.start.is_null()) else {
+            return ptr::null_mut();
+        };
+        std::mem::replace(self, Self { start: self.start.wrapping_add(size), len }).start
+    }
+}
+
 /// Memory that nothing else refers to.
 struct Heap {
     /// The first free block of each class, which starts with the address of the next.
     free: [*mut u8; CLASSES],
-    /// What is left of the newest chunk.
-    rest: *mut u8,
-    rest_len: usize,
+    slab: Rest,
+    chunk: Rest,
 }
 
 // SAFETY: a heap is the only owner of what it points to.
@@ -55,17 +72,26 @@ unsafe impl Send for Heap {}
 
 impl Heap {
     const EMPTY: Self =
-        Self { free: [ptr::null_mut(); CLASSES], rest: ptr::null_mut(), rest_len: 0 };
+        Self { free: [ptr::null_mut(); CLASSES], slab: Rest::NONE, chunk: Rest::NONE };
+
+    fn is_vacant(&self) -> bool {
+        self.chunk.start.is_null()
+    }
 
     #[inline]
-    fn take(&mut self, class: usize) -> *mut u8 {
-        let block = self.free[class];
-        if block.is_null() {
-            return self.cut(class);
-        }
+    fn reuse(&mut self, class: usize) -> Option<*mut u8> {
+        let block = Some(self.free[class]).filter(|block| !block.is_null())?;
         // SAFETY: `give` wrote an address to the start of each block in a list.
         self.free[class] = unsafe { block.cast::<*mut u8>().read() };
-        block
+        Some(block)
+    }
+
+    /// Null if the system has no more memory.
+    fn take(&mut self, class: usize) -> *mut u8 {
+        self.reuse(class).unwrap_or_else(|| match size_of_class(class) {
+            size if size <= SLAB / 16 => self.cut_from_slab(size),
+            size => self.cut_from_chunk(size),
+        })
     }
 
     /// # Safety
@@ -78,37 +104,37 @@ impl Heap {
         self.free[class] = block;
     }
 
-    #[inline(never)]
-    fn cut(&mut self, class: usize) -> *mut u8 {
-        let size = size_of_class(class);
-        if self.rest_len < size {
-            if self.rest.is_null() && self.adopt() {
-                return self.take(class);
-            }
-            let (len, align) =
-                if self.rest.is_null() { (FIRST_CHUNK, GRAIN) } else { (CHUNK, HUGE_PAGE) };
-            let layout = Layout::from_size_align(len, align);
-            // SAFETY: the layout's size is not zero.
-            let chunk = layout.map_or(ptr::null_mut(), |layout| unsafe { System.alloc(layout) });
-            if chunk.is_null() {
-                return chunk;
-            }
-            (self.rest, self.rest_len) = (with_huge_pages(chunk, len), len);
+    /// What growing vectors leave behind would seldom serve again as it is.
+    fn cut_from_slab(&mut self, size: usize) -> *mut u8 {
+        if self.slab.len < size {
+            let left_behind = (class_of(SLAB)..CLASSES).find(|&class| !self.free[class].is_null());
+            let class = left_behind.unwrap_or(class_of(SLAB));
+            self.slab = Rest { start: self.take(class), len: size_of_class(class) };
         }
-        let block = self.rest;
-        (self.rest, self.rest_len) = (block.wrapping_add(size), self.rest_len - size);
-        block
+        self.slab.cut(size)
+    }
+
+    fn cut_from_chunk(&mut self, size: usize) -> *mut u8 {
+        if self.chunk.len < size {
+            let layout = Layout::from_size_align(CHUNK, HUGE_PAGE);
+            let start = layout.map_or(ptr::null_mut(), system_block);
+            if !start.is_null() {
+                self.chunk = Rest { start, len: CHUNK };
+            }
+        }
+        self.chunk.cut(size)
     }
 
     /// Takes over the heap of a thread that has ended, if there is one.
-    fn adopt(&mut self) -> bool {
+    fn adopt(&mut self) {
         let mut orphans = ORPHANS.lock().unwrap_or_else(PoisonError::into_inner);
-        let found = orphans.iter_mut().find(|heap| !heap.rest.is_null());
-        found.map(|orphan| std::mem::swap(self, orphan)).is_some()
+        if let Some(orphan) = orphans.iter_mut().find(|heap| !heap.is_vacant()) {
+            std::mem::swap(self, orphan);
+        }
     }
 }
 
-/// The heaps of threads that have ended. A place whose heap has no chunk is vacant.
+/// The heaps of threads that have ended.
 static ORPHANS: Mutex<[Heap; 64]> = Mutex::new([Heap::EMPTY; 64]);
 
 /// Hands a thread's heap on when the thread ends.
@@ -117,7 +143,7 @@ struct Bequest;
 impl Drop for Bequest {
     fn drop(&mut self) {
         let mut orphans = ORPHANS.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(vacant) = orphans.iter_mut().find(|heap| heap.rest.is_null()) {
+        if let Some(vacant) = orphans.iter_mut().find(|heap| heap.is_vacant()) {
             with_heap(|heap| *vacant = std::mem::replace(heap, Heap::EMPTY));
         }
     }
@@ -151,6 +177,22 @@ fn with_huge_pages(block: *mut u8, len: usize) -> *mut u8 {
     block
 }
 
+#[cold]
+fn system_block(layout: Layout) -> *mut u8 {
+    // SAFETY: no layout here has the size zero.
+    with_huge_pages(unsafe { System.alloc(layout) }, layout.size())
+}
+
+#[inline(never)]
+fn new_block(class: usize) -> *mut u8 {
+    if with_heap(|heap| heap.is_vacant()) {
+        // A thread's first allocation. It fails only once the thread is ending.
+        let _ = BEQUEST.try_with(|_| {});
+        with_heap(Heap::adopt);
+    }
+    with_heap(|heap| heap.take(class))
+}
+
 pub struct Allocator;
 
 // SAFETY: a block is at least as large as its layout and aligned to `GRAIN`, and it is in no list
@@ -158,15 +200,8 @@ pub struct Allocator;
 unsafe impl GlobalAlloc for Allocator {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        let Some(class) = class_for(layout) else {
-            // SAFETY: the caller's promises are passed on.
-            return with_huge_pages(unsafe { System.alloc(layout) }, layout.size());
-        };
-        if with_heap(|heap| heap.free[class].is_null() && heap.rest.is_null()) {
-            // A thread's first allocation. It fails only once the thread is ending.
-            let _ = BEQUEST.try_with(|_| {});
-        }
-        with_heap(|heap| heap.take(class))
+        let Some(class) = class_for(layout) else { return system_block(layout) };
+        with_heap(|heap| heap.reuse(class)).unwrap_or_else(|| new_block(class))
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
@@ -216,7 +251,7 @@ mod tests {
 
     #[test]
     fn each_size_has_the_least_class_that_holds_it() {
-        for size in 1..=MAX_BLOCK {
+        for size in (1..1 << 16).chain((0..=MAX_BLOCK).step_by(1 << 12).skip(1)) {
             let class = class_of(size);
             assert!(size <= size_of_class(class) && size_of_class(class).is_multiple_of(GRAIN));
             assert!(class == 0 || size_of_class(class - 1) < size, "{size}");
@@ -226,7 +261,7 @@ mod tests {
     #[test]
     fn blocks_keep_their_contents_as_they_grow_and_change_threads() {
         let grow = |seed: u32| {
-            (0..200_000).fold(Vec::new(), |mut all: Vec<u32>, number| {
+            (0..3_000_000 >> seed).fold(Vec::new(), |mut all: Vec<u32>, number| {
                 all.push(number ^ seed);
                 all
             })

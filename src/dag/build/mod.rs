@@ -110,15 +110,17 @@ impl<'a> Builder<'a> {
     }
 
     /// Turns to an IR block, which then gets [`Self::ir_block`] or [`Self::pass_over`].
-    pub(super) fn enter(&mut self, block: BlockId) {
+    pub(super) fn enter(&mut self, block: BlockId, uses_memo: bool) {
         self.block = self.function.block(block);
         if self.dag.env.optimizes() {
             self.infer_phi_facts(block);
         }
-        // Parameters and debug values have orders of their own.
-        self.is_compact = block != self.f.entry()
-            && !self.has_debug_info()
-            && self.f.insts(block).nth(Loc::FAR as usize - 2).is_none();
+        // Parameters have orders of their own.
+        let is_short = || {
+            let most = Loc::FAR as usize - 2;
+            self.f.inst_count() <= most || self.f.insts(block).nth(most).is_none()
+        };
+        self.is_compact = uses_memo && block != self.f.entry() && is_short();
     }
 
     /// Does what building would do besides making a graph, for a block that has an [`Outline`].

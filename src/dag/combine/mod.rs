@@ -109,7 +109,7 @@ pub(crate) enum Level {
 pub(super) fn run(dag: &mut Dag, worklist: &mut Worklist, level: Level) -> Result<()> {
     let root = dag.hold(dag.root());
     worklist.queue_all(dag);
-    let mut combiner = Combiner { dag, level, for_legalizer: false, worklist };
+    let mut combiner = Combiner { dag, level, for_legalizer: false, worklist, searched: None };
     let outcome = combiner.drain();
     let root = dag.release(root);
     dag.set_root(root);
@@ -127,7 +127,8 @@ pub(crate) fn simplify_setcc(
     cond: Cond,
 ) -> Option<Value> {
     let worklist = &mut Worklist::default();
-    let mut combiner = Combiner { dag, level: Level::AfterTypes, for_legalizer: true, worklist };
+    let mut combiner =
+        Combiner { dag, level: Level::AfterTypes, for_legalizer: true, worklist, searched: None };
     combiner.simplify_compare(expr::Site { at, vt }, a, b, cond, false)
 }
 
@@ -137,6 +138,8 @@ struct Combiner<'a> {
     /// Only one comparison is simplified, and there is no worklist to keep.
     for_legalizer: bool,
     worklist: &'a mut Worklist,
+    /// The last value whose bits could not be simplified, and the graph's revision then.
+    searched: Option<(Value, usize)>,
 }
 
 /// Rules read the graph far more often than they change it.

@@ -122,7 +122,7 @@ fn is_inert(op: Op) -> bool {
         op,
         Constant | TargetConstant | Register | Undef | EntryToken | ExternalSymbol | BasicBlock
             | CondCode | ValueType | CopyToReg | CopyFromReg | Br | Call | CallSeqStart
-            | CallSeqEnd | DeclareScalarParam
+            | CallSeqEnd | DeclareScalarParam | DeclareArrayParam | Return | LifetimeStart
     )
 }
 

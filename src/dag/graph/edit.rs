@@ -315,26 +315,43 @@ impl Dag {
     /// Keeps a value alive, and follows its replacements, until [`Self::release`]. The handle is
     /// a user of the value but is not in the node list. LLVM: `HandleSDNode`.
     pub(crate) fn hold(&mut self, value: Value) -> NodeId {
-        self.intern(Op::Handle, Loc::NONE, &[Vt::OTHER], &[value], Payload::None, Flags::NONE)
+        let key =
+            Key { op: Op::Handle, vts: &[Vt::OTHER], operands: &[value], payload: Payload::None };
+        self.keeping_order(|dag| dag.create(&key, Loc::NONE, Flags::NONE))
     }
 
     /// Ends a [`Self::hold`], and gives what the value has become.
     pub(crate) fn release(&mut self, handle: NodeId) -> Value {
         let value = self.operand(handle, 0);
-        self.delete(handle);
+        self.keeping_order(|dag| dag.delete(handle));
         value
+    }
+
+    /// Makes an edit that a sort would not notice.
+    #[inline(always)]
+    fn keeping_order<T>(&mut self, edit: impl FnOnce(&mut Self) -> T) -> T {
+        let (was_sorted, result) = (self.is_sorted(), edit(self));
+        if was_sorted {
+            self.sorted_revision = self.revision();
+        }
+        result
+    }
+
+    /// Whether [`Self::sort_topologically`] would change only the marks.
+    pub(crate) fn is_sorted(&self) -> bool {
+        self.sorted_revision == self.revision()
     }
 
     /// Sorts the list so that operands precede their users, and marks each node with its
     /// position. LLVM: `AssignTopologicalOrder`.
     pub(crate) fn sort_topologically(&mut self) {
-        self.is_as_built = false;
-        // As slices these stay in registers, where a store to a node might have changed a field.
-        let (nodes, links) = (self.nodes.as_mut_slice(), self.links.as_slice());
+        self.sorted_revision = self.revision();
+        // As locals these stay in registers, where a store to a node might have changed a field.
+        let (mut nodes, links) = (std::mem::take(&mut self.nodes), std::mem::take(&mut self.links));
         let mut sorted = std::mem::take(&mut self.dead);
         let mut next = self.first;
         while let Some(id) = next {
-            let node = &mut nodes[id.index()];
+            let node = &mut nodes[id];
             node.mark = node.num_operands as i32;
             if node.mark == 0 {
                 sorted.push(id);
@@ -344,15 +361,15 @@ impl Dag {
         // A node is done with once its users are counted down, and can take its new place.
         let (mut position, mut prev) = (0, None::<NodeId>);
         while let Some(&id) = sorted.get(position) {
-            let node = &mut nodes[id.index()];
+            let node = &mut nodes[id];
             (node.prev, node.next, node.mark) = (prev, None, position as i32);
             let mut next = node.first_use;
             if let Some(prev) = prev.replace(id) {
-                nodes[prev.index()].next = Some(id);
+                nodes[prev].next = Some(id);
             }
             while let Some(slot) = next {
-                let link = links[slot.index()];
-                let user = &mut nodes[link.user.index()];
+                let link = links[slot];
+                let user = &mut nodes[link.user];
                 user.mark -= 1;
                 if user.mark == 0 && user.op != Op::Handle {
                     sorted.push(link.user);
@@ -362,9 +379,13 @@ impl Dag {
             position += 1;
         }
         let is_listed = |node: &&Node| !matches!(node.op, Op::Deleted | Op::Handle);
-        debug_assert_eq!(position, nodes.iter().filter(is_listed).count(), "the graph has a cycle");
+        debug_assert_eq!(
+            position,
+            nodes.values().filter(is_listed).count(),
+            "the graph has a cycle"
+        );
         (self.first, self.last) = (sorted.first().copied(), prev);
         sorted.clear();
-        self.dead = sorted;
+        (self.nodes, self.links, self.dead) = (nodes, links, sorted);
     }
 }

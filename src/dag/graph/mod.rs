@@ -208,8 +208,11 @@ pub(crate) struct Dag {
     /// The small `i32` immediates, of which selection asks for several for each access to memory.
     immediates: [Option<NodeId>; 128],
     buckets: Buckets,
-    /// No operand was ever replaced, so the order of uses follows from that of the nodes.
-    is_as_built: bool,
+    /// Counts the changes to operands and flags. Without any, the order of uses follows from that
+    /// of the nodes.
+    edits: usize,
+    /// The [`Self::revision`] for which the list was sorted.
+    sorted_revision: usize,
     first: Option<NodeId>,
     last: Option<NodeId>,
     root: Value,
@@ -241,7 +244,8 @@ impl Dag {
             masks: Vec::new(),
             immediates: [None; 128],
             buckets: Buckets::default(),
-            is_as_built: true,
+            edits: 0,
+            sorted_revision: 0,
             first: None,
             last: None,
             root: NodeId::new(0).value(0),
@@ -255,7 +259,7 @@ impl Dag {
     /// Empties the graph for the next block, and keeps its memory.
     pub(crate) fn clear(&mut self) {
         self.buckets.clear();
-        self.is_as_built = true;
+        (self.edits, self.sorted_revision) = (0, 0);
         self.nodes.clear();
         self.vts.clear();
         self.operands.clear();
@@ -352,6 +356,7 @@ impl Dag {
     }
 
     pub(crate) fn set_flags(&mut self, node: impl AsNode, flags: Flags) {
+        self.edits += 1;
         self.nodes[node.id()].flags = flags;
     }
 
@@ -402,6 +407,12 @@ impl Dag {
     /// How many ids were handed out, to deleted nodes too: the size for a side table.
     pub(crate) fn num_ids(&self) -> usize {
         self.nodes.len()
+    }
+
+    /// A number that grows with each new node, and each change to the operands or flags of one.
+    #[inline]
+    pub(crate) fn revision(&self) -> usize {
+        self.nodes.len() + self.edits
     }
 
     /// What stands for a call of the function in the constants of its sequence. It counts from the
@@ -579,7 +590,7 @@ impl Dag {
 
     #[inline(always)]
     fn unlink(&mut self, slot: UseId) {
-        self.is_as_built = false;
+        self.edits += 1;
         let Link { prev, next, .. } = self.links[slot];
         match prev {
             Some(prev) => self.links[prev].next = next,

@@ -26,7 +26,7 @@ impl Shape {
     /// Takes the shape of a graph that was just built, if it has one. `context` is whatever else
     /// must be equal.
     pub(crate) fn take(&mut self, dag: &Dag, context: u32) -> Option<()> {
-        if !dag.is_as_built || dag.nodes.len() > MAX_NODES || !dag.debug.all.is_empty() {
+        if dag.edits != 0 || dag.nodes.len() > MAX_NODES || !dag.debug.all.is_empty() {
             return None;
         }
         let operand = |value: &Value| (value.node.index() as u32) << 5 | value.index;

@@ -67,7 +67,7 @@ impl Vt {
     }
 
     /// A number that no other type has.
-    pub(super) const fn word(self) -> u64 {
+    pub(crate) const fn word(self) -> u64 {
         self.0
     }
 

@@ -57,19 +57,26 @@ pub(crate) fn node(dag: &mut Dag, node: NodeId, updated: &mut Vec<NodeId>) -> Re
 fn is_plainly_legal(dag: &Dag, node: NodeId) -> bool {
     use Op::*;
     let is_word = |value| matches!(dag.vt(value), Vt::I16 | Vt::I32 | Vt::I64);
+    let is_wide_float = |value| matches!(dag.vt(value), Vt::F32 | Vt::F64);
     let is_plain_access = |value| {
         dag.mem(node).is_some_and(|mem| {
-            is_word(value) && mem.vt == dag.vt(value) && dag.env.allows_access(mem)
+            (is_word(value) || is_wide_float(value))
+                && mem.vt == dag.vt(value)
+                && dag.env.allows_access(mem)
         })
     };
     let result = node.value(0);
     let is_legal = match dag.op(node) {
         Load => return is_plain_access(result),
         Store => return is_plain_access(dag.operand(node, 1)),
-        Add | Sub | Mul | And | Or | Xor | Select => is_word(result),
+        Add | Sub | Mul | Freeze | GlobalAddress | FrameIndex => is_word(result),
+        And | Or | Xor | SignExtend | ZeroExtend | AnyExtend | Truncate => {
+            is_word(result) || dag.vt(result) == Vt::I1
+        }
+        Select | Bitcast => is_word(result) || is_wide_float(result),
         Shl | Srl | Sra => is_word(result) && dag.vt(dag.operand(node, 1)) == Vt::I32,
-        SetCc => is_word(dag.operand(node, 0)),
-        FAdd | FSub | FMul | Fma | ConstantFp => matches!(dag.vt(result), Vt::F32 | Vt::F64),
+        SetCc => is_word(dag.operand(node, 0)) || is_wide_float(dag.operand(node, 0)),
+        FAdd | FSub | FMul | FDiv | Fma | FNeg | FAbs | ConstantFp => is_wide_float(result),
         _ => false,
     };
     debug_assert!(!is_legal || action(dag, node) == Action::Legal);

@@ -66,9 +66,13 @@ impl Scheduler {
 
     fn pick(&mut self) -> Option<UnitId> {
         let window = &self.ready[..self.ready.len().min(QUEUE_WINDOW)];
-        let least = window.iter().map(|entry| entry.0).min()?;
-        let first = window.iter().position(|entry| entry.0 == least)?;
-        let is_tied = window[first + 1..].iter().any(|entry| entry.0 == least);
+        let (mut least, mut first, mut is_tied) = (window.first()?.0, 0, false);
+        for (index, &(placement, _)) in window.iter().enumerate().skip(1) {
+            if placement <= least {
+                is_tied = placement == least;
+                (least, first) = (placement, if is_tied { first } else { index });
+            }
+        }
         let best = if is_tied { self.break_tie(first, window.len()) } else { first };
         if self.ranks.len() == self.ready.len() {
             self.ranks.swap_remove(best);
@@ -85,7 +89,10 @@ impl Scheduler {
         for index in first..end {
             let (other, id) = self.ready[index];
             if other == placement {
-                let rank = self.ranks[index].unwrap_or_else(|| self.rank(id));
+                let rank = self.ranks[index].unwrap_or_else(|| {
+                    self.units.measure(id);
+                    self.rank(id)
+                });
                 self.ranks[index] = Some(rank);
                 if rank < best.0 {
                     best = (rank, index);

@@ -112,8 +112,8 @@ impl Units {
         }
         if dag.env.schedules_for_registers() {
             self.store_values_first();
+            self.units.keys().for_each(|id| self.measure(id));
         }
-        self.measure();
         if is_own_successor {
             self.units.keys().for_each(|id| self.find_register_cycle(id));
         }
@@ -228,21 +228,19 @@ impl Units {
         }
     }
 
-    /// Works out depths and Sethi-Ullman numbers, inputs before their users.
-    fn measure(&mut self) {
-        // A unit is found after its first user, so in this order few have to wait for an input.
-        for start in self.units.keys().rev() {
-            let (mut id, mut next) = (start, self[start].first_edge);
-            while self[start].registers_needed == 0 {
-                let unmeasured = |index| self[self.edge(index).from].registers_needed == 0;
-                if let Some(index) = (next..self[id].end_edge).find(|&index| unmeasured(index)) {
-                    self.pending.push((id, index + 1));
-                    id = self.edge(index).from;
-                    next = self[id].first_edge;
-                } else {
-                    self.measure_from_inputs(id);
-                    (id, next) = self.pending.pop().unwrap_or((id, next));
-                }
+    /// Works out the depth and the Sethi-Ullman number of a unit, after those of its inputs. Only
+    /// ties are broken by them.
+    pub(super) fn measure(&mut self, start: UnitId) {
+        let (mut id, mut next) = (start, self[start].first_edge);
+        while self[start].registers_needed == 0 {
+            let unmeasured = |index| self[self.edge(index).from].registers_needed == 0;
+            if let Some(index) = (next..self[id].end_edge).find(|&index| unmeasured(index)) {
+                self.pending.push((id, index + 1));
+                id = self.edge(index).from;
+                next = self[id].first_edge;
+            } else {
+                self.measure_from_inputs(id);
+                (id, next) = self.pending.pop().unwrap_or((id, next));
             }
         }
     }

@@ -23,7 +23,9 @@ use crate::{Result, machine};
 type Operands = SmallVec<[Value; 16]>;
 
 pub(super) fn run(dag: &mut Dag) -> Result<()> {
-    dag.sort_topologically();
+    if !dag.is_sorted() {
+        dag.sort_topologically();
+    }
     let mut next = Some(dag.root().node);
     while let Some(node) = next {
         if !is_final(dag.op(node)) && !dag.is_unused(node) {

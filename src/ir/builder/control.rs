@@ -1,5 +1,7 @@
 //! Branches, loops and calls.
 
+use std::borrow::Cow;
+
 use super::{Block, Function, FunctionBuilder, IntPredicate, Value};
 use crate::Error;
 use crate::ir::{self, Call, Few, Op, TypeId};
@@ -107,7 +109,11 @@ impl FunctionBuilder<'_> {
 impl FunctionBuilder<'_> {
     /// A new, empty block. Its name shows in the comments of the PTX.
     pub fn new_block(&mut self, name: &str) -> Block {
-        let block = self.body.add_block(&name.replace(char::is_control, "_"), None);
+        let mut name = Cow::from(name);
+        if name.contains(char::is_control) {
+            name = name.replace(char::is_control, "_").into();
+        }
+        let block = self.body.add_block(&name, None);
         Block(self.wrap(block))
     }
 
@@ -167,12 +173,14 @@ impl FunctionBuilder<'_> {
     }
 
     pub(super) fn append_call(&mut self, call: Call, callee: Value, args: &[Value]) -> Value {
-        self.infer(Op::Call(call), &args.iter().copied().chain([callee]).collect::<Few<_>>())
+        let mut operands = Few::from_slice(args);
+        operands.push(callee);
+        self.infer(Op::Call(call), &operands)
     }
 
     /// The type of a function that takes `args` and returns `result`.
     pub(super) fn signature(&mut self, result: TypeId, args: &[Value]) -> TypeId {
-        let params: Few<_> = args.iter().map(|&arg| self.value_type(arg)).collect();
+        let params = self.value_types(args);
         self.cx().function_type(result, &params, false)
     }
 }

@@ -40,6 +40,8 @@ pub struct FunctionBuilder<'m> {
     pub(super) block: BlockId,
     pub(super) float_flags: Flags,
     pub(super) source: Source,
+    /// The callee of the last call of an intrinsic, and whether its result was given.
+    pub(super) last_intrinsic: Option<(GlobalId, bool)>,
     variables: Variables,
     error: Option<Error>,
 }
@@ -56,6 +58,7 @@ impl<'m> FunctionBuilder<'m> {
             block,
             float_flags: Flags::empty(),
             source: Source::default(),
+            last_intrinsic: None,
             variables: Variables::default(),
             error: None,
         }
@@ -161,12 +164,14 @@ impl FunctionBuilder<'_> {
         Value { owner: self.id, value: value.into() }
     }
 
+    #[inline]
     pub(super) fn unwrap(&mut self, value: Value) -> ir::Value {
-        if self.owns(value) {
-            value.value
-        } else {
-            self.fail(Error::invalid("a value or a block belongs to another function")).value
-        }
+        if self.owns(value) { value.value } else { self.fail_on_stranger() }
+    }
+
+    #[cold]
+    fn fail_on_stranger(&mut self) -> ir::Value {
+        self.fail(Error::invalid("a value or a block belongs to another function")).value
     }
 
     fn owns(&self, value: Value) -> bool {
@@ -196,9 +201,26 @@ impl FunctionBuilder<'_> {
         self.type_id(value)
     }
 
+    pub(super) fn value_types(&mut self, values: &[Value]) -> Few<TypeId> {
+        let mut types = Few::new();
+        values.iter().for_each(|&value| types.push(self.value_type(value)));
+        types
+    }
+
     pub(super) fn append(&mut self, op: Op, ty: TypeId, operands: &[Value]) -> Value {
-        let operands: Few<_> = operands.iter().map(|&operand| self.unwrap(operand)).collect();
-        let inst = self.body.insert_new(Position::End(self.block), op, ty, &operands);
+        let operands = self.unwrap_all(operands);
+        self.append_unwrapped(op, ty, &operands)
+    }
+
+    #[inline]
+    fn unwrap_all(&mut self, values: &[Value]) -> Few<ir::Value> {
+        let mut unwrapped = Few::new();
+        values.iter().for_each(|&value| unwrapped.push(self.unwrap(value)));
+        unwrapped
+    }
+
+    fn append_unwrapped(&mut self, op: Op, ty: TypeId, operands: &[ir::Value]) -> Value {
+        let inst = self.body.insert_new(Position::End(self.block), op, ty, operands);
         self.locate(inst);
         let cx = &self.module.cx;
         if cx.is_float(cx.scalar_type(ty)) {
@@ -209,9 +231,9 @@ impl FunctionBuilder<'_> {
 
     /// Appends an instruction whose type follows from its operands.
     pub(super) fn infer(&mut self, op: Op, operands: &[Value]) -> Value {
-        let types: Few<_> = operands.iter().map(|&operand| self.value_type(operand)).collect();
-        match self.cx().result_type(op, &types, |_, &ty| ty) {
-            Ok(ty) => self.append(op, ty, operands),
+        let (operands, body) = (self.unwrap_all(operands), &self.body);
+        match self.module.cx.result_type(op, &operands, |cx, &value| body.value_type(cx, value)) {
+            Ok(ty) => self.append_unwrapped(op, ty, &operands),
             Err(error) => {
                 self.fail(Error::invalid(format!("`{}`: {}", op.keyword(), error.message())))
             }

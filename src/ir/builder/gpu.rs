@@ -2,7 +2,7 @@
 
 use super::{FunctionBuilder, Ordering, RmwOp, Type, Value};
 use crate::Error;
-use crate::ir::Few;
+use crate::ir::GlobalId;
 use crate::ir::intrinsic::Signature;
 use crate::ir::{Access, Attr, AttrSlot, Call, InlineAsm, Intrinsic, Nvvm, Op, SyncScope, TypeId};
 
@@ -238,23 +238,42 @@ impl FunctionBuilder<'_> {
         result: Option<TypeId>,
         args: &[Value],
     ) -> Value {
-        let (name, types): (_, Few<_>) =
-            (intrinsic.name(), args.iter().map(|&arg| self.value_type(arg)).collect());
-        let Some(result) =
-            result.or_else(|| Signature::of(intrinsic).result_type(self.cx(), &types))
-        else {
-            return self.fail(Error::invalid(format!(
-                "the arguments of `{name}` do not settle the type of its result"
-            )));
+        let types = self.value_types(args);
+        let cx = &self.module.cx;
+        let is_same = |&(last, has_result): &(GlobalId, bool)| {
+            let signature = cx[last].value_type;
+            cx[last].intrinsic == Some(intrinsic)
+                && cx.param_types(signature) == &types[..]
+                && result == has_result.then(|| cx.return_type(signature))
         };
-        let cx = self.cx();
-        let signature = cx.function_type(result, &types, false);
-        let Some(callee) = cx.declare_overload(intrinsic, signature) else {
-            let message = format!("`{name}` has no form `{}`", cx.display_type(signature));
-            return self.fail(Error::invalid(message));
+        let known = self.last_intrinsic.filter(is_same).map(|last| Ok(last.0));
+        let callee = match known.unwrap_or_else(|| self.declare_for(intrinsic, result, &types)) {
+            Ok(callee) => callee,
+            Err(message) => return self.fail(Error::invalid(message)),
         };
-        let callee = self.wrap(self.module.cx[callee].address);
-        self.append_call(Call::plain(signature), callee, args)
+        self.last_intrinsic = Some((callee, result.is_some()));
+        let callee = &self.module.cx[callee];
+        self.append_call(Call::plain(callee.value_type), self.wrap(callee.address), args)
+    }
+
+    /// Declares the form of an intrinsic that takes arguments of these types.
+    fn declare_for(
+        &mut self,
+        intrinsic: Intrinsic,
+        result: Option<TypeId>,
+        types: &[TypeId],
+    ) -> Result<GlobalId, String> {
+        let (cx, forms, name) = (self.cx(), Signature::of(intrinsic), intrinsic.name());
+        let result = result.or_else(|| forms.result_type(cx, types)).ok_or_else(|| {
+            format!("the arguments of `{name}` do not settle the type of its result")
+        })?;
+        let signature = cx.function_type(result, types, false);
+        let declared = forms
+            .overloads(cx, signature)
+            .map(|overloads| cx.declare_intrinsic(intrinsic, &overloads, signature));
+        declared
+            .filter(|&callee| cx[callee].value_type == signature)
+            .ok_or_else(|| format!("`{name}` has no form `{}`", cx.display_type(signature)))
     }
 
     /// Inline PTX, which is never moved or removed. `$0`, `$1` and so on in `text` name the

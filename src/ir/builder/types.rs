@@ -74,9 +74,16 @@ impl Type {
     }
 
     pub(super) fn intern(self, cx: &mut Context) -> Result<TypeId> {
-        let scalar = cx.intern_type(self.scalar);
-        cx.check_type(scalar)?;
-        let ty = self.lanes.map_or(scalar, |lanes| cx.vector_type(scalar, lanes));
+        let scalar = match self.scalar {
+            ir::Type::Int(bits) => cx.int_type(bits),
+            ir::Type::Float => TypeId::FLOAT,
+            other => cx.intern_type(other),
+        };
+        if scalar > TypeId::PTR {
+            cx.check_type(scalar)?;
+        }
+        let Some(lanes) = self.lanes else { return Ok(scalar) };
+        let ty = cx.vector_type(scalar, lanes);
         cx.check_type(ty).map(|()| ty)
     }
 

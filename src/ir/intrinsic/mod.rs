@@ -6,6 +6,7 @@ mod signature;
 mod status;
 
 use std::borrow::Cow;
+use std::fmt::Write;
 
 use generic::Effects;
 pub(crate) use generic::Intrinsic;
@@ -13,7 +14,7 @@ pub use nvvm::{Nvvm, NvvmParam, NvvmParamFlags, NvvmProperties, NvvmType};
 pub(super) use signature::Signature;
 pub use status::NvvmStatus;
 
-use super::{Attr, AttrList, AttrValue, Attrs, Context, GlobalId, MemoryEffects, TypeId};
+use super::{Attr, AttrList, AttrValue, Attrs, Context, Few, GlobalId, MemoryEffects, TypeId};
 
 impl Intrinsic {
     /// The intrinsic with the longest name that `name` starts with, up to a dot.
@@ -62,20 +63,24 @@ impl Context {
         intrinsic: Intrinsic,
         overloads: &[TypeId],
     ) -> Cow<'static, str> {
-        let add = |name: Cow<str>, &ty| Cow::Owned(name.into_owned() + "." + &self.mangle(ty));
-        overloads.iter().fold(intrinsic.name().into(), add)
+        let mut name = Cow::from(intrinsic.name());
+        overloads.iter().for_each(|&ty| self.mangle(ty, name.to_mut()));
+        name
     }
 
-    /// LLVM: `getMangledTypeStr`, for scalars and vectors.
-    fn mangle(&self, ty: TypeId) -> String {
-        let lanes = self.vector_len(ty).map(|len| format!("v{len}")).unwrap_or_default();
+    /// Appends a dot and a scalar or vector type. LLVM: `getMangledTypeStr`.
+    fn mangle(&self, ty: TypeId, name: &mut String) {
         let (scalar, bits) = (self.scalar_type(ty), self.scalar_bits(ty));
-        match self.address_space(scalar) {
-            Some(space) => format!("{lanes}p{space}"),
-            None if scalar == TypeId::BFLOAT => format!("{lanes}bf16"),
-            None if self.is_float(scalar) => format!("{lanes}f{bits}"),
-            None => format!("{lanes}i{bits}"),
-        }
+        let (kind, number) = match self.address_space(scalar) {
+            Some(space) => ("p", space),
+            None if scalar == TypeId::BFLOAT => ("bf", bits),
+            None => (if self.is_float(scalar) { "f" } else { "i" }, bits),
+        };
+        // Writing to a `String` cannot fail.
+        let _ = match self.vector_len(ty) {
+            Some(lanes) => write!(name, ".v{lanes}{kind}{number}"),
+            None => write!(name, ".{kind}{number}"),
+        };
     }
 
     /// Works out which intrinsic a function is, if any, and gives it that one's attributes.
@@ -136,11 +141,8 @@ impl Context {
                 let listed = pointers.get(index).copied().unwrap_or_default();
                 attrs_of(listed.iter().copied().chain(param.is_immediate.then_some(ImmArg)))
             });
-        let sets: Vec<_> = [function, result]
-            .into_iter()
-            .chain(params)
-            .map(|attrs| self.attr_set(attrs))
-            .collect();
+        let mut sets = Few::from_slice(&[self.attr_set(function), self.attr_set(result)]);
+        params.for_each(|attrs| sets.push(self.attr_set(attrs)));
         self.attr_list(&sets)
     }
 
@@ -184,8 +186,7 @@ impl Context {
         } else {
             Attrs::default()
         };
-        let mut sets = smallvec::SmallVec::<[_; 8]>::new();
-        sets.extend([self.attr_set(function), self.attr_set(result)]);
+        let mut sets = Few::from_slice(&[self.attr_set(function), self.attr_set(result)]);
         for &param in nvvm.params() {
             let attrs = self.nvvm_param_attrs(param);
             sets.push(self.attr_set(attrs));
@@ -219,7 +220,7 @@ impl Context {
 fn attrs_of(kinds: impl Iterator<Item = Attr>) -> Attrs {
     let mut attrs = Attrs::default();
     for attr in kinds {
-        attrs.set(attr, if attr == Attr::Captures { AttrValue::Int(0) } else { AttrValue::None });
+        if attr == Attr::Captures { attrs.set(attr, AttrValue::Int(0)) } else { attrs.add(attr) }
     }
     attrs
 }

@@ -136,16 +136,17 @@ impl Signature {
             }
         }
         let overload = |index: usize| overloads.get(index).copied().flatten();
-        let mut open = (0..).map(overload);
-        let results = self.results.iter().map(|place| match place.pattern {
-            _ if place.is_overloaded() => open.next()?,
-            Pattern::Nvvm(NvvmType::Same(index)) => overload(index as usize),
-            Pattern::Nvvm(ty) => cx.nvvm_type(ty),
-            Pattern::MaskOf(index) => Some(cx.with_scalar_type(overload(index)?, TypeId::I1)),
-            Pattern::ElementOf(index) => Some(cx.scalar_type(overload(index)?)),
-            _ => None,
-        });
-        let results = results.collect::<Option<Few<_>>>()?;
+        let (mut open, mut results) = ((0..).map(overload), Few::new());
+        for place in &self.results {
+            results.push(match place.pattern {
+                _ if place.is_overloaded() => open.next()??,
+                Pattern::Nvvm(NvvmType::Same(index)) => overload(index as usize)?,
+                Pattern::Nvvm(ty) => cx.nvvm_type(ty)?,
+                Pattern::MaskOf(index) => cx.with_scalar_type(overload(index)?, TypeId::I1),
+                Pattern::ElementOf(index) => cx.scalar_type(overload(index)?),
+                _ => return None,
+            });
+        }
         Some(cx.tuple_type(&results))
     }
 
@@ -164,8 +165,11 @@ impl Signature {
             return None;
         }
         let mut pairs = self.results.iter().zip(results).chain(self.params.iter().zip(params));
-        let overloads: Few<_> =
-            pairs.clone().filter(|pair| pair.0.is_overloaded()).map(|pair| *pair.1).collect();
+        let mut overloads = Few::new();
+        pairs
+            .clone()
+            .filter(|pair| pair.0.is_overloaded())
+            .for_each(|pair| overloads.push(*pair.1));
         pairs.all(|(place, &ty)| place.allows(cx, ty, &overloads)).then_some(overloads)
     }
 }

@@ -366,7 +366,7 @@ impl<'s> Importer<'s> {
 
     fn attr_set(&mut self, cx: &mut Context, set: AttrSet) -> AttrSet {
         let (from, mut attrs) = (&self.source.cx[set], Attrs::default());
-        for (attr, value) in &from.entries {
+        for (attr, value) in from.entries() {
             let value = match *value {
                 AttrValue::Type(ty) => AttrValue::Type(self.ty(cx, ty)),
                 AttrValue::Range(low, high) => {
@@ -374,7 +374,7 @@ impl<'s> Importer<'s> {
                 }
                 _ => value.clone(),
             };
-            attrs.set(*attr, value);
+            attrs.set(attr, value);
         }
         for &(key, value) in &from.strings {
             attrs.set_string(self.symbol(cx, key), self.symbol(cx, value));

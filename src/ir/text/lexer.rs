@@ -1,6 +1,7 @@
 //! Splits LLVM's text into tokens, without allocating. What fits no token becomes [`Kind::Bad`].
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use memchr::{memchr, memchr2};
 
@@ -48,6 +49,12 @@ impl<'a> Token<'a> {
             number.checked_mul(10)?.checked_add(digit.into())
         };
         if is_numeric { self.text.bytes().try_fold(0, add) } else { None }
+    }
+
+    /// Where the text of a name or a label is in the source.
+    pub(super) fn text_range(&self) -> Range<usize> {
+        let end = self.end - usize::from(self.quoted) - usize::from(self.kind == Kind::Label);
+        end - self.text.len()..end
     }
 
     /// The text with its escapes resolved.
@@ -152,11 +159,25 @@ pub(super) fn starts_word(byte: u8) -> bool {
     KINDS[usize::from(byte)] == Kind::Word
 }
 
+const ONES: u64 = u64::MAX / 0xff;
+
+/// How many small letters start `bytes`, found without a branch.
+#[inline(always)]
+pub(super) fn letter_count(bytes: &[u8; 16]) -> usize {
+    // A carry out of one byte comes only from one that is no letter, and spoils only later ones.
+    let others = |half: u64| {
+        let (from_a, past_z) = (ONES * u64::from(0x80 - b'a'), ONES * u64::from(0x7f - b'z'));
+        (!half.wrapping_add(from_a) | half.wrapping_add(past_z) | half) & (ONES * 0x80)
+    };
+    let whole = u128::from_le_bytes(*bytes);
+    let others = u128::from(others((whole >> 64) as u64)) << 64 | u128::from(others(whole as u64));
+    others.trailing_zeros() as usize / 8
+}
+
 /// The value and the length of the digits that start `bytes`, if they are a whole token.
 /// All are converted at once, since the number of steps could not be predicted.
 #[inline(always)]
 pub(super) fn short_number(bytes: &[u8; 8]) -> Option<(u32, usize)> {
-    const ONES: u64 = u64::MAX / 0xff;
     let digits = u64::from_le_bytes(*bytes) ^ (ONES * u64::from(b'0'));
     let others = (digits.wrapping_add(ONES * (0x80 - 10)) | digits) & (ONES * 0x80);
     let len = others.trailing_zeros() as usize / 8;
@@ -287,6 +308,15 @@ fn with_colon<'a>(bytes: &[u8], mut token: Token<'a>) -> Token<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn letters_are_counted_up_to_any_other_byte() {
+        for (len, stop) in (0..16).flat_map(|len| (0..=u8::MAX).map(move |stop| (len, stop))) {
+            let mut bytes = *b"azazazazazazazaz";
+            bytes[len] = stop;
+            assert_eq!(letter_count(&bytes), if stop.is_ascii_lowercase() { 16 } else { len });
+        }
+    }
 
     #[test]
     fn short_numbers_are_whole_tokens_of_up_to_seven_digits() {

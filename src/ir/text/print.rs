@@ -314,7 +314,7 @@ impl Printer<'_> {
                 optional("=", (!value.is_empty()).then(|| quoted(value)), "")
             )
         });
-        let words = attrs.entries.iter().map(|(attr, value)| {
+        let words = attrs.entries().map(|(attr, value)| {
             let name = attr.keyword();
             match *value {
                 AttrValue::None => name.to_owned(),
@@ -323,9 +323,9 @@ impl Printer<'_> {
                 {
                     format!("{name}={bytes}")
                 }
-                AttrValue::Int(bytes) if *attr == Attr::Align => format!("{name} {bytes}"),
-                AttrValue::Int(2) if *attr == Attr::UwTable => name.to_owned(),
-                AttrValue::Int(bits) => format!("{name}({})", attr_argument(*attr, bits)),
+                AttrValue::Int(bytes) if attr == Attr::Align => format!("{name} {bytes}"),
+                AttrValue::Int(2) if attr == Attr::UwTable => name.to_owned(),
+                AttrValue::Int(bits) => format!("{name}({})", attr_argument(attr, bits)),
                 AttrValue::Type(ty) => format!("{name}({})", cx.display_type(ty)),
                 AttrValue::Range(low, high) => {
                     let bounds =

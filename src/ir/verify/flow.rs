@@ -66,9 +66,9 @@ impl Checker {
         for block in func.blocks() {
             self.check_phis(func, block)?;
             for user in func.insts(block) {
+                let is_phi = matches!(func[user].op, Op::Phi);
                 for (index, operand) in func.operands(user).iter().enumerate() {
                     let Value::Inst(definition) = *operand else { continue };
-                    let is_phi = func[user].op == Op::Phi;
                     let at = if is_phi { func.incoming_block(user, index) } else { block };
                     let is_available = match func.parent(definition) {
                         None => false,
@@ -102,6 +102,14 @@ impl Checker {
                 self.predecessors.clear();
                 self.predecessors.extend(func.predecessors(block));
                 self.predecessors.sort_unstable();
+            }
+            // Most phis join two different blocks.
+            if let (&[a, b], 2) = (&self.predecessors[..], func.operands(phi).len())
+                && let sources = [0, 1].map(|index| func.incoming_block(phi, index))
+                && a != b
+                && (sources == [a, b] || sources == [b, a])
+            {
+                continue;
             }
             self.incoming.clear();
             self.incoming.extend(func.incoming(phi).map(|(value, block)| (block, value)));

@@ -25,10 +25,24 @@ pub(super) fn check(func: Func<'_>, inst: InstId) -> Result<()> {
 fn is_plainly_right(func: Func<'_>, op: Op, ty: TypeId, operands: &[Value]) -> bool {
     let is_int = |ty| (TypeId::I1..=TypeId::I128).contains(&ty);
     let is_scalar = |ty| (TypeId::I1..=TypeId::PTR).contains(&ty);
+    let is_ptr = |value| func.type_of(value) == TypeId::PTR;
     let is_target = |value: &Value| value.as_block().is_some_and(|block| func.has_block(block));
     let all_are = |ty| operands.iter().all(|&operand| func.type_of(operand) == ty);
     match (op, operands) {
         (Op::Br, [target]) => is_target(target),
+        (Op::CondBr, [condition, yes, no]) => {
+            func.type_of(*condition) == TypeId::I1 && is_target(yes) && is_target(no)
+        }
+        (Op::Load(access), &[pointer]) => !access.is_atomic() && is_ptr(pointer) && is_scalar(ty),
+        (Op::Store(access), &[value, pointer]) => {
+            !access.is_atomic()
+                && is_ptr(pointer)
+                && is_scalar(func.type_of(value))
+                && ty == TypeId::VOID
+        }
+        (Op::Gep(element), &[base, index]) => {
+            is_scalar(element) && is_ptr(base) && is_int(func.type_of(index)) && ty == TypeId::PTR
+        }
         (Op::Phi, _) => is_scalar(ty) && all_are(ty),
         (Op::ICmp(_), &[a, b]) => {
             let compared = func.type_of(a);

@@ -64,7 +64,10 @@ impl Demand {
 impl Combiner<'_> {
     /// Simplifies `n` or its operands, given that all of `n` is used.
     pub(super) fn simplify_bits(&mut self, n: Value) -> Option<Value> {
-        self.simplify_demanded(n, !0).then_some(n)
+        // An `Or` or `Xor` that adds goes through the rules of both.
+        let search = Some((n, self.revision()));
+        (std::mem::replace(&mut self.searched, search) != search && self.simplify_demanded(n, !0))
+            .then_some(n)
     }
 
     /// Whether something changed, given that only `bits` of `value` are used.

@@ -40,7 +40,7 @@ pub(super) enum Check {
 }
 
 impl Check {
-    #[inline]
+    #[inline(never)]
     pub(super) fn passes(self, dag: &Dag, value: Value) -> bool {
         let has = |flag| dag.flags(value).contains(flag);
         let float = |test: &dyn Fn(Float) -> bool| dag.const_float(value).is_some_and(test);

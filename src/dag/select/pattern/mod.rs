@@ -10,6 +10,7 @@ mod emit;
 #[path = "generated/patterns.rs"]
 mod generated;
 mod requirement;
+mod sieve;
 mod support;
 
 use smallvec::SmallVec;
@@ -19,8 +20,9 @@ use self::emit::{Emit, Transform};
 pub(super) use self::emit::{cmp_mode, immediate, ordering};
 use self::generated::{BY_INTRINSIC, CHECKS, EMITS, PATTERNS, REQUIREMENTS, TYPES};
 use self::requirement::{Requirement, Switches};
+use self::sieve::{Heads, SIEVES};
 use super::intrinsic;
-use crate::dag::{Dag, NodeId, Op, Payload, Value, Vt};
+use crate::dag::{Dag, NodeId, Op, Payload, Value};
 use crate::ir::intrinsic::Nvvm;
 use crate::mc::Opcode;
 use crate::run::run;
@@ -30,21 +32,15 @@ use crate::{Error, Result};
 /// only operand replaces the node.
 struct Pattern(u32, u8, Option<Opcode>, u32, u32);
 
-/// The operation and the type at the paths 0 to 3: of a root and of its first operands.
-type Heads = [(Op, Vt); 4];
-
 impl Pattern {
-    fn matches(&self, dag: &Dag, root: NodeId) -> bool {
-        CHECKS[run(self.0)].iter().all(|&check| passes(dag, root, check))
-    }
-
-    /// [`Self::matches`], with the commonest checks answered from `heads`.
     #[inline]
-    fn matches_heads(&self, dag: &Dag, root: NodeId, heads: &Heads) -> bool {
-        CHECKS[run(self.0)].iter().all(|&(path, check)| match (heads.get(path as usize), check) {
-            (Some(head), Check::Is(op)) => head.0 == op,
-            (Some(head), Check::HasType(vt)) => head.0 != Op::Deleted && head.1 == vt,
-            _ => passes(dag, root, (path, check)),
+    fn matches(&self, dag: &Dag, root: NodeId) -> bool {
+        CHECKS[run(self.0)].iter().all(|&(path, check)| {
+            follow(dag, root, path).is_some_and(|value| match check {
+                Check::Is(op) => dag.op(value) == op,
+                Check::HasType(vt) => dag.vt(value) == vt,
+                _ => check.passes(dag, value),
+            })
         })
     }
 
@@ -72,11 +68,6 @@ impl Pattern {
     }
 }
 
-#[inline(never)]
-fn passes(dag: &Dag, root: NodeId, (path, check): (u32, Check)) -> bool {
-    follow(dag, root, path).is_some_and(|value| check.passes(dag, value))
-}
-
 #[inline]
 fn follow(dag: &Dag, root: NodeId, mut path: u32) -> Option<Value> {
     let mut value = root.value(0);
@@ -94,15 +85,13 @@ fn patterns_of(intrinsic: Nvvm) -> &'static [Pattern] {
 /// Selects a node, or says why no instruction of the target can do its work.
 pub(super) fn select(dag: &mut Dag, node: NodeId) -> Result<()> {
     let called = intrinsic::called(dag, node);
-    let patterns =
-        called.map_or_else(|| &PATTERNS[run(generated::by_op(dag.op(node)))], patterns_of);
-    let mut heads = [(Op::Deleted, Vt::OTHER); 4];
-    heads[0] = (dag.op(node), dag.vt(node.value(0)));
-    for (head, &operand) in heads[1..].iter_mut().zip(dag.operands(node)) {
-        *head = (dag.op(operand), dag.vt(operand));
-    }
-    let mut matching = patterns.iter().filter(|pattern| pattern.matches_heads(dag, node, &heads));
-    match (matching.find(|pattern| pattern.requirement().holds(&dag.env)), called) {
+    let places =
+        run(called.map_or_else(|| generated::by_op(dag.op(node)), |it| BY_INTRINSIC[it.index()]));
+    let (patterns, heads) = (&PATTERNS[places.clone()], Heads::of(dag, node));
+    let sifted = patterns.iter().zip(&SIEVES[places]).filter(|(_, sieve)| heads.pass(sieve));
+    let suits =
+        |pattern: &&Pattern| pattern.requirement().holds(&dag.env) && pattern.matches(dag, node);
+    match (sifted.map(|(pattern, _)| pattern).find(suits), called) {
         (Some(pattern), _) => pattern.apply(dag, node),
         (None, Some(called)) if patterns.is_empty() => intrinsic::select(dag, node, called)?,
         (None, _) => return Err(cannot_select(dag, node, patterns)),

@@ -1,15 +1,14 @@
 //! Function bodies: blocks, local names and forward references.
 
-use std::hash::BuildHasher;
+use std::borrow::Cow;
 
-use hashbrown::HashTable;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxHashMap;
 
 use super::forward::Entry;
 use super::metadata::AttachmentList;
-use super::{Forward, Key, Kind, Parser, Token, span_of};
-use crate::ir::names::Name;
-use crate::ir::{BlockId, Body, DebugRecord, GlobalId, InstId, Op, Position, TypeId, Value};
+use super::names::NameTable;
+use super::{Forward, Key, Kind, Parser, Token, lexer, span_of};
+use crate::ir::{BlockId, Body, DebugRecord, GlobalId, InstId, Op, TypeId, Value};
 use crate::{Error, Result, Span};
 
 /// The function being read. Its tables are reused for the next one.
@@ -18,8 +17,7 @@ pub(super) struct State {
     pub(super) body: Body,
     /// A value used before its definition is a placeholder instruction until then.
     locals: Forward<Value>,
-    /// The names in `body`, with their hashes.
-    names: HashTable<(u64, Name)>,
+    names: NameTable,
     next_number: u32,
     /// The debug records that wait for the next instruction.
     pub(super) records: Vec<DebugRecord>,
@@ -27,29 +25,6 @@ pub(super) struct State {
     pub(super) invoke_targets: Option<[Value; 2]>,
     /// The blocks of all functions whose addresses are taken.
     pub(super) block_numbers: FxHashMap<(GlobalId, Key), u32>,
-}
-
-impl State {
-    #[inline(always)]
-    fn key_of_name(&mut self, text: &str) -> Key {
-        let (hash, names) = (FxBuildHasher.hash_one(text.as_bytes()), &mut self.body.names);
-        let is_same = |&(other, name): &(u64, Name)| other == hash && names.is(name, text);
-        let entry = self.names.entry(hash, is_same, |entry| entry.0);
-        Key::named(entry.or_insert_with(|| (hash, names.add(text))).get().1)
-    }
-
-    fn key_of(&mut self, token: &Token) -> Key {
-        token.number().map_or_else(|| self.key_of_name(&token.unescaped()), Key::numbered)
-    }
-
-    fn forget_names(&mut self) {
-        self.locals.clear();
-        // Clearing takes time in proportion to the room that an earlier function needed.
-        if self.names.capacity() > 64 * self.names.len().max(64) {
-            self.names = HashTable::new();
-        }
-        self.names.clear();
-    }
 }
 
 impl<'a> Parser<'a> {
@@ -63,7 +38,7 @@ impl<'a> Parser<'a> {
         self.function.body.reset(types);
         self.function.next_number = 0;
         for (index, name) in names.iter().enumerate() {
-            let name = name.map(|name| (self.function.key_of(&name), span_of(&name)));
+            let name = name.map(|name| (self.key_of_token(&name), span_of(&name)));
             self.define_local(name, Value::Arg(index as u32))?;
         }
         self.expect(b'{')?;
@@ -77,7 +52,8 @@ impl<'a> Parser<'a> {
             }
         }
         self.check_defined(self.function.locals.first_undefined(|_| true))?;
-        self.function.forget_names();
+        self.function.locals.clear();
+        self.function.names.clear();
         self.bodies.push((id, self.function.body.take_compact()));
         Ok(())
     }
@@ -98,7 +74,7 @@ impl<'a> Parser<'a> {
 
     fn block(&mut self, id: GlobalId) -> Result<()> {
         let label = self.eat_kind(Kind::Label);
-        let label = label.map(|label| (self.function.key_of(&label), span_of(&label)));
+        let label = label.map(|label| (self.key_of_token(&label), span_of(&label)));
         let block = self.define_block(label)?;
         loop {
             while self.at(b'#') {
@@ -112,17 +88,17 @@ impl<'a> Parser<'a> {
                 self.expect(b'=')?;
             }
             let Some(inst) = self.instruction(id, block)? else { continue };
-            self.function.body[inst].span = self.span_from(start);
+            let span = self.span_from(start);
+            let data = self.function.body.append(inst, block);
+            data.span = span;
+            let (is_terminator, ty) = (data.op.is_terminator(), data.ty);
             if self.at_metadata() || self.eat(b',') {
                 self.instruction_attachments(inst)?;
             }
-
-            let body = &mut self.function.body;
-            body.insert(inst, Position::End(block));
             if !self.function.records.is_empty() {
+                let body = &mut self.function.body;
                 self.function.records.drain(..).for_each(|it| body.add_debug_record(inst, it));
             }
-            let (op, ty) = (body[inst].op, body[inst].ty);
             if ty != TypeId::VOID {
                 self.define_local(name, Value::Inst(inst))?;
             } else if let Some((_, span)) = name {
@@ -131,7 +107,7 @@ impl<'a> Parser<'a> {
             if let Some(targets) = self.function.invoke_targets.take() {
                 self.end_invoke(inst, targets);
                 return Ok(());
-            } else if op.is_terminator() {
+            } else if is_terminator {
                 return Ok(());
             }
         }
@@ -158,22 +134,38 @@ impl<'a> Parser<'a> {
     /// Takes `%name` or `%7`.
     #[inline(always)]
     fn local_key(&mut self) -> Result<Key> {
-        let Some((number, len)) = self.short_number(1) else { return self.local_name() };
+        if lexer::starts_word(self.window()[1]) {
+            return Ok(self.local_name());
+        }
+        let Some((number, len)) = self.short_number(1) else { return self.odd_local_name() };
         self.skip(len);
         Ok(Key::numbered(number))
     }
 
     #[inline(never)]
-    fn local_name(&mut self) -> Result<Key> {
-        match self.eat_plain_name() {
-            Some(name) => Ok(self.function.key_of_name(name)),
-            None => self.odd_local_name(),
-        }
+    fn local_name(&mut self) -> Key {
+        let from = self.start() + 1;
+        let end = lexer::name_end(self.text.as_bytes(), from);
+        self.skip_to(end);
+        let State { names, body, .. } = &mut self.function;
+        Key::named(names.intern(self.text, from..end, &mut body.names))
+    }
+
+    /// The key of a name or a label that has been taken.
+    fn key_of_token(&mut self, token: &Token) -> Key {
+        token.number().map(Key::numbered).unwrap_or_else(|| {
+            let (name, State { names, body, .. }) = (token.unescaped(), &mut self.function);
+            let (text, part) = match &name {
+                Cow::Borrowed(_) => (self.text, token.text_range()),
+                Cow::Owned(name) => (name.as_str(), 0..name.len()),
+            };
+            Key::named(names.intern(text, part, &mut body.names))
+        })
     }
 
     #[inline(never)]
     fn odd_local_name(&mut self) -> Result<Key> {
-        self.take(Kind::Local, "a name").map(|name| self.function.key_of(&name))
+        self.take(Kind::Local, "a name").map(|name| self.key_of_token(&name))
     }
 
     /// The key that a definition has: its name, its number, or else the next number.
@@ -203,14 +195,14 @@ impl<'a> Parser<'a> {
             return Err(self.invalid_at(span, "is defined twice, or used as a value"));
         };
         state.body.move_block(block, None);
-        state.body.give_name(block.into(), key.name());
+        state.body.replace_name(block.into(), key.name());
         Ok(block)
     }
 
     #[inline]
     fn define_local(&mut self, name: Option<(Key, Span)>, value: Value) -> Result<()> {
         let (key, span) = self.definition_key(name)?;
-        self.function.body.give_name(value, key.name());
+        self.function.body.replace_name(value, key.name());
         match self.function.locals.insert(key, Entry { value, first_use: None }) {
             Some(earlier) => self.replace_placeholder(earlier, value, span),
             None => Ok(()),

@@ -2,14 +2,25 @@
 
 use smallvec::SmallVec;
 
+use super::forward::Entry;
 use super::{Key, Kind, Parser, Token, span_of};
 use crate::ir::{
     AssignedStore, Attachments, DebugKind, DebugNode, DebugRecord, DebugRecordKind, Field,
     Location, Md, MdId, Symbol, TypeId, Value,
 };
+use crate::num::low_mask;
 use crate::{Error, Result};
 
 pub(super) type AttachmentList = SmallVec<[(Symbol, MdId); 4]>;
+
+const MAX_KNOWN_KINDS: usize = 16;
+
+/// A kind of attachment, by its token and the byte that ends it.
+pub(super) struct KnownKind {
+    bytes: u128,
+    len: u32,
+    symbol: Symbol,
+}
 
 fn placeholder() -> Md {
     Md::Tuple { distinct: false, items: Box::default() }
@@ -46,7 +57,20 @@ impl Parser<'_> {
     }
 
     /// A reference to a node, or any metadata written in place.
+    #[inline(always)]
     pub(super) fn metadata(&mut self) -> Result<MdId> {
+        if self.at(b'!')
+            && let Some((number, len)) = self.short_number(1)
+            && let Some(&Entry { value, .. }) = self.nodes.get(Key::numbered(number))
+        {
+            self.skip(len);
+            return Ok(value);
+        }
+        self.new_metadata()
+    }
+
+    #[inline(never)]
+    fn new_metadata(&mut self) -> Result<MdId> {
         let start = self.start();
         if let Some(number) = self.node_number() {
             let (key, span) = (Key::numbered(number), self.span_from(start));
@@ -140,11 +164,26 @@ impl Parser<'_> {
 
     /// `!kind !node`
     pub(super) fn attachment(&mut self) -> Result<(Symbol, MdId)> {
-        let kind = match self.at(b'!').then(|| self.eat_plain_name()).flatten() {
-            Some(kind) => kind,
-            None => self.take(Kind::Metadata, "an attachment such as `!dbg`")?.text,
+        let next = self.window().first_chunk().map_or(0, |&bytes| u128::from_le_bytes(bytes));
+        let is_next = |kind: &&KnownKind| next & low_mask(8 * kind.len) == kind.bytes;
+        let kind = match self.attachment_kinds.iter().find(is_next) {
+            Some(&KnownKind { len, symbol, .. }) => {
+                self.skip(len as usize - 1);
+                symbol
+            }
+            None => self.new_attachment_kind(next)?,
         };
-        Ok((self.cx.symbol(kind), self.metadata()?))
+        Ok((kind, self.metadata()?))
+    }
+
+    fn new_attachment_kind(&mut self, next: u128) -> Result<Symbol> {
+        let token = self.take(Kind::Metadata, "an attachment such as `!dbg`")?;
+        let (symbol, len) = (self.cx.symbol(token.text), token.end - token.start + 1);
+        if len <= size_of::<u128>() && self.attachment_kinds.len() < MAX_KNOWN_KINDS {
+            let len = len as u32;
+            self.attachment_kinds.push(KnownKind { bytes: next & low_mask(8 * len), len, symbol });
+        }
+        Ok(symbol)
     }
 
     /// The attachments of a function, which no commas separate.

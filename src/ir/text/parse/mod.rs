@@ -10,6 +10,7 @@ mod function;
 mod globals;
 mod inst;
 mod metadata;
+mod names;
 mod tokens;
 mod types;
 mod unwind;
@@ -50,6 +51,7 @@ pub(in crate::ir) fn parse(source: &[u8]) -> Result<Module> {
         globals: Forward::default(),
         signatures: EntityVec::default(),
         nodes: Forward::default(),
+        attachment_kinds: Vec::new(),
         attr_texts: FxHashMap::default(),
         numbers: FxHashMap::default(),
         groups: FxHashMap::default(),
@@ -101,6 +103,7 @@ struct Parser<'a> {
     /// The type of the last call of each global.
     signatures: EntityVec<GlobalId, Option<TypeId>>,
     nodes: Forward<MdId>,
+    attachment_kinds: Vec<metadata::KnownKind>,
     /// The attributes that start each of these texts, and their length.
     attr_texts: FxHashMap<&'a [u8], (AttrSet, usize)>,
     /// The long integers and the floats so far, by their text.

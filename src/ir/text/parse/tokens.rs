@@ -71,6 +71,14 @@ impl<'a> Parser<'a> {
 
     #[inline(never)]
     fn word_or_label(&self) -> &'a str {
+        let (window, start) = (self.window(), self.start());
+        let len = window.first_chunk().map_or(0, lexer::letter_count);
+        if lexer::ends_word(window[len]) { &self.text[start..start + len] } else { self.odd_word() }
+    }
+
+    /// One with more than small letters in it.
+    #[inline(never)]
+    fn odd_word(&self) -> &'a str {
         let (bytes, start) = (self.text.as_bytes(), self.start());
         let end = lexer::name_end(bytes, start);
         if bytes.get(end) == Some(&b':') { "" } else { &self.text[start..end] }
@@ -205,18 +213,6 @@ impl<'a> Parser<'a> {
         let value = recognize(word)?;
         self.skip(word.len());
         Some(value)
-    }
-
-    /// Takes a sigil and the name after it, if that starts as a word does.
-    #[inline(always)]
-    pub(super) fn eat_plain_name(&mut self) -> Option<&'a str> {
-        if !lexer::starts_word(self.window()[1]) {
-            return None;
-        }
-        let from = self.start() + 1;
-        let end = lexer::name_end(self.text.as_bytes(), from);
-        self.skip_to(end);
-        Some(&self.text[from..end])
     }
 
     #[inline]
