@@ -129,6 +129,14 @@ impl<K: Entity, V> EntityVec<K, V> {
         key
     }
 
+    /// Like [`Self::push`], but a full vector grows only by a quarter.
+    #[inline]
+    pub(crate) fn push_sparingly(&mut self, value: V) -> K {
+        let key = K::new(self.items.len());
+        push_sparingly(&mut self.items, value);
+        key
+    }
+
     #[inline]
     pub(crate) fn get(&self, key: K) -> Option<&V> {
         self.items.get(key.index())
@@ -182,6 +190,20 @@ impl<K: Entity, V> IndexMut<K> for EntityVec<K, V> {
             _ => no_such_entity(),
         }
     }
+}
+
+/// For the vectors that hold most of the memory, and that seldom grow by much.
+#[inline]
+pub(crate) fn push_sparingly<T>(items: &mut Vec<T>, item: T) {
+    if items.len() == items.capacity() {
+        grow_by_a_quarter(items);
+    }
+    items.push(item);
+}
+
+#[cold]
+fn grow_by_a_quarter<T>(items: &mut Vec<T>) {
+    items.reserve_exact(items.len() / 4 + 64);
 }
 
 /// Without arguments, all the checks of a function share one call and keep nothing alive for it.

@@ -22,7 +22,7 @@ use self::combine::{Level, Worklist};
 pub(crate) use self::env::Env;
 pub(crate) use self::graph::*;
 pub(crate) use self::legality::{Action, TypeAction};
-use self::memo::{Lookup, Memo};
+use self::memo::Memo;
 use self::schedule::{Emitter, Scheduler};
 use crate::cfg::Graph;
 use crate::emit::abi::Abi;
@@ -116,19 +116,15 @@ impl Stages {
         log: &mut Option<&mut String>,
     ) -> Result<()> {
         let is_loop = builder.machine[builder.block].has_successor(builder.block);
-        let miss = match uses_memo.then(|| self.memo.look_up(builder, is_loop)) {
-            Some(Lookup::Copied) => return Ok(()),
-            Some(Lookup::Unknown(miss)) => Some(miss),
-            Some(Lookup::Unsuitable) | None => None,
-        };
+        if uses_memo && self.memo.copy_by_shape(builder, is_loop) {
+            return Ok(());
+        }
         self.live_out.clear();
         lower(builder, &mut self.worklist, &mut self.live_out, log)?;
         let order = self.scheduler.run(builder.dag, is_loop);
         self.emitter.run(builder.dag, order, builder.machine, builder.block);
         self.live_out.iter().for_each(|&(reg, facts)| builder.set_live_out(reg, facts));
-        if let Some(miss) = miss {
-            self.memo.remember(miss, builder, &self.live_out);
-        }
+        self.memo.remember(builder, &self.live_out);
         Ok(())
     }
 }

@@ -94,10 +94,11 @@ fn declare_registers(
         writeln!(out, "\t.reg .b{pointer_bits} \t%SP;\n\t.reg .b{pointer_bits} \t%SPL;");
     }
     let mut registers = EntityVec::filled(mf.vreg_count(), Reg::SINK);
-    mf.all_insts().for_each(|inst| {
-        let named = mf.operands(inst).iter().filter_map(|operand| operand.vreg());
-        named.for_each(|reg| registers[reg] = Reg::SP);
-    });
+    for operand in mf.all_insts().flat_map(|inst| mf.operands(inst)) {
+        if let Operand::Def(reg) | Operand::Use(reg) | Operand::Undef(reg) = *operand {
+            registers[reg] = Reg::SP;
+        }
+    }
     let mut counts = [0; RegClass::ALL.len()];
     for reg in registers.keys() {
         if registers[reg] != Reg::SINK {

@@ -172,8 +172,7 @@ impl Body {
         self.settled = None;
     }
 
-    /// Moves the code to vectors that have just the room for a few edits, where the first would
-    /// otherwise double them. These keep their allocations, and are to be [`Self::reset`].
+    /// Moves the code to vectors that have just the room for a few edits. These keep their allocations, and are to be [`Self::reset`].
     pub(super) fn take_compact(&mut self) -> Self {
         let room = |len: usize| len + len / 16 + 8;
         let mut operands = Vec::with_capacity(room(self.operands.len()));

@@ -5,7 +5,7 @@ use std::iter::successors;
 use super::body::{Block, Link, Slot};
 use super::{Attachments, BlockId, Body, ConstId, Flags, Inst, InstId, Op, TypeId, Value};
 use crate::Span;
-use crate::entity::Entity;
+use crate::entity::{Entity, push_sparingly};
 
 /// A place for an instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,7 +21,7 @@ impl Body {
     /// Makes an instruction that is in no block yet. A phi starts without operands.
     #[inline]
     pub(crate) fn create(&mut self, op: Op, ty: TypeId, operands: &[Value]) -> InstId {
-        let inst = self.insts.push(Inst {
+        let inst = self.insts.push_sparingly(Inst {
             op,
             ty,
             flags: Flags::empty(),
@@ -299,8 +299,8 @@ impl Body {
     #[inline]
     fn push_slot(&mut self, user: InstId, value: Value, incoming: Option<BlockId>) {
         let next = self.head_uses(value, Slot::new(self.links.len()));
-        self.operands.push(value);
-        self.links.push(Link { user, prev: None, next, incoming });
+        push_sparingly(&mut self.operands, value);
+        self.links.push_sparingly(Link { user, prev: None, next, incoming });
     }
 
     /// Copies a slot to the end of the pool; the copy takes its place in the use list.

@@ -3,8 +3,8 @@
 use std::ops::{Deref, DerefMut};
 
 use super::{
-    Attachments, Attr, Attrs, Body, Call, Const, Context, Global, GlobalId, InlineAsm, InstId,
-    Intrinsic, MdId, MemoryEffects, Op, Ordering, TypeId, Value,
+    Attachments, Attr, AttrList, Attrs, Body, Call, Const, Context, Global, GlobalId, InlineAsm,
+    InstId, Intrinsic, MdId, MemoryEffects, Op, Ordering, TypeId, Value,
 };
 use crate::Error;
 use crate::num::ApInt;
@@ -133,9 +133,15 @@ impl<C: Deref<Target = Context>, B: Deref<Target = Body>> Function<C, B> {
         inst: InstId,
         slot: super::AttrSlot,
     ) -> impl Iterator<Item = &Attrs> {
+        let lists = self.call_attr_lists(inst);
+        lists.into_iter().flatten().map(move |list| &self.cx[self.cx.attr_set_at(list, slot)])
+    }
+
+    /// All the attributes of a call site, and those of its callee.
+    #[inline]
+    pub(crate) fn call_attr_lists(&self, inst: InstId) -> [Option<AttrList>; 2] {
         let site = if let Op::Call(call) = self.body[inst].op { Some(call.attrs) } else { None };
-        let callee = self.called_function(inst).map(|callee| self.cx[callee].attrs);
-        site.into_iter().chain(callee).map(move |list| &self.cx[self.cx.attr_set_at(list, slot)])
+        [site, self.called_function(inst).map(|callee| self.cx[callee].attrs)]
     }
 
     /// Whether a call site or its callee has a function attribute.

@@ -165,9 +165,9 @@ impl MachineFunction {
         Some(self.extents[position.ok()?].1)
     }
 
-    /// Says what the newest instruction touches.
+    /// Says what an instruction touches, before that is said of any newer one.
     pub(crate) fn set_extent(&mut self, inst: Inst, extent: Extent) {
-        debug_assert_eq!(inst.index() + 1, self.insts.len());
+        debug_assert!(self.extents.last().is_none_or(|last| last.0 < inst));
         self.extents.push((inst, extent));
     }
 
@@ -206,21 +206,10 @@ impl MachineFunction {
         operands: &[Operand],
         origin: Option<ir::InstId>,
     ) -> Inst {
-        self.new_inst_from(op.into(), operands.iter().copied(), origin)
-    }
-
-    /// Like [`Self::new_inst`], for operands that are not in a slice yet.
-    #[inline]
-    pub(crate) fn new_inst_from(
-        &mut self,
-        op: Op,
-        operands: impl ExactSizeIterator<Item = Operand>,
-        origin: Option<ir::InstId>,
-    ) -> Inst {
         let (first_operand, operand_count) = (self.operands.len() as u32, operands.len() as u32);
-        self.operands.extend(operands);
+        self.operands.extend_from_slice(operands);
         self.push_inst(InstData {
-            op,
+            op: op.into(),
             memory: MemFlags::empty(),
             origin,
             first_operand,
@@ -266,6 +255,38 @@ impl MachineFunction {
         let inst = self.new_inst(op, operands, origin);
         self.insert(block, None, inst);
         inst
+    }
+
+    /// New instructions at the end of `block`, in a function without debug values. Each has an
+    /// operation, flags, an origin, and the number of the `operands` that are its own.
+    #[inline]
+    pub(crate) fn append_all(
+        &mut self,
+        block: Block,
+        insts: impl Iterator<Item = (Op, MemFlags, Option<ir::InstId>, u32)>,
+        operands: impl Iterator<Item = Operand>,
+    ) {
+        let (mut first_operand, mut previous) = (self.operands.len() as u32, self[block].last);
+        self.operands.extend(operands);
+        for (op, memory, origin, operand_count) in insts {
+            let inst = self.push_inst(InstData {
+                op,
+                memory,
+                origin,
+                first_operand,
+                operand_count,
+                block: Some(block),
+                previous,
+                next: None,
+            });
+            match previous.replace(inst) {
+                Some(previous) => self.insts[previous].next = Some(inst),
+                None => self.blocks[block].first = Some(inst),
+            }
+            first_operand += operand_count;
+        }
+        self.blocks[block].last = previous;
+        self.revision += 1;
     }
 
     /// Puts `inst`, which is in no block, in `block` ahead of `before`, or else at the end.

@@ -57,9 +57,8 @@ impl Builder<'_> {
             }
         }
         let before = self.memory_root();
-        let ir::Op::Call(site) = f[inst].op else { unreachable!("only a call is lowered as one") };
-        let declared = f.called_function(inst).map_or(site.attrs, |callee| f.cx[callee].attrs);
-        let attrs_of = |index| [site.attrs, declared].map(|list| f.cx.param_attrs(list, index));
+        let lists = f.call_attr_lists(inst).map(Option::unwrap_or_default);
+        let attrs_of = |index| lists.map(|list| f.cx.param_attrs(list, index));
         let mut passed = smallvec::SmallVec::<[_; 6]>::new();
         for (index, &arg) in args.iter().enumerate() {
             let attrs = attrs_of(index);

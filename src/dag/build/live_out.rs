@@ -6,7 +6,7 @@ use crate::ir::{self, BlockId};
 use crate::machine::{Operand, VReg};
 use crate::num::KnownBits;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(in crate::dag) struct LiveOut {
     sign_bits: u32,
     known: KnownBits,

@@ -1,7 +1,7 @@
 //! All that the builder would read for a block, written out without names.
 //!
-//! Two blocks of one outline give graphs of one [`Shape`](crate::dag::Shape), so the second needs
-//! no graph. That holds only while every fact that the builder takes from outside the block's own
+//! Two blocks of one outline get the same code, but for those names, so the second needs no
+//! graph. That holds only while every fact that the builder takes from outside the block's own
 //! instructions is written here, and while the words so far always tell what the next one means.
 //! Builds with debug assertions check it.
 
@@ -114,6 +114,10 @@ impl Builder<'_> {
         }
         for &operand in operands {
             self.outline_value(operand, out)?;
+        }
+        // The selected accesses will say what they touch.
+        if self.dag.env.optimizes() && matches!(data.op, Op::Load(_) | Op::Store(_) | Op::Call(_)) {
+            operands.iter().for_each(|&operand| out.names.pointers.push(operand));
         }
         if let Some(first) = home {
             self.outline_registers(first, data.ty, out)?;

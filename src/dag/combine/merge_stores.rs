@@ -3,6 +3,7 @@
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
+use super::address::Address;
 use super::prelude::*;
 use crate::dag::MemFlags;
 use crate::num::ApInt;
@@ -72,11 +73,11 @@ impl Combiner<'_> {
             return None;
         }
         let address = self.decompose_address(n);
-        let candidate = |&other: &Value| {
-            let distance = address.distance_to(self.decompose_address(other))?;
-            self.is_partner(n, other, source)?.then_some((distance, other))
-        };
-        let mut candidates: Vec<_> = stores.iter().filter_map(candidate).collect();
+        let place =
+            |&other: &Value| Some((address.distance_to(self.decompose_address(other))?, other));
+        let mut candidates: Vec<_> = stores.iter().filter_map(place).collect();
+        let origin = (source == Source::Memory).then(|| self.decompose_address(self.stored(n)));
+        candidates.retain(|&(_, other)| self.is_partner(n, other, source, origin) == Some(true));
         candidates.sort_by_key(|candidate| candidate.0);
         let mut changed = false;
         for run in candidates.chunk_by(|a, b| b.0.wrapping_sub(a.0) == i64::from(vt.store_bytes()))
@@ -110,7 +111,14 @@ impl Combiner<'_> {
         stores
     }
 
-    fn is_partner(&self, n: Value, other: Value, source: Source) -> Option<bool> {
+    /// `origin` is the address that the value of `n` is loaded from.
+    fn is_partner(
+        &self,
+        n: Value,
+        other: Value,
+        source: Source,
+        origin: Option<Address>,
+    ) -> Option<bool> {
         let are_alike = |a: Value, b: Value, op| {
             let hint =
                 |node| self.mem(node).map(|mem| (mem.flags & MemFlags::NON_TEMPORAL, mem.space));
@@ -130,7 +138,7 @@ impl Combiner<'_> {
                     && [own, value].iter().all(|&load| {
                         self.has_one_use(load) && self.mem(load).is_some_and(|mem| mem.vt == vt)
                     })
-                    && self.distance(own, value).is_some()
+                    && origin?.distance_to(self.decompose_address(value)).is_some()
             }
         };
         Some(matches)

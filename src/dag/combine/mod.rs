@@ -109,11 +109,15 @@ pub(crate) enum Level {
 pub(super) fn run(dag: &mut Dag, worklist: &mut Worklist, level: Level) -> Result<()> {
     let root = dag.hold(dag.root());
     worklist.queue_all(dag);
+    let start = dag.revision();
     let mut combiner = Combiner { dag, level, for_legalizer: false, worklist, searched: None };
     let outcome = combiner.drain();
+    let has_changed = dag.revision() != start;
     let root = dag.release(root);
     dag.set_root(root);
-    dag.remove_dead_nodes();
+    if has_changed {
+        dag.remove_dead_nodes();
+    }
     outcome
 }
 
@@ -203,11 +207,9 @@ impl Combiner<'_> {
                     continue;
                 }
             }
-            self.queue_new_operands(node);
             fuel = fuel.saturating_sub(1);
-            let Some(new) = (fuel > 0).then(|| self.combine(node.value(0))).flatten() else {
-                continue;
-            };
+            let rules = |this: &mut Self| (fuel > 0).then(|| this.combine(node.value(0)))?;
+            let Some(new) = self.visit_with(node, rules) else { continue };
             if new.node == node || self.is_deleted(node) {
                 continue;
             }
@@ -226,12 +228,10 @@ impl Combiner<'_> {
 
     /// LLVM: `DAGCombiner::combine`.
     fn combine(&mut self, n: Value) -> Option<Value> {
-        if self.is_leaf(n) {
-            return None;
-        }
+        let first = *self.operands(n).first()?;
         // Rules read constants as `u128`; wider integers are simplified once they are split.
         let is_wide = |value: Value| self.vt(value).is_beyond(128);
-        if !(is_wide(n) || is_wide(self.arg(n)))
+        if !(is_wide(n) || is_wide(first))
             || matches!(self.op(n), Op::MergeValues | Op::Load | Op::Truncate | Op::Bitcast)
         {
             let replacement = self.visit(n);

@@ -74,15 +74,17 @@ impl Worklist {
     }
 
     /// The next node whose visit may do more than queue its operands.
-    #[inline(never)]
-    fn pop(&mut self, dag: &Dag) -> Option<NodeId> {
+    #[inline(always)]
+    fn pop(&mut self, dag: &Dag, level: Level) -> Option<NodeId> {
         loop {
             let node = self.stack.pop()?;
             let (op, state) = (dag.op(node), &mut self.states[node.index()]);
             (state.queued, state.visited) = (false, true);
+            // No rule is about a leaf, but some must be made legal.
+            let is_inert = is_inert(op) || dag.is_leaf(node) && level != Level::AfterOperations;
             if op == Deleted {
                 continue;
-            } else if !is_inert(op) || dag.is_unused(node) {
+            } else if !is_inert || dag.is_unused(node) {
                 return Some(node);
             }
             for operand in dag.operands(node) {
@@ -95,11 +97,19 @@ impl Worklist {
 
     /// Suspects the nodes created since the last call, given how many there are now.
     #[inline]
-    fn notice(&mut self, num_ids: usize) {
+    fn noticing(&mut self, num_ids: usize) -> &mut Self {
         while self.states.len() < num_ids {
             self.suspects.push(NodeId::new(self.states.len()));
             self.states.push(State { suspect: true, ..State::default() });
         }
+        self
+    }
+
+    #[inline(never)]
+    fn drop_repeated_suspects(&mut self) {
+        self.suspects.iter().for_each(|node| self.states[node.index()].suspect = false);
+        self.suspects
+            .retain(|node| !std::mem::replace(&mut self.states[node.index()].suspect, true));
     }
 
     #[inline]
@@ -130,13 +140,13 @@ impl Combiner<'_> {
     /// LLVM: `AddToWorklist`.
     pub(super) fn queue(&mut self, node: impl AsNode) {
         if !self.for_legalizer && self.op(node) != Handle {
-            self.worklist.notice(self.dag.num_ids());
+            self.worklist.noticing(self.dag.num_ids());
             self.worklist.push(node.id(), true);
         }
     }
 
     pub(super) fn queue_users(&mut self, node: impl AsNode) {
-        self.worklist.notice(self.dag.num_ids());
+        self.worklist.noticing(self.dag.num_ids());
         for user in self.dag.users(node).filter(|&user| self.dag.op(user) != Handle) {
             self.worklist.push(user, true);
         }
@@ -147,26 +157,46 @@ impl Combiner<'_> {
         self.queue(node);
     }
 
-    /// Queues the operands that have never been visited.
-    #[inline]
-    pub(super) fn queue_new_operands(&mut self, node: NodeId) {
-        self.worklist.notice(self.dag.num_ids());
+    /// Queues the operands that have never been visited, and runs the rules for the node.
+    #[inline(always)]
+    pub(super) fn visit_with(
+        &mut self,
+        node: NodeId,
+        rules: impl FnOnce(&mut Self) -> Option<Value>,
+    ) -> Option<Value> {
+        let Worklist { stack, states, suspects, .. } = self.worklist.noticing(self.dag.num_ids());
+        let had_suspects = !suspects.is_empty();
         for operand in self.dag.operands(node) {
-            let state = self.worklist.states[operand.node.index()];
+            let state = &mut states[operand.node.index()];
             if state.queued || !state.visited {
-                self.worklist.push(operand.node, true);
+                // Most visits change nothing, so whether it is a suspect already is settled later.
+                suspects.push(operand.node);
+                if !std::mem::replace(&mut state.queued, true) {
+                    stack.push(operand.node);
+                }
             }
         }
+        let before = (self.dag.revision(), suspects.len());
+        let result = rules(self);
+        if had_suspects
+            || result.is_some()
+            || before != (self.revision(), self.worklist.suspects.len())
+        {
+            self.worklist.drop_repeated_suspects();
+        } else {
+            self.worklist.suspects.clear();
+        }
+        result
     }
 
     #[inline]
     pub(super) fn next_queued(&mut self) -> Option<NodeId> {
-        self.worklist.notice(self.dag.num_ids());
+        self.worklist.noticing(self.dag.num_ids());
         while let Some(node) = self.worklist.suspects.pop() {
             self.worklist.states[node.index()].suspect = false;
             self.delete_if_unused(node);
         }
-        self.worklist.pop(self.dag)
+        self.worklist.pop(self.dag, self.level)
     }
 
     #[inline]

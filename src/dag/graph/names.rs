@@ -76,7 +76,7 @@ impl Hasher for Words {
 #[derive(Default)]
 pub(crate) struct Names {
     /// The kind and the index of each.
-    pub(crate) entities: Vec<u64>,
+    entities: Vec<u64>,
     pub(crate) origins: Vec<InstId>,
     pub(crate) pointers: Vec<ir::Value>,
     first_call_site: usize,
@@ -119,15 +119,10 @@ impl Names {
         }
     }
 
+    /// The index of each name, whatever its kind.
     #[inline]
-    pub(crate) fn register_at(&self, place: VReg) -> VReg {
-        VReg::new(self.name_at(Named::Register, place.index()))
-    }
-
-    /// Gives the next place to a register that the block's code makes.
-    #[inline]
-    pub(crate) fn add_register(&mut self, reg: VReg) {
-        self.entities.push((Named::Register as u64) << 32 | reg.index() as u64);
+    pub(crate) fn indices(&self) -> impl Iterator<Item = usize> {
+        self.entities.iter().map(|&name| name as u32 as usize)
     }
 
     /// How many names, origins and pointers have a place.

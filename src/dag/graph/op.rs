@@ -127,7 +127,7 @@ pub(crate) enum Op {
 impl Op {
     /// LLVM: `TargetLoweringBase::isCommutativeBinOp`.
     #[rustfmt::skip]
-    #[inline]
+    #[inline(always)]
     pub(crate) fn is_commutative(self) -> bool {
         use Op::*;
         matches!(

@@ -166,7 +166,7 @@ impl Dag {
         let mut hasher = start_hash(key.op, key.vt());
         // A token factor can have thousands of operands, and is hashed again whenever one changes.
         for operand in &key.operands[..key.operands.len().min(MAX_HASHED_OPERANDS)] {
-            hasher.write_u64((operand.node.index() as u64) << 8 ^ u64::from(operand.index));
+            hasher.write_u64(u64::from(operand.index) << 32 | operand.node.ordinal() as u64);
         }
         match key.payload {
             // With operands, a node has few rivals that differ only in their payload.

@@ -39,7 +39,10 @@ pub(crate) fn operations(dag: &mut Dag) -> Result<()> {
             next = dag.prev_node(current);
         }
         if !changed {
-            dag.remove_dead_nodes();
+            // In a sorted list, a node was passed after all its users.
+            if !dag.is_sorted() {
+                dag.remove_dead_nodes();
+            }
             return Ok(());
         }
     }

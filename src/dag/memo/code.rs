@@ -1,32 +1,37 @@
-//! The instructions of blocks, with places instead of names, to be copied into other blocks.
+//! The instructions of a block, with places instead of names, to be copied into other blocks.
 
 use std::ops::Range;
 
-use super::{append, wide};
 use crate::dag::build::{Builder, LiveOut};
 use crate::dag::{Named, Names, rename};
 use crate::entity::Entity;
 use crate::machine::{self, Extent, Inst, MachineFunction, MemFlags, Operand, RegClass, VReg};
 
+/// The immediates that every [`Palette`] starts with.
+const SMALL: Range<i64> = -1..127;
+const FIRST_NAME: usize = (SMALL.end - SMALL.start) as usize;
+
+/// The operands of one copy, in pairs: small immediates, then the definition and the use of each
+/// register, then [`Code::others`]. Picking from them takes no branch on the kind of an operand.
 #[derive(Default)]
-pub(super) struct Pool {
-    registers: Vec<RegClass>,
+pub(super) struct Palette(Vec<[Operand; 2]>);
+
+#[derive(Debug, Default, PartialEq)]
+pub(super) struct Code {
+    /// The registers that the code makes. Their places follow those of the names.
+    classes: Vec<RegClass>,
     insts: Vec<Template>,
-    operands: Vec<Operand>,
+    /// Places in the palette.
+    operands: Vec<u16>,
+    others: Vec<Operand>,
     /// The place of the pointer, the offset and the size, for each instruction that has an extent.
     extents: Vec<(u32, i64, u32)>,
     live_out: Vec<(usize, LiveOut)>,
+    /// How many calls were numbered since the mark.
+    pub(super) calls: u32,
 }
 
-/// The code of one block, as ranges of a pool's vectors.
-pub(super) struct Code {
-    registers: Range<u32>,
-    insts: Range<u32>,
-    first_operand: u32,
-    first_extent: u32,
-    live_out: Range<u32>,
-}
-
+#[derive(Debug, PartialEq)]
 struct Template {
     op: machine::Op,
     memory: MemFlags,
@@ -40,95 +45,82 @@ pub(super) struct Mark {
     insts: usize,
     registers: usize,
     frame_slots: usize,
+    calls: u32,
 }
 
 impl Mark {
     pub(super) fn new(builder: &Builder) -> Self {
-        let (insts, registers) = (builder.machine.inst_count(), builder.machine.vreg_count());
-        Self { insts, registers, frame_slots: builder.dag.frame.len() }
+        let machine = &*builder.machine;
+        Self {
+            insts: machine.inst_count(),
+            registers: machine.vreg_count(),
+            frame_slots: builder.dag.frame.len(),
+            calls: machine.call_site_count(),
+        }
     }
 }
 
-impl Pool {
-    /// Appends `code` to the builder's block, which has these names.
-    pub(super) fn copy(&self, code: &Code, names: &mut Names, builder: &mut Builder) {
-        let machine = &mut *builder.machine;
-        for &class in &self.registers[wide(&code.registers)] {
-            names.add_register(machine.new_vreg(class));
+impl Palette {
+    fn fill(&mut self, code: &Code, names: &Names, machine: &mut MachineFunction) -> &[Operand] {
+        if self.0.is_empty() {
+            self.0.extend(SMALL.step_by(2).map(|even| [even, even + 1].map(Operand::Imm)));
         }
-        let names = &*names;
-        let named = |&operand: &Operand| match operand {
-            // Nearly all are one of these, and a chain of tests is predicted better than a table.
-            Operand::Imm(_) => operand,
-            Operand::Def(place) => Operand::Def(names.register_at(place)),
-            Operand::Use(place) => Operand::Use(names.register_at(place)),
-            _ => with_names(operand, names),
-        };
-        let mut operands = &self.operands[code.first_operand as usize..];
-        let mut extents = self.extents[code.first_extent as usize..].iter();
-        for template in &self.insts[wide(&code.insts)] {
-            let own;
-            (own, operands) = operands.split_at(template.operand_count.into());
-            let origin = template.origin.map(|place| names.origins[usize::from(place)]);
-            let inst = machine.new_inst_from(template.op, own.iter().map(named), origin);
-            machine[inst].memory = template.memory;
-            machine.insert(builder.block, None, inst);
-            if template.has_extent
-                && let Some(&(place, offset, size)) = extents.next()
-            {
-                let pointer = names.pointers[place as usize];
-                machine.set_extent(inst, Extent { pointer, offset, size });
-            }
-        }
-        for &(place, facts) in &self.live_out[wide(&code.live_out)] {
-            builder.set_live_out(names.register_at(VReg::new(place)), facts);
-        }
+        self.0.truncate(FIRST_NAME / 2);
+        let both = |reg| [Operand::Def(reg), Operand::Use(reg)];
+        // What this makes of a name that is no register's is never picked.
+        self.0.extend(names.indices().map(VReg::new).map(both));
+        self.0.extend(code.classes.iter().map(|&class| both(machine.new_vreg(class))));
+        let named = |&operand| [rename(operand, |kind, place| names.name_at(kind, place)); 2];
+        self.0.extend(code.others.iter().map(named));
+        self.0.as_flattened()
     }
+}
 
-    /// Takes in the code that the builder's block has got since `mark`, and what it showed about
-    /// registers, if that can be copied.
-    pub(super) fn add(
-        &mut self,
+impl Code {
+    /// The code that the builder's block has got since `mark`, and what it showed about registers,
+    /// if that can be copied.
+    pub(super) fn of_block(
+        builder: &Builder,
         mark: &Mark,
         names: &mut Names,
-        builder: &Builder,
         live_out: &[(VReg, LiveOut)],
-    ) -> Option<Code> {
-        let machine = &*builder.machine;
+    ) -> Option<Self> {
+        let (machine, counts) = (&*builder.machine, names.counts());
         // A temporary would have to be made again.
         if builder.dag.frame.len() != mark.frame_slots {
             return None;
         }
-        let (counts, first_operand) = (names.counts(), self.operands.len() as u32);
-        let (first_inst, first_extent) = (self.insts.len() as u32, self.extents.len() as u32);
-        for inst in (mark.insts..machine.inst_count()).map(Inst::new) {
-            self.add_template(machine, inst, mark, names, counts.0)?;
-        }
+        let insts = (mark.insts..machine.inst_count()).map(Inst::new);
+        let made = (mark.registers..machine.vreg_count()).map(VReg::new);
         let place =
             |&(reg, facts): &(VReg, _)| (names.place_of(Named::Register, reg.index()), facts);
-        let live_out = append(&mut self.live_out, live_out.iter().map(place));
-        // Code that names something which the graph did not cannot be copied.
-        if names.counts() != counts {
-            return None;
+        let mut code = Self {
+            classes: made.map(|reg| machine.class(reg)).collect(),
+            insts: Vec::with_capacity(insts.len()),
+            operands: Vec::with_capacity(insts.clone().map(|it| machine.operands(it).len()).sum()),
+            live_out: live_out.iter().map(place).collect(),
+            calls: machine.call_site_count() - mark.calls,
+            ..Self::default()
+        };
+        for inst in insts {
+            code.add_template(machine, inst, names)?;
+            for &operand in machine.operands(inst) {
+                let place = code.place_of(operand, mark, names, counts.0);
+                code.operands.push(place.try_into().ok()?);
+            }
         }
-        let classes =
-            (mark.registers..machine.vreg_count()).map(|reg| machine.class(VReg::new(reg)));
-        let (registers, insts) =
-            (append(&mut self.registers, classes), first_inst..self.insts.len() as u32);
-        Some(Code { registers, insts, first_operand, first_extent, live_out })
+        // Code that names something which the key did not cannot be copied.
+        (names.counts() == counts).then_some(code)
     }
 
-    /// The registers that the code made come after the `known` names of the graph.
     #[inline]
     fn add_template(
         &mut self,
         machine: &MachineFunction,
         inst: Inst,
-        mark: &Mark,
         names: &mut Names,
-        known: usize,
     ) -> Option<()> {
-        let (data, operands) = (&machine[inst], machine.operands(inst));
+        let data = &machine[inst];
         let extent = (!data.memory.is_empty()).then(|| machine.extent(inst)).flatten();
         if let Some(Extent { pointer, offset, size }) = extent {
             self.extents.push((names.place_of_pointer(pointer) as u32, offset, size));
@@ -138,18 +130,56 @@ impl Pool {
             memory: data.memory,
             has_extent: extent.is_some(),
             origin: data.origin.map(|origin| names.place_of_origin(origin) as u16),
-            operand_count: operands.len().try_into().ok()?,
+            operand_count: machine.operands(inst).len().try_into().ok()?,
         });
-        let mut place = |kind, index: usize| match index.checked_sub(mark.registers) {
-            Some(made) if kind == Named::Register => known + made,
-            _ => names.place_of(kind, index),
-        };
-        self.operands.extend(operands.iter().map(|&operand| rename(operand, &mut place)));
         Some(())
     }
-}
 
-#[inline(never)]
-fn with_names(operand: Operand, names: &Names) -> Operand {
-    rename(operand, |kind, place| names.name_at(kind, place))
+    /// Where a palette for `known` names has the operand.
+    #[inline]
+    fn place_of(
+        &mut self,
+        operand: Operand,
+        mark: &Mark,
+        names: &mut Names,
+        known: usize,
+    ) -> usize {
+        let pair = match operand {
+            Operand::Imm(value) if SMALL.contains(&value) => return (value - SMALL.start) as usize,
+            Operand::Def(reg) | Operand::Use(reg) => {
+                match reg.index().checked_sub(mark.registers) {
+                    Some(made) => known + made,
+                    None => names.place_of(Named::Register, reg.index()),
+                }
+            }
+            _ => {
+                self.others.push(rename(operand, |kind, index| names.place_of(kind, index)));
+                known + self.classes.len() + self.others.len() - 1
+            }
+        };
+        FIRST_NAME + 2 * pair + usize::from(matches!(operand, Operand::Use(_)))
+    }
+
+    /// Appends the code to the builder's block, which has these names.
+    pub(super) fn copy(&self, names: &Names, palette: &mut Palette, builder: &mut Builder) {
+        let machine = &mut *builder.machine;
+        let palette = palette.fill(self, names, machine);
+        let operands = self.operands.iter().map(|&place| palette[usize::from(place)]);
+        let first = machine.inst_count();
+        let heads = self.insts.iter().map(|template| {
+            let origin = template.origin.map(|place| names.origins[usize::from(place)]);
+            (template.op, template.memory, origin, template.operand_count.into())
+        });
+        machine.append_all(builder.block, heads, operands);
+        if !self.extents.is_empty() {
+            let accesses = (first..).zip(&self.insts).filter(|(_, template)| template.has_extent);
+            for ((inst, _), &(place, offset, size)) in accesses.zip(&self.extents) {
+                let pointer = names.pointers[place as usize];
+                machine.set_extent(Inst::new(inst), Extent { pointer, offset, size });
+            }
+        }
+        for &(place, facts) in &self.live_out {
+            builder.set_live_out(VReg::new(names.name_at(Named::Register, place)), facts);
+        }
+    }
 }

@@ -1,111 +1,67 @@
 //! The code of the blocks that were lowered so far, by what they look like.
 //!
 //! Inlining and monomorphization repeat themselves: most blocks of a crate are like an earlier one.
-//! A block with a known [`Outline`] skips selection altogether, and one whose graph has a known
-//! [`Shape`] skips every stage after the builder. Either gets a copy of the earlier block's
-//! instructions with its own names in them. The output is the same in each case.
+//! A block with a known [`Outline`] skips selection altogether. One that has no outline skips every
+//! stage after the builder if its graph has a known [`Shape`]. Either gets a copy of the earlier
+//! block's instructions with its own names in them. The output is the same in each case.
 
 mod code;
 
 use std::hash::BuildHasher;
-use std::ops::Range;
 
 use hashbrown::HashTable;
 use rustc_hash::FxBuildHasher;
 
-use self::code::{Code, Mark, Pool};
+use self::code::{Code, Mark, Palette};
 use super::build::{Builder, LiveOut, Outline};
-use super::{Env, Names, Shape, Words};
-use crate::entity::EntityVec;
-use crate::ir::{BlockId, Func};
+use super::{Env, Shape, Words};
+use crate::ir::BlockId;
 use crate::machine::VReg;
 
-/// Past this many words of keys, about 64 MiB in all, no more blocks are taken in.
+/// Past this many words of keys in a table, about 64 MiB in all, it takes in no more blocks.
 const MAX_WORDS: usize = 1 << 22;
-
-entity!(struct CodeId, "code");
 
 #[derive(Default)]
 pub(super) struct Memo {
     envs: Vec<Env>,
     /// The place in `envs` of the current function's.
     env: u32,
-    pool: Pool,
-    codes: EntityVec<CodeId, Code>,
-    shapes: Table<CodeId>,
-    outlines: Table<Shortcut>,
-    /// Where each name of a shape is found among those of an outline.
-    places: Vec<u16>,
+    by_outline: Table,
+    by_shape: Table,
+    palette: Palette,
     /// Of the current block.
-    shape: Shape,
     outline: Outline,
-    /// The hash of the outline, if it is new.
-    new_outline: Option<u64>,
-    /// What the outline led to, where the graph is built all the same to check that.
-    expected: Option<(CodeId, Names)>,
+    shape: Shape,
+    miss: Option<Miss>,
 }
 
-/// The way from an outline to the code of its shape.
-#[derive(Clone, Copy)]
-struct Shortcut {
-    code: CodeId,
-    first_place: u32,
-    /// How many entities, origins and pointers the shape has.
-    counts: [u16; 3],
-    calls: u16,
+/// Code by its key.
+#[derive(Default)]
+struct Table {
+    /// The hash of a key, and the place of its entry.
+    slots: HashTable<(u64, usize)>,
+    entries: Vec<(Box<[u32]>, Code)>,
+    words: usize,
 }
 
-/// Values by their keys.
-struct Table<T> {
-    words: Vec<u32>,
-    slots: HashTable<(u64, Range<u32>, T)>,
-}
+impl Table {
+    fn find(&self, hash: u64, key: &Words) -> Option<&Code> {
+        let is_same = |slot: &(u64, usize)| slot.0 == hash && *self.entries[slot.1].0 == key.0;
+        self.slots.find(hash, is_same).map(|slot| &self.entries[slot.1].1)
+    }
 
-impl<T> Default for Table<T> {
-    fn default() -> Self {
-        Self { words: Vec::new(), slots: HashTable::new() }
+    fn insert(&mut self, hash: u64, key: &Words, code: Code) {
+        self.words += key.0.len();
+        self.slots.insert_unique(hash, (hash, self.entries.len()), |slot| slot.0);
+        self.entries.push((key.0.as_slice().into(), code));
     }
 }
 
-impl<T: Copy> Table<T> {
-    /// Fails with the hash of the key.
-    fn find(&self, key: &Words) -> Result<T, u64> {
-        let hash = FxBuildHasher.hash_one(&key.0);
-        let is_same = |slot: &(_, _, _)| slot.0 == hash && self.words[wide(&slot.1)] == key.0;
-        self.slots.find(hash, is_same).map(|slot| slot.2).ok_or(hash)
-    }
-
-    fn is_full(&self) -> bool {
-        self.words.len() >= MAX_WORDS
-    }
-
-    fn insert(&mut self, hash: u64, key: &Words, value: T) {
-        let words = append(&mut self.words, key.0.iter().copied());
-        self.slots.insert_unique(hash, (hash, words, value), |slot| slot.0);
-    }
-}
-
-/// A graph that the memo does not know.
-pub(super) struct Miss {
+/// A block that is being lowered, and whose code is to be kept.
+struct Miss {
+    has_outline: bool,
     hash: u64,
     mark: Mark,
-}
-
-pub(super) enum Lookup {
-    /// The block has its instructions.
-    Copied,
-    Unknown(Miss),
-    Unsuitable,
-}
-
-fn wide(range: &Range<u32>) -> Range<usize> {
-    range.start as usize..range.end as usize
-}
-
-fn append<T>(pool: &mut Vec<T>, items: impl IntoIterator<Item = T>) -> Range<u32> {
-    let start = pool.len() as u32;
-    pool.extend(items);
-    start..pool.len() as u32
 }
 
 impl Memo {
@@ -113,111 +69,60 @@ impl Memo {
         let known = self.envs.iter().position(|other| *other == env);
         self.env = known.unwrap_or(self.envs.len()) as u32;
         self.envs.extend(known.is_none().then_some(env));
-        (self.new_outline, self.expected) = (None, None);
+        self.miss = None;
     }
 
     /// Gives the block that was just entered the code of an earlier one with its outline, if there
     /// is one.
     pub(super) fn copy_by_outline(&mut self, builder: &mut Builder, block: BlockId) -> bool {
-        self.new_outline = None;
         if builder.outline(block, self.env, &mut self.outline).is_none() {
             return false;
         }
-        let found = self.outlines.find(&self.outline.words);
-        self.new_outline = found.err();
-        let Ok(shortcut) = found else { return false };
-        self.find_names(shortcut, builder);
-        // Tests take each of the two ways half of the time.
-        if cfg!(debug_assertions) && builder.machine.inst_count().is_multiple_of(2) {
-            self.expected = Some((shortcut.code, std::mem::take(&mut self.shape.names)));
+        let hash = FxBuildHasher.hash_one(&self.outline.words.0);
+        // Tests lower half of the known blocks all the same, and compare.
+        let is_checked = cfg!(debug_assertions) && builder.machine.inst_count().is_multiple_of(2);
+        let Some(code) = self.by_outline.find(hash, &self.outline.words).filter(|_| !is_checked)
+        else {
+            self.miss = Some(Miss { has_outline: true, hash, mark: Mark::new(builder) });
             return false;
-        }
-        builder.pass_over(block, shortcut.calls.into());
-        self.pool.copy(&self.codes[shortcut.code], &mut self.shape.names, builder);
+        };
+        builder.pass_over(block, code.calls);
+        code.copy(&self.outline.names, &mut self.palette, builder);
         true
     }
 
-    /// Works out the names that the block's shape would have.
-    fn find_names(&mut self, shortcut: Shortcut, builder: &Builder) {
-        let (from, to) = (&self.outline.names, &mut self.shape.names);
-        let [entities, origins, pointers] = shortcut.counts.map(usize::from);
-        let (entities, rest) = self.places[shortcut.first_place as usize..].split_at(entities);
-        let (origins, rest) = rest.split_at(origins);
-        to.reset(builder.machine.call_site_count());
-        to.entities.extend(entities.iter().map(|&place| from.entities[usize::from(place)]));
-        to.origins.extend(origins.iter().map(|&place| from.origins[usize::from(place)]));
-        to.pointers.extend(
-            rest[..2 * pointers].chunks_exact(2).map(|place| {
-                builder.f.operand(from.origins[usize::from(place[0])], place[1].into())
-            }),
-        );
-    }
-
-    /// Gives the block that was just built the code of an earlier one, if there is one like it.
-    pub(super) fn look_up(&mut self, builder: &mut Builder, is_loop: bool) -> Lookup {
-        let expected = self.expected.take();
-        let taken = self.shape.take(builder.dag, self.env << 1 | u32::from(is_loop));
-        let found = taken.map(|()| self.shapes.find(&self.shape.words));
-        if let Some((code, names)) = expected {
-            assert!(found == Some(Ok(code)), "blocks of one outline have different shapes");
-            assert_eq!(names.entities, self.shape.names.entities);
-            assert_eq!(names.origins, self.shape.names.origins);
-            assert_eq!(names.pointers, self.shape.names.pointers);
+    /// Gives the block that was just built the code of an earlier one with its shape, if there is
+    /// one. A block whose outline is new seldom has a known shape, so that is not tried.
+    pub(super) fn copy_by_shape(&mut self, builder: &mut Builder, is_loop: bool) -> bool {
+        let context = self.env << 1 | u32::from(is_loop);
+        if self.miss.is_some() || self.shape.take(builder.dag, context).is_none() {
+            return false;
         }
-        match found {
-            Some(Ok(code)) => {
-                self.add_shortcut(code, builder);
-                self.pool.copy(&self.codes[code], &mut self.shape.names, builder);
-                Lookup::Copied
-            }
-            Some(Err(hash)) if !self.shapes.is_full() => {
-                Lookup::Unknown(Miss { hash, mark: Mark::new(builder) })
-            }
-            _ => Lookup::Unsuitable,
-        }
-    }
-
-    /// Takes in the code that the block of `miss` has got, and what it showed about registers.
-    pub(super) fn remember(&mut self, miss: Miss, builder: &Builder, live_out: &[(VReg, LiveOut)]) {
-        if let Some(code) = self.pool.add(&miss.mark, &mut self.shape.names, builder, live_out) {
-            let code = self.codes.push(code);
-            self.shapes.insert(miss.hash, &self.shape.words, code);
-            self.add_shortcut(code, builder);
-        }
-    }
-
-    fn add_shortcut(&mut self, code: CodeId, builder: &Builder) {
-        let Some(hash) = self.new_outline.take().filter(|_| !self.outlines.is_full()) else {
-            return;
+        let hash = FxBuildHasher.hash_one(&self.shape.words.0);
+        let Some(code) = self.by_shape.find(hash, &self.shape.words) else {
+            self.miss = Some(Miss { has_outline: false, hash, mark: Mark::new(builder) });
+            return false;
         };
-        let (first_place, shape) = (self.places.len(), &self.shape.names);
-        if add_places(shape, &self.outline.names, builder.f, &mut self.places).is_none() {
-            return self.places.truncate(first_place);
-        }
-        let shortcut = Shortcut {
-            code,
-            first_place: first_place as u32,
-            counts: <[usize; 3]>::from(shape.counts()).map(|count| count as u16),
-            calls: (builder.machine.call_site_count() - builder.dag.first_call_site) as u16,
-        };
-        self.outlines.insert(hash, &self.outline.words, shortcut);
+        code.copy(&self.shape.names, &mut self.palette, builder);
+        true
     }
-}
 
-/// The reverse of [`Memo::find_names`]. A pointer has two places: an instruction and an operand.
-fn add_places(shape: &Names, outline: &Names, f: Func, places: &mut Vec<u16>) -> Option<()> {
-    fn place<T: PartialEq>(item: &T, items: &[T]) -> Option<u16> {
-        items.iter().position(|other| other == item)?.try_into().ok()
+    /// Takes in the code that the block has got, and what it showed about registers.
+    pub(super) fn remember(&mut self, builder: &Builder, live_out: &[(VReg, LiveOut)]) {
+        let Some(Miss { has_outline, hash, mark }) = self.miss.take() else { return };
+        let (table, key, names) = match has_outline {
+            true => (&mut self.by_outline, &self.outline.words, &mut self.outline.names),
+            false => (&mut self.by_shape, &self.shape.words, &mut self.shape.names),
+        };
+        if cfg!(debug_assertions)
+            && let Some(known) = table.find(hash, key)
+        {
+            let code = Code::of_block(builder, &mark, names, live_out);
+            assert_eq!(code.as_ref(), Some(known), "blocks of one outline have different code");
+        } else if table.words < MAX_WORDS
+            && let Some(code) = Code::of_block(builder, &mark, names, live_out)
+        {
+            table.insert(hash, key, code);
+        }
     }
-    for entity in &shape.entities {
-        places.push(place(entity, &outline.entities)?);
-    }
-    for origin in &shape.origins {
-        places.push(place(origin, &outline.origins)?);
-    }
-    for pointer in &shape.pointers {
-        let mut users = outline.origins.iter().zip(0..);
-        places.extend(users.find_map(|(&inst, at)| Some([at, place(pointer, f.operands(inst))?]))?);
-    }
-    Some(())
 }

@@ -20,7 +20,7 @@ use self::emit::{Emit, Transform};
 pub(super) use self::emit::{cmp_mode, immediate, ordering};
 use self::generated::{BY_INTRINSIC, CHECKS, EMITS, PATTERNS, REQUIREMENTS, TYPES};
 use self::requirement::{Requirement, Switches};
-use self::sieve::{Heads, SIEVES};
+use self::sieve::{Heads, SIEVES, Sieve};
 use super::intrinsic;
 use crate::dag::{Dag, NodeId, Op, Payload, Value};
 use crate::ir::intrinsic::Nvvm;
@@ -33,7 +33,7 @@ use crate::{Error, Result};
 struct Pattern(u32, u8, Option<Opcode>, u32, u32);
 
 impl Pattern {
-    #[inline]
+    #[inline(always)]
     fn matches(&self, dag: &Dag, root: NodeId) -> bool {
         CHECKS[run(self.0)].iter().all(|&(path, check)| {
             follow(dag, root, path).is_some_and(|value| match check {
@@ -87,16 +87,31 @@ pub(super) fn select(dag: &mut Dag, node: NodeId) -> Result<()> {
     let called = intrinsic::called(dag, node);
     let places =
         run(called.map_or_else(|| generated::by_op(dag.op(node)), |it| BY_INTRINSIC[it.index()]));
-    let (patterns, heads) = (&PATTERNS[places.clone()], Heads::of(dag, node));
-    let sifted = patterns.iter().zip(&SIEVES[places]).filter(|(_, sieve)| heads.pass(sieve));
-    let suits =
-        |pattern: &&Pattern| pattern.requirement().holds(&dag.env) && pattern.matches(dag, node);
-    match (sifted.map(|(pattern, _)| pattern).find(suits), called) {
+    let patterns = &PATTERNS[places.clone()];
+    match (first_match(dag, node, patterns, &SIEVES[places]), called) {
         (Some(pattern), _) => pattern.apply(dag, node),
         (None, Some(called)) if patterns.is_empty() => intrinsic::select(dag, node, called)?,
         (None, _) => return Err(cannot_select(dag, node, patterns)),
     }
     Ok(())
+}
+
+#[inline]
+fn first_match<'a>(
+    dag: &Dag,
+    node: NodeId,
+    patterns: &'a [Pattern],
+    sieves: &[Sieve],
+) -> Option<&'a Pattern> {
+    let (heads, mut next) = (Heads::of(dag, node), 0);
+    loop {
+        next += sieves[next..].iter().position(|sieve| heads.pass(sieve))?;
+        let pattern = &patterns[next];
+        if pattern.matches(dag, node) && pattern.requirement().holds(&dag.env) {
+            return Some(pattern);
+        }
+        next += 1;
+    }
 }
 
 /// Fails unless the target has an intrinsic that has no patterns of its own.

@@ -73,8 +73,7 @@ impl<'a> Parser<'a> {
     }
 
     fn block(&mut self, id: GlobalId) -> Result<()> {
-        let label = self.eat_kind(Kind::Label);
-        let label = label.map(|label| (self.key_of_token(&label), span_of(&label)));
+        let label = self.eat_label();
         let block = self.define_block(label)?;
         loop {
             while self.at(b'#') {
@@ -111,6 +110,21 @@ impl<'a> Parser<'a> {
                 return Ok(());
             }
         }
+    }
+
+    #[inline]
+    fn eat_label(&mut self) -> Option<(Key, Span)> {
+        let (start, bytes) = (self.start(), self.text.as_bytes());
+        if lexer::starts_word(self.byte())
+            && let end = lexer::name_end(bytes, start)
+            && bytes.get(end) == Some(&b':')
+        {
+            self.skip_to(end + 1);
+            let State { names, body, .. } = &mut self.function;
+            let key = Key::named(names.intern(self.text, start..end, &mut body.names));
+            return Some((key, self.span_from(start)));
+        }
+        self.eat_kind(Kind::Label).map(|label| (self.key_of_token(&label), span_of(&label)))
     }
 
     fn instruction_attachments(&mut self, inst: InstId) -> Result<()> {
