@@ -48,6 +48,11 @@ const COMMANDS: &[Command] = &[
     },
     Command { name: "pgo", summary: "build the command with a profile", run: measure::pgo::run },
     Command {
+        name: "layout",
+        summary: "put the functions that most runs need together",
+        run: measure::layout::run,
+    },
+    Command {
         name: "passes",
         summary: "rank the IR passes by departures from llc",
         run: measure::passes::run,

@@ -4,6 +4,7 @@
 
 pub mod bench;
 pub mod corpus;
+pub mod layout;
 pub mod machine_code;
 pub mod parity;
 pub mod passes;
@@ -60,7 +61,7 @@ pub fn ir_files(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-/// The arguments that `parity`, `bench` and `pgo` share: `[-ON]... [SET]...`.
+/// The arguments that `parity`, `bench`, `layout` and `pgo` share: `[-ON]... [SET]...`.
 struct Selection {
     levels: Vec<String>,
     sets: Vec<PathBuf>,
