@@ -456,6 +456,14 @@ impl IndexMut<Inst> for MachineFunction {
     }
 }
 
+impl Index<InlineAsmId> for MachineFunction {
+    type Output = InlineAsm;
+
+    fn index(&self, id: InlineAsmId) -> &InlineAsm {
+        &self.inline_asm[id]
+    }
+}
+
 impl Index<NameId> for MachineFunction {
     type Output = str;
 

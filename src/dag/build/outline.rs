@@ -10,13 +10,15 @@ use std::hash::Hash;
 use super::{Builder, nth_register};
 use crate::dag::{FrameSlot, Named, Names, Words};
 use crate::entity::Entity;
-use crate::ir::{self, AttrSlot, BlockId, Const, InstId, Intrinsic, Op};
+use crate::ir::{self, AttrSlot, BlockId, Const, ConstId, InstId, Intrinsic, Op};
 use crate::machine::VReg;
 
 /// Longer blocks seldom come twice.
 const MAX_INSTS: usize = 100;
 /// Each name is searched for among those before it.
 const MAX_NAMES: usize = 200;
+/// Constants may share their parts, and are written out in full.
+const MAX_CONSTANT_DEPTH: u32 = 3;
 
 /// A block's outline, and the names that were taken out of it. Reused from block to block.
 #[derive(Default)]
@@ -36,6 +38,8 @@ enum Tag {
     Constant,
     Global,
     Block,
+    /// A constant that is made of others.
+    Composite,
 }
 
 impl Outline {
@@ -146,12 +150,17 @@ impl Builder<'_> {
 
     fn outline_callee(&self, call: InstId, out: &mut Outline) -> Option<()> {
         use Intrinsic::*;
-        let callee = self.f.called_function(call)?;
+        let Some(callee) = self.f.called_function(call) else {
+            let target = self.f.callee(call);
+            // A function behind a cast has a say in how its arguments are passed.
+            let is_plain = !target.is_const() || self.f.inline_asm(call).is_some();
+            return is_plain.then(|| self.outline_value(target, out))?;
+        };
         let global = &self.f.cx[callee];
         match global.intrinsic {
             // These read initializers, and change the frame.
             Some(Memcpy | MemcpyInline | Memmove | Memset | MemsetInline) => return None,
-            Some(_) => out.add(Tag::Constant, callee.index()),
+            Some(_) => out.add(Tag::Constant, global.address.index()),
             None => {
                 self.outline_value(global.address.into(), out)?;
                 let is_refused = self.f.cx.global_name(callee).starts_with("llvm.");
@@ -183,7 +192,7 @@ impl Builder<'_> {
                 out.add(Tag::Local, position);
             }
             ir::Value::Inst(_) | ir::Value::Arg(_) => self.outline_outsider(value, out)?,
-            ir::Value::Const(constant) => self.outline_constant(constant, out)?,
+            ir::Value::Const(constant) => self.outline_constant(constant, 0, out)?,
             ir::Value::Block(target) => {
                 let target = self.function.block(target);
                 out.add_named(Tag::Block, Named::Block, target.index())?;
@@ -226,22 +235,37 @@ impl Builder<'_> {
     }
 
     #[inline]
-    fn outline_constant(&self, constant: ir::ConstId, out: &mut Outline) -> Option<()> {
+    fn outline_constant(&self, constant: ConstId, depth: u32, out: &mut Outline) -> Option<()> {
         let cx = self.f.cx;
-        // A global within a constant would be a name that has no place.
-        let is_plain = |&member: &ir::ConstId| {
-            cx[member].kind.operands().is_empty() && cx.as_global(member).is_none()
-        };
         match &cx[constant].kind {
             &Const::Global(global) => {
                 out.add_named(Tag::Global, Named::Global, global.index())?;
                 out.words.add([cx[constant].ty.index() as u32, self.global_align(global)]);
             }
-            kind if kind.operands().iter().all(is_plain) => {
-                out.add(Tag::Constant, constant.index())
+            Const::Aggregate(_) | Const::Expr { .. } => {
+                self.outline_composite(constant, depth, out)?;
             }
-            _ => return None,
+            _ => out.add(Tag::Constant, constant.index()),
         }
         Some(())
+    }
+
+    #[inline(never)]
+    fn outline_composite(&self, constant: ConstId, depth: u32, out: &mut Outline) -> Option<()> {
+        let (cx, data) = (self.f.cx, &self.f.cx[constant]);
+        let parts = data.kind.operands();
+        let is_plain =
+            |&part: &ConstId| cx[part].kind.operands().is_empty() && cx.as_global(part).is_none();
+        if parts.iter().all(is_plain) {
+            out.add(Tag::Constant, constant.index());
+            return Some(());
+        }
+        // The globals within it need their places among the names.
+        let Const::Expr { op, flags, .. } = data.kind else { return None };
+        (depth < MAX_CONSTANT_DEPTH).then_some(())?;
+        out.add(Tag::Composite, parts.len());
+        op.hash(&mut out.words);
+        out.words.add([data.ty.index() as u32, flags.bits().into()]);
+        parts.iter().try_for_each(|&part| self.outline_constant(part, depth + 1, out))
     }
 }

@@ -4,7 +4,7 @@ use std::hash::Hasher;
 
 use crate::entity::Entity;
 use crate::ir::{self, GlobalId, InstId};
-use crate::machine::{Block, FrameIndex, NameId, Operand, VReg};
+use crate::machine::{Block, FrameIndex, Operand, VReg};
 
 /// What can have a name.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -13,7 +13,6 @@ pub(crate) enum Named {
     Block,
     Global,
     Frame,
-    Text,
     CallSite,
 }
 
@@ -28,10 +27,9 @@ pub(crate) fn rename(operand: Operand, mut new: impl FnMut(Named, usize) -> usiz
         Operand::Global(id) => Operand::Global(GlobalId::new(new(Named::Global, id.index()))),
         Operand::Frame(slot) => Operand::Frame(FrameIndex::new(new(Named::Frame, slot.index()))),
         Operand::CallSite(site) => Operand::CallSite(new(Named::CallSite, site as usize) as u32),
-        Operand::Prototype { call_site, text } => Operand::Prototype {
-            call_site: new(Named::CallSite, call_site as usize) as u32,
-            text: NameId::new(new(Named::Text, text.index())),
-        },
+        Operand::Prototype { call_site, text } => {
+            Operand::Prototype { call_site: new(Named::CallSite, call_site as usize) as u32, text }
+        }
         Operand::Physical(_)
         | Operand::Imm(_)
         | Operand::Float(..)

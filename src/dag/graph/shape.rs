@@ -109,7 +109,7 @@ impl Shape {
             Payload::None | Payload::Int { .. } | Payload::Mem(_) => {}
             Payload::Float(id) => dag.floats[id].hash(&mut self.words),
             // These lead to tables outside the graph.
-            Payload::Operand(Operand::InlineAsm(_)) => return None,
+            Payload::Operand(Operand::InlineAsm(_) | Operand::Prototype { .. }) => return None,
             Payload::Index(_) if node.op == Op::JumpTable => return None,
             Payload::Operand(operand) => {
                 rename(operand, |kind, index| self.names.place_of(kind, index))

@@ -5,7 +5,10 @@ use std::ops::Range;
 use crate::dag::build::{Builder, LiveOut};
 use crate::dag::{Named, Names, rename};
 use crate::entity::Entity;
-use crate::machine::{self, Extent, Inst, MachineFunction, MemFlags, Operand, RegClass, VReg};
+use crate::machine::{
+    self, Extent, InlineAsm, InlineAsmId, Inst, MachineFunction, MemFlags, NameId, Operand,
+    RegClass, VReg,
+};
 
 /// The immediates that every [`Palette`] starts with.
 const SMALL: Range<i64> = -1..127;
@@ -24,6 +27,9 @@ pub(super) struct Code {
     /// Places in the palette.
     operands: Vec<u16>,
     others: Vec<Operand>,
+    /// What the operands among `others` refer to, in place of the function's tables.
+    statements: Vec<InlineAsm>,
+    prototypes: Vec<Box<str>>,
     /// The place of the pointer, the offset and the size, for each instruction that has an extent.
     extents: Vec<(u32, i64, u32)>,
     live_out: Vec<(usize, LiveOut)>,
@@ -70,8 +76,16 @@ impl Palette {
         // What this makes of a name that is no register's is never picked.
         self.0.extend(names.indices().map(VReg::new).map(both));
         self.0.extend(code.classes.iter().map(|&class| both(machine.new_vreg(class))));
-        let named = |&operand| [rename(operand, |kind, place| names.name_at(kind, place)); 2];
-        self.0.extend(code.others.iter().map(named));
+        let named = |&operand| match rename(operand, |kind, place| names.name_at(kind, place)) {
+            Operand::InlineAsm(id) => {
+                Operand::InlineAsm(machine.new_inline_asm(code.statements[id.index()].clone()))
+            }
+            Operand::Prototype { call_site, text } => {
+                Operand::Prototype { call_site, text: machine.name(&code.prototypes[text.index()]) }
+            }
+            operand => operand,
+        };
+        self.0.extend(code.others.iter().map(named).map(|operand| [operand; 2]));
         self.0.as_flattened()
     }
 }
@@ -105,7 +119,7 @@ impl Code {
         for inst in insts {
             code.add_template(machine, inst, names)?;
             for &operand in machine.operands(inst) {
-                let place = code.place_of(operand, mark, names, counts.0);
+                let place = code.place_of(operand, machine, mark, names, counts.0);
                 code.operands.push(place.try_into().ok()?);
             }
         }
@@ -140,6 +154,7 @@ impl Code {
     fn place_of(
         &mut self,
         operand: Operand,
+        machine: &MachineFunction,
         mark: &Mark,
         names: &mut Names,
         known: usize,
@@ -153,11 +168,28 @@ impl Code {
                 }
             }
             _ => {
+                let operand = self.with_own_text(operand, machine);
                 self.others.push(rename(operand, |kind, index| names.place_of(kind, index)));
                 known + self.classes.len() + self.others.len() - 1
             }
         };
         FIRST_NAME + 2 * pair + usize::from(matches!(operand, Operand::Use(_)))
+    }
+
+    /// Takes a copy of the text that an operand refers to, if there is one.
+    #[inline]
+    fn with_own_text(&mut self, operand: Operand, machine: &MachineFunction) -> Operand {
+        match operand {
+            Operand::InlineAsm(id) => {
+                self.statements.push(machine[id].clone());
+                Operand::InlineAsm(InlineAsmId::new(self.statements.len() - 1))
+            }
+            Operand::Prototype { call_site, text } => {
+                self.prototypes.push(machine[text].into());
+                Operand::Prototype { call_site, text: NameId::new(self.prototypes.len() - 1) }
+            }
+            _ => operand,
+        }
     }
 
     /// Appends the code to the builder's block, which has these names.
