@@ -297,6 +297,12 @@ impl Context {
         self.attr_lists[list].get(slot.index()).copied().unwrap_or_default()
     }
 
+    /// The function's own, the result's, and then each parameter's up to the last that has any.
+    #[cfg(feature = "codegen")]
+    pub(crate) fn attrs_in(&self, list: AttrList) -> impl ExactSizeIterator<Item = &Attrs> {
+        self.attr_lists[list].iter().map(|&set| &self[set])
+    }
+
     #[inline]
     pub(crate) fn fn_attrs(&self, list: AttrList) -> &Attrs {
         &self[self.attr_set_at(list, AttrSlot::Function)]

@@ -29,7 +29,7 @@ impl Builder<'_> {
     }
 
     #[inline]
-    fn target(&self, branch: InstId, index: usize) -> Block {
+    pub(super) fn target(&self, branch: InstId, index: usize) -> Block {
         let block = self.f.operand(branch, index).as_block();
         self.function.block(block.expect("a branch goes to a block"))
     }

@@ -21,6 +21,25 @@ struct Sequence {
     ready: Values,
 }
 
+/// What [`Builder::function_call`] reads of an attribute list, two bits for each slot. `None` if it
+/// reads more than fits there.
+pub(super) fn digest_of(cx: &ir::Context, list: ir::AttrList) -> Option<u32> {
+    let mut digest = 0;
+    for (slot, attrs) in cx.attrs_in(list).enumerate() {
+        let (read, others) = match slot {
+            0 => ([Attr::Convergent, Attr::NoReturn], &[][..]),
+            1 => ([Attr::SExt, Attr::ZExt], &[Attr::AlignStack, Attr::Range, Attr::NoFpClass][..]),
+            _ => ([Attr::SExt, Attr::ZExt], &[Attr::AlignStack, Attr::ByVal][..]),
+        };
+        if 2 * slot >= u32::BITS as usize || others.iter().any(|&attr| attrs.has(attr)) {
+            return None;
+        }
+        digest |=
+            (u32::from(attrs.has(read[0])) << 1 | u32::from(attrs.has(read[1]))) << (2 * slot);
+    }
+    Some(digest)
+}
+
 impl Builder<'_> {
     pub(super) fn call(&mut self, inst: InstId) -> Result<Option<Value>> {
         let f = self.f;

@@ -7,10 +7,11 @@
 
 use std::hash::Hash;
 
+use super::call::digest_of;
 use super::{Builder, nth_register};
 use crate::dag::{FrameSlot, Named, Names, Words};
-use crate::entity::Entity;
-use crate::ir::{self, AttrSlot, BlockId, Const, ConstId, InstId, Intrinsic, Op};
+use crate::entity::{Entity, EntityVec};
+use crate::ir::{self, AttrList, AttrSlot, BlockId, Const, ConstId, InstId, Intrinsic, Op};
 use crate::machine::VReg;
 
 /// Longer blocks seldom come twice.
@@ -26,6 +27,8 @@ pub(in crate::dag) struct Outline {
     pub(in crate::dag) words: Words,
     /// The origins are the instructions that make nodes.
     pub(in crate::dag) names: Names,
+    /// Those that were needed so far, of the module's lists.
+    digests: EntityVec<AttrList, Option<Option<u32>>>,
 }
 
 /// What an operand is, in the low bits of its first word.
@@ -53,6 +56,15 @@ impl Outline {
         let place = self.names.place_of(kind, index);
         self.add(tag, place);
         (place < MAX_NAMES).then_some(())
+    }
+
+    /// Most attributes of a call and of its callee have no bearing on its code.
+    fn add_attrs(&mut self, cx: &ir::Context, lists: [AttrList; 2]) {
+        let digest = |list| *self.digests.grow_to(list).get_or_insert_with(|| digest_of(cx, list));
+        match lists.map(digest) {
+            [Some(site), Some(callee)] => self.words.add([0, site | callee]),
+            _ => self.words.add([lists[0].index() as u32 + 1, lists[1].index() as u32]),
+        }
     }
 }
 
@@ -95,13 +107,16 @@ impl Builder<'_> {
         let (f, data) = (self.f, &self.f.body[inst]);
         let (mut operands, home) = (f.body.operands(inst), self.function.register(inst.into()));
         let has_metadata = data.metadata != ir::Attachments::default();
-        data.op.hash(&mut out.words);
+        match data.op {
+            Op::Call(call) => Op::Call(ir::Call::plain(call.signature)).hash(&mut out.words),
+            ref op => op.hash(&mut out.words),
+        }
         let sizes = (operands.len() as u32) << 1 | u32::from(home.is_some());
         out.words.add([data.ty.index() as u32, data.flags.bits().into(), sizes]);
         match data.op {
             Op::Alloca { .. } | Op::VaArg => return None,
-            Op::Call(_) => {
-                self.outline_callee(inst, out)?;
+            Op::Call(call) => {
+                self.outline_callee(inst, call.attrs, out)?;
                 operands = f.body.call_args(inst);
             }
             Op::Load(access) => {
@@ -109,6 +124,11 @@ impl Builder<'_> {
                 out.words.add(facts.map(u32::from));
             }
             Op::Select => self.outline_select(inst, out)?,
+            Op::Br => {
+                let is_left_out = self.dag.env.optimizes() && self.falls_into(self.target(inst, 0));
+                out.words.0.push(is_left_out.into());
+            }
+            Op::CondBr => out.words.0.push(self.falls_into(self.target(inst, 1)).into()),
             Op::Unreachable => out.words.0.push(self.traps(inst).into()),
             Op::Ret => {
                 let attrs = f.cx.attr_set_at(f.global().attrs, AttrSlot::Return);
@@ -148,23 +168,30 @@ impl Builder<'_> {
         }
     }
 
-    fn outline_callee(&self, call: InstId, out: &mut Outline) -> Option<()> {
+    fn outline_callee(&self, call: InstId, attrs: AttrList, out: &mut Outline) -> Option<()> {
         use Intrinsic::*;
-        let Some(callee) = self.f.called_function(call) else {
-            let target = self.f.callee(call);
-            // A function behind a cast has a say in how its arguments are passed.
-            let is_plain = !target.is_const() || self.f.inline_asm(call).is_some();
-            return is_plain.then(|| self.outline_value(target, out))?;
-        };
-        let global = &self.f.cx[callee];
-        match global.intrinsic {
+        let (cx, target) = (self.f.cx, self.f.callee(call));
+        let callee = self.f.called_function(call);
+        match callee.map(|callee| (callee, cx[callee].intrinsic)) {
             // These read initializers, and change the frame.
-            Some(Memcpy | MemcpyInline | Memmove | Memset | MemsetInline) => return None,
-            Some(_) => out.add(Tag::Constant, global.address.index()),
-            None => {
-                self.outline_value(global.address.into(), out)?;
-                let is_refused = self.f.cx.global_name(callee).starts_with("llvm.");
-                (global.attrs, self.abi.is_only_called(callee), is_refused).hash(&mut out.words);
+            Some((_, Some(Memcpy | MemcpyInline | Memmove | Memset | MemsetInline))) => {
+                return None;
+            }
+            Some((callee, None)) => {
+                self.outline_value(target, out)?;
+                out.add_attrs(cx, [attrs, cx[callee].attrs]);
+                let is_refused = cx.global_name(callee).starts_with("llvm.");
+                out.words.add([self.abi.is_only_called(callee), is_refused].map(u32::from));
+            }
+            None if !target.is_const() => {
+                self.outline_value(target, out)?;
+                out.add_attrs(cx, [attrs, AttrList::default()]);
+            }
+            // A function behind a cast has a say in how its arguments are passed.
+            None if self.f.inline_asm(call).is_none() => return None,
+            _ => {
+                out.add(Tag::Constant, target.as_const()?.index());
+                out.words.0.push(attrs.index() as u32);
             }
         }
         Some(())
@@ -196,9 +223,7 @@ impl Builder<'_> {
             ir::Value::Block(target) => {
                 let target = self.function.block(target);
                 out.add_named(Tag::Block, Named::Block, target.index())?;
-                out.words.0.push(
-                    u32::from(self.falls_into(target)) << 1 | u32::from(target == self.block),
-                );
+                out.words.0.push((target == self.block).into());
             }
             ir::Value::Metadata(_) => return None,
         }
