@@ -71,6 +71,12 @@ impl<K, V> Default for EntityVec<K, V> {
     }
 }
 
+impl<K, V> FromIterator<V> for EntityVec<K, V> {
+    fn from_iter<I: IntoIterator<Item = V>>(values: I) -> Self {
+        Self { items: Vec::from_iter(values), ..Self::default() }
+    }
+}
+
 impl<K: Entity, V> EntityVec<K, V> {
     pub(crate) fn with_capacity(capacity: usize) -> Self {
         Self { items: Vec::with_capacity(capacity), key: PhantomData }

@@ -1,5 +1,7 @@
 //! The text of one function: its registers and its instructions.
 
+use std::hint::select_unpredictable;
+
 use super::Emitter;
 use super::debug::{Dwarf, Lines};
 use super::joined::{Counter, FunctionText};
@@ -93,20 +95,13 @@ fn declare_registers(
         writeln!(out, "\t.local .align {align} .b8 \t__local_depot{position}[{size}];");
         writeln!(out, "\t.reg .b{pointer_bits} \t%SP;\n\t.reg .b{pointer_bits} \t%SPL;");
     }
-    let mut registers = EntityVec::filled(mf.vreg_count(), Reg::SINK);
-    for operand in mf.all_insts().flat_map(|inst| mf.operands(inst)) {
-        if let Operand::Def(reg) | Operand::Use(reg) | Operand::Undef(reg) = *operand {
-            registers[reg] = Reg::SP;
-        }
-    }
     let mut counts = [0; RegClass::ALL.len()];
-    for reg in registers.keys() {
-        if registers[reg] != Reg::SINK {
-            let class = mf.class(reg);
-            counts[class as usize] += 1;
-            registers[reg] = Reg::new(class, counts[class as usize]);
-        }
-    }
+    let name = |(reg, &is_mentioned): (VReg, &bool)| {
+        let class = mf.class(reg);
+        counts[class as usize] += u32::from(is_mentioned);
+        select_unpredictable(is_mentioned, Reg::new(class, counts[class as usize]), Reg::SINK)
+    };
+    let registers = mf.registers_where(Operand::vreg).iter().map(name).collect();
     for (class, count) in RegClass::ALL.iter().zip(counts).filter(|&(_, count)| count > 0) {
         out.push("\t.reg ").push(class.ptx_type()).push(" \t").push(class.prefix());
         out.push("<").uint(u64::from(count) + 1).push(">;\n");

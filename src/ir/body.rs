@@ -423,14 +423,13 @@ impl Body {
         })
     }
 
-    /// The uses of the constants that are `wanted`, in no useful order.
+    /// The uses of the constants that are `wanted`, in no useful order. That table goes by ordinals,
+    /// so its first entry can stand for all other values and save a branch on their kind.
     #[inline]
-    pub(super) fn constant_uses(
-        &self,
-        wanted: impl Fn(ConstId) -> bool,
-    ) -> impl Iterator<Item = (ConstId, Use)> {
+    pub(super) fn constant_uses(&self, wanted: &[bool]) -> impl Iterator<Item = (ConstId, Use)> {
         self.operands.iter().enumerate().filter_map(move |(slot, operand)| {
-            let constant = operand.as_const().filter(|&constant| wanted(constant))?;
+            wanted[operand.as_const().map_or(0, Entity::ordinal)].then_some(())?;
+            let constant = operand.as_const()?;
             // Edits leave slots behind that are no longer their user's.
             let user = self.links[Slot::new(slot)].user;
             let index = slot.checked_sub(self[user].first_operand as usize)?;

@@ -1,5 +1,7 @@
 //! Where each global is used. The IR keeps no use lists for constants, so one walk finds out.
 
+use std::iter::once;
+
 use super::{Const, ConstId, Context, Func, GlobalId, GlobalKind, Linkage, Module, Use};
 use crate::entity::{Entity, EntityVec};
 
@@ -45,15 +47,17 @@ pub(crate) fn find(module: &Module, definitions: &[GlobalId]) -> EntityVec<Globa
             finder.take_address(initializer, user);
         }
     }
-    let is_number =
-        |constant| matches!(cx[ConstId::new(constant)].kind, Const::Int(_) | Const::Float(_));
-    let numbers: Vec<_> = (0..cx.const_count()).map(is_number).collect();
+    let may_lead_to_global = |constant| {
+        let kind = &cx[ConstId::new(constant)].kind;
+        matches!(kind, Const::Global(_)) || !kind.operands().is_empty()
+    };
+    let wanted: Vec<_> = once(false).chain((0..cx.const_count()).map(may_lead_to_global)).collect();
     for (position, &function) in definitions.iter().enumerate() {
         let f = module.func(function);
         if let Some(personality) = cx.personality(function) {
             finder.take_address(personality, User::Alias);
         }
-        for (constant, used) in f.body.constant_uses(|constant| !numbers[constant.index()]) {
+        for (constant, used) in f.body.constant_uses(&wanted) {
             finder.visit(f, constant, used, User::Function(position as u32));
         }
     }

@@ -127,8 +127,9 @@ impl MachineFunction {
         (self.blocks[block].previous, self.blocks[block].next) = (previous, before);
     }
 
-    /// Takes a block out of the layout. Its edges and instructions stay.
-    pub(crate) fn unlink_block(&mut self, block: Block) {
+    /// Takes a block out of the layout. It must be empty, since some walks go by creation.
+    pub(super) fn unlink_block(&mut self, block: Block) {
+        debug_assert!(self[block].first().is_none());
         self.flow.forget();
         self.close_gap(block);
     }

@@ -369,6 +369,30 @@ impl MachineFunction {
         wanted.map(|(inst, _)| inst)
     }
 
+    /// Which registers the operands of all instructions give to `pick`.
+    #[inline]
+    pub(crate) fn registers_where(
+        &self,
+        pick: impl Fn(Operand) -> Option<VReg>,
+    ) -> EntityVec<VReg, bool> {
+        // The first place takes the operands that give none, which saves a branch on their kind.
+        let mut found = vec![false; self.vreg_count() + 1];
+        let mut search = |run: &[Operand]| {
+            run.iter().for_each(|&it| found[pick(it).map_or(0, Entity::ordinal)] = true);
+        };
+        // Most operands follow those of the instruction before.
+        let mut run = 0..0;
+        for next in self.insts.values().filter(|it| it.block.is_some()).map(InstData::operand_range)
+        {
+            if next.start != run.end {
+                search(&self.operands[std::mem::replace(&mut run, next.clone())]);
+            }
+            run.end = next.end;
+        }
+        search(&self.operands[run]);
+        found[1..].iter().copied().collect()
+    }
+
     /// The pseudo-instructions with this operation, in order of creation.
     #[inline]
     pub(crate) fn insts_of(&self, op: Op) -> impl Iterator<Item = Inst> {

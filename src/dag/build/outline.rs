@@ -189,6 +189,10 @@ impl Builder<'_> {
             }
             // A function behind a cast has a say in how its arguments are passed.
             None if self.f.inline_asm(call).is_none() => return None,
+            // The registers of its operands must be numbered before those that phis get here.
+            None if self.f[call].ty != ir::TypeId::VOID || !self.f.call_args(call).is_empty() => {
+                return None;
+            }
             _ => {
                 out.add(Tag::Constant, target.as_const()?.index());
                 out.words.0.push(attrs.index() as u32);

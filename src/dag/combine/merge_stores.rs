@@ -66,9 +66,12 @@ impl Combiner<'_> {
         let chain = self.arg(n);
         let root = self.through(chain, Load);
         let stores = self.stores_beside(root, root != chain);
-        // A joined store starts at one of these and is aligned to its size. Copies seldom allow it.
+        // A joined access starts at one of these and is aligned to its size. Copies seldom allow it.
+        let may_start = |access: Value| self.align_of(access) >= 2 * vt.store_bytes();
         if stores.len() < 2
-            || stores.iter().all(|&store| self.align_of(store) < 2 * vt.store_bytes())
+            || !stores.iter().any(|&store| may_start(store))
+            || source == Source::Memory
+                && !stores.iter().any(|&store| may_start(self.stored(store)))
         {
             return None;
         }

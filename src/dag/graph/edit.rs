@@ -47,6 +47,16 @@ impl Dag {
         self.link(slot, value.node);
     }
 
+    /// Puts the uses of a node in the order that replacing it would leave them in.
+    pub(crate) fn reverse_uses(&mut self, node: NodeId) {
+        let mut next = self.nodes[node].first_use;
+        while let Some(slot) = next {
+            let link = &mut self.links[slot];
+            (next, self.nodes[node].first_use) = (link.next, Some(slot));
+            std::mem::swap(&mut link.prev, &mut link.next);
+        }
+    }
+
     /// Makes the users of one result use `to`. LLVM: `ReplaceAllUsesOfValueWith`.
     pub(crate) fn replace_value(&mut self, from: Value, to: Value) {
         if from != to {
@@ -219,11 +229,24 @@ impl Dag {
         operands: &[Value],
         payload: Payload,
     ) -> NodeId {
+        let existing = self.morph_unless_known(node, op, vts, operands, payload);
+        existing.inspect(|&existing| self.merge_loc(existing, self.loc(node))).unwrap_or(node)
+    }
+
+    /// Like [`Self::morph`], but an existing node is all that it returns, and is left as it is.
+    #[inline(never)]
+    pub(crate) fn morph_unless_known(
+        &mut self,
+        node: NodeId,
+        op: Op,
+        vts: &[Vt],
+        operands: &[Value],
+        payload: Payload,
+    ) -> Option<NodeId> {
         let key = Key { op, vts, operands, payload };
         let hash = key.is_shareable().then(|| self.hash(&key));
         if let Some(existing) = hash.and_then(|hash| self.lookup(&key, hash)) {
-            self.merge_loc(existing, self.loc(node));
-            return existing;
+            return Some(existing);
         }
         self.remove_from_map(node);
         let old = self.operand_slots(node);
@@ -243,7 +266,7 @@ impl Dag {
         if let Some(hash) = hash {
             self.insert_in_map(node, hash);
         }
-        node
+        None
     }
 
     /// LLVM: `UpdateSDLocOnMergeSDNode`.

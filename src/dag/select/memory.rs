@@ -94,11 +94,11 @@ pub(super) fn load(dag: &mut Dag, node: NodeId, mem: Mem) -> Result<()> {
     let sign = if is_signed { Sign::Signed } else { Sign::Untyped };
     numbers(dag, [sign as i64, width, used_bytes], &mut operands);
     address_and_chain(dag, node, chain, &mut operands);
-    let selected = replace(dag, node, opcode, &operands);
     if is_non_coherent {
-        dag.set_access(selected, crate::machine::MemFlags::empty());
+        dag.set_access(node, crate::machine::MemFlags::empty());
+        replace(dag, node, opcode, &operands);
     } else {
-        record_extent(dag, selected, &mem);
+        replace_access(dag, node, opcode, &operands, &mem);
     }
     Ok(())
 }
@@ -129,15 +129,16 @@ pub(super) fn store(dag: &mut Dag, node: NodeId, mem: Mem) -> Result<()> {
     (1..count + 1).for_each(|index| operands.push(stored_value(dag, dag.operand(node, index))));
     numbers(dag, semantics.into_iter().chain([width]), &mut operands);
     address_and_chain(dag, node, chain, &mut operands);
-    let selected = replace(dag, node, opcode, &operands);
-    record_extent(dag, selected, &mem);
+    replace_access(dag, node, opcode, &operands, &mem);
     Ok(())
 }
 
-fn record_extent(dag: &mut Dag, selected: NodeId, mem: &Mem) {
+fn replace_access(dag: &mut Dag, node: NodeId, opcode: Opcode, operands: &[Value], mem: &Mem) {
+    let known = dag.num_ids();
+    let selected = replace(dag, node, opcode, operands);
     if let MemBase::Ir(pointer) = mem.base
         && dag.env.optimizes()
-        && selected.index() + 1 == dag.num_ids()
+        && (selected == node || selected.index() >= known)
     {
         let extent = Extent { pointer, offset: mem.offset, size: mem.vt.store_bytes() };
         dag.extents.push((selected, extent));

@@ -16,6 +16,7 @@ use smallvec::SmallVec;
 pub(crate) use self::intrinsic::called as called_intrinsic;
 pub(crate) use self::intrinsic_lower::lower_intrinsic;
 use super::{Dag, Mem, MemFlags, MemOrder, NodeId, Op, Payload, Value, Vt};
+use crate::entity::Entity;
 use crate::ir::Nvvm;
 use crate::mc::Opcode;
 use crate::{Result, machine};
@@ -34,6 +35,7 @@ pub(super) fn run(dag: &mut Dag) -> Result<()> {
         }
         next = dag.prev_node(node);
     }
+    dag.extents.sort_unstable_by_key(|entry| entry.0.index());
     Ok(())
 }
 
@@ -122,6 +124,15 @@ fn access_flags(mem: &Mem) -> machine::MemFlags {
 /// Replaces a node with a new instruction that has the same results.
 fn replace(dag: &mut Dag, node: NodeId, opcode: Opcode, operands: &[Value]) -> NodeId {
     let vts = SmallVec::<[Vt; 4]>::from_slice(dag.vts(node));
+    // Changing it in place is quicker, and only debug values could tell the difference.
+    let payload = Payload::Opcode(opcode.into());
+    if dag.debug.all.is_empty()
+        && dag.morph_unless_known(node, Op::Machine, &vts, operands, payload).is_none()
+    {
+        dag.set_mark(node, -1);
+        dag.reverse_uses(node);
+        return node;
+    }
     let selected = dag.machine_node(opcode, dag.loc(node), &vts, operands);
     dag.set_access(selected, dag.access(node));
     dag.replace_node(node, selected);

@@ -103,8 +103,7 @@ impl Lowering {
         if self.bypassed.is_empty() {
             return;
         }
-        let mut is_read = EntityVec::filled(mf.vreg_count(), false);
-        mf.all_insts().flat_map(|inst| mf.uses(inst)).for_each(|reg| is_read[reg] = true);
+        let is_read = mf.registers_where(Operand::as_use);
         let unread = self.bypassed.iter().filter(|&&reg| !is_read[reg]);
         unread.filter_map(|&reg| self.undefined[reg]).for_each(|def| mf.remove(def));
     }

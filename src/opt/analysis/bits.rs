@@ -437,7 +437,17 @@ impl<'a> Facts<'a> {
         self.count_sign_bits(value, 0)
     }
 
+    /// The same, for a value whose bits are `known`.
+    pub(super) fn sign_bits_given(&self, value: Value, known: KnownBits, depth: u32) -> u32 {
+        let width = self.width(value).max(1);
+        self.sign_bits_by_form(value, depth).max(known.min_sign_bits()).clamp(1, width)
+    }
+
     fn count_sign_bits(&self, value: Value, depth: u32) -> u32 {
+        self.sign_bits_given(value, self.bits(value, depth), depth)
+    }
+
+    fn sign_bits_by_form(&self, value: Value, depth: u32) -> u32 {
         let (f, width) = (self.f, self.width(value));
         let structural = value.as_inst().filter(|_| depth < MAX_DEPTH).and_then(|inst| {
             let operand = |index| self.count_sign_bits(f.operand(inst, index), depth + 1);
@@ -480,7 +490,7 @@ impl<'a> Facts<'a> {
                 _ => None,
             }
         });
-        structural.unwrap_or(1).max(self.bits(value, depth).min_sign_bits()).clamp(1, width.max(1))
+        structural.unwrap_or(1)
     }
 }
 

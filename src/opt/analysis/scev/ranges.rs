@@ -55,7 +55,8 @@ impl ScalarEvolution<'_> {
         let (f, known) = (self.f.view(), &mut self.value_bits);
         let facts = Facts::at(f, &self.loops.dominance, value.as_inst());
         let (bits, signs) = known.entry(value).or_insert_with(|| (facts.known_bits(value), None));
-        let count = || if f.cx.is_int(f.type_of(value)) { facts.sign_bits(value) } else { 1 };
+        let is_int = f.cx.is_int(f.type_of(value));
+        let count = || if is_int { facts.sign_bits_given(value, *bits, 0) } else { 1 };
         (*bits, *signs.get_or_insert_with(count))
     }
 
