@@ -481,3 +481,29 @@ impl Body {
         *next.map_or(&mut self.last_block, |next| &mut self.blocks[next].prev) = prev;
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::ir::Module;
+
+    /// Early splits leave the long rest its label, and late ones give the rest a new one.
+    #[test]
+    fn each_instruction_knows_its_block_after_many_splits() {
+        let sums: String = (1..300).map(|n| format!("%v{n} = add i32 %v{}, 1\n", n - 1)).collect();
+        let source = format!("define i32 @f(i32 %v0) {{\n{sums}ret i32 %v299\n}}");
+        let mut module = Module::parse(source.as_bytes()).unwrap();
+        let function = module.definitions()[0];
+        let mut f = module.func_mut(function);
+        let insts: Vec<_> = f.all_insts().collect();
+        for &first in insts.iter().skip(3).step_by(7) {
+            let new = f.split_block(first, "rest");
+            assert_eq!(f.first_inst(new), Some(first));
+            for block in f.blocks() {
+                assert!(f.insts(block).all(|inst| f.parent(inst) == Some(block)));
+            }
+        }
+        assert_eq!(f.blocks().count(), 44);
+        let kept: Vec<_> = f.all_insts().filter(|inst| insts.contains(inst)).collect();
+        assert_eq!(kept, insts);
+    }
+}
