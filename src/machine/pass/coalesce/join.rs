@@ -95,10 +95,20 @@ impl Join<'_, '_> {
     fn resolve_all(&mut self) -> Option<()> {
         let mut waiting = SmallVec::<[(Sided, Slot); 4]>::new();
         for side in 0..2 {
+            let others = self.range(1 - side).extent();
             for value in self.range(side).defs.keys() {
-                let def = self.range(side).defs[value];
-                let is_open = self.states[side][value].resolution.is_none();
-                let mut next = def.filter(|_| is_open).map(|def| ((side, value), def));
+                let Some(def) = self.range(side).defs[value] else { continue };
+                let state = &mut self.states[side][value];
+                if state.resolution.is_some() {
+                    continue;
+                }
+                // One range is mostly short, and far from most values of the other.
+                if !others.contains(&def.base()) {
+                    (state.is_started, state.resolution) = (true, Some(Resolution::Keep));
+                    state.joined = Some(self.defs.push(Some(def)));
+                    continue;
+                }
+                let mut next = Some(((side, value), def));
                 while let Some((own @ (side, _), def)) = next {
                     next = match self.analyze(own, def) {
                         Analysis::Resolved(resolution) => {

@@ -3,6 +3,8 @@
 //! Which of two joined registers keeps its name depends on their numbers of segments, so segments
 //! are split and merged exactly as in LLVM.
 
+use std::ops::Range;
+
 use crate::entity::EntityVec;
 
 /// A point in the function. Each block start and each instruction has four.
@@ -102,6 +104,12 @@ impl LiveRange {
 
     pub(super) fn value_at(&self, slot: Slot) -> Option<Value> {
         self.find(slot).map(|position| self.segments[position].value)
+    }
+
+    /// The instructions and block starts outside of which [`Self::query`] finds nothing.
+    pub(super) fn extent(&self) -> Range<Slot> {
+        let ends = self.segments.first().zip(self.segments.last());
+        ends.map_or_else(Range::default, |(first, last)| first.start.base()..last.end)
     }
 
     /// The values that exist, with their definitions.
