@@ -10,6 +10,7 @@ mod pressure;
 mod units;
 
 use std::iter::successors;
+use std::ops::Range;
 
 pub(super) use self::instructions::Emitter;
 use self::units::{Unit, UnitId, Units};
@@ -17,6 +18,8 @@ use super::{Dag, NodeId};
 
 /// LLVM looks no further into its queue than this.
 const QUEUE_WINDOW: usize = 1000;
+/// A long queue is searched in groups of this many units.
+const GROUP: usize = 25;
 
 /// How a ready unit ranks; the least is placed next. LLVM: `src_ls_rr_sort`, `BURRSort`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -33,6 +36,8 @@ pub(super) struct Scheduler {
     ready: Vec<(u32, UnitId)>,
     /// Those that were needed so far, for the first of the ready units.
     ranks: Vec<Option<Rank>>,
+    /// The best unit of each full group, where that is known: its rank and its place.
+    leaders: Vec<Option<(Rank, usize)>>,
     arrivals: u32,
     order: Vec<NodeId>,
 }
@@ -42,6 +47,7 @@ impl Scheduler {
     pub(super) fn run(&mut self, dag: &mut Dag, is_own_successor: bool) -> &[NodeId] {
         self.order.clear();
         self.ranks.clear();
+        self.leaders.clear();
         self.arrivals = 0;
         let Some(root) = self.units.build(dag, is_own_successor) else { return &self.order };
         self.release(root);
@@ -65,15 +71,8 @@ impl Scheduler {
     }
 
     fn pick(&mut self) -> Option<UnitId> {
-        let window = &self.ready[..self.ready.len().min(QUEUE_WINDOW)];
-        let (mut least, mut first, mut is_tied) = (window.first()?.0, 0, false);
-        for (index, &(placement, _)) in window.iter().enumerate().skip(1) {
-            if placement <= least {
-                is_tied = placement == least;
-                (least, first) = (placement, if is_tied { first } else { index });
-            }
-        }
-        let best = if is_tied { self.break_tie(first, window.len()) } else { first };
+        let is_long = self.ready.len() >= 3 * GROUP;
+        let best = if is_long { self.best_of_many() } else { self.best_of_few()? };
         if self.ranks.len() == self.ready.len() {
             self.ranks.swap_remove(best);
         } else if let Some(rank) = self.ranks.get_mut(best) {
@@ -82,13 +81,42 @@ impl Scheduler {
         Some(self.ready.swap_remove(best).1)
     }
 
-    /// The best of the ready units before `end` that have the placement of the one at `first`.
-    fn break_tie(&mut self, first: usize, end: usize) -> usize {
-        let (placement, mut best) = (self.ready[first].0, (Rank::LAST, first));
+    #[inline]
+    fn best_of_few(&mut self) -> Option<usize> {
+        self.leaders.clear();
+        let (mut least, mut first, mut is_tied) = (self.ready.first()?.0, 0, false);
+        for (index, &(placement, _)) in self.ready.iter().enumerate().skip(1) {
+            if placement <= least {
+                is_tied = placement == least;
+                (least, first) = (placement, if is_tied { first } else { index });
+            }
+        }
+        Some(if is_tied { self.best_within(first..self.ready.len(), Some(least)).1 } else { first })
+    }
+
+    /// Also forgets the leaders that the removal of this unit can change.
+    #[inline(never)]
+    fn best_of_many(&mut self) -> usize {
+        let end = self.ready.len().min(QUEUE_WINDOW);
+        self.leaders.resize(end / GROUP, None);
+        let mut best = self.best_within(end - end % GROUP..end, None);
+        for (group, start) in (0..end / GROUP).map(|group| (group, group * GROUP)) {
+            let leader =
+                self.leaders[group].unwrap_or_else(|| self.best_within(start..start + GROUP, None));
+            (self.leaders[group], best) = (Some(leader), best.min(leader));
+        }
+        self.leaders.truncate((self.ready.len() - 1) / GROUP);
+        self.leaders.get_mut(best.1 / GROUP).map(Option::take);
+        best.1
+    }
+
+    /// The best of the ready units at `places`, or of those among them that have one placement.
+    fn best_within(&mut self, places: Range<usize>, placement: Option<u32>) -> (Rank, usize) {
+        let mut best = (Rank::LAST, places.start);
         self.ranks.resize(self.ready.len(), None);
-        for index in first..end {
+        for index in places {
             let (other, id) = self.ready[index];
-            if other == placement {
+            if placement.is_none_or(|wanted| wanted == other) {
                 let rank = self.ranks[index].unwrap_or_else(|| {
                     self.units.measure(id);
                     self.rank(id)
@@ -99,7 +127,7 @@ impl Scheduler {
                 }
             }
         }
-        best.1
+        best
     }
 
     fn release_predecessors(&mut self, id: UnitId) {
@@ -137,6 +165,7 @@ impl Scheduler {
             }
         }
         self.ranks.clear();
+        self.leaders.clear();
     }
 
     fn rank(&self, id: UnitId) -> Rank {

@@ -100,7 +100,7 @@ impl Checker {
         for (index, phi) in func.phis(block).enumerate() {
             if index == 0 {
                 self.predecessors.clear();
-                self.predecessors.extend(func.predecessors(block));
+                self.predecessors.extend_from_slice(func.body.cfg().predecessors(block));
                 self.predecessors.sort_unstable();
             }
             // Most phis join two different blocks.
