@@ -3,7 +3,7 @@
 //! Both the repair of SSA form and the values of live ranges need this. Merges are first placed
 //! wherever values disagree, and then dropped where they turn out to merge a single value.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{Block, MachineFunction};
 
@@ -23,7 +23,7 @@ pub(super) fn solve<V: Copy + Eq>(
     open: &[Block],
     at_end: impl Fn(Block) -> Option<V>,
 ) -> FxHashMap<Block, Reaching<V>> {
-    let mut at_start = FxHashMap::default();
+    let mut at_start = FxHashMap::with_capacity_and_hasher(open.len(), FxBuildHasher);
     // `None` if no value is known yet, `Some(Merge(block))` if they disagree.
     let meet = |at_start: &FxHashMap<Block, Reaching<V>>, block: Block| {
         let own = Reaching::Merge(block);

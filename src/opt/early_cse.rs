@@ -4,6 +4,7 @@
 //! within one. LLVM: `EarlyCSE`, without MemorySSA.
 
 use std::hash::{Hash, Hasher};
+use std::mem::{Discriminant, discriminant};
 
 use smallvec::{SmallVec, smallvec};
 
@@ -27,7 +28,8 @@ pub(super) fn run(f: &mut FuncMut, _: &Options) {
     let mut walk = Walk {
         dominance: &dominance,
         truths: [false, true].map(|truth| f.cx.const_bool(truth).into()),
-        values: Scoped::new(f.inst_count()),
+        pairs: Scoped::new(f.inst_count()),
+        values: Scoped::new(f.inst_count() / 2),
         memory: Scoped::new(f.inst_count() / 2),
         readers: Scoped::new(f.inst_count() / 16),
         generation: 0,
@@ -36,10 +38,11 @@ pub(super) fn run(f: &mut FuncMut, _: &Options) {
     };
     let mut last_edit = Settled { revision: f.revision(), start: 0 };
     // The open blocks, each with the state at its end.
-    let mut path: Vec<(BlockId, [usize; 3], u32)> = Vec::new();
+    let mut path: Vec<(BlockId, [usize; 4], u32)> = Vec::new();
     for (position, &block) in dominance.pre_order().iter().enumerate() {
         while path.pop_if(|open| Some(open.0) != dominance.idom(block)).is_some() {}
-        if let Some(&(_, [values, memory, readers], generation)) = path.last() {
+        if let Some(&(_, [pairs, values, memory, readers], generation)) = path.last() {
+            walk.pairs.truncate(pairs);
             walk.values.truncate(values);
             walk.memory.truncate(memory);
             walk.readers.truncate(readers);
@@ -50,20 +53,47 @@ pub(super) fn run(f: &mut FuncMut, _: &Options) {
         if f.revision() != last_edit.revision {
             last_edit = Settled { revision: f.revision(), start: position + 1 };
         }
-        let lengths = [walk.values.len(), walk.memory.len(), walk.readers.len()];
+        let lengths = [walk.pairs.len(), walk.values.len(), walk.memory.len(), walk.readers.len()];
         path.push((block, lengths, walk.generation));
     }
     f.settled = Some(last_edit);
 }
 
-/// An operation in a form that equal ones share.
+/// The commonest operations, of at most two operands, in a short form that equal ones share.
+#[derive(PartialEq, Eq, Hash)]
+struct Pair {
+    op: Discriminant<Op>,
+    /// Of a comparison, or the constant distance of an address from its base.
+    detail: i64,
+    ty: TypeId,
+    operands: [Value; 2],
+}
+
+impl Pair {
+    #[inline(always)]
+    fn of(f: Func, inst: InstId) -> Option<Self> {
+        let op = &f[inst].op;
+        let (detail, operands) = match (op, f.operands(inst)) {
+            (Op::ICmp(predicate), &[a, b]) if a > b => (predicate.swapped() as i64, [b, a]),
+            (Op::FCmp(predicate), &[a, b]) if a > b => (predicate.swapped() as i64, [b, a]),
+            (&Op::ICmp(predicate), &[a, b]) => (predicate as i64, [a, b]),
+            (&Op::FCmp(predicate), &[a, b]) => (predicate as i64, [a, b]),
+            (Op::Gep(_), &[base, ..]) => (gep::constant_offset(f, inst.into())?, [base; 2]),
+            (_, &[a, b]) if op.is_commutative() && a > b => (0, [b, a]),
+            (_, &[a, b]) if op.is_binary() => (0, [a, b]),
+            (_, &[source]) if op.is_cast() => (0, [source; 2]),
+            _ => return None,
+        };
+        Some(Self { op: discriminant(op), detail, ty: f[inst].ty, operands })
+    }
+}
+
+/// Any other operation, in a form that equal ones share.
 #[derive(PartialEq, Eq)]
 struct Expression {
     op: Op,
     ty: TypeId,
     operands: SmallVec<[Value; 4]>,
-    /// The constant distance of an address from its base.
-    offset: i64,
 }
 
 impl Hash for Expression {
@@ -74,43 +104,21 @@ impl Hash for Expression {
             Op::Call(_) => {}
             op => op.hash(state),
         }
-        (self.ty, self.offset).hash(state);
+        self.ty.hash(state);
         self.operands.iter().for_each(|operand| operand.hash(state));
     }
 }
 
 impl Expression {
-    #[inline(always)]
     fn of(f: Func, inst: InstId) -> Self {
-        let (op, ty) = (f[inst].op, f[inst].ty);
-        let pair = |op, a, b| Self {
-            op,
-            ty,
-            operands: SmallVec::from_buf_and_len([a, b, b, b], 2),
-            offset: 0,
-        };
-        match (op, f.operands(inst)) {
-            (Op::ICmp(predicate), &[a, b]) if a > b => pair(Op::ICmp(predicate.swapped()), b, a),
-            (Op::FCmp(predicate), &[a, b]) if a > b => pair(Op::FCmp(predicate.swapped()), b, a),
-            (_, &[a, b]) if op.is_commutative() && a > b => pair(op, b, a),
-            _ => {
-                let mut this = Self { op, ty, operands: f.operands_of(inst.into()), offset: 0 };
-                match op {
-                    Op::Select => this.normalize_select(f),
-                    Op::Gep(_) => this.normalize_address(f, inst),
-                    Op::Call(call) => this.normalize_call(f, inst, call),
-                    _ => {}
-                }
-                this
-            }
+        let mut this =
+            Self { op: f[inst].op, ty: f[inst].ty, operands: f.operands_of(inst.into()) };
+        match this.op {
+            Op::Select => this.normalize_select(f),
+            Op::Call(call) => this.normalize_call(f, inst, call),
+            _ => {}
         }
-    }
-
-    fn normalize_address(&mut self, f: Func, inst: InstId) {
-        if let Some(offset) = gep::constant_offset(f, inst.into()) {
-            (self.op, self.offset) = (Op::Gep(TypeId::I8), offset);
-            self.operands.truncate(1);
-        }
+        this
     }
 
     fn normalize_call(&mut self, f: Func, inst: InstId, call: Call) {
@@ -213,6 +221,7 @@ struct Walk<'a> {
     dominance: &'a Dominance,
     /// False and true.
     truths: [Value; 2],
+    pairs: Scoped<Pair, Value>,
     values: Scoped<Expression, Value>,
     memory: Scoped<Value, Contents>,
     /// The calls that only read, each with its generation.
@@ -280,7 +289,10 @@ impl Walk<'_> {
     }
 
     fn learn(&mut self, f: Func, condition: InstId, truth: Value) {
-        self.values.insert(Expression::of(f, condition), truth);
+        match Pair::of(f, condition) {
+            Some(pair) => self.pairs.insert(pair, truth),
+            None => self.values.insert(Expression::of(f, condition), truth),
+        }
     }
 
     fn inst(&mut self, f: &mut FuncMut, inst: InstId) {
@@ -331,8 +343,11 @@ impl Walk<'_> {
 
     /// For an instruction that [`is_pure`].
     fn compute(&mut self, f: &mut FuncMut, inst: InstId) {
-        let expression = Expression::of(f.view(), inst);
-        if let Some(earlier) = self.values.get_or_insert(expression, inst.into()) {
+        let earlier = match Pair::of(f.view(), inst) {
+            Some(pair) => self.pairs.get_or_insert(pair, inst.into()),
+            None => self.values.get_or_insert(Expression::of(f.view(), inst), inst.into()),
+        };
+        if let Some(earlier) = earlier {
             merge(f, inst, earlier);
         }
     }

@@ -25,19 +25,17 @@ pub(super) struct Slots {
 }
 
 impl Slots {
-    pub(super) fn new(mf: &MachineFunction) -> Self {
+    fn new(mf: &MachineFunction, copy_counts: &EntityVec<Block, usize>) -> Self {
         let mut slots = Self {
             of_inst: EntityVec::filled(mf.inst_count(), Slot::default()),
             of_block: EntityVec::filled(mf.block_count(), Slot::default()..Slot::default()),
             places: Vec::with_capacity(mf.inst_count() + mf.block_count()),
             spare: EntityVec::filled(mf.block_count(), 0..0),
         };
-        let mut copy_counts = EntityVec::filled(mf.block_count(), 0);
-        mf.insts_of(Op::Copy).for_each(|copy| copy_counts[mf.block_of(copy)] += 1);
         for block in mf.layout() {
             let start = Slot::at(slots.places.len());
             slots.places.push((block, None));
-            let room = movable_copies(mf, block, &copy_counts);
+            let room = movable_copies(mf, block, copy_counts);
             let branch = if room == 0 { None } else { mf.first_terminator(block) };
             let make_room = |slots: &mut Self| {
                 let first = slots.places.len() as u32;
@@ -132,8 +130,9 @@ pub(super) struct Liveness<'a> {
 }
 
 impl<'a> Liveness<'a> {
-    pub(super) fn new(mf: &'a mut MachineFunction) -> Self {
-        let (slots, mut debug_values) = (Slots::new(mf), FxHashMap::<_, Vec<_>>::default());
+    pub(super) fn new(mf: &'a mut MachineFunction, copy_counts: &EntityVec<Block, usize>) -> Self {
+        let (slots, mut debug_values) =
+            (Slots::new(mf, copy_counts), FxHashMap::<_, Vec<_>>::default());
         for value in mf.floating_values() {
             let Some((block, next)) = mf.place_of_value(value) else { continue };
             let slot = next.map_or(slots.span(block).end, |next| slots.of(next).base());

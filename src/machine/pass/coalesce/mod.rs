@@ -21,10 +21,14 @@ const LARGE_RANGE: usize = 100;
 const MAX_LARGE_JOINS: u32 = 256;
 
 pub(super) fn run(mf: &mut MachineFunction, _: &Context) {
-    if mf.insts_of(Op::Copy).next().is_none() {
+    let mut copy_counts = EntityVec::filled(mf.block_count(), 0);
+    mf.insts_of(Op::Copy).for_each(|copy| copy_counts[mf.block_of(copy)] += 1);
+    if copy_counts.values().all(|&count| count == 0) {
         return;
     }
-    let mut blocks: Vec<_> = mf.layout().collect();
+    // A copy can move up into a block with one successor.
+    let may_have_copies = |&block: &Block| copy_counts[block] != 0 || mf[block].edges().len() == 1;
+    let mut blocks: Vec<_> = mf.layout().filter(may_have_copies).collect();
     // Deep loops come first, and then the blocks with the most edges.
     let loops = mf.loops();
     blocks.sort_by_cached_key(|&block| {
@@ -36,7 +40,8 @@ pub(super) fn run(mf: &mut MachineFunction, _: &Context) {
     });
 
     let (large_joins, buffers) = Default::default();
-    let mut coalescer = Coalescer { liveness: Liveness::new(mf), large_joins, buffers };
+    let mut coalescer =
+        Coalescer { liveness: Liveness::new(mf, &copy_counts), large_joins, buffers };
     let (mut copies, mut late, mut left) = (Vec::new(), Vec::new(), Vec::new());
     for block in blocks {
         let mf = &*coalescer.liveness.mf;
