@@ -9,13 +9,17 @@ use std::{env, fs};
 
 /// Written by `cargo xtask layout`.
 const LAYOUT: &str = "src/bin/ptxmc/generated/layout.ld";
+/// For distributions, which want a position-independent command and their own shared C library.
+const OPT_OUT: &str = "PTXMC_PLAIN_LINK";
 /// What Rust's standard library asks the linker for, and the archives that stand in for each.
 const LIBRARIES: [(&str, &str); 3] =
     [("c", "-l:libc.a -lgcc -lgcc_eh"), ("m", "-l:libm.a"), ("gcc_s", "-lgcc -lgcc_eh")];
 
 fn main() {
     println!("cargo::rerun-if-changed={LAYOUT}");
-    let applies = get("TARGET").ends_with("-linux-gnu")
+    println!("cargo::rerun-if-env-changed={OPT_OUT}");
+    let applies = get(OPT_OUT).is_empty()
+        && get("TARGET").ends_with("-linux-gnu")
         && get("TARGET") == get("HOST")
         && get("PROFILE") == "release"
         && env::var_os("CARGO_FEATURE_CLI").is_some();

@@ -3,6 +3,7 @@
 use super::{Lanes, MAX_DEPTH, all_lanes, lanes_in, rescale_lanes};
 use crate::dag::{Dag, LoadExt, Op, Value};
 use crate::num::ConstantRange;
+use crate::num::KnownBits;
 
 /// What the operation of a node says about its sign bits.
 enum Count {
@@ -15,6 +16,17 @@ impl Dag {
     /// At least 1; for a vector, the least of any element.
     pub(crate) fn num_sign_bits(&self, value: Value) -> u32 {
         self.sign_bits_at(value, 0)
+    }
+
+    /// The same, for a value whose bits are `known`.
+    pub(crate) fn sign_bits_given(&self, value: Value, known: KnownBits) -> u32 {
+        if !self.vt(value).is_scalar_int() || self.const_int(value).is_some() {
+            return self.num_sign_bits(value);
+        }
+        match self.count_sign_bits(value, all_lanes(self.vt(value)), 0) {
+            Count::Final(count) => count,
+            Count::AtLeast(count) => count.max(known.min_sign_bits()),
+        }
     }
 
     /// The width that holds the signed value. LLVM: `ComputeMaxSignificantBits`.

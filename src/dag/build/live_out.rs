@@ -18,9 +18,8 @@ impl LiveOut {
         dag.nodes().filter_map(|node| {
             let [_, register, value] = dag.as_op(node, Op::CopyToReg)?;
             let Payload::Operand(Operand::Use(reg)) = dag.payload(register) else { return None };
-            let facts =
-                || Self { sign_bits: dag.num_sign_bits(value), known: dag.known_bits(value) };
-            dag.vt(value).is_int().then(|| (reg, facts()))
+            let known = dag.vt(value).is_int().then(|| dag.known_bits(value))?;
+            Some((reg, Self { sign_bits: dag.sign_bits_given(value, known), known }))
         })
     }
 }
