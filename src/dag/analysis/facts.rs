@@ -1,6 +1,6 @@
 //! Yes-or-no questions about values: zero, powers of two, overflow, NaN, poison.
 
-use super::{Lanes, MAX_DEPTH, all_lanes};
+use super::{Lanes, all_lanes};
 use crate::dag::{Dag, Flags, Op, Value};
 use crate::num::{Float, low_mask, sign_extend};
 
@@ -85,7 +85,7 @@ impl Dag {
 
     /// LLVM: `isKnownToBeAPowerOfTwo`.
     pub(crate) fn is_power_of_two(&self, value: Value, depth: u32) -> bool {
-        if depth >= MAX_DEPTH {
+        if self.bits_cache.is_too_deep(depth) {
             return false;
         }
         let power = |index: usize| self.is_power_of_two(self.operand(value, index), depth + 1);
@@ -111,7 +111,7 @@ impl Dag {
 
     /// LLVM: `isKnownNeverZero`.
     pub(crate) fn is_never_zero(&self, value: Value, depth: u32) -> bool {
-        if depth >= MAX_DEPTH {
+        if self.bits_cache.is_too_deep(depth) {
             return false;
         }
         let non_zero = |index: usize| self.is_never_zero(self.operand(value, index), depth + 1);
@@ -238,7 +238,7 @@ impl Dag {
         if self.env.no_nans || self.has_flags(value, Flags::NO_NANS) {
             return true;
         }
-        if depth >= MAX_DEPTH {
+        if self.bits_cache.is_too_deep(depth) {
             return false;
         }
         let never =
@@ -311,7 +311,7 @@ impl Dag {
         };
         match self.op(value) {
             Op::Freeze => true,
-            _ if depth >= MAX_DEPTH || self.vt(value).lanes() > 128 => false,
+            _ if self.bits_cache.is_too_deep(depth) || self.vt(value).lanes() > 128 => false,
             Op::Constant
             | Op::TargetConstant
             | Op::ConstantFp

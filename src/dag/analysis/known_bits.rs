@@ -34,9 +34,17 @@ impl Dag {
             KnownBits::constant(constant)
         } else if self.op(value) == Op::CopyFromReg {
             KnownBits::unknown(self.width(value))
-        } else {
+        } else if self.op(value) == Op::Load || depth + 1 >= MAX_DEPTH {
+            // These look no further, so an answer is not worth keeping.
             self.known_from_operands(value, lanes, depth)
+        } else {
+            self.known_with_cache(value, lanes, depth)
         }
+    }
+
+    #[inline(never)]
+    fn known_with_cache(&self, value: Value, lanes: Lanes, depth: u32) -> KnownBits {
+        self.bits_cache.get((value, lanes), depth, || self.known_from_operands(value, lanes, depth))
     }
 
     #[inline(never)]
@@ -51,7 +59,11 @@ impl Dag {
                     .const_float(value)
                     .map_or(unknown, |x| KnownBits::exactly(bits, x.to_bits()));
             }
-            _ if depth >= MAX_DEPTH || lanes == 0 || bits > 128 || vt.lanes() > 128 => {
+            _ if self.bits_cache.is_too_deep(depth)
+                || lanes == 0
+                || bits > 128
+                || vt.lanes() > 128 =>
+            {
                 return unknown;
             }
             _ => {}

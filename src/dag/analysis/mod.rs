@@ -4,12 +4,14 @@
 //! stronger answer would enable a rewrite that llc does not make. Nothing is known of elements
 //! wider than 128 bits or of vectors with more than 128 lanes.
 
+mod cache;
 mod facts;
 mod known_bits;
 mod permute;
 mod sign_bits;
 mod view;
 
+pub(super) use cache::BitsCache;
 pub(crate) use facts::Overflow;
 pub(crate) use permute::ByteSelector;
 pub(crate) use view::{Lanes, all_lanes, lanes_in, rescale_lanes};

@@ -1,6 +1,6 @@
 //! How many top bits of a value are equal. LLVM: `SelectionDAG::ComputeNumSignBits`.
 
-use super::{Lanes, MAX_DEPTH, all_lanes, lanes_in, rescale_lanes};
+use super::{Lanes, all_lanes, lanes_in, rescale_lanes};
 use crate::dag::{Dag, LoadExt, Op, Value};
 use crate::num::ConstantRange;
 use crate::num::KnownBits;
@@ -42,7 +42,7 @@ impl Dag {
         if let Some(int) = self.const_int(value) {
             return int.num_sign_bits();
         }
-        if depth >= MAX_DEPTH || lanes == 0 || self.vt(value).lanes() > 128 {
+        if self.bits_cache.is_too_deep(depth) || lanes == 0 || self.vt(value).lanes() > 128 {
             return 1;
         }
         match self.count_sign_bits(value, lanes, depth) {

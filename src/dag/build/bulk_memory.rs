@@ -85,6 +85,7 @@ impl Builder<'_> {
             if wanted > to.mem.base_align {
                 frame.align = frame.align.max(wanted);
                 to.mem.base_align = wanted;
+                self.dag.bits_cache.forget();
             }
         }
         chunks

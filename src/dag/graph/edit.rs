@@ -42,6 +42,7 @@ impl Dag {
     }
 
     fn set_slot(&mut self, slot: UseId, value: Value) {
+        self.bits_cache.forget();
         self.unlink(slot);
         self.operands[slot.index()] = value;
         self.link(slot, value.node);

@@ -167,7 +167,7 @@ impl Dag {
         }
     }
 
-    /// For refining what is known; the node's identity must stay as it is.
+    /// For refining what is known of the address; the node's identity must stay as it is.
     pub(crate) fn mem_mut(&mut self, node: impl AsNode) -> Option<&mut Mem> {
         match self.payload(node) {
             Payload::Mem(id) => Some(&mut self.mems[id]),
@@ -227,6 +227,7 @@ impl Dag {
         let ranges = |id: Option<RangesId>| id.map(|id| &self.ranges[id]);
         if ranges(self.mems[kept].ranges) != ranges(other.ranges) {
             self.mems[kept].ranges = None;
+            self.bits_cache.forget();
         }
     }
 

@@ -35,6 +35,7 @@ pub(crate) use self::shape::Shape;
 use self::unique::{Buckets, Key};
 pub(crate) use self::vt::Vt;
 use super::Env;
+use super::analysis::BitsCache;
 use crate::entity::{Entity, EntityVec};
 use crate::num::{ApInt, Float};
 use crate::{ir, machine};
@@ -196,6 +197,7 @@ pub(crate) struct Dag {
     pub(crate) extents: Vec<(NodeId, machine::Extent)>,
     /// The number that the block's first call has in its function.
     pub(crate) first_call_site: u32,
+    pub(super) bits_cache: Box<BitsCache>,
     nodes: EntityVec<NodeId, Node>,
     vts: Vec<Vt>,
     operands: Vec<Value>,
@@ -233,6 +235,7 @@ impl Dag {
             debug: debug::DebugValues::default(),
             extents: Vec::new(),
             first_call_site: 0,
+            bits_cache: Box::default(),
             nodes: EntityVec::default(),
             vts: Vec::new(),
             operands: Vec::new(),
@@ -259,6 +262,7 @@ impl Dag {
     /// Empties the graph for the next block, and keeps its memory.
     pub(crate) fn clear(&mut self) {
         self.buckets.clear();
+        self.bits_cache.forget();
         (self.edits, self.sorted_revision) = (0, 0);
         self.nodes.clear();
         self.vts.clear();
@@ -357,6 +361,7 @@ impl Dag {
 
     pub(crate) fn set_flags(&mut self, node: impl AsNode, flags: Flags) {
         self.edits += 1;
+        self.bits_cache.forget();
         self.nodes[node.id()].flags = flags;
     }
 
@@ -545,6 +550,7 @@ impl Dag {
 
     /// Gives a node whose operands are unlinked a new identity.
     fn redefine(&mut self, id: NodeId, key: &Key) {
+        self.bits_cache.forget();
         let first_vt = self.store_vts(key.vts);
         let node = &mut self.nodes[id];
         (node.op, node.payload) = (key.op, key.payload);

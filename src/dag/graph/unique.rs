@@ -112,7 +112,10 @@ impl Dag {
         let hash = if is_shareable { self.hash(&key) } else { 0 };
         if is_shareable && let Some(existing) = self.lookup(&key, hash) {
             let node = &mut self.nodes[existing];
-            node.flags &= flags;
+            if !flags.contains(node.flags) {
+                node.flags &= flags;
+                self.bits_cache.forget();
+            }
             if at.order != 0 && at.order < node.loc.order {
                 node.loc.inst = at.inst;
             }
