@@ -27,6 +27,7 @@ const MAX_INSTS_FOR_SPARE: usize = 2_000;
 struct Buffers {
     selector: Selector,
     machine: MachineFunction,
+    text: FunctionText,
 }
 
 thread_local! {
@@ -90,16 +91,22 @@ struct Results {
 }
 
 impl Results {
-    /// A text is joined as soon as it can be, so that its memory serves the next while it is warm.
-    fn add(&mut self, position: usize, text: Result<FunctionText>, log: String) {
+    /// A text is joined as soon as it can be. Gives the last one that was, so that its memory serves
+    /// the next while it is warm.
+    fn add(&mut self, position: usize, text: Result<FunctionText>, log: String) -> FunctionText {
+        let mut spent = FunctionText::default();
         self.waiting.insert(position, (text, log));
         while let Some((text, log)) = self.waiting.remove(&self.joined.len()) {
             self.log.push_str(&log);
             match text {
-                Ok(text) => self.joined.push(&text),
+                Ok(text) => {
+                    spent = text;
+                    self.joined.drain(&mut spent);
+                }
                 Err(error) => self.error = Some(error),
             }
         }
+        spent
     }
 }
 
@@ -126,7 +133,7 @@ impl Queue<'_> {
     /// Takes functions until none is left, and tells whether all of them compiled.
     fn take_functions(&self, buffers: &mut Buffers, dwarf: Option<&Mutex<&mut Dwarf>>) -> bool {
         let Self { module, emitter, options, ref stopwatch, .. } = *self;
-        let Buffers { selector, machine: mf } = buffers;
+        let Buffers { selector, machine: mf, text: empty } = buffers;
         loop {
             let position = self.next.fetch_add(1, Ordering::Relaxed);
             let Some(&function) = emitter.definitions().get(position) else { return true };
@@ -142,13 +149,18 @@ impl Queue<'_> {
                     dwarf.lock().unwrap_or_else(PoisonError::into_inner)
                 });
                 stopwatch.time(2, || {
-                    emitter.function(position, mf, dwarf.as_mut().map(|dwarf| &mut ***dwarf))
+                    let dwarf = dwarf.as_mut().map(|dwarf| &mut ***dwarf);
+                    emitter.function(position, mf, dwarf, std::mem::take(empty))
                 })
             });
             let name = module.cx.global_name(function);
             let text = text.map_err(|error| error.at(f.global().span).in_function(name));
             let failed = text.is_err();
-            self.results.lock().unwrap_or_else(PoisonError::into_inner).add(position, text, log);
+            *empty = self
+                .results
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .add(position, text, log);
             if dwarf.is_some() {
                 self.turn.notify_all();
             }

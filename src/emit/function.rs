@@ -26,16 +26,18 @@ pub(super) struct FunctionPrinter<'a> {
 }
 
 impl Emitter<'_> {
-    /// The text of the definition at `position`, whose passes have all run.
+    /// The text of the definition at `position`, whose passes have all run. `result` comes empty.
     pub(crate) fn function(
         &self,
         position: usize,
         mf: &MachineFunction,
         dwarf: Option<&mut Dwarf>,
+        mut result: FunctionText,
     ) -> Result<FunctionText> {
         const BYTES_PER_INST: usize = 40;
         let function = self.definitions[position];
         let mut out = Writer::new(self.options.asm_verbose());
+        *out.buffer() = std::mem::take(&mut result.text);
         out.buffer().reserve(mf.inst_count() * BYTES_PER_INST + 256);
         // The first function is announced ahead of the globals.
         if position > 0 {
@@ -63,7 +65,7 @@ impl Emitter<'_> {
             position,
             out,
             registers,
-            result: FunctionText::default(),
+            result,
         };
         printer.blocks(&mut debug)?;
         let FunctionPrinter { mut out, mut result, registers, .. } = printer;

@@ -50,18 +50,20 @@ impl Joined {
         self.len
     }
 
-    pub(crate) fn push(&mut self, function: &FunctionText) {
+    /// Takes in a function, and leaves its buffers empty.
+    pub(crate) fn drain(&mut self, function: &mut FunctionText) {
         let mut copied = 0;
-        for &(position, counter, number) in &function.holes {
+        for (position, counter, number) in function.holes.drain(..) {
             self.out.push(&function.text[copied..position]);
             self.out.uint((self.counts[counter as usize] + number).into());
             copied = position;
         }
         self.out.push(&function.text[copied..]);
-        for (total, count) in self.counts.iter_mut().zip(function.counts) {
+        function.text.clear();
+        for (total, count) in self.counts.iter_mut().zip(std::mem::take(&mut function.counts)) {
             *total += count;
         }
-        self.callees.extend(function.callees.iter().map(|&callee| (callee, self.len)));
+        self.callees.extend(function.callees.drain(..).map(|callee| (callee, self.len)));
         self.len += 1;
     }
 }
