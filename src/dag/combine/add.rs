@@ -5,7 +5,7 @@ use super::prelude::*;
 impl Combiner<'_> {
     /// LLVM: `DAGCombiner::visitADD`.
     pub(super) fn visit_add(&mut self, n: Value) -> Option<Value> {
-        if self.is_plain_sum(n) {
+        if self.is_plain_sum(n) || self.is_plain_frame_address(n) {
             return None;
         }
         attempt!(self.visit_add_like(n));
@@ -36,6 +36,17 @@ impl Combiner<'_> {
         self.vt(n).is_scalar_int()
             && is_unknown(a)
             && (is_unknown(b) && a != b || self.imm(b).is_some_and(|c| c != 0))
+    }
+
+    /// Whether `n` is far enough into a frame object that its alignment makes no `Or` of it. No
+    /// other rule applies either, short of offsets that nearly wrap.
+    #[inline]
+    fn is_plain_frame_address(&self, n: Value) -> bool {
+        let (base, offset) = self.pair(n);
+        self.op(base) == FrameIndex
+            && self.imm(offset).is_some_and(|offset| {
+                (self.frame[self.index(base) as usize].align.into()..1 << 24).contains(&offset)
+            })
     }
 
     /// LLVM: `DAGCombiner::visitADDLike`.
