@@ -12,7 +12,7 @@ use crate::run::run;
 /// The size of a fixed copy.
 const CHUNK: usize = 16;
 /// A step that starts at or below this length cannot overrun the buffer.
-const FLUSH_ABOVE: u8 = 160;
+const FLUSH_ABOVE: u32 = 160;
 
 /// For each number below 1,000, its digits and in the last byte their count.
 static DECIMALS: [[u8; 4]; 1000] = {
@@ -127,7 +127,8 @@ impl Operands for &[Operand] {
 pub(crate) struct Printer<'a> {
     /// No `u8` and chunk reach past its end, so copies need no bounds check.
     buffer: [u8; 256 + CHUNK],
-    len: u8,
+    /// Always fits a `u8`, and is read as one. A whole word is faster to store and load again.
+    len: u32,
     out: &'a mut String,
 }
 
@@ -140,7 +141,7 @@ impl<'a> Printer<'a> {
     #[inline(never)]
     pub(crate) fn flush(&mut self) {
         // Whole chunks are checked many times as fast as single bytes.
-        let len = usize::from(std::mem::take(&mut self.len));
+        let len = usize::from(std::mem::take(&mut self.len) as u8);
         self.buffer[len..][..CHUNK].fill(0);
         let text = str::from_utf8(&self.buffer[..len.next_multiple_of(CHUNK)]);
         self.out.push_str(&text.expect("only whole strings are buffered")[..len]);
@@ -149,14 +150,14 @@ impl<'a> Printer<'a> {
     /// The length that `out` would have after a flush.
     #[cfg(feature = "codegen")]
     pub(crate) fn position(&self) -> usize {
-        self.out.len() + usize::from(self.len)
+        self.out.len() + usize::from(self.len as u8)
     }
 
     /// Prints the first `len` bytes of `chunk`.
     #[inline]
     fn chunk<const N: usize>(&mut self, chunk: [u8; N], len: u8) {
-        self.buffer[usize::from(self.len)..][..N].copy_from_slice(&chunk);
-        self.len += len;
+        self.buffer[usize::from(self.len as u8)..][..N].copy_from_slice(&chunk);
+        self.len += u32::from(len);
     }
 
     /// Prints what [`padded`] has made.
@@ -172,10 +173,10 @@ impl<'a> Printer<'a> {
 
     #[inline(never)]
     pub(crate) fn string(&mut self, text: &str) {
-        let start = usize::from(self.len);
-        if start + text.len() <= usize::from(FLUSH_ABOVE) {
+        let start = usize::from(self.len as u8);
+        if start + text.len() <= FLUSH_ABOVE as usize {
             self.buffer[start..][..text.len()].copy_from_slice(text.as_bytes());
-            self.len += text.len() as u8;
+            self.len += text.len() as u32;
         } else {
             self.flush();
             self.out.push_str(text);
@@ -186,7 +187,7 @@ impl<'a> Printer<'a> {
     #[inline(always)]
     fn text(&mut self, packed: u32) {
         let range = run(packed);
-        if self.len > FLUSH_ABOVE - CHUNK as u8 {
+        if self.len > FLUSH_ABOVE - CHUNK as u32 {
             self.flush();
         }
         match TEXT
@@ -296,7 +297,7 @@ impl<'a> Printer<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn reg(&mut self, reg: Reg) {
         match reg.number() {
             Some(number) => {
@@ -307,7 +308,7 @@ impl<'a> Printer<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn integer(&mut self, value: i64) {
         self.chunk(*b"-", (value < 0).into());
         self.decimal(value.unsigned_abs());
@@ -327,7 +328,7 @@ impl<'a> Printer<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn decimal(&mut self, value: u64) {
         match usize::try_from(value).ok().and_then(|value| DECIMALS.get(value)) {
             Some(digits) => self.chunk(*digits, digits[3]),
@@ -335,6 +336,7 @@ impl<'a> Printer<'a> {
         }
     }
 
+    #[inline(never)]
     fn long_decimal(&mut self, value: u64) {
         self.decimal(value / 1000);
         let digits = u32::from_le_bytes(DECIMALS[(value % 1000) as usize]);
