@@ -101,6 +101,12 @@ impl Names {
 
     #[inline]
     pub(crate) fn place_of_origin(&mut self, inst: InstId) -> usize {
+        // They are mostly in order. If not, a bisection can only miss.
+        if self.origins.len() > 16
+            && let Ok(place) = self.origins.binary_search(&inst)
+        {
+            return place;
+        }
         place_in(&mut self.origins, inst)
     }
 

@@ -10,6 +10,7 @@ use super::{
     Dag, FrameSlot, Loc, Mem, MemBase, Named, Names, Node, Op, Payload, Value, Words, rename,
 };
 use crate::entity::Entity;
+use crate::ir::InstId;
 use crate::machine::Operand;
 
 /// Larger graphs seldom come twice. Counts up to this fit the fields of a node's word.
@@ -38,14 +39,14 @@ impl Shape {
             dag.default_flags.bits().into(),
             dag.nodes.len() as u32,
         ]);
-        let mut last = (Loc::NONE, 0);
+        let (mut last, mut newest) = ((Loc::NONE, 0), None);
         for node in dag.nodes.values() {
             // Neighbours mostly come from the same instruction, or from none.
             let place = match node.loc {
                 Loc::NONE => 0,
                 loc if loc == last.0 => last.1,
                 loc => {
-                    last = (loc, self.place_of_loc(loc)?);
+                    last = (loc, self.place_of_loc(loc, &mut newest)?);
                     last.1
                 }
             };
@@ -60,10 +61,18 @@ impl Shape {
         Some(())
     }
 
-    /// In 21 bits.
-    fn place_of_loc(&mut self, Loc { order, inst }: Loc) -> Option<u32> {
-        let origin = inst.map_or(0, |inst| self.names.place_of_origin(inst) as u32 + 1);
-        (order >> 10 == 0).then_some(order << 11 | origin)
+    /// In 21 bits. An origin that is greater than `newest` is new, and needs no search.
+    fn place_of_loc(&mut self, loc: Loc, newest: &mut Option<InstId>) -> Option<u32> {
+        let origin = match loc.inst {
+            None => 0,
+            Some(inst) if loc.inst > *newest => {
+                *newest = loc.inst;
+                self.names.origins.push(inst);
+                self.names.origins.len()
+            }
+            Some(inst) => self.names.place_of_origin(inst) + 1,
+        };
+        (loc.order >> 10 == 0).then_some(loc.order << 11 | origin as u32)
     }
 
     #[inline]
