@@ -18,6 +18,8 @@ struct Answer {
     /// The depth of the query, and how many levels below that it looked.
     depth: u32,
     reach: u32,
+    /// A bit for each depth at which this question found no known bit.
+    vain: u32,
 }
 
 pub(in crate::dag) struct BitsCache {
@@ -40,6 +42,12 @@ impl BitsCache {
         self.epoch += 1;
     }
 
+    /// A number that grows with each [`Self::forget`].
+    #[inline]
+    pub(in crate::dag) fn epoch(&self) -> u64 {
+        self.epoch
+    }
+
     /// Whether a query must give up here. Each one that known bits may depend on asks this.
     #[inline]
     pub(super) fn is_too_deep(&self, depth: u32) -> bool {
@@ -56,19 +64,25 @@ impl BitsCache {
         find: impl Fn() -> KnownBits,
     ) -> KnownBits {
         let slot = &self.slots[question.0.node.index() % SLOTS];
-        // An answer holds at another depth too, unless the limit cuts one of the walks short.
+        let mut vain = 0;
         if let Some(old) = slot.get()
             && (old.epoch, old.question) == (self.epoch, question)
-            && (old.depth == depth || old.depth.max(depth) + old.reach < MAX_DEPTH)
         {
-            debug_assert_eq!(old.known, find(), "known bits are out of date");
-            self.is_too_deep(depth + old.reach);
-            return old.known;
+            // An answer holds at another depth too, unless the limit cuts one of the walks short.
+            let holds = old.depth == depth || old.depth.max(depth) + old.reach < MAX_DEPTH;
+            if holds || old.vain >> depth & 1 != 0 {
+                let known = if holds { old.known } else { KnownBits::unknown(old.known.bits) };
+                debug_assert_eq!(known, find(), "known bits are out of date");
+                self.is_too_deep(if holds { depth + old.reach } else { MAX_DEPTH });
+                return known;
+            }
+            vain = old.vain;
         }
         let outer = self.deepest.replace(depth);
         let known = find();
         let reach = self.deepest.get() - depth;
-        slot.set(Some(Answer { known, question, epoch: self.epoch, depth, reach }));
+        vain |= u32::from(known.is_unknown()) << depth;
+        slot.set(Some(Answer { known, question, epoch: self.epoch, depth, reach, vain }));
         self.is_too_deep(outer);
         known
     }

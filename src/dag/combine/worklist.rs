@@ -4,6 +4,7 @@
 //! Nodes that a rule made or queued but left unused are deleted before the next visit, because
 //! they would count as users of their operands.
 
+use super::demanded::FutileSearches;
 use super::prelude::*;
 use crate::dag::{AsNode, Dag};
 use crate::entity::{Entity, EntityVec};
@@ -26,6 +27,7 @@ pub(crate) struct Worklist {
     doomed: Vec<NodeId>,
     /// For rules to borrow.
     pub(super) sets: [NodeSet; 2],
+    pub(super) futile: FutileSearches,
 }
 
 /// A set that is emptied in constant time.

@@ -6,11 +6,13 @@
 
 mod arithmetic;
 mod cast;
+mod futile;
 mod lanes;
 mod shared;
 mod shift;
 mod wide;
 
+pub(super) use self::futile::FutileSearches;
 use super::expr::Expr;
 use super::prelude::*;
 use crate::dag::analysis::{ByteSelector, Lanes, MAX_DEPTH, all_lanes};
@@ -117,8 +119,33 @@ impl Combiner<'_> {
             CopyFromReg if demand.bits != 0 && demand.lanes != 0 => {
                 Ok(KnownBits::unknown(self.width(value)))
             }
+            And | Or | Xor | Add | Sub if !self.node_has_one_use(value) => {
+                self.demand_shared(value, demand)
+            }
             _ => self.demand_as(value, demand, false),
         }
+    }
+
+    /// All of a shared value is used, so only the depth tells one search of it from another.
+    #[inline(never)]
+    fn demand_shared(&mut self, value: Value, demand: Demand) -> Search {
+        let vt = self.vt(value);
+        let unknown = KnownBits::unknown(vt.scalar_bits());
+        if demand.depth >= MAX_DEPTH {
+            return Ok(unknown);
+        } else if vt.is_vector() {
+            return self.demand_as(value, demand, false);
+        }
+        let version = (self.bits_cache.epoch(), self.revision());
+        if self.worklist.futile.contains(value, demand.depth, version) {
+            debug_assert!(self.demand_as(value, demand, false).is_ok_and(|it| it == unknown));
+            return Ok(unknown);
+        }
+        let known = self.demand_as(value, demand, false)?;
+        if known.is_unknown() {
+            self.worklist.futile.insert(value, demand.depth, version);
+        }
+        Ok(known)
     }
 
     /// A demand on an operand of `user`, whose `flags` a change to it would make untrue.
