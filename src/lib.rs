@@ -39,6 +39,8 @@ mod run;
 #[cfg(any(feature = "ptx", feature = "ir"))]
 mod sniff;
 pub mod target;
+#[cfg(feature = "ir")]
+mod threads;
 
 #[cfg(feature = "mc")]
 pub mod mc;
@@ -66,8 +68,6 @@ mod machine;
 mod opt;
 #[cfg(feature = "codegen")]
 mod stopwatch;
-#[cfg(feature = "codegen")]
-mod threads;
 
 #[cfg(feature = "codegen")]
 pub use compile::{Compiled, FpContract, OptLevel, Options, compile};

@@ -5,8 +5,16 @@ use std::{panic, thread};
 /// As much as a main thread usually has.
 const STACK_BYTES: usize = 8 << 20;
 
+/// How many threads to use, if `useful` would pay. A `limit` of 0 allows one for each core.
+pub(crate) fn count(limit: usize, useful: usize) -> usize {
+    match limit {
+        0 if useful > 1 => useful.min(thread::available_parallelism().map_or(1, usize::from)),
+        _ => useful.min(limit),
+    }
+}
+
 /// Runs `own` here while `helper` runs on a thread for each of `states`, and gives what the helpers
-/// return. They must share a queue of work with `own`, since a thread may fail to start.
+/// return. A thread may fail to start, so the work must get done without it.
 pub(crate) fn run<S: Send, T: Send>(
     states: impl IntoIterator<Item = S>,
     helper: impl Fn(S) -> T + Sync,

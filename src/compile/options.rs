@@ -197,13 +197,12 @@ impl Options {
     pub(crate) fn threads_for(&self, module: &Module, insts: usize) -> usize {
         let definitions = module.definitions();
         let total: usize = definitions.iter().map(|&id| module.func(id).inst_count()).sum();
-        let useful = definitions.len().min(total / insts);
-        match self.threads {
-            0 if useful > 1 => {
-                useful.min(std::thread::available_parallelism().map_or(1, usize::from))
-            }
-            limit => useful.min(limit),
-        }
+        crate::threads::count(self.threads, definitions.len().min(total / insts))
+    }
+
+    /// The limit that [`Self::with_threads`] has set.
+    pub fn threads(&self) -> usize {
+        self.threads
     }
 
     /// The optimization level.

@@ -13,7 +13,10 @@ use super::{
     TypeList, Types,
 };
 use crate::entity::EntityVec;
-use crate::{Error, Result, Span, sniff};
+use crate::{Error, Result, Span, sniff, threads};
+
+/// How much input pays for a thread. Builds with debug assertions share out every test input.
+const BYTES_PER_THREAD: usize = if cfg!(debug_assertions) { 1 << 6 } else { 1 << 18 };
 
 /// A unit of LLVM IR: functions, variables and metadata.
 #[derive(Clone, Debug)]
@@ -52,13 +55,25 @@ impl Module {
     ///
     /// The first thing that is malformed or that NVPTX cannot have, with its place in `source`.
     pub fn parse(source: &[u8]) -> Result<Self> {
+        Self::parse_with_threads(source, 1)
+    }
+
+    /// Like [`Self::parse`], on at most `threads` threads, or for 0 on one for each core. The module
+    /// is the same for any number, and a small one is read on the calling thread.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Self::parse`].
+    pub fn parse_with_threads(source: &[u8], threads: usize) -> Result<Self> {
+        let threads = threads::count(threads, source.len() / BYTES_PER_THREAD);
         let parts = super::bitcode::read(source)?;
         let explain = |error| sniff::wrong_kind(source, sniff::IR).unwrap_or(error);
-        let text = || super::text::parse(source).map(|only| vec![only]).map_err(explain);
+        let text = || super::text::parse(source, threads).map(|only| vec![only]).map_err(explain);
         let parts = parts.map_or_else(text, Ok)?;
         let mut whole: Option<Self> = None;
         for mut part in parts {
-            let checked = super::upgrade::run(&mut part).and_then(|()| part.verify());
+            let checked =
+                super::upgrade::run(&mut part).and_then(|()| super::verify::run(&part, threads));
             checked.map_err(|error| part.cx.blame_triple(error))?;
             match &mut whole {
                 Some(whole) => whole.merge(&part)?,
@@ -70,7 +85,7 @@ impl Module {
 
     /// Checks the rules of LLVM IR on which code generation relies.
     pub(crate) fn verify(&self) -> Result<()> {
-        super::verify::run(self)
+        super::verify::run(self, 1)
     }
 
     /// A function that has a body.

@@ -142,8 +142,13 @@ fn accepted<T>(result: Result<T, Error>, input: &[u8]) -> Option<T> {
 }
 
 fn check_ir(input: &[u8]) -> bool {
-    let Some(module) = accepted(ir::Module::parse(input), input) else { return false };
-    let text = module.to_string();
+    let [alone, shared] = [1, 3].map(|threads| ir::Module::parse_with_threads(input, threads));
+    let shown = |read: &Result<ir::Module, Error>| {
+        read.as_ref().map(ir::Module::to_string).map_err(|error| error.render("input", input))
+    };
+    let text = shown(&alone);
+    assert_eq!(text, shown(&shared), "threads change what is read");
+    let (Some(module), Ok(text)) = (accepted(shared, input), text) else { return false };
     let first_line = input.split(|&byte| byte == b'\n').next().unwrap_or_default();
     let flags = str::from_utf8(first_line).ok().and_then(|line| line.strip_prefix("; flags:"));
     let options = Options::from_flags(flags.unwrap_or("-O0 -mcpu=sm_90").split_whitespace());

@@ -47,7 +47,7 @@ fn run(arguments: &[String]) -> Outcome {
 
     let start = Instant::now();
     let input = Input::read(path)?;
-    let module = read(&input, &libraries)?;
+    let module = read(&input, &libraries, &options)?;
     if arguments.iter().any(|argument| names_flag(argument, "time-passes")) {
         io::note(&format!("{:10.3} ms  reading", start.elapsed().as_secs_f64() * 1e3));
     }
@@ -68,11 +68,14 @@ fn run(arguments: &[String]) -> Outcome {
 }
 
 pub fn compile(input: &Input, libraries: &[String], options: &Options) -> Outcome<Compiled> {
-    ptxmc::compile(read(input, libraries)?, options).map_err(|error| input.reject(&error))
+    ptxmc::compile(read(input, libraries, options)?, options).map_err(|error| input.reject(&error))
 }
 
-fn read(input: &Input, libraries: &[String]) -> Outcome<ir::Module> {
-    let parse = |input: &Input| ir::Module::parse(&input.bytes).map_err(|e| input.reject(&e));
+fn read(input: &Input, libraries: &[String], options: &Options) -> Outcome<ir::Module> {
+    let parse = |input: &Input| {
+        ir::Module::parse_with_threads(&input.bytes, options.threads())
+            .map_err(|e| input.reject(&e))
+    };
     let mut module = parse(input)?;
     if !libraries.is_empty() {
         let libraries = libraries.iter().map(|path| parse(&Input::read(path)?));

@@ -3,6 +3,8 @@
 //! A global that others can see is matched by name, and only declared. A local one is copied with
 //! the first definition that mentions it.
 
+use std::ops::Range;
+
 use rustc_hash::FxHashMap;
 
 use crate::Span;
@@ -16,7 +18,7 @@ use crate::{Error, Result};
 
 /// How many entries at the start of each table the source and the destination have in common.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Shared {
+pub(in crate::ir) struct Shared {
     types: usize,
     constants: usize,
     attr_lists: usize,
@@ -27,8 +29,7 @@ pub(super) struct Shared {
 
 impl Shared {
     /// For a copy of `cx` that is made now.
-    #[cfg(feature = "codegen")]
-    pub(super) fn all_of(cx: &Context) -> Self {
+    pub(in crate::ir) fn all_of(cx: &Context) -> Self {
         Self {
             types: cx.type_ids().count(),
             constants: cx.const_count(),
@@ -41,7 +42,7 @@ impl Shared {
 }
 
 /// What has been copied from one source so far.
-pub(super) struct Importer<'s> {
+pub(in crate::ir) struct Importer<'s> {
     source: &'s Module,
     shared: Shared,
     /// Debug information is copied only into a module that has some.
@@ -75,8 +76,7 @@ impl<'s> Importer<'s> {
     }
 
     /// For a source that began as a copy of the destination.
-    #[cfg(feature = "codegen")]
-    pub(super) fn of_fork(source: &'s Module, shared: Shared) -> Self {
+    pub(in crate::ir) fn of_fork(source: &'s Module, shared: Shared) -> Self {
         Self { shared, keeps_debug_info: true, ..Self::new(source, &source.cx) }
     }
 
@@ -87,6 +87,22 @@ impl<'s> Importer<'s> {
         let made = from.const_ids().skip(self.shared.constants);
         made.filter(|&id| !from[id].kind.operands().is_empty())
             .for_each(|id| _ = self.constant(cx, id));
+    }
+
+    /// Copies the types and the constants that a fork has made between two moments.
+    pub(in crate::ir) fn take_range(&mut self, cx: &mut Context, made: Range<Shared>) {
+        (made.start.types..made.end.types).for_each(|ty| _ = self.ty(cx, TypeId::new(ty)));
+        (made.start.constants..made.end.constants)
+            .for_each(|constant| _ = self.constant(cx, ConstId::new(constant)));
+    }
+
+    /// Lets `global` of the destination stand for `source`, whatever their names.
+    pub(in crate::ir) fn equate_globals(&mut self, source: GlobalId, global: GlobalId) {
+        self.globals.insert(source, global);
+    }
+
+    pub(in crate::ir) fn equate_nodes(&mut self, source: MdId, node: MdId) {
+        self.nodes.insert(source, node);
     }
 
     /// Gives `global` the definition that `source` has. Returns the functions that got a body.
@@ -227,7 +243,7 @@ impl<'s> Importer<'s> {
     }
 
     /// Makes the code of a function of the source name what the destination has.
-    pub(super) fn translate(&mut self, cx: &mut Context, body: &mut Body) {
+    pub(in crate::ir) fn translate(&mut self, cx: &mut Context, body: &mut Body) {
         body.params.iter_mut().for_each(|param| param.ty = self.ty(cx, param.ty));
         body.operands.iter_mut().for_each(|operand| *operand = self.value(cx, *operand));
         for inst in body.insts.values_mut() {

@@ -7,7 +7,7 @@ mod inline;
 mod libdevice;
 mod sweep;
 
-use self::import::Importer;
+pub(super) use self::import::{Importer, Shared};
 use super::{Context, GlobalId, Linkage, Module};
 use crate::{Error, Result};
 

@@ -6,13 +6,15 @@
 mod flow;
 mod inst;
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use super::intrinsic::Signature;
 use super::typing::require;
 use super::{
     Attr, AttrList, Attrs, Const, Context, Func, Global, GlobalId, GlobalKind, Linkage, Module,
     Type, TypeId,
 };
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, threads};
 
 /// The deepest nesting of types and constants, which later stages may recurse on.
 pub(super) const MAX_DEPTH: usize = 100;
@@ -21,7 +23,7 @@ const MAX_PARTS: u32 = 1 << 20;
 /// Sizes in bits stay far from overflow below this many bytes.
 const MAX_SIZE: u64 = 1 << 60;
 
-pub(super) fn run(module: &Module) -> Result<()> {
+pub(super) fn run(module: &Module, threads: usize) -> Result<()> {
     let cx = &module.cx;
     cx.type_ids().try_for_each(|ty| check_extent(cx, ty))?;
     for id in cx.variables().chain(cx.aliases()).chain(cx.functions()) {
@@ -30,8 +32,26 @@ pub(super) fn run(module: &Module) -> Result<()> {
             Error::new(error.kind(), message).at(cx[id].span)
         })?;
     }
-    let mut flow = flow::Checker::default();
-    module.definitions().into_iter().try_for_each(|id| check_body(module.func(id), &mut flow))
+    check_bodies(module, threads)
+}
+
+/// Gives the first error in the module's order.
+fn check_bodies(module: &Module, threads: usize) -> Result<()> {
+    let (definitions, next) = (module.definitions(), AtomicUsize::new(0));
+    let first_error = || {
+        let mut flow = flow::Checker::default();
+        loop {
+            let place = next.fetch_add(1, Ordering::Relaxed);
+            if let Err(error) = check_body(module.func(*definitions.get(place)?), &mut flow) {
+                return Some((place, error));
+            }
+        }
+    };
+    let mut own = None;
+    let helpers = 1..threads.min(definitions.len());
+    let others = threads::run(helpers, |_| first_error(), || own = first_error());
+    let errors = others.into_iter().chain([own]).flatten();
+    errors.min_by_key(|error| error.0).map_or(Ok(()), |error| Err(error.1))
 }
 
 /// Checks one function that is not part of its module yet.

@@ -1,5 +1,7 @@
 //! Tables of things that the text may use before it defines them.
 
+use std::ops::Range;
+
 use rustc_hash::FxHashMap;
 
 use crate::Span;
@@ -41,6 +43,7 @@ pub(super) struct Entry<V> {
     pub(super) first_use: Option<Span>,
 }
 
+#[derive(Clone)]
 pub(super) struct Forward<V> {
     dense: Vec<Option<Entry<V>>>,
     sparse: FxHashMap<Key, Option<Entry<V>>>,
@@ -107,6 +110,15 @@ impl<V: Copy> Forward<V> {
         };
         self.insert(key, Entry { value, first_use: None });
         Some(value)
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.keys.len()
+    }
+
+    /// Those at these places in the order in which they came up.
+    pub(super) fn entries(&self, places: Range<usize>) -> impl Iterator<Item = (Key, Entry<V>)> {
+        self.keys[places].iter().filter_map(|&key| Some((key, *self.get(key)?)))
     }
 
     /// The earliest use of something undefined that `counts`.

@@ -5,6 +5,10 @@ use super::{Kind, Parser, Token, attrs, name_of, span_of};
 use crate::ir::{AttrSet, GlobalId, GlobalKind, Linkage, Module, TypeId, UnnamedAddr, Visibility};
 use crate::{Error, Result};
 
+/// Takes a function, and the types and the names of its parameters.
+type BodyReader<'a, 'r> =
+    dyn FnMut(&mut Parser<'a>, GlobalId, &[TypeId], &[Option<Token<'a>>]) -> Result<()> + 'r;
+
 /// The keywords that all kinds of global start with.
 struct Prefix {
     linkage: Option<Linkage>,
@@ -32,10 +36,8 @@ impl<'a> Parser<'a> {
             }
             _ => {}
         }
-        if self.eat_word("define") {
-            self.function_header(true)
-        } else if self.eat_word("declare") {
-            self.function_header(false)
+        if self.at_function() {
+            self.function(&mut Self::function_body)
         } else if self.eat_word("attributes") {
             self.attribute_group()
         } else {
@@ -190,7 +192,16 @@ impl<'a> Parser<'a> {
         Ok(true)
     }
 
-    fn function_header(&mut self, has_body: bool) -> Result<()> {
+    pub(super) fn at_function(&self) -> bool {
+        self.at_word("define") || self.at_word("declare")
+    }
+
+    /// A declaration, or a definition whose body is left to `body`.
+    pub(super) fn function(&mut self, body: &mut BodyReader<'a, '_>) -> Result<()> {
+        let has_body = self.eat_word("define");
+        if !has_body {
+            self.expect_word("declare")?;
+        }
         let declared_metadata = self.function_attachments()?;
         let prefix = self.prefix();
         let convention = self.calling_convention()?;
@@ -230,7 +241,7 @@ impl<'a> Parser<'a> {
         self.cx[id].has_body = has_body;
         if has_body {
             let in_function = |error: Error| error.in_function(name.unescaped());
-            self.function_body(id, &types, &names).map_err(in_function)?;
+            body(self, id, &types, &names).map_err(in_function)?;
         }
         Ok(())
     }

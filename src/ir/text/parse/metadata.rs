@@ -9,7 +9,7 @@ use crate::ir::{
     Location, Md, MdId, Symbol, TypeId, Value,
 };
 use crate::num::low_mask;
-use crate::{Error, Result};
+use crate::{Error, Result, Span};
 
 pub(super) type AttachmentList = SmallVec<[(Symbol, MdId); 4]>;
 
@@ -73,8 +73,7 @@ impl Parser<'_> {
     fn new_metadata(&mut self) -> Result<MdId> {
         let start = self.start();
         if let Some(number) = self.node_number() {
-            let (key, span) = (Key::numbered(number), self.span_from(start));
-            return Ok(self.nodes.refer(key, span, || self.cx.add_md(placeholder())));
+            return Ok(self.refer_to_node(Key::numbered(number), self.span_from(start)));
         }
         let md = if self.at(b'!') || self.at_word("distinct") {
             self.nested(Self::node)?
@@ -82,6 +81,10 @@ impl Parser<'_> {
             Md::Const(self.typed_constant()?)
         };
         Ok(self.cx.add_md(md))
+    }
+
+    pub(super) fn refer_to_node(&mut self, key: Key, span: Span) -> MdId {
+        self.nodes.refer(key, span, || self.cx.add_md(placeholder()))
     }
 
     fn node(&mut self) -> Result<Md> {

@@ -3,6 +3,7 @@
 //! The reader resolves names and works out types; most other checks are the verifier's. Uses are
 //! made in the order of LLVM's own parser, so the use lists come out the same.
 
+mod ahead;
 mod attrs;
 mod constants;
 mod forward;
@@ -30,38 +31,15 @@ use crate::{Error, ErrorKind, Result, Span};
 const MAX_NESTING: usize = crate::ir::verify::MAX_DEPTH;
 
 /// Reads a module, without upgrading or verifying it.
-pub(in crate::ir) fn parse(source: &[u8]) -> Result<Module> {
+pub(in crate::ir) fn parse(source: &[u8], threads: usize) -> Result<Module> {
     if u32::try_from(source.len()).is_err() {
         return Err(Error::new(ErrorKind::TooLarge, "the input is 4 GiB or larger"));
     }
     let text = same_length_utf8(source);
     let start = if text.starts_with('\u{feff}') { '\u{feff}'.len_utf8() } else { 0 };
-    let mut parser = Parser {
-        source,
-        text: &text,
-        tail: Tail::of(&text),
-        offset: 0,
-        first_byte: 0,
-        previous_end: 0,
-        depth: 0,
-        cx: Context::default(),
-        bodies: Vec::new(),
-        named_types: Forward::default(),
-        stale_layouts: false,
-        globals: Forward::default(),
-        signatures: EntityVec::default(),
-        nodes: Forward::default(),
-        attachment_kinds: Vec::new(),
-        attr_texts: FxHashMap::default(),
-        numbers: FxHashMap::default(),
-        groups: FxHashMap::default(),
-        group_uses: Vec::new(),
-        function: function::State::default(),
-    };
+    let mut parser = Parser::new(source, &text, Context::default());
     parser.skip_to(start);
-    while parser.start() < text.len() {
-        parser.top_level().map_err(|error| parser.cx.blame_triple(error))?;
-    }
+    parser.entities(threads).map_err(|error| parser.cx.blame_triple(error))?;
     parser.finish()
 }
 
@@ -79,6 +57,7 @@ fn same_length_utf8(source: &[u8]) -> Cow<'_, str> {
 }
 
 /// A mention of an attribute group, which the text defines later.
+#[derive(Clone, Copy)]
 struct GroupUse {
     group: u32,
     global: GlobalId,
@@ -117,7 +96,43 @@ fn span_of(token: &Token<'_>) -> Span {
     Span::new(token.start, token.end)
 }
 
-impl Parser<'_> {
+impl<'a> Parser<'a> {
+    fn new(source: &'a [u8], text: &'a str, cx: Context) -> Self {
+        Self {
+            source,
+            text,
+            tail: Tail::of(text),
+            offset: 0,
+            first_byte: 0,
+            previous_end: 0,
+            depth: 0,
+            cx,
+            bodies: Vec::new(),
+            named_types: Forward::default(),
+            stale_layouts: false,
+            globals: Forward::default(),
+            signatures: EntityVec::default(),
+            nodes: Forward::default(),
+            attachment_kinds: Vec::new(),
+            attr_texts: FxHashMap::default(),
+            numbers: FxHashMap::default(),
+            groups: FxHashMap::default(),
+            group_uses: Vec::new(),
+            function: function::State::default(),
+        }
+    }
+
+    fn entities(&mut self, mut threads: usize) -> Result<()> {
+        while self.start() < self.text.len() {
+            if threads > 1 && self.at_word("define") {
+                self.functions_in_parallel(std::mem::take(&mut threads))?;
+            } else {
+                self.top_level()?;
+            }
+        }
+        Ok(())
+    }
+
     /// The key of a type or a global.
     fn key_of(&mut self, token: &Token) -> Key {
         token.number().map_or_else(|| Key::named(self.cx.symbol(&token.unescaped())), Key::numbered)
