@@ -4,9 +4,9 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Condvar, Mutex, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
-use crate::dag::Selector;
+use crate::dag::{Selector, SharedMemo};
 use crate::emit::{Dwarf, Emitter, FunctionText, Joined};
 use crate::ir::Module;
 use crate::machine::{MachineFunction, pass};
@@ -48,8 +48,10 @@ pub(super) fn compile_all(
     let (next, results) = (AtomicUsize::new(0), Mutex::new(results));
     let (dwarf, turn, stopwatch) = (dwarf.map(Mutex::new), Condvar::new(), Stopwatch::new(options));
     let queue = Queue { module, emitter, options, insts, next, results, turn, stopwatch };
-    let work = || queue.work(dwarf.as_ref());
-    threads::run(1..options.threads_for(module, INSTS_PER_THREAD), |_| work(), work);
+    let threads = options.threads_for(module, INSTS_PER_THREAD);
+    let memo = (threads > 1).then(Arc::default);
+    let work = || queue.work(dwarf.as_ref(), memo.clone());
+    threads::run(1..threads, |_| work(), work);
     let results = queue.results.into_inner().unwrap_or_else(PoisonError::into_inner);
     log.push_str(&results.log);
     queue.stopwatch.report(STAGES.into_iter().enumerate(), log);
@@ -119,9 +121,9 @@ impl Queue<'_> {
         drop(self.turn.wait_while(results, is_early));
     }
 
-    fn work(&self, dwarf: Option<&Mutex<&mut Dwarf>>) {
+    fn work(&self, dwarf: Option<&Mutex<&mut Dwarf>>, memo: Option<Arc<SharedMemo>>) {
         let mut buffers = SPARE.try_with(Cell::take).ok().flatten().unwrap_or_default();
-        buffers.selector.start_module(self.insts);
+        buffers.selector.start_module(self.insts, memo);
         if self.take_functions(&mut buffers, dwarf)
             && self.insts.max(buffers.machine.inst_count()) < MAX_INSTS_FOR_SPARE
         {

@@ -15,6 +15,8 @@ mod memo;
 mod schedule;
 mod select;
 
+use std::sync::Arc;
+
 use std::fmt::Write;
 
 use self::build::{BlockState, Builder, FunctionState, LiveOut};
@@ -23,6 +25,7 @@ pub(crate) use self::env::Env;
 pub(crate) use self::graph::*;
 pub(crate) use self::legality::{Action, TypeAction};
 use self::memo::Memo;
+pub(crate) use self::memo::SharedMemo;
 use self::schedule::{Emitter, Scheduler};
 use crate::cfg::Graph;
 use crate::emit::abi::Abi;
@@ -54,10 +57,10 @@ struct Stages {
 
 impl Selector {
     /// Forgets the last module, and gets ready for one of this many instructions.
-    pub(crate) fn start_module(&mut self, insts: usize) {
+    pub(crate) fn start_module(&mut self, insts: usize, shared: Option<Arc<SharedMemo>>) {
         const LEAST_INSTS_FOR_MEMO: usize = 300;
         self.block.clear();
-        self.stages.memo = Memo::default();
+        self.stages.memo = Memo::new(shared);
         // Most tests are small.
         self.has_memo = insts >= LEAST_INSTS_FOR_MEMO || cfg!(debug_assertions);
     }

@@ -6,25 +6,33 @@
 //! block's instructions with its own names in them. The output is the same in each case.
 
 mod code;
+mod table;
 
 use std::hash::BuildHasher;
+use std::sync::{Arc, Mutex};
 
-use hashbrown::HashTable;
 use rustc_hash::FxBuildHasher;
 
 use self::code::{Code, Mark, Palette};
+use self::table::{Table, lock};
 use super::build::{Builder, LiveOut, Outline};
-use super::{Env, Shape, Words};
+use super::{Env, Shape};
 use crate::ir::BlockId;
 use crate::machine::VReg;
 
-/// Past this many words of keys in a table, about 64 MiB in all, it takes in no more blocks.
-const MAX_WORDS: usize = 1 << 22;
+/// What the threads that compile a module have in common. Each asks its own tables first.
+#[derive(Default)]
+pub(crate) struct SharedMemo {
+    envs: Mutex<Vec<Env>>,
+    by_outline: Mutex<Table>,
+    by_shape: Mutex<Table>,
+}
 
 #[derive(Default)]
 pub(super) struct Memo {
+    shared: Option<Arc<SharedMemo>>,
     envs: Vec<Env>,
-    /// The place in `envs` of the current function's.
+    /// The place among these `envs`, or the shared ones, of the current function's.
     env: u32,
     by_outline: Table,
     by_shape: Table,
@@ -35,28 +43,6 @@ pub(super) struct Memo {
     miss: Option<Miss>,
 }
 
-/// Code by its key.
-#[derive(Default)]
-struct Table {
-    /// The hash of a key, and the place of its entry.
-    slots: HashTable<(u64, usize)>,
-    entries: Vec<(Box<[u32]>, Code)>,
-    words: usize,
-}
-
-impl Table {
-    fn find(&self, hash: u64, key: &Words) -> Option<&Code> {
-        let is_same = |slot: &(u64, usize)| slot.0 == hash && *self.entries[slot.1].0 == key.0;
-        self.slots.find(hash, is_same).map(|slot| &self.entries[slot.1].1)
-    }
-
-    fn insert(&mut self, hash: u64, key: &Words, code: Code) {
-        self.words += key.0.len();
-        self.slots.insert_unique(hash, (hash, self.entries.len()), |slot| slot.0);
-        self.entries.push((key.0.as_slice().into(), code));
-    }
-}
-
 /// A block that is being lowered, and whose code is to be kept.
 struct Miss {
     has_outline: bool,
@@ -65,10 +51,16 @@ struct Miss {
 }
 
 impl Memo {
+    pub(super) fn new(shared: Option<Arc<SharedMemo>>) -> Self {
+        Self { shared, ..Self::default() }
+    }
+
     pub(super) fn start_function(&mut self, env: Env) {
-        let known = self.envs.iter().position(|other| *other == env);
-        self.env = known.unwrap_or(self.envs.len()) as u32;
-        self.envs.extend(known.is_none().then_some(env));
+        let mut shared = self.shared.as_ref().map(|shared| lock(&shared.envs));
+        let envs = shared.as_deref_mut().unwrap_or(&mut self.envs);
+        let known = envs.iter().position(|other| *other == env);
+        self.env = known.unwrap_or(envs.len()) as u32;
+        envs.extend(known.is_none().then_some(env));
         self.miss = None;
     }
 
@@ -81,8 +73,12 @@ impl Memo {
         let hash = FxBuildHasher.hash_one(&self.outline.words.0);
         // Tests lower half of the known blocks all the same, and compare.
         let is_checked = cfg!(debug_assertions) && builder.machine.inst_count().is_multiple_of(2);
-        let Some(code) = self.by_outline.find(hash, &self.outline.words).filter(|_| !is_checked)
-        else {
+        let key = &self.outline.words;
+        let code = match (self.by_outline.find(hash, key), &self.shared) {
+            (None, Some(shared)) => self.by_outline.fetch(hash, key, &shared.by_outline),
+            (code, _) => code,
+        };
+        let Some(code) = code.filter(|_| !is_checked) else {
             self.miss = Some(Miss { has_outline: true, hash, mark: Mark::new(builder) });
             return false;
         };
@@ -99,7 +95,12 @@ impl Memo {
             return false;
         }
         let hash = FxBuildHasher.hash_one(&self.shape.words.0);
-        let Some(code) = self.by_shape.find(hash, &self.shape.words) else {
+        let key = &self.shape.words;
+        let code = match (self.by_shape.find(hash, key), &self.shared) {
+            (None, Some(shared)) => self.by_shape.fetch(hash, key, &shared.by_shape),
+            (code, _) => code,
+        };
+        let Some(code) = code else {
             self.miss = Some(Miss { has_outline: false, hash, mark: Mark::new(builder) });
             return false;
         };
@@ -119,10 +120,12 @@ impl Memo {
         {
             let code = Code::of_block(builder, &mark, names, live_out);
             assert_eq!(code.as_ref(), Some(known), "blocks of one outline have different code");
-        } else if table.words < MAX_WORDS
+        } else if table.has_room()
             && let Some(code) = Code::of_block(builder, &mark, names, live_out)
         {
-            table.insert(hash, key, code);
+            let shared = self.shared.as_deref();
+            let all = shared.map(|all| if has_outline { &all.by_outline } else { &all.by_shape });
+            table.insert(hash, key, code, all);
         }
     }
 }
