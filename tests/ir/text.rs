@@ -167,3 +167,18 @@ fn nesting_is_bounded() {
 fn damaged_text_never_panics() {
     survives_damage(&fixture("ir/everything.ll"));
 }
+
+#[test]
+fn the_first_invalid_function_is_reported_on_any_number_of_threads() {
+    let function = |n: usize| {
+        let operand = if n < 20 { "1" } else { "%sum" };
+        format!("define void @f{n}() {{\n  %sum = add i8 {operand}, 1\n  ret void\n}}\n")
+    };
+    let padding = format!(";{}\n", " ".repeat(1 << 20));
+    let source = padding + &(0..200).map(function).collect::<String>();
+    for threads in 0..5 {
+        let error = Module::parse_with_threads(source.as_bytes(), threads).unwrap_err();
+        let shown = error.render("input", source.as_bytes());
+        assert!(shown.contains("input:83:"), "{shown}");
+    }
+}

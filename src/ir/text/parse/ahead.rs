@@ -192,3 +192,86 @@ impl<'a> Parser<'a> {
         true
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::parse;
+    use super::*;
+    use crate::ir::Context;
+
+    /// Eight functions, each of which is the first to mention some things. `late` goes into the last.
+    fn module(between: &str, late: &str, end: &str) -> String {
+        let function = |n: usize| {
+            let (before, late) =
+                (if n == 5 { between } else { "" }, if n == 7 { late } else { "" });
+            format!(
+                "{before}\ndefine void @f{n}(ptr %p) #1 {{
+                   %v = load <{lanes} x i{lanes}>, ptr getelementptr (i8, ptr @{n}, i64 {n}), !tag !{n}
+                   %r = call zeroext i8 @\"g {back}\"(ptr align {align} %p, %pair poison) #0
+                   {late}
+                   br label %next\nnext:\n ret void\n}}\ndeclare i8 @\"g {n}\"(ptr, %pair)",
+                lanes = n + 2,
+                back = 7 - n,
+                align = 1 << n,
+            )
+        };
+        let tail = |n| format!("\n@{n} = global i32 {n}\n!{n} = !{{i32 {n}}}");
+        let (functions, tail): (String, String) = (0..8).map(|n| (function(n), tail(n))).unzip();
+        let groups = "attributes #0 = { cold }\nattributes #1 = { noinline }";
+        format!("%pair = type {{ i8, i64 }}{functions}{tail}\n{groups}\n{end}")
+    }
+
+    /// The same for any number of threads: the text and the order of the globals, or the error.
+    fn read(source: &str) -> Result<String, String> {
+        let with = |threads| {
+            let module = parse(source.as_bytes(), threads);
+            let module = module.map_err(|error| error.render("input", source.as_bytes()))?;
+            let names = module.cx.globals.keys().map(|id| module.cx.global_name(id));
+            Ok(format!("{module}{:?}", names.collect::<Vec<_>>()))
+        };
+        (2..10).for_each(|threads| assert_eq!(with(threads), with(1), "{threads} threads"));
+        with(1)
+    }
+
+    #[test]
+    fn a_helper_reads_the_bodies_of_its_share() {
+        let source = module("", "", "");
+        let mut parser = Parser::new(source.as_bytes(), &source, Context::default());
+        parser.skip_to(0);
+        parser.top_level().unwrap();
+        let shares = shares(source.as_bytes(), parser.start(), 2);
+        assert_eq!(parser.helper().read_ahead(shares[0].clone()).bodies.len(), 4);
+        assert!(read(&source).is_ok());
+    }
+
+    #[test]
+    fn what_a_helper_cannot_read_is_left_to_the_main_parser() {
+        let in_string =
+            format!("\nmodule asm \"{}\"", "\ndefine void @h() { ret void }".repeat(40));
+        for (between, late, end) in [
+            ("\ntarget triple = \"nvptx\"", "store ptr %p, ptr %p", ""),
+            (&in_string, "", ""),
+            ("\n%late = type { i8 }", "alloca %late", ""),
+            ("", "call void %p(ptr byval(%late) %p)", "%late = type { i8 }"),
+            ("", "store ptr blockaddress(@f7, %next), ptr %p", ""),
+            ("", "store i8 0, ptr %p, !tag !{ptr @f0}", ""),
+            ("", "#dbg_value(i8 1, !0, !1, !2)", ""),
+        ] {
+            assert_eq!(read(&module(between, late, end)).err(), None);
+        }
+    }
+
+    #[test]
+    fn errors_are_those_of_one_thread() {
+        for (late, message) in [
+            ("call void @missing()", "`@missing` is not defined"),
+            ("store i8 0, ptr %p, !tag !99", "`!99` is not defined"),
+            ("store i8 0, ptr addrspace(1) @0", "`@0` has type `ptr`"),
+            ("store i8 %none, ptr %p", "`%none` is not defined"),
+            ("ret void }\ndefine void @f0() {", "`@f0` is defined twice"),
+        ] {
+            let error = read(&module("", late, "")).unwrap_err();
+            assert!(error.contains(message), "{error}");
+        }
+    }
+}
