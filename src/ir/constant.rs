@@ -88,7 +88,6 @@ impl Context {
         *self.small_ints[slot].get_or_insert_with(|| self.constants.intern(Constant { ty, kind }))
     }
 
-    /// Every constant, each after those it is made of.
     /// The constant of `ty`, which is an integer type of this many bits.
     #[inline]
     pub(super) fn const_scalar_int(&mut self, ty: TypeId, bits: u32, value: i64) -> ConstId {
@@ -102,6 +101,7 @@ impl Context {
         members.copied().chain(self.globals.values().filter_map(|global| global.initializer))
     }
 
+    /// Every constant, each after those it is made of.
     pub(super) fn const_ids(&self) -> impl Iterator<Item = ConstId> + use<> {
         (0..self.constants.len()).map(Entity::new)
     }

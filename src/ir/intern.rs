@@ -90,7 +90,6 @@ impl<K: Entity, T: Copy + Hash + Eq> ListInterner<K, T> {
         self.table.is_empty()
     }
 
-    #[cfg(feature = "codegen")]
     pub(super) fn len(&self) -> usize {
         self.ranges.len()
     }
