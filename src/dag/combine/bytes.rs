@@ -120,17 +120,14 @@ impl Combiner<'_> {
                 ByteSource::Load { load, byte } => {
                     let address = self.decompose_address(load);
                     let (chain, first) = *base.get_or_insert((self.arg(load), address));
-                    found.push((
-                        load,
-                        byte,
-                        first.distance_to(address).filter(|_| chain == self.arg(load))?
-                            + i64::from(byte),
-                    ));
+                    let distance =
+                        first.distance_to(address).filter(|_| chain == self.arg(load))?;
+                    found.push((load, byte, distance.wrapping_add(byte.into())));
                 }
             }
         }
         let &(first, first_byte, start) = found.iter().min_by_key(|source| source.2)?;
-        let offsets = || found.iter().map(|source| source.2 - start);
+        let offsets = || found.iter().map(|source| source.2.wrapping_sub(start));
         let (size, chain) = (found.len() as u32, self.arg(first));
         let swapped = !offsets().rev().eq(0..size.into());
         let mem = Mem {
