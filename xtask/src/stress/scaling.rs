@@ -18,6 +18,7 @@ use crate::measure::ptxmc;
 
 const MAX_GROWTH: f64 = 15.0;
 const RUNS: usize = 3;
+const MAX_ROUNDS: usize = 4;
 /// Seconds and MiB below which a ratio would only be noise.
 const RESOLUTION: [f64; 2] = [0.002, 1.0];
 
@@ -50,23 +51,42 @@ pub fn run(args: &[String]) -> Result<()> {
                 ensure!(print.stdout(File::create(&file)?).status()?.success(), "no input");
                 cost(&ptxmc, file.path(), level)
             };
-            let both = at(shape.size).and_then(|small| Ok((small, at(10 * shape.size)?)));
-            let Ok((small, large)) = both.inspect_err(|error| println!("  {error}")) else {
+            let measured = measure(|times| at(times * shape.size), empty);
+            let Ok([small, large, growth]) = measured.inspect_err(|error| println!("  {error}"))
+            else {
                 failures += 1;
                 continue;
             };
-            let growth =
-                [0, 1].map(|i| (large[i] - empty[i]) / (small[i] - empty[i]).max(RESOLUTION[i]));
             for (i, unit) in [(0, 1000.0), (1, 1.0)] {
                 print!("{:10.1}{:9.1}{:7.1}x", small[i] * unit, large[i] * unit, growth[i]);
             }
-            let is_steep = growth.iter().any(|&factor| factor > MAX_GROWTH);
-            failures += usize::from(is_steep);
-            println!("{}", if is_steep { "  too steep" } else { "" });
+            failures += usize::from(is_steep(growth));
+            println!("{}", if is_steep(growth) { "  too steep" } else { "" });
         }
     }
     ensure!(failures == 0, "{failures} cases fail, or cost more than {MAX_GROWTH} times as much");
     Ok(())
+}
+
+fn is_steep(growth: [f64; 2]) -> bool {
+    growth.iter().any(|&factor| factor > MAX_GROWTH)
+}
+
+/// The costs at N and at 10 N, and their ratios. A busy machine only ever adds time, so a case that
+/// looks steep gets more rounds, and each size counts with its best of all.
+fn measure(at: impl Fn(usize) -> Result<[f64; 2]>, empty: [f64; 2]) -> Result<[[f64; 2]; 3]> {
+    let [mut small, mut large, mut growth] = [[f64::MAX; 2]; 3];
+    for _ in 0..MAX_ROUNDS {
+        let costs = [at(1)?, at(10)?];
+        for i in 0..2 {
+            (small[i], large[i]) = (small[i].min(costs[0][i]), large[i].min(costs[1][i]));
+            growth[i] = (large[i] - empty[i]) / (small[i] - empty[i]).max(RESOLUTION[i]);
+        }
+        if !is_steep(growth) {
+            break;
+        }
+    }
+    Ok([small, large, growth])
 }
 
 fn find(name: &str) -> Result<&'static Shape> {
