@@ -65,8 +65,10 @@ impl Module {
     ///
     /// Those of [`Self::parse`].
     pub fn parse_with_threads(source: &[u8], threads: usize) -> Result<Self> {
-        let threads = threads::count(threads, source.len() / BYTES_PER_THREAD);
         let parts = super::bitcode::read(source)?;
+        // Threads start anew for each member of an archive.
+        let part_bytes = source.len() / parts.as_ref().map_or(1, |parts| parts.len().max(1));
+        let threads = threads::count(threads, part_bytes / BYTES_PER_THREAD);
         let explain = |error| sniff::wrong_kind(source, sniff::IR).unwrap_or(error);
         let text = || super::text::parse(source, threads).map(|only| vec![only]).map_err(explain);
         let parts = parts.map_or_else(text, Ok)?;
