@@ -1,5 +1,6 @@
 //! Runs one piece of work on several threads.
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{panic, thread};
 
 /// As much as a main thread usually has.
@@ -11,6 +12,11 @@ pub(crate) fn count(limit: usize, useful: usize) -> usize {
         0 if useful > 1 => useful.min(thread::available_parallelism().map_or(1, usize::from)),
         _ => useful.min(limit),
     }
+}
+
+/// Ignores poison, since the thread that panicked reports that itself.
+pub(crate) fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Runs `own` here while `helper` runs on a thread for each of `states`, and gives what the helpers

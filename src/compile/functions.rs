@@ -115,7 +115,7 @@ impl Results {
 impl Queue<'_> {
     /// Debug info is numbered in the order of the functions, so they are emitted in that order.
     fn wait_for_turn(&self, position: usize) {
-        let results = self.results.lock().unwrap_or_else(PoisonError::into_inner);
+        let results = threads::lock(&self.results);
         let is_early =
             |results: &mut Results| results.joined.len() < position && results.error.is_none();
         drop(self.turn.wait_while(results, is_early));
@@ -148,7 +148,7 @@ impl Queue<'_> {
                 stopwatch.time(1, || pass::run(mf, &context, &mut log));
                 let mut dwarf = dwarf.map(|dwarf| {
                     self.wait_for_turn(position);
-                    dwarf.lock().unwrap_or_else(PoisonError::into_inner)
+                    threads::lock(dwarf)
                 });
                 stopwatch.time(2, || {
                     let dwarf = dwarf.as_mut().map(|dwarf| &mut ***dwarf);
@@ -158,11 +158,7 @@ impl Queue<'_> {
             let name = module.cx.global_name(function);
             let text = text.map_err(|error| error.at(f.global().span).in_function(name));
             let failed = text.is_err();
-            *empty = self
-                .results
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .add(position, text, log);
+            *empty = threads::lock(&self.results).add(position, text, log);
             if dwarf.is_some() {
                 self.turn.notify_all();
             }

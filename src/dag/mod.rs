@@ -15,9 +15,8 @@ mod memo;
 mod schedule;
 mod select;
 
-use std::sync::Arc;
-
 use std::fmt::Write;
+use std::sync::Arc;
 
 use self::build::{BlockState, Builder, FunctionState, LiveOut};
 use self::combine::{Level, Worklist};

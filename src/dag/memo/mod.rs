@@ -14,11 +14,12 @@ use std::sync::{Arc, Mutex};
 use rustc_hash::FxBuildHasher;
 
 use self::code::{Code, Mark, Palette};
-use self::table::{Table, lock};
+use self::table::Table;
 use super::build::{Builder, LiveOut, Outline};
 use super::{Env, Shape};
 use crate::ir::BlockId;
 use crate::machine::VReg;
+use crate::threads::lock;
 
 /// What the threads that compile a module have in common. Each asks its own tables first.
 #[derive(Default)]
@@ -73,11 +74,8 @@ impl Memo {
         let hash = FxBuildHasher.hash_one(&self.outline.words.0);
         // Tests lower half of the known blocks all the same, and compare.
         let is_checked = cfg!(debug_assertions) && builder.machine.inst_count().is_multiple_of(2);
-        let key = &self.outline.words;
-        let code = match (self.by_outline.find(hash, key), &self.shared) {
-            (None, Some(shared)) => self.by_outline.fetch(hash, key, &shared.by_outline),
-            (code, _) => code,
-        };
+        let all = self.shared.as_ref().map(|all| &all.by_outline);
+        let code = self.by_outline.find(hash, &self.outline.words, all);
         let Some(code) = code.filter(|_| !is_checked) else {
             self.miss = Some(Miss { has_outline: true, hash, mark: Mark::new(builder) });
             return false;
@@ -95,11 +93,8 @@ impl Memo {
             return false;
         }
         let hash = FxBuildHasher.hash_one(&self.shape.words.0);
-        let key = &self.shape.words;
-        let code = match (self.by_shape.find(hash, key), &self.shared) {
-            (None, Some(shared)) => self.by_shape.fetch(hash, key, &shared.by_shape),
-            (code, _) => code,
-        };
+        let all = self.shared.as_ref().map(|all| &all.by_shape);
+        let code = self.by_shape.find(hash, &self.shape.words, all);
         let Some(code) = code else {
             self.miss = Some(Miss { has_outline: false, hash, mark: Mark::new(builder) });
             return false;
@@ -116,7 +111,7 @@ impl Memo {
             false => (&mut self.by_shape, &self.shape.words, &mut self.shape.names),
         };
         if cfg!(debug_assertions)
-            && let Some(known) = table.find(hash, key)
+            && let Some(known) = table.find(hash, key, None)
         {
             let code = Code::of_block(builder, &mark, names, live_out);
             assert_eq!(code.as_ref(), Some(known), "blocks of one outline have different code");

@@ -1,11 +1,12 @@
 //! Code by its key, for one thread or for all that compile a module.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use hashbrown::HashTable;
 
 use super::code::Code;
 use crate::dag::Words;
+use crate::threads::lock;
 
 /// Past this many words of keys in a table, about 64 MiB in all, it takes in no more blocks.
 const MAX_WORDS: usize = 1 << 22;
@@ -15,33 +16,35 @@ struct Entry {
     code: Code,
 }
 
+/// An entry with the hash of its key.
+type Slot = (u64, Arc<Entry>);
+
 #[derive(Default)]
 pub(super) struct Table {
-    /// Each entry with the hash of its key.
-    slots: HashTable<(u64, Arc<Entry>)>,
+    slots: HashTable<Slot>,
     words: usize,
 }
 
-/// Nothing here is left half done by a panic.
-pub(super) fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
-    shared.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl Table {
+    /// The code for a key. What is new here is taken over from `all`, if another thread has made it.
     #[inline]
-    fn entry(&self, hash: u64, key: &Words) -> Option<&Arc<Entry>> {
-        self.slots.find(hash, |slot| slot.0 == hash && *slot.1.key == key.0).map(|slot| &slot.1)
-    }
-
-    #[inline]
-    pub(super) fn find(&self, hash: u64, key: &Words) -> Option<&Code> {
-        self.entry(hash, key).map(|entry| &entry.code)
-    }
-
-    /// Takes over what another thread has made for a key that is new here.
-    pub(super) fn fetch(&mut self, hash: u64, key: &Words, all: &Mutex<Self>) -> Option<&Code> {
-        let entry = lock(all).entry(hash, key).filter(|_| self.has_room()).cloned()?;
-        Some(self.add(hash, entry))
+    pub(super) fn find(
+        &mut self,
+        hash: u64,
+        key: &Words,
+        all: Option<&Mutex<Self>>,
+    ) -> Option<&Code> {
+        let is_same = |slot: &Slot| slot.0 == hash && *slot.1.key == key.0;
+        let has_room = self.has_room();
+        let slot = match self.slots.find_entry(hash, is_same) {
+            Ok(known) => known,
+            Err(absent) => {
+                let slot = lock(all.filter(|_| has_room)?).slots.find(hash, is_same)?.clone();
+                self.words += key.0.len();
+                absent.into_table().insert_unique(hash, slot, |slot| slot.0)
+            }
+        };
+        Some(&slot.into_mut().1.code)
     }
 
     pub(super) fn has_room(&self) -> bool {
@@ -58,8 +61,8 @@ impl Table {
         self.add(hash, entry);
     }
 
-    fn add(&mut self, hash: u64, entry: Arc<Entry>) -> &Code {
+    fn add(&mut self, hash: u64, entry: Arc<Entry>) {
         self.words += entry.key.len();
-        &self.slots.insert_unique(hash, (hash, entry), |slot| slot.0).into_mut().1.code
+        self.slots.insert_unique(hash, (hash, entry), |slot| slot.0);
     }
 }

@@ -4,7 +4,7 @@
 //! module's tables. What it adds is then imported, and its functions are changed to name that.
 
 use std::cmp::Reverse;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use super::import::{Importer, Shared};
 use crate::entity::{Entity, EntityVec};
@@ -35,7 +35,7 @@ impl Module {
         jobs.sort_by_key(|job| Reverse(job.2.inst_count()));
         let jobs = Mutex::new(jobs.into_iter());
         let work = |cx: &mut Context| {
-            let take = || jobs.lock().unwrap_or_else(PoisonError::into_inner).next();
+            let take = || threads::lock(&jobs).next();
             let run = |(place, id, body): Job<'_>| (edit(&mut FuncMut { cx, body, id }), place, id);
             std::iter::from_fn(take).map(run).collect::<Vec<_>>()
         };
